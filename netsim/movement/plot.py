@@ -1,0 +1,52 @@
+"""A map of a movement's paths."""
+
+import warnings
+from pathlib import Path
+
+import numpy as np
+
+from netsim.errors import InputError
+from netsim.movement.paths import Movement
+
+MAX_LABELS = 20
+
+
+def plot_paths(movement: Movement, title: str, path: Path) -> None:
+    """Draw each node's path through the window, with a dot where it starts."""
+    from matplotlib import colormaps, rc_context
+    from matplotlib.collections import LineCollection
+    from matplotlib.figure import Figure
+    from matplotlib.lines import Line2D
+
+    ends_m, present = movement.sample([0.0, movement.duration_s])
+    inside = (movement.times_s >= 0) & (movement.times_s <= movement.duration_s)
+    paths_m = []
+    for node in range(len(movement.ids)):
+        own = np.arange(*movement.bounds[node : node + 2])
+        own = own[inside[own]]
+        # NaN lifts the pen while the node is absent.
+        middle_m = np.insert(movement.points_m[own], np.flatnonzero(~movement.stays[own][:-1]) + 1, np.nan, axis=0)
+        first_m, last_m = (ends_m[[end], node][present[[end], node]] for end in (0, 1))
+        paths_m.append(np.concatenate([first_m, middle_m, last_m])[:, :2])
+    palette = colormaps["tab10" if len(paths_m) <= 10 else "tab20"]
+    colours = palette(np.arange(len(paths_m)) % palette.N)
+
+    with rc_context({"text.parse_math": False, "text.usetex": False}), warnings.catch_warnings():
+        warnings.filterwarnings("ignore", "Glyph")
+        figure = Figure(figsize=(8, 6), layout="constrained")
+        axes = figure.subplots()
+        axes.add_collection(LineCollection(paths_m, colors=colours, linewidths=1))
+        axes.scatter(*np.array([path_m[0] for path_m in paths_m]).T, color=colours, s=12)
+        x_name, y_name = ("east", "north") if movement.origin_deg else ("x", "y")
+        axes.set(title=title, xlabel=f"{x_name} (m)", ylabel=f"{y_name} (m)")
+        axes.set_aspect("equal", adjustable="datalim")
+        if len(paths_m) <= MAX_LABELS:
+            handles = [Line2D([], [], color=colour) for colour in colours]
+            figure.legend(handles, [name[:40] for name in movement.ids], loc="outside right upper")
+        kinds = ("png", "svg", "pdf")
+        if path.suffix[1:].lower() not in kinds:
+            raise InputError(f"{path}: a plot's name ends in .png, .svg or .pdf")
+        try:
+            figure.savefig(path, dpi=150)
+        except OSError as error:
+            raise InputError(f"{path}: {error.strerror}") from None
