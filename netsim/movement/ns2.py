@@ -74,7 +74,7 @@ def _follow(node: str, commands: list[Command]) -> list[tuple[float, ...]]:
             corners.append((time, *here))
         if axis:
             here["XYZ".index(axis)] = values[0]
-            if len(corners) > 1 and corners[-2][0] == time or (len(corners) == 1 and corners[0][0] == time):
+            if (len(corners) > 1 and corners[-2][0] == time) or (len(corners) == 1 and corners[0][0] == time):
                 corners.pop()  # X_, Y_ and Z_ at one time make one jump
             if not math.isnan(here[0] + here[1]):
                 corners.append((time, *here))

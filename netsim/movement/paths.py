@@ -1,5 +1,6 @@
 """Piecewise linear paths, and where their nodes are at any time."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -61,3 +62,17 @@ class Movement:
 
         in_window = np.abs(asked_s - at_s) <= TOLERANCE_S
         return positions_m, (reached >= first) & (stays | (since_s <= TOLERANCE_S)) & in_window[:, None]
+
+    def paths(self) -> Iterator[tuple[NDArray[np.float64], NDArray[np.float64]]]:
+        """Each node's times [K] and positions [K, 3] through the window. A NaN position marks an absence."""
+        ends_s = np.array([0.0, self.duration_s])
+        ends_m, present = self.sample(ends_s)
+        for node in range(len(self.ids)):
+            own = np.arange(*self.bounds[node : node + 2])
+            own = own[(self.times_s[own] >= 0) & (self.times_s[own] <= self.duration_s)]
+            rows = np.column_stack([self.times_s[own], self.points_m[own]])
+            leaves = np.flatnonzero(~self.stays[own][:-1])
+            rows = np.insert(rows, leaves + 1, rows[leaves] * (1, np.nan, np.nan, np.nan), axis=0)
+            ends = np.column_stack([ends_s, ends_m[:, node]])
+            rows = np.concatenate([ends[:1][present[:1, node]], rows, ends[1:][present[1:, node]]])
+            yield rows[:, 0], rows[:, 1:]

@@ -18,16 +18,9 @@ def plot_paths(movement: Movement, title: str, path: Path) -> None:
     from matplotlib.figure import Figure
     from matplotlib.lines import Line2D
 
-    ends_m, present = movement.sample([0.0, movement.duration_s])
-    inside = (movement.times_s >= 0) & (movement.times_s <= movement.duration_s)
-    paths_m = []
-    for node in range(len(movement.ids)):
-        own = np.arange(*movement.bounds[node : node + 2])
-        own = own[inside[own]]
-        # NaN lifts the pen while the node is absent.
-        middle_m = np.insert(movement.points_m[own], np.flatnonzero(~movement.stays[own][:-1]) + 1, np.nan, axis=0)
-        first_m, last_m = (ends_m[[end], node][present[[end], node]] for end in (0, 1))
-        paths_m.append(np.concatenate([first_m, middle_m, last_m])[:, :2])
+    if path.suffix.lower() not in (".png", ".svg", ".pdf"):
+        raise InputError(f"{path}: a plot's name ends in .png, .svg or .pdf")
+    paths_m = [path_m[:, :2] for _, path_m in movement.paths()]
     palette = colormaps["tab10" if len(paths_m) <= 10 else "tab20"]
     colours = palette(np.arange(len(paths_m)) % palette.N)
 
@@ -43,9 +36,6 @@ def plot_paths(movement: Movement, title: str, path: Path) -> None:
         if len(paths_m) <= MAX_LABELS:
             handles = [Line2D([], [], color=colour) for colour in colours]
             figure.legend(handles, [name[:40] for name in movement.ids], loc="outside right upper")
-        kinds = ("png", "svg", "pdf")
-        if path.suffix[1:].lower() not in kinds:
-            raise InputError(f"{path}: a plot's name ends in .png, .svg or .pdf")
         try:
             figure.savefig(path, dpi=150)
         except OSError as error:

@@ -155,4 +155,4 @@ def _heights_m(movement: Movement) -> NDArray[np.float64]:
         times_s, own_m = movement.times_s[own], z_m[own]
         gaps = np.isnan(own_m)
         own_m[gaps] = 0.0 if gaps.all() else np.interp(times_s[gaps], times_s[~gaps], own_m[~gaps])
-    return np.nan_to_num(z_m, posinf=0.0, neginf=0.0)
+    return z_m

@@ -84,6 +84,8 @@ def _rows(data: bytes, delimiter: str) -> Iterator[tuple[int, list[str]]]:
         for line in content.lines(data):
             check_limit(size := size + len(line), MAX_LINE_BYTES, "characters in a row")
             yield "\n" if line.startswith("# ") and line.count('"') % 2 else line  # a comment's quote opens nothing
+        if size:  # the reader wants more of a row that it has begun
+            raise csv.Error("the file ends inside it")
 
     reader = csv.reader(lines(), delimiter=delimiter, skipinitialspace=True)
     line_number = 1
@@ -93,7 +95,9 @@ def _rows(data: bytes, delimiter: str) -> Iterator[tuple[int, list[str]]]:
             yield line_number, row
             line_number = reader.line_num + 1
     except csv.Error as error:
-        raise InputError(f"line {line_number}: a quotation mark is not closed, or a cell is too long ({error})") from None
+        raise InputError(
+            f"line {line_number}: a quotation mark is not closed, or a cell is too long ({error})"
+        ) from None
 
 
 def _find_header(data: bytes, source: MovementFile) -> tuple[str, int, list[Heading]]:
@@ -148,8 +152,12 @@ def _read_columns(
             continue
         if row[0].startswith("#") and (roles.get("id") != 0 or len(row) != width or row[0][1:2] in ("", " ")):
             continue
+        if delimiter == " " and len(row) < width and "date" in roles:
+            row[roles["date"] : roles["date"] + 1] = " ".join(row[roles["date"] : roles["date"] + 1]).split()
         short_line = line_number if len(row) < width else 0
-        if "".join(row[width:]).strip() or (short_line and (delimiter == " " or len(row) <= max(list(roles.values())[:3]))):
+        if "".join(row[width:]).strip() or (
+            short_line and (delimiter == " " or len(row) <= max(list(roles.values())[:3]))
+        ):
             raise InputError(
                 f"line {line_number}: {quoted(delimiter.join(row))} has {len(row)} cells where the table has {width}"
             )
