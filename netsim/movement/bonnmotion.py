@@ -25,14 +25,14 @@ def read_bonnmotion(data: bytes, source: MovementFile) -> Points:
     same_length = len({len(row) for row in rows.values()}) == 1
     if not (source.format or source.dimensions) and same_length and len({row[0] for row in rows.values()}) > 1:
         raise InputError(
-            "could be a table without a header or a BonnMotion file; give columns by number, or set format to bonnmotion"
+            "could be a table without a header or BonnMotion; give columns by number, or set format to bonnmotion"
         )
     declared = 3 if re.match(rb"(?:\xef\xbb\xbf)?\s*#\s*3D", data) else None
     width = 1 + _dimensions(rows, source.dimensions or declared)
     points = Points(lasting=True)
     for node, row in enumerate(rows.values()):
-        for waypoint in row.reshape(-1, width).tolist():
-            points.add(str(node), *waypoint)
+        for time, x, y, *z in row.reshape(-1, width).tolist():
+            points.add(str(node), time, x, y, sum(z))
     return points
 
 

@@ -25,6 +25,7 @@ TO_PLAIN = {
     mark: str.maketrans({mark: ".", "\u2212": "-", **dict.fromkeys(group + " '\u2019\xa0\u202f")})
     for mark, group in (".,", ",.")
 }
+FLOAT = re.compile(r"\d{1,15}\.\d+(?:[eE]\+\d\d)?")
 TIME_OF_DAY = re.compile(r"(\d{1,6}):([0-5]\d):([0-5]\d(?:[.,]\d+)?)\s*(?:([AP])M)?", re.IGNORECASE)
 YEAR_LAST = re.compile(r"^(\d\d?)[./-](\d\d?)[./-](\d{4}|\d\d)\b,?")
 DAY_S = 86400
@@ -70,6 +71,24 @@ def numbers(column: Column, mark: str) -> NDArray[np.float64]:
         elif cell.casefold() not in BLANKS:
             raise column.fault(row, f"is not a number with the decimal mark '{mark}'")
     return values
+
+
+def node_ids(column: Column) -> list[str]:
+    """The cells, with `7.0` and `7.000e+00` as `7`: a program that saves only floats writes ids so."""
+    if "" in column.cells:
+        raise column.fault(column.cells.index(""), "is blank, so the row belongs to no node")
+    names = {cell: " ".join(cell.split()) for cell in set(column.cells)}
+    if all(FLOAT.fullmatch(cell) and float(cell).is_integer() for cell in names):
+        names = {cell: str(int(float(cell))) for cell in names}
+    return [names[cell] for cell in column.cells]
+
+
+def plain_times(column: Column, mark: str, unit_is_known: bool) -> NDArray[np.float64]:
+    """[rows] Times that are numbers, unless they look like the day counts that a spreadsheet keeps dates as."""
+    times = numbers(column, mark)
+    if not unit_is_known and times.min() > 30_000 and times.max() < 60_000 and 0 < np.ptp(times) < 1:
+        raise column.fault(0, "could be seconds or a spreadsheet's days; set time_scale to 1 or 86400")
+    return times
 
 
 def clock_seconds(column: Column, time_format: str | None) -> NDArray[np.float64]:

@@ -42,10 +42,9 @@ class _Reader:
         try:
             if path[1:] == ["timestep"]:
                 self._next_step(_seconds(attributes["time"], line_number), line_number)
-            elif path[-1] in MOVERS and path[1:2] == ["timestep"]:
-                # A passenger that is listed inside its vehicle may have no position of its own.
-                if len(path) == 3 or "x" in attributes:
-                    self._add(path[-1], attributes, line_number)
+            # A passenger that is listed inside its vehicle may have no position of its own.
+            elif path[-1] in MOVERS and path[1:2] == ["timestep"] and (len(path) == 3 or "x" in attributes):
+                self._add(path[-1], attributes, line_number)
         except KeyError as error:
             raise InputError(f"line {line_number}: <{path[-1]}> has no attribute {error}") from None
 

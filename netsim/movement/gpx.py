@@ -2,6 +2,7 @@
 
 import io
 import math
+from collections import Counter
 from datetime import UTC, datetime
 from xml.sax.saxutils import XMLGenerator
 from xml.sax.xmlreader import AttributesImpl
@@ -45,12 +46,16 @@ class _Tracks(XMLGenerator):
 
 def read_gpx(data: bytes, source: MovementFile) -> Points:
     import gpxpy
-    from gpxpy.gpx import GPXException
+    from gpxpy.gpx import GPXException, GPXTrackPoint
 
+    counts: Counter[str] = Counter()
     point_lines: list[int] = []
     time_lines: dict[int, int] = {}  # by the index of the point
 
     def visit(path: list[str], attributes: AttributesImpl, line_number: int) -> None:
+        if tuple(path) in WANTED:
+            counts[path[-1]] += 1
+            check_limit(counts[path[-1]], MAX_GPX_POINTS, f"<{path[-1]}> elements")
         if tuple(path) == TRACK_POINT:
             number(attributes.get("lat", ""), line_number)
             number(attributes.get("lon", ""), line_number)
@@ -58,8 +63,6 @@ def read_gpx(data: bytes, source: MovementFile) -> Points:
         elif tuple(path) == (*TRACK_POINT, "time"):
             time_lines[len(point_lines) - 1] = line_number
 
-    check_limit(data.count(b"trkpt ") + data.count(b"trkpt\n"), MAX_GPX_POINTS, "track points")
-    check_limit(data.count(b"trk>") + data.count(b"trk/") + data.count(b"trkseg"), 2 * MAX_GPX_POINTS, "track tags")
     tracks = io.StringIO()
     walk(data, visit, _Tracks(tracks))
     try:
@@ -72,12 +75,12 @@ def read_gpx(data: bytes, source: MovementFile) -> Points:
     rows: list[tuple[str, datetime, float, float, float, bool]] = []
     names: set[str] = set()
     for position, track in enumerate(document.tracks, 1):
-        name = (track.name or "").strip() or str(position)
+        name = " ".join((track.name or "").split()) or str(position)
         while name in names:
             name = f"{name} ({position})"
         names.add(name)
         for segment in track.segments:
-            timed = []
+            timed: list[tuple[datetime, GPXTrackPoint]] = []
             for point in segment.points:
                 index = len(rows) + len(timed) + points.skipped
                 if point.time is not None:

@@ -40,7 +40,7 @@ def walk(data: bytes, visit: Visit, copy: ContentHandler | None = None) -> None:
     from defusedxml import DefusedXmlException
     from defusedxml.expatreader import create_parser
 
-    check_limit(data.count(b"<"), MAX_TAGS, "XML tags")
+    check_limit(data.count(b"<") + data.count(b"&"), MAX_TAGS, "XML tags and references")
     for start in range(0, len(data) - MAX_LINE_BYTES, MAX_LINE_BYTES):
         if data.find(b"<", start, start + MAX_LINE_BYTES) < 0:
             raise InputError(f"has an XML tag or text longer than the limit of {MAX_LINE_BYTES >> 20} MiB")

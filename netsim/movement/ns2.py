@@ -27,9 +27,9 @@ class Command(NamedTuple):
 def read_ns2(data: bytes, source: MovementFile) -> Points:
     commands: dict[str, list[Command]] = defaultdict(list)
     check_limit(data.count(b"setdest") + data.count(b"X_"), MAX_POINTS, "points")
+    check_limit(data.count(b";"), MAX_POINTS, "commands")
     count = 0
     for line_number, line in statements(data):
-        check_limit(line.count(";"), 1000, "commands in a line")
         for statement in line.partition("#")[0].split(";"):
             if found := _parse(statement.strip(), line_number):
                 commands[found[0]].append(found[1])

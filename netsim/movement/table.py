@@ -10,7 +10,7 @@ import numpy as np
 
 from netsim.errors import InputError
 from netsim.movement import content
-from netsim.movement.cells import BLANKS, Column, clock_seconds, decimal_mark, numbers
+from netsim.movement.cells import BLANKS, Column, clock_seconds, decimal_mark, node_ids, numbers, plain_times
 from netsim.movement.content import MAX_LINE_BYTES, MAX_POINTS, check_limit, quoted
 from netsim.movement.header import ANGLE_UNITS, LENGTH_UNITS_M, NAMES, TIME_UNITS_S, Heading, assign, candidates
 from netsim.movement.points import Points
@@ -41,7 +41,7 @@ def read_table(data: bytes, source: MovementFile) -> Points:
             clock.cells = [f"{date} {time}" for date, time in zip(columns["date"].cells, clock.cells, strict=True)]
         times = clock_seconds(clock, source.time_format)
     else:
-        times = numbers(clock, mark)
+        times = plain_times(clock, mark, bool(source.time_scale or headings[roles["time"]].unit))
         points.time_unit_s = source.time_scale or _unit(headings[roles["time"]], TIME_UNITS_S, "set time_scale")
     xyz = np.full((len(times), 3), np.nan)
     for axis, role in enumerate(axes):
@@ -53,7 +53,7 @@ def read_table(data: bytes, source: MovementFile) -> Points:
     no_fix = ~xyz[:, :2].any(axis=1) & (points.degrees and np.abs(xyz[:, :2]).max() > 1)
     points.skipped = skipped + int(no_fix.sum())
     points.lasting = bool(times.min() == times.max())  # a list of fixed places
-    ids = columns["id"].cells if "id" in columns else ["0"] * len(times)
+    ids = node_ids(columns["id"]) if "id" in columns else ["0"] * len(times)
     for row in np.flatnonzero(~no_fix).tolist():
         points.add(ids[row], times[row], *xyz[row].tolist())
 
@@ -174,8 +174,6 @@ def _read_columns(
         raise InputError(f"line {short_line}: the last row is cut short")
     if not line_numbers:
         raise InputError("has no row with a time and a position")
-    if "id" in columns and "" in columns["id"].cells:
-        raise columns["id"].fault(columns["id"].cells.index(""), "is blank, so the row belongs to no node")
     return columns, skipped
 
 

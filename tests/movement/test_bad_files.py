@@ -116,7 +116,8 @@ def test_bombs_are_refused_under_a_memory_cap(tmp_path):
         (b"time,x,y\n", b"0,1,2.5\n", 12, "rows"),
         (b"<gpx>", b"<a/>", 100, "XML tags"),
         (b"<gpx ", b'ab="c"  ', 100, "longer than"),
-        (b"<gpx>", b'<trkpt lat="1"/>', 8, "track points"),
+        (b"<gpx>", b"<trk />", 8, "<trk> elements"),
+        (b"<gpx>", b"&#65;", 100, "references"),
         (b"", b"$node_(0) set X_ 1\n", 30, "points"),
     ]
     paths = [tmp_path / f"{n}.gz" for n in range(len(bombs))]

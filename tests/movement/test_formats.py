@@ -168,7 +168,7 @@ def test_gpx_tracks_segments_zones_and_elevation(read, at, version):
 
 
 def test_gpx_in_its_declared_encoding_with_repeated_names(read):
-    track = "<name>Café</name>" + segment((1, 0, "10:00:00Z"))
+    track = "<name>Café\xa0</name>" + segment((1, 0, "10:00:00Z"))
     content = '<?xml version="1.0" encoding="ISO-8859-1"?>' + gpx(track, track)
     assert read(content.encode("latin-1")).ids == ("Café", "Café (2)")
 

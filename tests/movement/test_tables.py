@@ -6,7 +6,7 @@ from netsim.errors import InputError
 
 SAME_TABLE = {
     "clean": "time,id,x,y,z\n0,a,1000.5,0,2\n10,a,1010.5,-20,4\n",
-    "spreadsheet": "\ufeffRun 3: time, x, y;;;;\r\n;;;;\r\nTIME;Id;X;Y;Z\r\n0;a;1.000,5;0;2\r\n;;;;\r\n10;a;1.010,5;-20;4",
+    "spreadsheet": "\ufefftime, x, y;;;;\r\n;;;;\r\nTIME;Id;X;Y;Z\r\n0;a;1.000,5;0;2\r\n;;;;\r\n10;a;1.010,5;-20;4",
     "quoted commas": 'sep=,\n"time","id","x","y","z"\n0,a,"1000,5",0,2\n10,a,"1010,5",\u221220,4\n',
     "thousands": 'time,id,x,y,z,\r0, a ,"1,000.5",0,2,\r10,a,"1,010.5",-20,4,\r',
     "tabs, reordered, backwards": "z\tx\tnote\ty\tid\ttime\n4\t1010.5\t\t-20\ta\t10\n2\t1000.5\tok\t0\ta\t0\n",
@@ -59,6 +59,11 @@ def test_degrees_without_a_fix_and_velocities_that_are_not_heights(read, at):
     assert (at(movement, 1, 3), movement.skipped) == ({"0": [0, 111.132, 0]}, 1)
 
 
+def test_ids_saved_as_floats(read):
+    assert read("time id x y\n0 1.000e+00 0 0\n0 1.200e+01 5 5\n").ids == ("1", "12")
+    assert read("time id x y\n0 1.0 0 0\n0 1.1 5 5\n0 1.10 9 9\n").ids == ("1.0", "1.1", "1.10")
+
+
 def test_options_settle_what_is_ambiguous(read, at):
     assert at(read("time;x;y\n0;1.250;2\n", decimal="."), 0) == {"0": [1.25, 2, 0]}
     assert at(read("time;x;y\n0;1.250;2\n", decimal=","), 0) == {"0": [1250, 2, 0]}
@@ -87,6 +92,7 @@ def test_options_settle_what_is_ambiguous(read, at):
         ("time,lat,lon\n0,120,45\n", "not a place on Earth"),
         ("time,x,y\n0,1,2\nTotal,1,2\n", "line 3: 'Total'"),
         ("time,x,y\n", "no row"),
+        ("time,x,y\n45356.41666,0,0\n45356.41683,1,1\n", "spreadsheet's days"),
         ('time,x,y,note\n0,1,2,"open\n1,2,3,b\n', "line 2.*quotation"),
     ],
 )
