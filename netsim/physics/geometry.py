@@ -1,0 +1,42 @@
+"""Arrays of antennas or elements, and the waves between them."""
+
+import math
+
+import numpy as np
+from scipy.special import j0
+
+from netsim.physics.arrays import Array, at_least, cast, cis, namespace, root
+
+
+def grid_offsets_m(rows: int, columns: int, normal: np.ndarray, spacing_m: float) -> np.ndarray:
+    """A planar grid about its centre, row by row: [rows * columns, 3].
+
+    A row runs horizontally, and along x if the grid faces up, down or along y.
+    """
+    normal = normal / np.linalg.norm(normal)
+    across = np.array([normal[1], -normal[0], 0.0]) if np.hypot(*normal[:2]) > 1e-9 else np.array([1.0, 0.0, 0.0])
+    across /= np.linalg.norm(across)
+    row, column = np.indices((rows, columns)).reshape(2, -1, 1)
+    return spacing_m * ((column - (columns - 1) / 2) * across + (row - (rows - 1) / 2) * np.cross(across, normal))
+
+
+def distances_m(rows_m: Array, columns_m: Array) -> Array:
+    """Every distance between two sets of points: [..., X, 3], [..., Y, 3] -> [..., X, Y]."""
+    x, y, z = (rows_m[..., :, None, axis] - columns_m[..., None, :, axis] for axis in range(3))
+    return root(x * x + y * y + z * z)
+
+
+def path_phasor(distance_m: Array, wavelength_m: float, dtype: type) -> Array:
+    """exp(-j 2 pi d / wavelength). Whole turns are dropped first, so single precision loses nothing."""
+    turns = distance_m * (-1 / wavelength_m)
+    return cis(cast(turns - namespace(turns).round(turns), dtype) * (2 * math.pi))
+
+
+def element_gain(cosine: Array) -> Array:
+    """Gain of a half-wavelength surface element: pi cos(angle from the normal), and none from behind."""
+    return math.pi * at_least(cosine, 0.0)
+
+
+def jakes_correlation(moved_m: Array, wavelength_m: float) -> np.ndarray:
+    """Correlation J0(2 pi d / wavelength) of isotropic scattering after one end has moved by d. NumPy only."""
+    return j0(2 * math.pi * np.asarray(moved_m) / wavelength_m)

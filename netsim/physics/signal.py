@@ -1,0 +1,70 @@
+"""From channels and beams to received power, SINR and rate."""
+
+import math
+from functools import cache
+
+import numpy as np
+
+from netsim.physics.arrays import (
+    ROUNDING,
+    TINY,
+    Array,
+    abs2,
+    at_least,
+    cast,
+    dot,
+    gather,
+    like,
+    namespace,
+    scatter_add,
+    to_numpy,
+)
+
+
+def received_w(channels: Array, beams: Array) -> Array:
+    """Power of every transmission at every user: [..., S, U, D, A], [..., S, D, L, A] -> [..., S, L, U, D]."""
+    return abs2(dot(channels[..., :, None, :, :, :], beams.swapaxes(-2, -3)[..., :, :, None, :, :]))
+
+
+@cache
+def _others(transmissions: int, dtype: str) -> np.ndarray:
+    return (1 - np.eye(transmissions, dtype=dtype))[..., None]
+
+
+def link_powers_w(channels: Array, schedule: Array, beams: Array) -> tuple[Array, Array]:
+    """What the user of each transmission hears: its signal, and every other transmission by station.
+
+    [..., S, U, D, A], [..., S, D, L], [..., S, D, L, A] -> signal [..., S, D, L], interference [..., S', S, D, L].
+    Interference is summed without the signal, since subtracting it afterwards would cancel in single precision.
+    """
+    *lead, stations, subchannels, layers = schedule.shape
+    count = stations * layers
+    power_w = received_w(channels, beams).reshape(*lead, count, -1, subchannels)
+    user = at_least(schedule, 0).swapaxes(-1, -2).reshape(*lead, 1, count, subchannels)
+    heard_w = gather(power_w, user, -2)
+    own = np.arange(count)
+    signal_w = heard_w[..., own, own, :].reshape(*lead, stations, layers, subchannels)
+    others_w = heard_w * like(_others(count, "float32"), heard_w)
+    others_w = others_w.reshape(*lead, stations, layers, stations, layers, subchannels)
+    return signal_w.swapaxes(-1, -2), (others_w[..., 0, :, :, :] if layers == 1 else others_w.sum(-4)).swapaxes(-1, -2)
+
+
+def spectral_efficiency(sinr: Array) -> Array:
+    """Shannon's log2(1 + SINR), in bit/s/Hz."""
+    return namespace(sinr).log1p(sinr) * (1 / math.log(2))
+
+
+def per_user(values: Array, schedule: Array, users: int) -> Array:
+    """Add up each user's transmissions, leaving idle ones out: [..., S, D, L], [..., S, D, L] -> [..., U]."""
+    flat = (*schedule.shape[:-3], -1)
+    return cast(scatter_add(values.reshape(flat), schedule.reshape(flat) + 1, users + 1)[..., 1:], np.float64)
+
+
+def level_scale(power_w: Array, levels_w: np.ndarray) -> Array:
+    """The factor that rounds each power down to one of the rising `levels_w`, or to 0 below the lowest."""
+    plain_w = to_numpy(power_w)
+    level_w = np.zeros_like(plain_w)
+    for candidate_w in levels_w.tolist():
+        level_w[plain_w >= candidate_w * (1 - ROUNDING)] = candidate_w
+    ratio = like(level_w, power_w) / at_least(power_w, TINY)
+    return namespace(ratio).where(ratio > 1 - ROUNDING, 1.0, ratio)
