@@ -1,0 +1,81 @@
+"""The `channels` block of a scenario."""
+
+from typing import TYPE_CHECKING, Any, Literal
+
+import numpy as np
+
+from netsim.physics.tdl import tdl_profile
+from netsim.scenario.base import Block, Decibels, Name, Positive, key, one_of
+from netsim.scenario.models.pathloss import AlHourani, LogDistance, StreetCanyon, Tr38901
+
+if TYPE_CHECKING:
+    PathLossModel = Any
+else:
+    PathLossModel = one_of(LogDistance, Tr38901, StreetCanyon, AlHourani)
+Fading = Literal["none", "fixed", "redrawn", "jakes"]
+
+
+class Taps(Block):
+    """The delay profile of the scattered power."""
+
+    profile: Literal["exponential", "tdl-a", "tdl-b", "tdl-c", "tdl-d", "tdl-e"] = key(
+        "evenly spaced taps, or a TR 38.901 delay line", "exponential"
+    )
+    count: int = key("exponential: the number of taps", 1, ge=1, le=128)
+    spacing_s: float = key("exponential: the delay between taps", 100e-9, ge=1e-12, le=1)
+    decay_taps: Positive = key("exponential: power falls as exp(-tap / decay_taps)", 1.5)
+    spread_s: float = key("TDL: the RMS delay spread", 300e-9, ge=1e-12, le=1)
+
+    def table(self) -> tuple[np.ndarray, np.ndarray, float]:
+        """Delays [K], scattered powers [K] that sum to 1, and the profile's own line-of-sight share."""
+        if self.profile != "exponential":
+            return tdl_profile(self.profile[-1], self.spread_s)
+        powers = np.exp(-np.arange(self.count) / self.decay_taps)
+        return np.arange(self.count) * self.spacing_s, powers / powers.sum(), 0.0
+
+
+class LinkClass(Block):
+    """The channel of one class of link."""
+
+    path_loss: PathLossModel = key("the large-scale loss", LogDistance())
+    extra_loss_db: Decibels = key("added to the path loss", 0.0)
+    min_distance_m: float = key("shorter distances count as this", 1.0, ge=1e-3, le=1e7)
+    shadowing_db: float | None = key("log-normal spread; if absent, the path-loss model's own", None, ge=0, le=30)
+    decorrelation_m: Positive = key("movement over which shadowing and a drawn line of sight lose 1/e", 50.0)
+    fading: Fading = key("none (line of sight only), fixed for the episode, redrawn each slot, or jakes", "none")
+    rician_k_db: Decibels | None = key("line of sight over all taps' scattering; if absent, Rayleigh (or TDL's)", None)
+    taps: Taps = key("the delay profile", Taps())
+
+
+class Override(Block):
+    """Different values for the links between two ends. It takes every key of a link class."""
+
+    between: tuple[Name, Name] = key("a station and a user group or surface, or a surface and a user group")
+    path_loss: PathLossModel | None = None
+    extra_loss_db: Decibels | None = None
+    min_distance_m: float | None = key("", None, ge=1e-3, le=1e7)
+    shadowing_db: float | None = key("", None, ge=0, le=30)
+    decorrelation_m: Positive | None = None
+    fading: Fading | None = None
+    rician_k_db: Decibels | None = None
+    taps: Taps | None = None
+
+
+class Channels(Block):
+    """A link is air-ground if either end is on a UAV."""
+
+    air_ground: LinkClass = key("links with an end on a UAV", LinkClass())
+    ground_ground: LinkClass = key("all other links", LinkClass())
+    overrides: dict[Name, Override] = key("named exceptions, applied in order", {})
+
+    def between(self, first: str, second: str, airborne: bool, hop: bool = False) -> LinkClass:
+        """The channel of one pair of ends. A station-to-surface `hop` fades only if an override gives a factor."""
+        changes: dict[str, Any] = {}
+        for override in self.overrides.values():
+            if set(override.between) == {first, second}:
+                changes |= {name: value for name, value in override if value is not None and name != "between"}
+        link = self.air_ground if airborne else self.ground_ground
+        if hop:
+            fading = changes.get("fading", "redrawn" if link.fading == "none" else link.fading)
+            changes |= {"taps": Taps(), "shadowing_db": 0.0, "fading": fading if "rician_k_db" in changes else "none"}
+        return link.model_copy(update=changes) if changes else link

@@ -1,0 +1,138 @@
+"""Rules that span several keys of a scenario."""
+
+import difflib
+import math
+from collections.abc import Collection
+
+import numpy as np
+
+from netsim.physics.units import dbm_to_w
+from netsim.scenario.models.airframe import FixedWing
+from netsim.scenario.models.mobility import RandomWaypoint
+from netsim.scenario.nodes import Protection, Station, Surface, Uav, UserGroup
+from netsim.scenario.schema import PARTS, Key, Scenario
+
+MAX_SLOTS = 10_000_000
+
+
+def check(scenario: Scenario) -> None:
+    """Raise an InputError for the first rule that the scenario breaks."""
+    _time(scenario)
+    _names(scenario)
+    for name, station in scenario.stations.items():
+        _station(scenario, ("stations", name), station)
+    for name, surface in scenario.surfaces.items():
+        _placed(scenario, ("surfaces", name), surface)
+        if surface.mount is None and surface.normal is None:
+            raise scenario.fault(("surfaces", name, "normal"), "a fixed surface needs the direction that it faces")
+    for name, group in scenario.users.items():
+        _users(scenario, ("users", name), group)
+    for name, uav in scenario.uavs.items():
+        _uav(scenario, ("uavs", name), uav)
+
+
+def _time(scenario: Scenario) -> None:
+    time = scenario.time
+    periods: dict[Key, float | None] = {("control", part, "period_s"): scenario.part(part).period_s for part in PARTS}
+    periods |= {("csi", "period_s"): scenario.csi.period_s, ("time", "duration_s"): time.duration_s}
+    for path, span_s in periods.items():
+        if span_s is not None and not math.isclose(span_s / time.slot_s, round(span_s / time.slot_s), rel_tol=1e-9):
+            raise scenario.fault(path, f"{span_s:g} s is not a whole number of slots of {time.slot_s:g} s")
+    if time.slots > MAX_SLOTS:
+        raise scenario.fault(("time", "duration_s"), f"{time.slots:,} slots is past the limit of {MAX_SLOTS:,}")
+    if time.control_s >= time.slot_s - 1e-9:
+        raise scenario.fault(("time", "control_s"), "must be shorter than the slot")
+
+
+def _exists(scenario: Scenario, path: Key, name: str, kind: str, known: Collection[str]) -> None:
+    if name not in known:
+        close = difflib.get_close_matches(name, known, 1)
+        hint = f"did you mean {close[0]}?" if close else f"the scenario has {', '.join(known) or 'none'}"
+        raise scenario.fault(path, f"there is no {kind} named {name!r}; {hint}")
+
+
+def _names(scenario: Scenario) -> None:
+    kinds: dict[str, str] = {}
+    for kind in ("stations", "surfaces", "users"):
+        for name in getattr(scenario, kind):
+            if kinds.setdefault(name, kind) != kind:
+                raise scenario.fault((kind, name), f"this name is also used under {kinds[name]}")
+    for name, override in scenario.channels.overrides.items():
+        path = ("channels", "overrides", name, "between")
+        for end in override.between:
+            _exists(scenario, path, end, "station, surface or user group", kinds)
+        if kinds[override.between[0]] == kinds[override.between[1]]:
+            raise scenario.fault(path, f"no link joins two {kinds[override.between[0]]}")
+
+
+def _placed(scenario: Scenario, path: Key, node: Station | Surface) -> None:
+    if (node.position_m is None) == (node.mount is None):
+        raise scenario.fault(path, "give either position_m or mount (null removes an inherited one)")
+    if node.mount is not None:
+        _exists(scenario, (*path, "mount"), node.mount, "UAV", scenario.uavs)
+
+
+def _station(scenario: Scenario, path: Key, station: Station) -> None:
+    _placed(scenario, path, station)
+    if station.max_power_dbm is None and not station.power_levels_dbm:
+        raise scenario.fault((*path, "max_power_dbm"), "give max_power_dbm or power_levels_dbm")
+    if station.policy == "matched" and (station.power_levels_dbm or station.controller):
+        raise scenario.fault((*path, "policy"), "a matched station takes no power levels and no controller")
+    if station.max_power_dbm is not None and station.power_levels_dbm:
+        if dbm_to_w(min(station.power_levels_dbm)) > dbm_to_w(station.max_power_dbm):
+            raise scenario.fault((*path, "max_power_dbm"), "is below the lowest of power_levels_dbm")
+
+
+def _users(scenario: Scenario, path: Key, group: UserGroup) -> None:
+    _exists(scenario, (*path, "station"), group.station, "station", scenario.stations)
+    if group.protection != Protection() and scenario.stations[group.station].role != "primary":
+        raise scenario.fault((*path, "protection"), "only users of a primary station are protected")
+    if group.queue.deadline_s is not None and group.queue.deadline_s < scenario.time.slot_s:
+        raise scenario.fault((*path, "queue", "deadline_s"), "is shorter than a slot, so no packet could meet it")
+    if group.movement is not None:
+        return
+    if group.positions_m is None and (group.count is None or group.area_m is None):
+        raise scenario.fault(path, "give count and area_m, or positions_m, or movement")
+    if isinstance(group.mobility, RandomWaypoint) and group.area_m is None:
+        raise scenario.fault((*path, "area_m"), "random waypoints need an area")
+    if group.area_m is not None and group.mobility.model != "static":
+        (west, east), (south, north) = group.area_m.x, group.area_m.y
+        for index, (x, y, *_) in enumerate(group.positions_m or ()):
+            if not (west <= x <= east and south <= y <= north):
+                raise scenario.fault((*path, "positions_m", index), "lies outside area_m, in which these users move")
+
+
+def _uav(scenario: Scenario, path: Key, uav: Uav) -> None:
+    if isinstance(uav.airframe, FixedWing) and uav.min_speed_mps <= 0:
+        raise scenario.fault((*path, "min_speed_mps"), "a fixed wing cannot hover; give a minimum speed above 0")
+    if uav.min_speed_mps > uav.max_speed_mps:
+        raise scenario.fault((*path, "min_speed_mps"), "is above max_speed_mps")
+    if uav.movement is not None:
+        return
+    if uav.start_m is None:
+        raise scenario.fault((*path, "start_m"), "give start_m or movement")
+    speed_mps = math.hypot(*uav.start_velocity_mps)
+    if not uav.min_speed_mps - 1e-9 <= speed_mps <= uav.max_speed_mps + 1e-9:
+        limits = f"{uav.min_speed_mps:g} to {uav.max_speed_mps:g} m/s"
+        raise scenario.fault((*path, "start_velocity_mps"), f"a speed of {speed_mps:g} m/s is outside {limits}")
+    if uav.start_velocity_mps[2]:
+        raise scenario.fault((*path, "start_velocity_mps"), "a UAV starts in level flight")
+    low_m, high_m = uav.altitude_m or (uav.start_m[2], uav.start_m[2])
+    for name, point in (("start_m", uav.start_m), ("destination_m", uav.destination_m)):
+        if point is not None and not low_m <= point[2] <= high_m:
+            raise scenario.fault((*path, name), f"its height is outside altitude_m, {low_m:g} to {high_m:g} m")
+    if uav.destination_m is not None:
+        _in_reach(scenario, (*path, "destination_m"), uav)
+
+
+def _in_reach(scenario: Scenario, path: Key, uav: Uav) -> None:
+    way_m = np.subtract(uav.destination_m or 0, uav.start_m or 0)
+    distance_m, time = float(np.linalg.norm(way_m)), scenario.time
+    towards_mps = np.dot(uav.start_velocity_mps, way_m) / max(distance_m, 1e-9)
+    speeds_mps = towards_mps + uav.max_acceleration_mps2 * time.slot_s * np.arange(time.slots)
+    range_m = float(np.minimum(speeds_mps, uav.max_speed_mps).sum()) * time.slot_s
+    if uav.altitude_m and abs(way_m[2]) > uav.limits.max_climb_mps * time.duration_s:
+        distance_m, range_m = abs(way_m[2]), uav.limits.max_climb_mps * time.duration_s
+    if distance_m > range_m + uav.arrival_tolerance_m:
+        reach = f"it is {distance_m:.0f} m away, and the range in {time.duration_s:g} s is {max(range_m, 0):.0f} m"
+        raise scenario.fault(path, f"out of reach: {reach}")

@@ -1,0 +1,130 @@
+"""From a name, file or mapping, with overrides, to a validated Scenario."""
+
+import difflib
+from collections.abc import Iterable, Mapping
+from importlib.resources import files
+from pathlib import Path
+from typing import Any, TypeAlias
+
+from pydantic import ValidationError
+
+from netsim.errors import InputError
+from netsim.scenario.checks import check
+from netsim.scenario.explain import explain
+from netsim.scenario.schema import Places, Scenario
+from netsim.scenario.yamlfile import parse_yaml, read_yaml
+
+ScenarioSource: TypeAlias = str | Path | Mapping[str, Any] | Scenario
+Overrides: TypeAlias = Mapping[str, Any] | Iterable[str]
+
+
+def shipped() -> dict[str, Path]:
+    """The scenario files that come with netsim, by name."""
+    folder = Path(str(files("netsim_scenarios")))
+    return {path.stem: path for path in sorted(folder.glob("*.yaml"), key=lambda path: path.stem)}
+
+
+def find_scenario(name: str | Path, beside: Path = Path()) -> Path:
+    """A shipped name, or else a path."""
+    known = shipped()
+    if str(name) in known:
+        return known[str(name)]
+    if (beside / name).is_file():
+        return beside / name
+    close = difflib.get_close_matches(str(name), known, 1)
+    hint = f"did you mean {close[0]}?" if close else f"shipped: {', '.join(known)}"
+    raise InputError(f"{name}: no such file or shipped scenario; {hint}")
+
+
+def parse_value(text: str) -> Any:
+    """A value typed on the command line, read as it would be in a file."""
+    return parse_yaml(text, f"the value {text!r}")[0]
+
+
+def load_scenario(source: ScenarioSource, overrides: Overrides = ()) -> Scenario:
+    """Read and validate a scenario. `overrides` maps dotted keys to values, or lists `KEY=VALUE` texts."""
+    changes = dict(overrides) if isinstance(overrides, Mapping) else dict(map(_setting, overrides))
+    if isinstance(source, Scenario):
+        if not changes:
+            return source
+        data, places = source.model_dump(mode="json", exclude_none=True), Places(source.name)
+    elif isinstance(source, Mapping):
+        places = Places()
+        data = _extended(dict(source), Path(), places, ())
+    else:
+        path = find_scenario(source)
+        places = Places(str(path))
+        data = _read(path, places, ())
+    for dotted, value in changes.items():
+        keys = tuple(dotted.split("."))
+        for size in range(1, len(keys)):
+            places.lines.setdefault(keys[:size], f"--set {dotted}")
+        for written in [written for written in places.lines if written[: len(keys)] == keys]:
+            del places.lines[written]
+        places.lines[keys] = f"--set {dotted}"
+        for name in reversed(keys):
+            value = {name: value}
+        data = _merged(data, anchored(value, Path()))
+    try:
+        scenario = Scenario.model_validate(data)
+    except ValidationError as error:
+        raise explain(error, places) from None
+    scenario._places = places
+    check(scenario)
+    return scenario
+
+
+def _setting(text: str) -> tuple[str, Any]:
+    dotted, equals, value = text.partition("=")
+    if not equals or not value.strip():
+        raise InputError(f"--set {text}: expected KEY=VALUE, such as time.duration_s=60")
+    return dotted.strip(), parse_value(value)
+
+
+def _read(path: Path, places: Places, children: tuple[Path, ...]) -> dict[str, Any]:
+    if path.resolve() in children:
+        raise InputError(f"{path}: extends itself, directly or through other files")
+    data, lines = read_yaml(path)
+    for written, place in lines.items():
+        places.lines.setdefault(written, place)
+    data = {"name": path.stem, "description": None} | data
+    return _extended(data, path.parent, places, (*children, path.resolve()), lines.get(("extends",), ""))
+
+
+def _extended(
+    data: dict[str, Any], folder: Path, places: Places, children: tuple[Path, ...], place: str = "scenario"
+) -> dict[str, Any]:
+    parent, base = data.pop("extends", None), {}
+    if parent is not None:
+        try:
+            path = find_scenario(str(parent), folder)
+        except InputError as error:
+            raise InputError(f"{place}: extends: {error}") from None
+        base = _read(path, places, children)
+    return _merged(base, anchored(data, folder))
+
+
+def _merged(base: Any, change: Any) -> Any:
+    """Mappings merge, None removes, and anything else replaces. Another `model` starts its block afresh."""
+    if not isinstance(change, Mapping):
+        return change
+    fresh = not isinstance(base, dict) or ("model" in base and change.get("model", base["model"]) != base["model"])
+    merged = {} if fresh else dict(base)
+    for name, value in change.items():
+        if value is None:
+            merged.pop(name, None)
+        else:
+            merged[name] = _merged(merged.get(name), value)
+    return merged
+
+
+def anchored(value: Any, folder: Path, name: str = "") -> Any:
+    """Make file names absolute, so that they count from the file that gives them."""
+    if isinstance(value, Mapping):
+        return {key: anchored(item, folder, key) for key, item in value.items()}
+    if not isinstance(value, str):
+        return value
+    trained = name == "controller" and "/" in value.partition(",")[0]
+    if name == "path" or trained or (name in ("model", "controller") and ".py:" in value):
+        return str(folder.absolute() / Path(value).expanduser())
+    return value

@@ -1,0 +1,133 @@
+"""How users move over the ground."""
+
+import itertools
+import math
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import Literal, Self
+
+import numpy as np
+from pydantic import model_validator
+
+from netsim.scenario.base import Block, NotNegative, Positive, Seconds, key
+from netsim.scenario.draws import Draws
+
+_TRIES = 6  # headings drawn for each leg of a random walk; a user for whom none fits waits
+_LEGS = 16  # legs drawn at a time
+
+
+@dataclass(frozen=True)
+class Walkers:
+    """One group of users."""
+
+    start_m: np.ndarray  # [..., n, 2]
+    low_m: np.ndarray  # [2], a corner of the group's area, or -inf
+    high_m: np.ndarray  # [2], the opposite corner, or inf
+    slot_s: float
+    draws: Draws
+
+
+class Mobility:
+    """A mobility model needs only `positions_m`."""
+
+    def positions_m(self, users: Walkers) -> Iterator[np.ndarray]:
+        """Yield x and y, [..., n, 2], for slots 1, 2, ... without end."""
+        raise NotImplementedError
+
+
+class Static(Block, Mobility):
+    """Users stay where they are placed."""
+
+    model: Literal["static"] = "static"
+
+    def positions_m(self, users: Walkers) -> Iterator[np.ndarray]:
+        return itertools.repeat(users.start_m)
+
+
+class RandomWalk(Block, Mobility):
+    """A uniform heading and speed for each leg; a leg that would leave the area is drawn again."""
+
+    model: Literal["random-walk"] = "random-walk"
+    max_speed_mps: NotNegative = key("speeds are uniform from 0 to this", 1.2)
+    leg_s: Positive = key("time between turns, rounded to whole slots", 1.0)
+
+    def positions_m(self, users: Walkers) -> Iterator[np.ndarray]:
+        slots = max(1, round(self.leg_s / users.slot_s))
+        position_m, count = users.start_m, users.start_m.shape[-2]
+        longest_m = self.max_speed_mps * slots * users.slot_s
+
+        def legs_m(words: np.ndarray) -> np.ndarray:
+            # One word holds both the length and the heading.
+            angle_rad = (words & 0xFFFF) * (2 * math.pi / 2**16)
+            return (
+                np.stack([np.cos(angle_rad), np.sin(angle_rad)], -1) * ((words >> 16) * (longest_m / 2**16))[..., None]
+            )
+
+        while True:
+            words = users.draws.words(_LEGS, _TRIES, count)
+            first_m = legs_m(words[..., 0, :])
+            for leg in range(_LEGS):
+                end_m = position_m + first_m[..., leg, :, :]
+                for attempt in range(1, _TRIES + 1):
+                    outside = (end_m < users.low_m) | (end_m > users.high_m)
+                    if not outside.any():
+                        break
+                    again = outside[..., 0] | outside[..., 1]
+                    retry_m = legs_m(words[..., leg, attempt, :][again]) if attempt < _TRIES else 0.0
+                    end_m[again] = position_m[again] + retry_m
+                for slot in range(1, slots):
+                    yield position_m + (end_m - position_m) * (slot / slots)
+                yield (position_m := end_m)
+
+
+class RandomWaypoint(Block, Mobility):
+    """Each user heads for a uniform point of the area at a uniform speed, pauses, and picks the next."""
+
+    model: Literal["random-waypoint"] = "random-waypoint"
+    min_speed_mps: Positive = key("above 0, or users would slow to a halt over time", 0.5)
+    max_speed_mps: Positive = key("the highest speed", 1.5)
+    pause_s: Seconds = key("the wait at each waypoint", 0.0)
+
+    @model_validator(mode="after")
+    def _ordered(self) -> Self:
+        if self.min_speed_mps > self.max_speed_mps:
+            raise ValueError("min_speed_mps is above max_speed_mps")
+        return self
+
+    def positions_m(self, users: Walkers) -> Iterator[np.ndarray]:
+        position_m = target_m = users.start_m
+        speed_mps = wait_s = np.zeros((*position_m.shape[:-1], 1))
+        while True:
+            drawn = users.draws.uniform(position_m.shape[-2], 3)
+            there = (position_m == target_m).all(-1, keepdims=True)
+            leaving = there & (wait_s <= 1e-9)
+            target_m = np.where(leaving, users.low_m + drawn[..., :2] * (users.high_m - users.low_m), target_m)
+            new_mps = self.min_speed_mps + drawn[..., 2:] * (self.max_speed_mps - self.min_speed_mps)
+            speed_mps = np.where(leaving, new_mps, speed_mps)
+            wait_s = np.where(leaving, self.pause_s, wait_s - there * users.slot_s)
+            left_m = np.linalg.norm(target_m - position_m, axis=-1, keepdims=True)
+            share = speed_mps * users.slot_s / np.maximum(left_m, 1e-12)
+            yield (position_m := np.where(share >= 1, target_m, position_m + share * (target_m - position_m)))
+
+
+class GaussMarkov(Block, Mobility):
+    """Each user's velocity wanders about a mean of its own heading, and is mirrored at the area's edge."""
+
+    model: Literal["gauss-markov"] = "gauss-markov"
+    mean_speed_mps: NotNegative = key("the length of the mean velocity", 1.0)
+    spread_mps: NotNegative = key("the standard deviation of each component", 0.3)
+    memory_s: Positive = key("the time in which the velocity's correlation falls to 1/e", 5.0)
+
+    def positions_m(self, users: Walkers) -> Iterator[np.ndarray]:
+        position_m, count = users.start_m, users.start_m.shape[-2]
+        kept = math.exp(-users.slot_s / self.memory_s)
+        heading_rad = 2 * math.pi * users.draws.uniform(count)
+        mean_mps = self.mean_speed_mps * np.stack([np.cos(heading_rad), np.sin(heading_rad)], -1)
+        wander_mps = self.spread_mps * users.draws.normal(count, 2)
+        while True:
+            free_m = position_m + (mean_mps + wander_mps) * users.slot_s
+            edge_m = np.clip(free_m, users.low_m, users.high_m)
+            yield (position_m := np.clip(2 * edge_m - free_m, users.low_m, users.high_m))
+            mirror = np.where(edge_m == free_m, 1.0, -1.0)
+            fresh_mps = self.spread_mps * math.sqrt(1 - kept**2) * users.draws.normal(count, 2)
+            mean_mps, wander_mps = mirror * mean_mps, mirror * kept * wander_mps + fresh_mps

@@ -1,0 +1,162 @@
+"""The `stations`, `users`, `uavs` and `surfaces` blocks of a scenario."""
+
+import math
+from typing import TYPE_CHECKING, Annotated, Any, Literal
+
+from pydantic import AfterValidator, Field
+
+from netsim.movement import MovementFile
+from netsim.physics.kinematics import FlightLimits
+from netsim.scenario.base import Block, Decibels, Metres, Name, NotNegative, Point, Positive, key, one_of
+from netsim.scenario.models.airframe import FixedWing, RotaryWing
+from netsim.scenario.models.mobility import GaussMarkov, RandomWalk, RandomWaypoint, Static
+from netsim.scenario.models.traffic import Activity, ConstantRate, FullBuffer, OnOff, Poisson
+
+if TYPE_CHECKING:
+    MobilityModel = TrafficModel = AirframeModel = Any
+else:
+    MobilityModel = one_of(Static, RandomWalk, RandomWaypoint, GaussMarkov)
+    TrafficModel = one_of(FullBuffer, Poisson, ConstantRate, OnOff)
+    AirframeModel = one_of(FixedWing, RotaryWing)
+
+
+def _rising(pair: tuple[float, float]) -> tuple[float, float]:
+    if pair[0] > pair[1]:
+        raise ValueError("give the lower bound first")
+    return pair
+
+
+def _directed(vector: Point) -> Point:
+    if math.hypot(*vector) < 1e-9:
+        raise ValueError("a direction cannot be zero")
+    return vector
+
+
+Span = Annotated[tuple[Metres, Metres], AfterValidator(_rising)]
+Direction = Annotated[Point, AfterValidator(_directed)]
+Side = Annotated[int, Field(ge=1, le=4096)]
+Dbm = Annotated[float, Field(ge=-200, le=120)]
+CONTROLLER = "a controller for this device alone"
+
+
+def grid_shape(size: int | tuple[int, int]) -> tuple[int, int]:
+    return (1, size) if isinstance(size, int) else size
+
+
+class Station(Block):
+    """A base station. Give `position_m` or `mount`."""
+
+    role: Literal["primary", "secondary"] = key("whose spectrum it is", "secondary")
+    position_m: Point | None = key("x, y, z of a fixed station", None)
+    mount: Name | None = key("the UAV that carries it", None)
+    offset_m: Point = key("from the UAV's position", (0.0, 0.0, 0.0))
+    antennas: Side | tuple[Side, Side] = key("a line, or [rows, columns], half a wavelength apart", 1)
+    normal: Direction = key("where the array faces; the default puts a line along x", (0.0, 1.0, 0.0))
+    gain_dbi: Decibels = key("of each antenna, in all directions", 0.0)
+    max_power_dbm: Dbm | None = key("the total over subchannels and layers", None)
+    power_levels_dbm: tuple[Dbm, ...] = key(
+        "if given, the only powers that one transmission can have", (), max_length=64
+    )
+    layers: int = key("users that it can serve on one subchannel", 1, ge=1, le=64)
+    policy: Literal["commanded", "matched"] = key(
+        "matched: it runs itself, with equal shares of subchannels and power, and matched beams", "commanded"
+    )
+    amplifier_efficiency: float = key("radiated over consumed power, for total energy", 1.0, ge=1e-6, le=1)
+    circuit_power_w: NotNegative = key("drawn all the time, for total energy", 0.0)
+    controller: str | None = key(CONTROLLER, None)
+
+
+class Area(Block):
+    """A rectangle on the ground."""
+
+    x: Span = key("[lowest, highest]")
+    y: Span = key("[lowest, highest]")
+
+
+class Protection(Block):
+    """What a primary user is owed on each subchannel that it is served on."""
+
+    max_interference_dbm: Dbm | None = key("the limit on power received from secondary stations", None)
+    min_sinr_db: Decibels | None = key("the lowest SINR", None)
+
+
+class Queue(Block):
+    """Each user's queue, where traffic is not a full buffer."""
+
+    packet_bits: int = key("the size of a packet", 12_000, ge=1, le=10**12)
+    capacity_packets: int = key("arrivals beyond it are dropped", 10_000, ge=1, le=10**9)
+    deadline_s: Positive | None = key("a packet not delivered within it is dropped", None)
+
+
+class UserGroup(Block):
+    """Single-antenna users of one station. Give `count` and `area_m`, or `positions_m`, or `movement`."""
+
+    station: Name = key("the station that serves them")
+    count: int | None = key("how many", None, ge=0, le=10_000)
+    area_m: Area | None = key("where they are dropped, uniformly, and stay", None)
+    positions_m: tuple[Annotated[tuple[Metres, ...], Field(min_length=2, max_length=3)], ...] | None = key(
+        "listed starting points, [x, y] or [x, y, z]", None
+    )
+    placement_seed: int | None = key("gives every episode the same drop", None, ge=0)
+    height_m: Metres | None = key("if absent, the listed or recorded height, or else 1.5", None)
+    mobility: MobilityModel = key("how they move", Static())
+    movement: MovementFile | None = key("a movement file, in place of the drop and `mobility`", None)
+    gain_dbi: Decibels = key("of the antenna", 0.0)
+    noise_figure_db: Decibels = key("added to the thermal noise", 0.0)
+    noise_dbm: Dbm | None = key("the whole noise on one subchannel, in place of density and figure", None)
+    max_subchannels: int | None = key("how many one user may hold; any number if absent", None, ge=1)
+    weight: Positive = key("the user's weight, for controllers that maximise a weighted rate", 1.0)
+    protection: Protection = key("for users of a primary station", Protection())
+    traffic: TrafficModel = key("the data that arrives for each user", FullBuffer())
+    queue: Queue = key("packet size and queue limits", Queue())
+    activity: Activity | None = key("users switch on and off; one that is off frees its subchannels", None)
+
+
+class Uav(Block):
+    """An aircraft. It flies as commanded from `start_m`, or follows `movement`."""
+
+    start_m: Point | None = key("q[0]; with a movement file that has no heights, only its z is used", None)
+    start_velocity_mps: Point = key("v[0]", (0.0, 0.0, 0.0))
+    destination_m: Point | None = key("where the mission must end", None)
+    arrival_tolerance_m: Positive = key("how near counts as arrived", 5.0)
+    min_speed_mps: float = key("above 0 for a fixed wing", 0.0, ge=0, le=1e4)
+    max_speed_mps: float = key("the highest speed", 20.0, ge=1e-3, le=1e4)
+    max_acceleration_mps2: float = key("the highest acceleration", 5.0, ge=1e-3, le=1e4)
+    altitude_m: Span | None = key("[lowest, highest]; level flight if absent", None)
+    max_climb_mps: Positive = key("the highest rate of climb or descent", 5.0)
+    airframe: AirframeModel = key("the energy model", FixedWing())
+    battery_j: Positive | None = key("the mission ends at the first slot that it cannot pay for", None)
+    movement: MovementFile | None = key("a recorded flight of one node, in place of commands", None)
+    controller: str | None = key(CONTROLLER, None)
+
+    @property
+    def limits(self) -> FlightLimits:
+        # A climb no steeper than this leaves enough acceleration to level off within the speed limits.
+        steepest_mps = (self.min_speed_mps or self.max_speed_mps) / math.sqrt(2)
+        speeds_mps = self.min_speed_mps, self.max_speed_mps
+        return FlightLimits(
+            *speeds_mps, self.max_acceleration_mps2, self.altitude_m, min(self.max_climb_mps, steepest_mps)
+        )
+
+
+class Amplitude(Block):
+    """An element's amplitude, (1 - minimum) ((sin(phase - offset) + 1) / 2)^exponent + minimum."""
+
+    minimum: float = key("the lowest amplitude", 0.2, ge=0, le=1)
+    exponent: float = key("the steepness", 1.6, gt=0, le=100)
+    offset_rad: float = key("the phase offset", 0.43 * math.pi, ge=-7, le=7)
+
+
+class Surface(Block):
+    """A reflecting surface (IRS). Give `position_m` or `mount`."""
+
+    position_m: Point | None = key("x, y, z of its centre, on a wall", None)
+    mount: Name | None = key("the UAV that carries it", None)
+    offset_m: Point = key("from the UAV's position", (0.0, 0.0, 0.5))
+    elements: Side | tuple[Side, Side] = key("a line, or [rows, columns], half a wavelength apart")
+    normal: Direction | None = key("where it faces; down if on a UAV and absent", None)
+    phase_bits: int | None = key("phases are rounded to 2^bits values; continuous if absent", None, ge=1, le=8)
+    amplitude: Amplitude | None = key("an amplitude that depends on the phase; ideal if absent", None)
+    switching_s: float = key("the time from a command's arrival to its effect", 0.0, ge=0, le=1e8)
+    element_power_w: NotNegative = key("drawn by each element, for total energy", 0.0)
+    controller: str | None = key(CONTROLLER, None)

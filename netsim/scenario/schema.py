@@ -1,0 +1,136 @@
+"""A whole scenario, frozen."""
+
+from dataclasses import dataclass, field
+from typing import Literal
+
+from pydantic import PrivateAttr
+
+from netsim.errors import InputError
+from netsim.physics.units import to_ns
+from netsim.scenario.base import Block, Decibels, Name, Seconds, key
+from netsim.scenario.channels import Channels
+from netsim.scenario.nodes import Station, Surface, Uav, UserGroup
+
+PARTS = ("flight", "surface", "radio")  # in the order in which they decide
+Key = tuple[str | int, ...]
+
+
+class Time(Block):
+    """The slot clock."""
+
+    slot_s: float = key("the length of a slot", ge=1e-6, le=1e5)
+    duration_s: float = key("of an episode: a whole number of slots, at most 10 million", gt=0, le=1e9)
+    control_s: Seconds = key("how far into a slot stations start to transmit", 0.0)
+
+    @property
+    def slots(self) -> int:
+        return round(self.duration_s / self.slot_s)
+
+    @property
+    def slot_ns(self) -> int:
+        return to_ns(self.slot_s)
+
+    @property
+    def data_fraction(self) -> float:
+        return 1 - self.control_s / self.slot_s
+
+    def every(self, period_s: float | None) -> int:
+        """A period in slots; one slot if absent."""
+        return round(period_s / self.slot_s) if period_s else 1
+
+    def slots_late(self, delay_s: float) -> int:
+        """How many slots pass before something that takes this long affects a transmission."""
+        return max(0, -((to_ns(self.control_s) - to_ns(delay_s)) // self.slot_ns))
+
+
+class Spectrum(Block):
+    """The shared band."""
+
+    carrier_hz: float = key("the centre frequency", ge=1e6, le=1e13)
+    bandwidth_hz: float = key("of all subchannels together", ge=1, le=1e12)
+    subchannels: int = key("subcarriers or resource blocks of equal width", ge=1, le=4096)
+    noise_dbm_per_hz: float = key("thermal noise density", -174.0, ge=-200, le=0)
+
+    @property
+    def subchannel_hz(self) -> float:
+        return self.bandwidth_hz / self.subchannels
+
+
+class Delivery(Block):
+    """How messages travel."""
+
+    delay_s: Seconds = key("the least time that a message takes", 0.0)
+    jitter_s: Seconds = key("a further delay, uniform from 0 to this; episodes then run one at a time", 0.0)
+    loss: float = key("the chance that a message is lost", 0.0, ge=0, le=1)
+
+
+class Csi(Delivery):
+    """Users' reports to the controllers."""
+
+    period_s: float | None = key("a whole number of slots; one slot if absent", None, gt=0, le=1e8)
+    error_db: Decibels | None = key("estimation error relative to the link's mean gain, e.g. -25; none if absent", None)
+
+
+class Part(Block):
+    """When one part is decided, and by whom."""
+
+    controller: str | None = key("a controller for this part alone", None)
+    period_s: float | None = key("a whole number of slots; one slot if absent", None, gt=0, le=1e8)
+    latency_s: Seconds = key("from a decision's start until its commands leave", 0.0)
+    commands: Delivery | None = key("replaces the scenario's `commands` for this part", None)
+
+
+class Control(Block):
+    """Who decides what `-c` leaves open."""
+
+    controller: str = key("the scenario's own controller, with any options", "greedy")
+    flight: Part = key("accelerations of UAVs", Part())
+    surface: Part = key("coefficients of surfaces", Part())
+    radio: Part = key("schedules and beams of stations", Part())
+
+
+@dataclass(frozen=True)
+class Places:
+    """Where each key was written, for error messages."""
+
+    source: str = field(default="scenario", compare=False)
+    lines: dict[Key, str] = field(default_factory=dict, compare=False)
+
+    def fault(self, path: Key, reason: str) -> InputError:
+        known = next((path[:size] for size in range(len(path), 0, -1) if path[:size] in self.lines), ())
+        parts = [self.lines.get(known, self.source), ".".join(map(str, path)), reason]
+        return InputError(": ".join(filter(None, parts)))
+
+
+class Scenario(Block):
+    """A network, its channels, and the timing of its control."""
+
+    name: str = key("by default the file's name", "scenario", max_length=200)
+    description: str = key("one line about it", "", max_length=2000)
+    time: Time = key("the slot clock")
+    spectrum: Spectrum = key("the shared band")
+    stations: dict[Name, Station] = key("base stations by name", min_length=1, max_length=512)
+    users: dict[Name, UserGroup] = key("groups of users by name", min_length=1, max_length=1024)
+    uavs: dict[Name, Uav] = key("UAVs by name", {}, max_length=64)
+    surfaces: dict[Name, Surface] = key("reflecting surfaces by name", {}, max_length=64)
+    channels: Channels = key("path loss, shadowing and fading", Channels())
+    csi: Csi = key("users' reports", Csi())
+    commands: Delivery = key("controllers' commands", Delivery())
+    control: Control = key("controllers and their timing", Control())
+    precision: Literal["single", "double"] = key("of channels and beams; positions are always double", "single")
+    _places: Places = PrivateAttr(default_factory=Places)
+
+    def fault(self, path: Key, reason: str) -> InputError:
+        """An error that names the file, line and key."""
+        return self._places.fault(path, reason)
+
+    def part(self, name: str) -> Part:
+        return getattr(self.control, name)
+
+    def delivery(self, part: str) -> Delivery:
+        return self.part(part).commands or self.commands
+
+    @property
+    def in_step(self) -> bool:
+        """Whether episodes can share a batch, which random delays rule out."""
+        return not any(link.jitter_s for link in (self.csi, *map(self.delivery, PARTS)))

@@ -1,0 +1,80 @@
+"""A commented copy of a scenario, and the JSON Schema of scenario files."""
+
+import io
+import json
+from pathlib import Path
+from typing import Any
+
+from ruamel.yaml import YAML
+
+from netsim.scenario.load import anchored, find_scenario, load_scenario
+from netsim.scenario.schema import Scenario
+
+
+def template(path: Path) -> str:
+    """The file's text. One that extends another is laid over it, so that every key is there to edit."""
+    load_scenario(path)
+    yaml, text = YAML(), io.StringIO()
+    yaml.width = 120
+    yaml.dump(_flattened(yaml, path), text)
+    return text.getvalue()
+
+
+def _flattened(yaml: YAML, path: Path) -> Any:
+    own = yaml.load(path)
+    _anchor_files(own, path.parent)
+    parent = own.pop("extends", None)
+    if parent is None:
+        return own
+    base = _flattened(yaml, find_scenario(parent, path.parent))
+    _overlay(base, own)
+    return base
+
+
+def _anchor_files(block: Any, folder: Path) -> None:
+    for name, value in list(block.items()):
+        if isinstance(value, dict):
+            _anchor_files(value, folder)
+        elif (moved := anchored(value, folder, name)) != value:
+            block[name] = moved
+
+
+def _overlay(base: Any, change: Any) -> None:
+    for name, value in change.items():
+        old = base.get(name)
+        if value is None:
+            base.pop(name, None)
+        elif (
+            isinstance(value, dict)
+            and isinstance(old, dict)
+            and value.get("model", old.get("model")) == old.get("model")
+        ):
+            _overlay(old, value)
+        else:
+            base[name] = value
+            base.ca.items.pop(name, None)  # the old comment was about the old value
+            if name in change.ca.items and not base.fa.flow_style():
+                base.ca.items[name] = change.ca.items[name]
+
+
+def schema_json() -> str:
+    """Since a file may extend another, no key is required and any may be null."""
+    schema = Scenario.model_json_schema()
+    for block in (schema, *schema["$defs"].values()):
+        if block.get("title") != "OwnModel":
+            block.pop("required", None)
+        for name, entry in block.get("properties", {}).items():
+            if "oneOf" in entry:
+                entry["anyOf"] = entry.pop("oneOf")
+            if isinstance(entry.get("additionalProperties"), dict) or "patternProperties" in entry:
+                for named in entry.get("patternProperties", {}).items():
+                    entry["patternProperties"][named[0]] = {"anyOf": [named[1], {"type": "null"}]}
+            block["properties"][name] = {
+                "description": entry.pop("description", ""),
+                "anyOf": [entry, {"type": "null"}],
+            }
+    schema["properties"]["extends"] = {
+        "description": "a shipped name, or a file, that this one changes",
+        "type": "string",
+    }
+    return json.dumps(schema, indent=1) + "\n"

@@ -1,0 +1,1 @@
+"""The scenario and study files that come with netsim."""
