@@ -1,0 +1,73 @@
+"""Which controller commands which device."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from netsim.control.controller import Controller, label_of
+from netsim.control.loading import ControllerSource, load_controller
+from netsim.errors import InputError
+from netsim.network import Network
+from netsim.scenario import PARTS
+
+Controllers = ControllerSource | Sequence[ControllerSource] | None
+_BLOCKS = {"flight": "uavs", "surface": "surfaces", "radio": "stations"}
+
+
+@dataclass(frozen=True)
+class Assignment:
+    controller: Controller
+    indices: dict[str, np.ndarray]  # for every part, the devices that it commands
+
+
+def assign(
+    network: Network, controllers: Controllers, load_default: Callable[[str], Controller] = load_controller
+) -> list[Assignment]:
+    """Each given controller takes what it asks for and is still free; the scenario's own take the rest."""
+    given = [] if controllers is None else controllers if isinstance(controllers, list | tuple) else [controllers]
+    free = {(part, name): index for part in PARTS for name, index in network.devices(part).items()}
+    assignments = []
+
+    def take(controller: Controller, wanted: list[tuple[str, str]]) -> None:
+        indices = {part: np.array([free.pop(key) for key in wanted if key[0] == part], int) for part in PARTS}
+        assignments.append(Assignment(controller, indices))
+
+    for source in given:
+        controller = load_controller(source)  # type: ignore[arg-type]
+        wanted = _wanted(network, controller, list(free))
+        if not wanted:
+            raise InputError(
+                f"{label_of(controller)} controls {' and '.join(controller.controls)}, "
+                f"but {network.scenario.name} has nothing of that kind left to command"
+            )
+        take(controller, wanted)
+    while free:
+        source = _default(network, *next(iter(free)))
+        controller = load_default(source)
+        left = [key for key in free if _default(network, *key) == source]
+        wanted = _wanted(network, controller, left)
+        for key in set(left) - set(wanted):
+            raise InputError(
+                f"the scenario's controller {source} cannot command {key[1]} ({key[0]}); give one that can"
+            )
+        take(controller, wanted)
+    return assignments
+
+
+def _default(network: Network, part: str, name: str) -> str:
+    scenario = network.scenario
+    return (
+        getattr(scenario, _BLOCKS[part])[name].controller
+        or scenario.part(part).controller
+        or scenario.control.controller
+    )
+
+
+def _wanted(network: Network, controller: Controller, free: list[tuple[str, str]]) -> list[tuple[str, str]]:
+    controls = controller.controls
+    if isinstance(controls, str) or not controls or not set(controls) <= set(PARTS):
+        raise InputError(f'{label_of(controller)}: `controls` must be a tuple of some of {PARTS}, such as ("flight",)')
+    for name in set(controller.devices or ()) - {name for part in PARTS for name in network.devices(part)}:
+        raise InputError(f"{label_of(controller)}: {network.scenario.name} has no commanded device named {name}")
+    return [(part, name) for part, name in free if part in controls and name in (controller.devices or (name,))]

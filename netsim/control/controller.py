@@ -1,0 +1,95 @@
+"""The base class of everything that decides."""
+
+from dataclasses import dataclass
+from functools import cached_property
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from netsim.control.action import Action, checked_action
+from netsim.control.observation import Observation
+from netsim.errors import InputError
+from netsim.network import Future, Network
+from netsim.physics.arrays import Array, like, namespace
+from netsim.scenario import PARTS, Scenario
+from netsim.scenario.draws import Draws, Purpose, Seeds
+
+
+@dataclass(frozen=True)
+class Setup:
+    """What a controller is told when an episode, or a batch of them, opens."""
+
+    network: Network
+    uavs: np.ndarray  # indices of the UAVs that it flies
+    surfaces: np.ndarray  # indices of the surfaces that it sets
+    stations: np.ndarray  # indices of the stations that it commands
+    device: Any  # the engine's torch device, or None for NumPy
+    _seeds: Seeds
+    _stream: int
+    _oracle: bool
+
+    @property
+    def scenario(self) -> Scenario:
+        return self.network.scenario
+
+    @cached_property
+    def parts(self) -> tuple[str, ...]:
+        return tuple(part for part in PARTS if len(self.indices(part)))
+
+    def indices(self, part: str) -> np.ndarray:
+        return {"flight": self.uavs, "surface": self.surfaces, "radio": self.stations}[part]
+
+    @property
+    def lead(self) -> tuple[int, ...]:
+        """The leading axes of every array: () or (B,)."""
+        return self._seeds.lead
+
+    def checked(self, action: Action) -> Action:
+        """An Action on the engine's back end and in its precision, or a RunError that names the faulty field."""
+        return checked_action(action, self.network, self.lead, self.device)
+
+    def merged(self, part: str, own: Array, others: Array) -> Array:
+        """One Action field with the rows of this controller's devices from `own`, and the rest from `others`."""
+        count = own.shape[len(self.lead)]
+        mine = np.zeros((count,) + (1,) * (own.ndim - len(self.lead) - 1), bool)
+        mine[self.indices(part)] = True
+        return namespace(own).where(like(mine, own), own, others)
+
+    @cached_property
+    def rng(self) -> np.random.Generator:
+        """This controller's random stream. In a batch it is the first episode's; `draws` has one for each."""
+        return np.random.default_rng(self._seeds.sequence(self._seeds.numbers[0], Purpose.CONTROLLER, self._stream, 0))
+
+    @cached_property
+    def draws(self) -> Draws:
+        """Random arrays with the leading axes, which give an episode the same values in any batch."""
+        return self._seeds.draws(Purpose.CONTROLLER, self._stream)
+
+    @cached_property
+    def future(self) -> Future:
+        if not self._oracle:
+            raise InputError("only a controller with `oracle = True` may read setup.future")
+        return Future(self.network, self._seeds)
+
+
+class Controller:
+    """Subclass it, set `controls`, and write `act`."""
+
+    controls: tuple[str, ...] = ()  # any of "flight", "surface", "radio"
+    devices: tuple[str, ...] | None = None  # names of the UAVs, surfaces and stations that it takes; None for all
+    batched = False  # True: one instance sees arrays with any leading axes; False: each episode gets a deep copy
+    oracle = False  # True: it may read `setup.future`, and every table says so
+    files: tuple[Path, ...] = ()  # weights or other files that its results depend on, hashed into traces
+    label: str | None = None  # its name in traces and tables
+    setup: Setup  # set just before `reset`
+
+    def reset(self, setup: Setup) -> None:
+        """Called before slot 0. Raise netsim.InputError here if the scenario does not fit."""
+
+    def act(self, obs: Observation) -> Action:
+        raise NotImplementedError(f"{type(self).__name__} must define act(self, obs)")
+
+
+def label_of(controller: Controller) -> str:
+    return controller.label or type(controller).__name__

@@ -1,0 +1,99 @@
+"""What has reached a controller."""
+
+import dataclasses
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+from netsim.control.action import Action
+from netsim.network import Channel, Network
+from netsim.physics.arrays import Array, cast, namespace
+
+
+@dataclass(frozen=True)
+class UavState:
+    """Telemetry, which is exact and immediate."""
+
+    position_m: Array  # [..., V, 3]
+    velocity_mps: Array  # [..., V, 3]
+    acceleration_mps2: Array  # [..., V, 3], applied in the last slot
+    energy_j: Array  # [..., V], drawn from the battery so far
+
+
+@dataclass(frozen=True)
+class Reports:
+    """Each user's newest report. Before the first, `slot` is -1 and the rest is zero."""
+
+    slot: Array  # [..., U], when it was measured
+    position_m: Array  # [..., U, 3]
+    velocity_mps: Array  # [..., U, 3]
+    active: Array  # [..., U]: present, switched on, and with data
+    queue_bits: Array  # [..., U], inf for a full buffer
+    rate_bps: Array  # [..., U], in the slot before
+    signal_w: Array  # [..., U, D], received from the user's own station, if that runs itself
+    interference_w: Array  # [..., U, D], received from other stations that run themselves
+    gain: Array  # [..., U, E]: mean power gain from one antenna of each station, then one element of each surface
+    los_share: Array  # [..., U, E]: the line of sight's share of that gain
+    ends_m: Array  # [..., 1 or U, E, 3]: where the stations and surfaces were
+    channel: Channel
+
+    @property
+    def known(self) -> Array:
+        """[..., U]: whether any report has arrived."""
+        return self.slot >= 0
+
+
+@dataclass(frozen=True)
+class Observation:
+    """Arrays are read-only. `...` is empty, or the batch axis for a controller that takes batches."""
+
+    network: Network
+    slot: int
+    uavs: UavState
+    users: Reports
+    issued: Action  # the newest command to each device, including those of earlier turns in this slot
+
+    @property
+    def time_s(self) -> float:
+        return self.slot * self.network.scenario.time.slot_s
+
+    @property
+    def slots_left(self) -> int:
+        """Counting this one."""
+        return self.network.slots - self.slot
+
+    @cached_property
+    def report_age_s(self) -> Array:
+        """[..., U]: time from each report's measurement to this slot's start; inf before the first."""
+        age_s = cast(self.slot - self.users.slot, float) * self.network.scenario.time.slot_s
+        return namespace(age_s).where(self.users.known, age_s, np.inf)
+
+    @property
+    def station_positions_m(self) -> Array:
+        """[..., S, 3]"""
+        return self.network.propagation.ends_m(self.uavs.position_m)[..., : len(self.network.stations), :]
+
+    def channels(self, coefficients: Array = None) -> Array:
+        """The reported channel, [..., S, U, D, A], if the surfaces are sent `coefficients` (by default, the issued ones).
+
+        A user receives the sum over A of channel times beam. Phase steps and amplitude losses are allowed for.
+        """
+        setting = self.issued.coefficients if coefficients is None else coefficients
+        return self.users.channel.effective(self.network.surfaces.realise(setting))
+
+    def after(self, **commands: Array) -> "Observation":
+        """This observation as a later turn would see it, once these Action fields are issued."""
+        return dataclasses.replace(self, issued=dataclasses.replace(self.issued, **commands))
+
+    def episode(self, index: int) -> "Observation":
+        """One episode of a batch."""
+        return _indexed(self, index)
+
+
+def _indexed(value: Any, index: int) -> Any:
+    if dataclasses.is_dataclass(value):
+        fields = [field.name for field in dataclasses.fields(value) if field.init]
+        return type(value)(*(_indexed(getattr(value, name), index) for name in fields))  # type: ignore[misc]
+    return value[index] if hasattr(value, "ndim") else value

@@ -1,0 +1,44 @@
+"""Power drawn by transmitters, and the batteries that end a mission."""
+
+import math
+from typing import Any
+
+import numpy as np
+
+from netsim.network import Network
+from netsim.physics.arrays import Array, abs2, cast, like, put, read_only, to_numpy
+
+
+class Batteries:
+    """A UAV's battery pays for its propulsion and for the stations and surfaces that it carries."""
+
+    def __init__(self, network: Network, lead: tuple[int, ...], device: Any) -> None:
+        scenario, uavs = network.scenario, np.arange(len(network.uavs))
+        self._slot_s = scenario.time.slot_s
+        stations = scenario.stations.values()
+        self._per_radiated = np.array([scenario.time.data_fraction / s.amplifier_efficiency for s in stations])
+        self._circuit_w = np.array([s.circuit_power_w for s in stations])
+        self._carried = (network.stations.uav[:, None] == uavs).astype(float)  # [S, V]
+        surfaces_w = network.surfaces.elements * np.array([s.element_power_w for s in scenario.surfaces.values()])
+        self._surfaces_w = surfaces_w @ (network.surfaces.uav[:, None] == uavs)
+        self._capacity_j = np.array([uav.battery_j or math.inf for uav in network.uavs.specs])
+        self._limited = np.isfinite(self._capacity_j).any()
+        self._running = np.ones(lead, bool)
+        self.used_j = put(np.zeros((*lead, len(uavs))), device)
+
+    def consumed_w(self, beams: Array) -> Array:
+        """Each station's mean power over a slot: [..., S, D, L, A] -> [..., S]."""
+        radiated_w = cast(abs2(beams).reshape(*beams.shape[:-3], -1).sum(-1), float)
+        return radiated_w * like(self._per_radiated, beams) + like(self._circuit_w, beams)
+
+    def pay(self, rows: dict[str, Array]) -> np.ndarray:
+        """Charge a slot, and give the episodes [...] in which every UAV could afford it and all before it."""
+        if self._capacity_j.size:
+            stations_w = rows["stations/consumed_w"]
+            power_w = (
+                rows["uavs/power_w"] + stations_w @ like(self._carried, stations_w) + like(self._surfaces_w, stations_w)
+            )
+            self.used_j = read_only(self.used_j + power_w * self._slot_s)
+        if self._limited:
+            self._running = np.asarray(self._running & (to_numpy(self.used_j) <= self._capacity_j).all(-1))
+        return self._running

@@ -1,0 +1,170 @@
+"""Controller processes."""
+
+import copy
+import dataclasses
+import time
+import traceback
+from collections.abc import Callable
+from typing import Any
+
+import simpy
+
+from netsim.control import Action, Controller, Observation, Setup
+from netsim.control.action import FIELDS, initial_action
+from netsim.control.assignment import Assignment
+from netsim.control.controller import label_of
+from netsim.engine.clock import Phase, Process, SlotClock
+from netsim.engine.devices import Device
+from netsim.engine.messages import Link, Message
+from netsim.errors import InputError, RunError
+from netsim.network import Network
+from netsim.physics.arrays import Array, read_only, stack
+from netsim.physics.units import to_ns
+from netsim.scenario import PARTS
+from netsim.scenario.draws import Purpose, Seeds
+
+
+class Remote(Controller):
+    """Stands for code outside the run, which `Simulation.next_decision` and `Simulation.answer` let decide."""
+
+    batched = True
+
+    def __init__(self, controls: tuple[str, ...]) -> None:
+        self.controls = controls
+
+
+class Switchboard:
+    """Carries commands to devices, and remembers the newest one issued to each."""
+
+    def __init__(self, clock: SlotClock, network: Network, seeds: Seeds, device: Any, log: list[Message]) -> None:
+        self.issued = initial_action(network, seeds.lead, device)
+        self.devices: dict[str, dict[int, Device]] = {part: {} for part in PARTS}
+        self._clock, self._episodes = clock, (slice(None),) * len(seeds.lead)
+        scenario, shapes = network.scenario, network.command_shapes()
+        self._latency_ns = {part: to_ns(scenario.part(part).latency_s) for part in PARTS}
+        self._links = {
+            part: Link(
+                clock,
+                part,
+                scenario.delivery(part),
+                shapes[FIELDS[part][0]][0],
+                seeds.draws(Purpose.LOSS, 1 + turn),
+                log,
+            )
+            for turn, part in enumerate(PARTS)
+        }
+
+    def rows(self, action: Action, part: str, index: int) -> tuple[Array, ...]:
+        """One device's fields."""
+        return tuple(getattr(action, name)[(*self._episodes, index)] for name in FIELDS[part])
+
+    def issue(self, sender: int, part: str, setup: Setup, action: Action) -> None:
+        # Merging also copies, so a controller may go on writing to its own arrays.
+        fields = {
+            name: read_only(setup.merged(part, getattr(action, name), getattr(self.issued, name)))
+            for name in FIELDS[part]
+        }
+        self.issued = Action(**(vars(self.issued) | fields))
+        for index in setup.indices(part).tolist():
+            receiver, command = self.devices[part][index], (self._clock.slot, self.rows(self.issued, part, index))
+            self._links[part].send(
+                index, sender, index, command, receiver.deliver, self._latency_ns[part], receiver.busy_ns
+            )
+
+
+class Decider:
+    """One controller's process. It acts at its last part's turn, in slots in which any of its parts is due."""
+
+    def __init__(self, number: int, assignment: Assignment, network: Network, seeds: Seeds, device: Any) -> None:
+        self._number, self._network = number, network
+        controller, self._name = assignment.controller, label_of(assignment.controller)
+        self._indices = {part: indices for part, indices in assignment.indices.items() if len(indices)}
+        self._unowned = [
+            name
+            for part in PARTS
+            if part not in {*type(controller).controls, *controller.controls}
+            for name in FIELDS[part]
+        ]
+        self._together = controller.batched or not seeds.lead
+        each = [seeds] if self._together else [dataclasses.replace(seeds, episodes=one) for one in seeds.numbers]
+        self._copies = [controller if controller.batched else _copied(controller) for _ in each]
+        self.remote = isinstance(controller, Remote)
+        self.wall_s = 0.0
+        # The stream follows the first device, so it does not depend on who else takes part.
+        first = next(iter(self._indices))
+        stream = int(self._indices[first][0]) * len(PARTS) + PARTS.index(first)
+        uavs, surfaces, stations = (assignment.indices[part] for part in PARTS)
+        self._setup = Setup(network, uavs, surfaces, stations, device, seeds, stream, controller.oracle)
+        for own, own_seeds in zip(self._copies, each, strict=True):
+            own.setup = dataclasses.replace(self._setup, _seeds=own_seeds)
+            self._call("before slot 0", own.reset, own.setup)
+
+    def _call(self, when: str, method: Callable[[Any], Any], argument: Any) -> Any:
+        start_s = time.perf_counter()
+        try:
+            return method(argument)
+        except InputError as error:
+            raise InputError(f"{self._name}: {error}") from None
+        except RunError as error:
+            raise RunError(f"{when}: {self._name}: {error}") from error
+        except Exception as error:
+            frames = traceback.extract_tb(error.__traceback__)[1:]
+            own = [frame for frame in frames if frame.filename == frames[0].filename]
+            place = f" ({own[-1].filename}:{own[-1].lineno})" if own else ""
+            raise RunError(f"{when}: {self._name} raised {type(error).__name__}: {error}{place}") from error
+        finally:
+            self.wall_s += time.perf_counter() - start_s
+
+    def run(
+        self,
+        clock: SlotClock,
+        observe: Callable[[], Observation],
+        board: Switchboard,
+        ask: Callable[[Observation], simpy.Event],
+    ) -> Process:
+        scenario = self._network.scenario
+        every = {part: scenario.time.every(scenario.part(part).period_s) for part in self._indices}
+        turn = Phase[list(self._indices)[-1].upper()]
+        while True:
+            slot = yield clock.until(turn)
+            due = [part for part, period in every.items() if slot % period == 0]
+            if not due:
+                continue
+            obs = observe()
+            if self.remote:
+                actions = [(yield ask(obs))]
+            else:
+                views = [obs] if self._together else map(obs.episode, range(len(self._copies)))
+                actions = [
+                    self._call(f"slot {slot}", own.act, view) for own, view in zip(self._copies, views, strict=True)
+                ]
+            try:
+                action = self._joined([own.setup.checked(one) for own, one in zip(self._copies, actions, strict=True)])
+            except RunError as error:
+                raise RunError(f"slot {slot}: {self._name}: {error}") from None
+            for part in due:
+                if getattr(action, FIELDS[part][0]) is not None:
+                    board.issue(self._number, part, self._setup, action)
+
+    def _joined(self, actions: list[Action]) -> Action:
+        """One Action for the whole batch."""
+        for name in self._unowned:
+            if getattr(actions[0], name) is not None:
+                raise RunError(f"it returned {name}, whose part is not in its `controls`")
+        if self._together:
+            return actions[0]
+        fields = {}
+        for name in vars(actions[0]):
+            values = [getattr(action, name) for action in actions if getattr(action, name) is not None]
+            if 0 < len(values) < len(actions):
+                raise RunError(f"{name} is None in some episodes of the batch but not all; use a batch of 1")
+            fields[name] = stack(values, -values[0].ndim - 1) if values else None
+        return Action(**fields)
+
+
+def _copied(controller: Controller) -> Controller:
+    try:
+        return copy.deepcopy(controller)
+    except Exception as error:
+        reason = f"each episode needs a deep copy of it, which failed: {error}"
+        raise InputError(f"{label_of(controller)}: {reason}; open such resources in reset") from error

@@ -1,0 +1,191 @@
+"""Stations, IRS controllers and UAVs: processes that keep their last command and enforce their limits."""
+
+from typing import Any
+
+import numpy as np
+import simpy
+
+from netsim.engine.clock import Phase, Process, SlotClock
+from netsim.network import Network
+from netsim.physics.arrays import (
+    ROUNDING,
+    Array,
+    at_least,
+    cast,
+    dot,
+    like,
+    namespace,
+    norm2,
+    put,
+    root,
+    scatter_add,
+    to_numpy,
+)
+from netsim.physics.energy import across
+from netsim.physics.kinematics import feasible_acceleration
+from netsim.physics.signal import level_scale
+from netsim.physics.surface import passive
+
+
+class Device:
+    """Holds `state`, the fields of its last command. `cuts` [...] counts the commands that it had to cut."""
+
+    busy_ns = 0
+
+    def __init__(self, clock: SlotClock, lead: tuple[int, ...], state: tuple[Array, ...]) -> None:
+        self.state, self.cuts = state, np.zeros(lead, int)
+        self._mailbox = simpy.Store(clock.env)
+        clock.env.process(self._listen())
+
+    def deliver(self, event: simpy.Event) -> None:
+        self._mailbox.put(event.value)
+
+    def limited(self, *command: Array) -> tuple[tuple[Array, ...], Any]:
+        """The command within this device's limits, and in which episodes that is a cut."""
+        return command, False
+
+    def _listen(self) -> Process:
+        newest = np.full(self.cuts.shape, -1)
+        while True:
+            _, (slot, command), arrives = yield self._mailbox.get()
+            taken = slot > newest if arrives is None else (slot > newest) & arrives  # jitter can reorder commands
+            newest = np.where(taken, slot, newest)
+            state, cut = self.limited(*command)
+            self.cuts = self.cuts + (taken & cut)
+            self.state = (
+                state if taken.all() else tuple(map(lambda new, old: _where(taken, new, old), state, self.state))
+            )
+
+
+def _where(episodes: np.ndarray, new: Array, old: Array) -> Array:
+    mask = np.reshape(episodes, np.shape(episodes) + (1,) * (new.ndim - np.ndim(episodes)))
+    return namespace(new).where(like(mask, new), new, old)
+
+
+class CommandedStation(Device):
+    """Its state is a schedule [..., D, L] and beams [..., D, L, A]."""
+
+    def __init__(
+        self, clock: SlotClock, network: Network, index: int, lead: tuple[int, ...], state: tuple[Array, ...]
+    ) -> None:
+        super().__init__(clock, lead, state)
+        stations, users = network.stations, network.users
+        self._own = np.append(users.station == index, False)  # -1 lands on the last entry
+        self._most = np.append(2**30, users.max_subchannels)
+        self._holds_limited = (
+            users.max_subchannels[stations.members[index]] < network.subchannels * network.layers
+        ).any()
+        self._exists = stations.layer_mask[index, :, None] & stations.antenna_mask[index]
+        self._padded = not self._exists.all()
+        self._budget_w, self._levels_w = float(stations.max_power_w[index]), stations.levels_w[index]
+
+    def limited(self, *command: Array) -> tuple[tuple[Array, ...], Any]:
+        asked, beams = command
+        xp = namespace(beams)
+        asked_w = norm2(beams)
+        kept = like(self._own, asked)[asked]
+        if self._padded:
+            kept, beams = kept & like(self._exists[:, 0], kept), beams * like(self._exists, beams)
+        power_w = (norm2(beams) if self._padded else asked_w) * kept
+        if self._holds_limited:
+            kept = kept & like(self._strongest(to_numpy(xp.where(kept, asked, -1)), to_numpy(power_w)), kept)
+            power_w = power_w * kept
+        total_w = power_w.sum((-2, -1))[..., None, None]
+        over = total_w > self._budget_w * (1 + ROUNDING)
+        scale = xp.where(over, self._budget_w / at_least(total_w, self._budget_w), 1.0) * kept
+        if self._levels_w.size:
+            scale = scale * level_scale(power_w * scale, self._levels_w)
+            kept = kept & (scale > 0)
+        schedule = xp.where(kept, asked, -1)
+        cut = (schedule != asked) | (power_w * scale < asked_w * (1 - ROUNDING))
+        return (schedule, beams * root(scale)[..., None]), to_numpy(cut).any((-2, -1))
+
+    def _strongest(self, schedule: np.ndarray, power_w: np.ndarray) -> np.ndarray:
+        """Which transmissions stay, when a user may hold only so many: [..., D, L] each."""
+        user = schedule.reshape(*schedule.shape[:-2], -1) + 1
+        if (scatter_add(np.ones(user.shape), user, len(self._most)) <= self._most).all():
+            return np.array(True)
+        order = np.lexsort((-power_w.reshape(user.shape), user))
+        ordered, place = np.take_along_axis(user, order, -1), np.arange(user.shape[-1])
+        first = np.maximum.accumulate(np.where(np.diff(ordered, prepend=-1) != 0, place, 0), -1)
+        stays = np.empty(user.shape, bool)
+        np.put_along_axis(stays, order, place - first < self._most[ordered], -1)
+        return stays.reshape(schedule.shape)
+
+
+class IrsController(Device):
+    """Its state is the coefficients [..., N] that its hardware applies."""
+
+    def __init__(
+        self, clock: SlotClock, network: Network, index: int, lead: tuple[int, ...], state: tuple[Array, ...]
+    ) -> None:
+        self._surfaces, self._index = network.surfaces, index
+        super().__init__(clock, lead, self.limited(*state)[0])
+        self.busy_ns = round(network.scenario.surfaces[network.surfaces.names[index]].switching_s * 1e9)
+
+    def limited(self, *command: Array) -> tuple[tuple[Array, ...], Any]:
+        (asked,) = command
+        applied = passive(asked)
+        return (self._surfaces.realise_one(self._index, applied),), applied is not asked and to_numpy(
+            applied != asked
+        ).any(-1)
+
+
+class Uav(Device):
+    """Its state is the commanded acceleration [..., 3], which is cut afresh for each slot's velocity."""
+
+    def __init__(
+        self,
+        clock: SlotClock,
+        network: Network,
+        index: int,
+        lead: tuple[int, ...],
+        state: tuple[Array, ...],
+        device: Any,
+    ) -> None:
+        super().__init__(clock, lead, state)
+        self._network, self._index, self._slot_s = network, index, network.scenario.time.slot_s
+        self.spec = network.uavs.specs[index]
+        self._limits = self.spec.limits
+        track = network.tracks.get(("uavs", network.uavs.names[index]))
+        self._path_m = None if track is None else put(track.position_m[:, 0], device)
+        self.acceleration_mps2 = zero = state[0]
+        self.position_m = zero + put(network.start_m()[index], device)
+        start_mps = put(np.array(self.spec.start_velocity_mps), device) if track is None else self._recorded_mps(0)
+        self.velocity_mps = self._start_mps = zero + start_mps
+        self.power_w = zero[..., 0]
+        clock.env.process(self._fly(clock))
+
+    def _recorded_mps(self, slot: int) -> Array:
+        assert self._path_m is not None
+        return (self._path_m[slot + 1] - self._path_m[slot]) / self._slot_s
+
+    def _fly(self, clock: SlotClock) -> Process:
+        while True:
+            slot = yield clock.until(Phase.STEER)
+            if self._path_m is None:
+                (asked,) = self.state
+                applied = feasible_acceleration(asked, self.position_m, self.velocity_mps, self._limits, self._slot_s)
+                self.cuts = self.cuts + (to_numpy(abs(applied - asked)).max(-1) > ROUNDING)
+            else:
+                applied = (self._recorded_mps(slot + 1) - self.velocity_mps) / self._slot_s
+            self.acceleration_mps2 = applied
+            self.power_w = self._network.propulsion_w(self._index, self.velocity_mps, applied)
+            yield clock.until(Phase.MOVE)
+            self.position_m, self.velocity_mps = self.after_slot()
+
+    def after_slot(self) -> tuple[Array, Array]:
+        """q[n + 1] and v[n + 1]."""
+        return (
+            self.position_m + self.velocity_mps * self._slot_s,
+            self.velocity_mps + self.acceleration_mps2 * self._slot_s,
+        )
+
+    def mechanical_energy_j(self) -> Array:
+        """This slot's term of the exact energy: only the turning part of the acceleration costs drag."""
+        velocity_mps, next_mps = self.velocity_mps, self.after_slot()[1]
+        power_w = self._network.propulsion_w(self._index, velocity_mps, across(self.acceleration_mps2, velocity_mps))
+        mass_kg = getattr(self._network.airframes[self._index], "mass_kg", 0.0)
+        return cast(
+            power_w * self._slot_s + mass_kg / 2 * (dot(next_mps, next_mps) - dot(velocity_mps, velocity_mps)), float
+        )

@@ -1,0 +1,66 @@
+"""Links that delay and lose messages."""
+
+from collections.abc import Callable
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from netsim.engine.clock import Moment, Phase, SlotClock
+from netsim.physics.units import to_ns
+from netsim.scenario.draws import Draws
+from netsim.scenario.schema import Delivery
+
+KINDS = ("slot", "report", "flight", "surface", "radio")
+EVERYONE = -1
+
+
+class Message(NamedTuple):
+    kind: int  # an index into KINDS
+    sender: int  # a user for a report, a controller for a command
+    receiver: int  # a UAV, surface or station for a command
+    sent_ns: int
+    arrival_ns: int
+    arrives: np.ndarray | None  # [...]: in which episodes; None for all
+
+
+class Link:
+    """Carries one kind of message for `count` users or devices. Each has its luck in every slot, used or not."""
+
+    def __init__(
+        self, clock: SlotClock, kind: str, delivery: Delivery, count: int, draws: Draws, log: list[Message]
+    ) -> None:
+        self._env, self._kind, self._delivery, self._log = clock.env, KINDS.index(kind), delivery, log
+        self._count, self._draws = count, draws
+        self._delay_ns = to_ns(delivery.delay_s)
+        self._arrives: np.ndarray | None = None
+        self._jitter_ns = [0] * count
+        if delivery.loss or delivery.jitter_s:
+            clock.on_slot.append(self._draw)
+
+    def _draw(self) -> None:
+        luck = self._draws.uniform(2, self._count)
+        if self._delivery.loss:
+            self._arrives = luck[..., 0, :] >= self._delivery.loss
+        if self._delivery.jitter_s:
+            self._jitter_ns = (luck[..., 1, :].ravel() * to_ns(self._delivery.jitter_s)).astype(np.int64).tolist()
+
+    def send(
+        self,
+        index: int,
+        sender: int,
+        receiver: int,
+        content: Any,
+        deliver: Callable[[Any], None],
+        wait_ns: int = 0,
+        busy_ns: int = 0,
+    ) -> None:
+        """`deliver` gets an event whose value is (index, content, arrives).
+
+        The message leaves after `wait_ns`, and takes effect `busy_ns` after it arrives.
+        """
+        arrives = None if self._arrives is None else self._arrives[..., index]
+        sent_ns, travel_ns = int(self._env.now) + wait_ns, self._delay_ns + self._jitter_ns[index]
+        self._log.append(Message(self._kind, sender, receiver, sent_ns, sent_ns + travel_ns, arrives))
+        if arrives is None or arrives.any():
+            event = Moment(self._env).start(wait_ns + travel_ns + busy_ns, Phase.DELIVER, (index, content, arrives))
+            event.callbacks.append(deliver)

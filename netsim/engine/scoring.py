@@ -1,0 +1,45 @@
+"""One slot's rates and violations, from the true channel."""
+
+import numpy as np
+
+from netsim.network import Network
+from netsim.physics.arrays import Array, cast, like, namespace, scatter_add
+from netsim.physics.signal import link_powers_w, per_user, spectral_efficiency
+
+TOLERANCE = 1e-4  # a limit is violated when passed by more than this, in relative terms
+
+
+class Scorer:
+    def __init__(self, network: Network) -> None:
+        scenario, users, real = network.scenario, network.users, network.propagation.real
+        self._users, self._primary_user = len(users), users.primary
+        self._usable_hz = scenario.spectrum.subchannel_hz * scenario.time.data_fraction
+        self._primary = np.flatnonzero(network.stations.primary)
+        self._secondary = (~network.stations.primary).astype(real)[:, None, None, None]
+        # A schedule's -1 lands on the entry appended here.
+        self._noise_w = np.append(users.noise_w, 1).astype(real)
+        self._limit_w = np.append(users.max_interference_w * (1 + TOLERANCE), np.inf).astype(real)
+        self._min_sinr = np.append(users.min_sinr * (1 - TOLERANCE), 0).astype(real)
+
+    def rows(self, channels: Array, schedule: Array, beams: Array, active: Array) -> dict[str, Array]:
+        """[..., S, U, D, A], [..., S, D, L], [..., S, D, L, A], [..., U] -> trace rows by dataset."""
+        signal_w, others_w = link_powers_w(channels, schedule, beams)
+        secondary_w = (others_w * like(self._secondary, others_w)).sum(-4) * (schedule >= 0)
+        sinr = signal_w / (others_w.sum(-4) + like(self._noise_w, schedule)[schedule])
+        rows = {
+            "users/rate_bps": per_user(spectral_efficiency(sinr), schedule, self._users) * self._usable_hz,
+            "radio/sinr": sinr,
+            "radio/secondary_interference_w": secondary_w,
+        }
+        if self._primary.size:
+            user, sinr, secondary_w, signal_w = (
+                x[..., self._primary, :, :] for x in (schedule, sinr, secondary_w, signal_w)
+            )
+            user = namespace(user).where(signal_w > 0, user, -1)
+            broken = (secondary_w > like(self._limit_w, user)[user]) | (sinr < like(self._min_sinr, user)[user])
+            flat = user.reshape(*user.shape[:-3], -1) + 1
+            served = scatter_add(cast(flat > 0, float), flat, self._users + 1)[..., 1:]
+            unserved = (active & like(self._primary_user, active) & (served == 0)).sum(-1)
+            rows["primary/transmissions"] = (flat > 0).sum(-1) + unserved
+            rows["primary/violations"] = broken.reshape(flat.shape).sum(-1) + unserved
+        return rows

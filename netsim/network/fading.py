@@ -1,0 +1,97 @@
+"""The true channel, slot after slot."""
+
+import math
+from dataclasses import dataclass
+
+import numpy as np
+from scipy.special import ndtr
+
+from netsim.network.channel import Channel
+from netsim.network.network import Network
+from netsim.network.scatter import Scatter
+from netsim.physics.arrays import Array, cast, length, like, namespace, read_only, root, to_numpy
+from netsim.scenario.draws import Purpose, Seeds
+
+
+@dataclass(frozen=True)
+class Air:
+    """One slot's channel, with its large-scale parts."""
+
+    channel: Channel
+    ends_m: Array  # [..., E, 3]
+    gain: Array  # [..., U, E]
+    los_share: Array  # broadcasts to [..., U, E]
+
+
+class Fading:
+    """Its draws depend on the seeds alone, wherever the UAVs fly."""
+
+    def __init__(self, network: Network, seeds: Seeds) -> None:
+        self._propagation = propagation = network.propagation
+        self.tap_amplitude = propagation.tap_amplitude()
+        ends, settings = propagation.end_of_port, (propagation.wavelength_m, propagation.complex)
+        taps = len(propagation.response)
+        self._scatter = Scatter(propagation.links.fading[:, ends], taps, *settings, seeds.draws(Purpose.FADING))
+        self._hop_scatter = None
+        if propagation.hops is not None and propagation.hops.fading.any():
+            split = propagation.station_ports
+            fading = propagation.hops.fading[ends[split:, None] - propagation.stations, ends[:split]]
+            self._hop_scatter = Scatter(fading, 1, *settings, seeds.draws(Purpose.FADING, 1))
+        self._shadow_draws = seeds.draws(Purpose.SHADOWING)
+        # Ends on one UAV are shadowed alike.
+        carrier = propagation.carrier
+        self._site = np.array([end if uav < 0 else (carrier == uav).argmax() for end, uav in enumerate(carrier)])
+        self._needs_travel = propagation.links.random or self._scatter.moves or self._hop_scatter is not None
+        self._before_m: tuple[Array, Array] | None = None
+        self._travelled_m: list[Array] = []
+        self._field: Array = None
+        self._incident: Array = None
+
+    def next(self, uavs_m: Array, users_m: Array) -> Air:
+        """Advance one slot: [..., V, 3], [..., U, 3]."""
+        propagation = self._propagation
+        ends_m = propagation.ends_m(uavs_m)
+        steps_m = self._travel(users_m, ends_m)
+        shadowing = self._shadowing(steps_m, users_m) if propagation.links.random else ()
+        gain, share = propagation.mean_gain(ends_m[..., None, :, :], users_m, *shadowing)
+        ports_m = propagation.ports_m(ends_m)
+        users_moved_m, ports_moved_m = self._travelled_m[0], self._travelled_m[1][..., propagation.end_of_port]
+        los_gain = gain * share
+        los = propagation.at_ports(root(los_gain)) * propagation.phasors(ports_m, users_m)
+        scatter = self._scatter.next(users_moved_m, ports_moved_m)
+        if scatter is None:
+            taps = los[..., None, :]
+        else:
+            taps = scatter * self.spread(gain - los_gain)
+            taps[..., 0, :] += los
+        if propagation.hops is not None and (self._incident is None or uavs_m.shape[-2] or self._hop_scatter):
+            split = propagation.station_ports
+            hop = self._hop_scatter and self._hop_scatter.next(ports_moved_m[..., split:], ports_moved_m[..., :split])
+            self._incident = read_only(propagation.incident(ends_m, ports_m, hop)[..., None, :, :])
+        return Air(Channel(propagation, read_only(taps), self._incident), read_only(ends_m), read_only(gain), share)
+
+    def spread(self, gain: Array) -> Array:
+        """The amplitude of each tap of scattering with this total gain: [..., U, E] -> [..., U, K, M]."""
+        return self._propagation.at_ports(root(gain))[..., None, :] * like(self.tap_amplitude, gain)
+
+    def _travel(self, *now_m: Array) -> list[Array] | None:
+        before_m, self._before_m = self._before_m, (now_m[0], now_m[1])
+        if before_m is None:
+            self._travelled_m = [0 * points_m[..., 0] for points_m in now_m]
+        if before_m is None or not self._needs_travel:
+            return None
+        steps_m = [length(now - before) for now, before in zip(now_m, before_m, strict=True)]
+        self._travelled_m = [total + step for total, step in zip(self._travelled_m, steps_m, strict=True)]
+        return steps_m
+
+    def _shadowing(self, steps_m: list[Array] | None, users_m: Array) -> tuple[Array, Array]:
+        """Two Gaussian fields with Gudmundson's exponential correlation: one shadows, one decides line of sight."""
+        links = self._propagation.links
+        fresh = self._shadow_draws.complex_normal(*links.kind.shape)[..., self._site]
+        fresh = like(cast(fresh, complex) * math.sqrt(2), users_m)
+        if steps_m is not None:
+            moved_m = steps_m[0][..., :, None] + steps_m[1][..., None, :]
+            kept = namespace(moved_m).exp(-moved_m / like(links.decorrelation_m, moved_m))
+            fresh = kept * self._field + root(1 - kept**2) * fresh
+        self._field = fresh
+        return fresh.real, like(ndtr(to_numpy(fresh.imag)), users_m)

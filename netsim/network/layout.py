@@ -1,0 +1,140 @@
+"""Stations, users and surfaces as NumPy arrays, in the order of the scenario file."""
+
+import math
+from collections.abc import Sequence
+from functools import cached_property
+
+import numpy as np
+
+from netsim.network.tracks import Tracks
+from netsim.physics import surface
+from netsim.physics.arrays import Array, like, stack
+from netsim.physics.units import dbm_to_w
+from netsim.scenario import Scenario
+from netsim.scenario.nodes import Station, Surface, grid_shape
+
+
+class _Named:
+    names: list[str]
+
+    def __len__(self) -> int:
+        return len(self.names)
+
+
+def _carriers(scenario: Scenario, nodes: Sequence[Station | Surface]) -> np.ndarray:
+    uavs = list(scenario.uavs)
+    return np.array([-1 if node.mount is None else uavs.index(node.mount) for node in nodes], int)
+
+
+class Users(_Named):
+    """Arrays of shape [U]. `groups` maps each group's name to its slice."""
+
+    def __init__(self, scenario: Scenario, tracks: Tracks) -> None:
+        self.names, self.groups = [], {}
+        for name, group in scenario.users.items():
+            track = tracks.get(("users", name))
+            listed = track.ids if track else None if group.positions_m is None else range(len(group.positions_m))
+            if listed is not None and group.count not in (None, len(listed)):
+                reason = f"is {group.count}, but {len(listed)} users are listed or recorded; null removes the count"
+                raise scenario.fault(("users", name, "count"), reason)
+            first = len(self.names)
+            self.names += [f"{name}.{label}" for label in (range(group.count or 0) if listed is None else listed)]
+            self.groups[name] = slice(first, len(self.names))
+        groups, spectrum = list(scenario.users.values()), scenario.spectrum
+        self.group = np.repeat(np.arange(len(groups)), [span.stop - span.start for span in self.groups.values()])
+
+        def each(values: list) -> np.ndarray:
+            return np.array(values)[self.group]
+
+        thermal_dbm = spectrum.noise_dbm_per_hz + 10 * math.log10(spectrum.subchannel_hz)
+        limits = [g.protection for g in groups]
+        self.station = each([list(scenario.stations).index(g.station) for g in groups])
+        self.primary = each([scenario.stations[g.station].role == "primary" for g in groups])
+        self.noise_w = dbm_to_w(
+            each([thermal_dbm + g.noise_figure_db if g.noise_dbm is None else g.noise_dbm for g in groups])
+        )
+        self.gain_dbi = each([g.gain_dbi for g in groups])
+        self.weight = each([g.weight for g in groups])
+        self.queued = each([g.traffic.model != "full-buffer" for g in groups])
+        self.max_subchannels = each([g.max_subchannels or 2**30 for g in groups])
+        limit_dbm = each([math.inf if p.max_interference_dbm is None else p.max_interference_dbm for p in limits])
+        self.max_interference_w = dbm_to_w(limit_dbm)  # inf: no limit
+        self.min_sinr = each([0.0 if p.min_sinr_db is None else 10 ** (p.min_sinr_db / 10) for p in limits])
+        self.always_active = not (self.queued.any() or any(g.movement or g.activity for g in groups))
+
+
+class Stations(_Named):
+    """Arrays of shape [S], unless noted."""
+
+    def __init__(self, scenario: Scenario, users: Users) -> None:
+        self.names, stations = list(scenario.stations), list(scenario.stations.values())
+        subchannels = scenario.spectrum.subchannels
+        self.primary = np.array([s.role == "primary" for s in stations])
+        self.commanded = np.array([s.policy == "commanded" for s in stations])
+        self.antennas = np.array([math.prod(grid_shape(s.antennas)) for s in stations])
+        self.layers = np.array([s.layers for s in stations])
+        self.uav = _carriers(scenario, stations)  # -1 on the ground
+        self.levels_w = [dbm_to_w(np.unique(s.power_levels_dbm)) for s in stations]  # rising; empty: any power
+        self.members = [np.flatnonzero(users.station == index) for index in range(len(stations))]
+        self.max_power_w = np.array(
+            [
+                levels_w[-1] * subchannels * s.layers if s.max_power_dbm is None else dbm_to_w(s.max_power_dbm)
+                for s, levels_w in zip(stations, self.levels_w, strict=True)
+            ]
+        )
+        self.fixed_user = np.full((len(stations), subchannels), -1)  # [S, D]: whom a matched station serves
+        for index in np.flatnonzero(~self.commanded):
+            members = self.members[index]
+            if len(members) > subchannels:
+                reason = f"a matched station needs a subchannel for each of its {len(members)} users"
+                raise scenario.fault(("stations", self.names[index], "policy"), reason)
+            for user, share in zip(members, np.array_split(np.arange(subchannels), len(members) or 1), strict=False):
+                self.fixed_user[index, share[: users.max_subchannels[user]]] = user
+
+    @cached_property
+    def antenna_mask(self) -> np.ndarray:
+        """[S, A]: which of the padded antennas exist."""
+        return np.arange(self.antennas.max()) < self.antennas[:, None]
+
+    @cached_property
+    def layer_mask(self) -> np.ndarray:
+        """[S, L]: which of the padded layers exist."""
+        return np.arange(self.layers.max()) < self.layers[:, None]
+
+
+class Surfaces(_Named):
+    """Arrays of shape [R], unless noted."""
+
+    def __init__(self, scenario: Scenario) -> None:
+        self.names, self._hardware = list(scenario.surfaces), list(scenario.surfaces.values())
+        self.elements = np.array([math.prod(grid_shape(s.elements)) for s in self._hardware], int)
+        self.uav = _carriers(scenario, self._hardware)
+        self.element_mask = np.arange(self.elements.max(initial=0)) < self.elements[:, None]  # [R, N]
+
+    def realise_one(self, index: int, coefficients: Array) -> Array:
+        """What one surface makes of coefficients of modulus up to 1: [..., N] -> [..., N]."""
+        hardware = self._hardware[index]
+        if hardware.phase_bits:
+            coefficients = surface.quantised(coefficients, hardware.phase_bits)
+        if hardware.amplitude:
+            coefficients = coefficients * surface.phase_dependent_amplitude(coefficients, **dict(hardware.amplitude))
+        return (
+            coefficients
+            if self.element_mask[index].all()
+            else coefficients * like(self.element_mask[index], coefficients)
+        )
+
+    def realise(self, coefficients: Array) -> Array:
+        """The coefficients that the hardware applies when commanded: [..., R, N] -> [..., R, N]."""
+        if not self.names:
+            return coefficients
+        cut = surface.passive(coefficients)
+        return stack([self.realise_one(index, cut[..., index, :]) for index in range(len(self))], -2)
+
+
+class Uavs(_Named):
+    """Arrays of shape [V]."""
+
+    def __init__(self, scenario: Scenario) -> None:
+        self.names, self.specs = list(scenario.uavs), list(scenario.uavs.values())
+        self.commanded = np.array([uav.movement is None for uav in self.specs], bool)

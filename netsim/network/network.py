@@ -1,0 +1,110 @@
+"""Everything about a scenario that does not change during a run."""
+
+from collections.abc import Sequence
+from typing import Any, Self
+
+import numpy as np
+
+from netsim.network.layout import Stations, Surfaces, Uavs, Users
+from netsim.network.links import FADINGS
+from netsim.network.own_models import OwnModels, checked
+from netsim.network.propagation import Propagation
+from netsim.network.scatter import SINUSOIDS
+from netsim.network.tracks import Tracks, read_tracks
+from netsim.physics.arrays import Array
+from netsim.scenario import Scenario
+
+MAX_USERS = 10_000
+MAX_PORTS = 65_536
+MAX_ARRAY = 50_000_000  # values in the largest array of one slot
+
+
+class Network:
+    """A scenario as arrays. `tracks` and `supplied` let a trace stand in for movement files and limit what code runs."""
+
+    def __init__(self, scenario: Scenario, tracks: Tracks | None = None, supplied: Sequence[str] | None = None) -> None:
+        self.scenario = scenario
+        self.tracks = read_tracks(scenario) if tracks is None else tracks
+        self._limit("users", "users", sum(group.count or 0 for group in scenario.users.values()), MAX_USERS)
+        self.users = Users(scenario, self.tracks)
+        self._limit("users", "users", len(self.users), MAX_USERS)
+        if not self.users:
+            raise scenario.fault(("users",), "the network needs at least one user")
+        self.stations = Stations(scenario, self.users)
+        self.antennas, self.layers = int(self.stations.antennas.max()), int(self.stations.layers.max())
+        self.subchannels, self.slots = scenario.spectrum.subchannels, scenario.time.slots
+        self._limit("stations", "antennas, padded to the largest array,", len(self.stations) * self.antennas, MAX_PORTS)
+        self.elements = max((int(np.prod(surface.elements)) for surface in scenario.surfaces.values()), default=0)
+        self._limit("surfaces", "elements, padded to the largest,", len(scenario.surfaces) * self.elements, MAX_PORTS)
+        self.surfaces, self.uavs = Surfaces(scenario), Uavs(scenario)
+
+        own = OwnModels(scenario, supplied)
+        self.propagation = Propagation(scenario, self.stations, self.surfaces, self.users, own)
+        self.largest_array = self._largest_array()
+        groups = scenario.users.items()
+        self.mobility = {name: own.build(g.mobility, ("users", name, "mobility"), "positions_m") for name, g in groups}
+        self.traffic = {name: own.build(g.traffic, ("users", name, "traffic"), "packets") for name, g in groups}
+        self.airframes = [
+            own.build(u.airframe, ("uavs", name, "airframe"), "power_w") for name, u in scenario.uavs.items()
+        ]
+        self.model_files = sorted(own.files)
+        if self.surfaces:
+            ends_m = self.propagation.ends_m(self.start_m())
+            self.propagation.require_passive(self.propagation.incident(ends_m, self.propagation.ports_m(ends_m)))
+
+    def __deepcopy__(self, memo: dict[int, Any]) -> Self:
+        return self  # it never changes, so copies of a controller share it
+
+    def _limit(self, block: str, what: str, size: int, limit: int) -> None:
+        if size > limit:
+            raise self.scenario.fault((block,), f"{size:,} {what} is past the limit of {limit:,}")
+
+    def _largest_array(self) -> int:
+        users, stations, propagation = len(self.users), len(self.stations), self.propagation
+        ports, jakes = len(propagation.port_mask), (propagation.links.fading == FADINGS.index("jakes")).any()
+        streams, elements = stations * self.layers, ports - propagation.station_ports
+        sizes = {
+            "stations x users x subchannels x antennas or layers": stations
+            * users
+            * self.subchannels
+            * max(self.antennas, self.layers),
+            "(stations x layers)^2 x subchannels": streams**2 * self.subchannels,
+            "users x taps x antennas and elements": users
+            * len(propagation.response)
+            * ports
+            * (SINUSOIDS if jakes else 1),
+            "users x elements x antennas": users * elements * propagation.station_ports,
+        }
+        for what, size in sizes.items():
+            self._limit("users", f"({what})", size, MAX_ARRAY)
+        return max(sizes.values())
+
+    def start_m(self) -> np.ndarray:
+        """[V, 3]: where the UAVs start."""
+        starts_m = [
+            self.tracks["uavs", name].position_m[0, 0] if uav.movement else uav.start_m
+            for name, uav in self.scenario.uavs.items()
+        ]
+        return np.array(starts_m, float).reshape(-1, 3)
+
+    def propulsion_w(self, uav: int, velocity_mps: Array, acceleration_mps2: Array) -> Array:
+        """One UAV's propulsion power: [..., 3], [..., 3] -> [...]."""
+        model = self.airframes[uav]
+        return checked(model, lambda: model.power_w(velocity_mps, acceleration_mps2), velocity_mps.shape[:-1])
+
+    def devices(self, part: str) -> dict[str, int]:
+        """The names and indices of the devices that take this part's commands."""
+        if part == "surface":
+            return {name: index for index, name in enumerate(self.surfaces.names)}
+        kind = self.uavs if part == "flight" else self.stations
+        return {name: index for index, name in enumerate(kind.names) if kind.commanded[index]}
+
+    def command_shapes(self) -> dict[str, tuple[int, ...]]:
+        """The shape of each field of an Action, for one episode."""
+        radio = len(self.stations), self.subchannels, self.layers
+        return {
+            "acceleration_mps2": (len(self.uavs), 3),
+            "coefficients": (len(self.surfaces), self.elements),
+            "schedule": radio,
+            "beams": (*radio, self.antennas),
+        }

@@ -1,0 +1,73 @@
+"""Models that a scenario takes from a user's own code."""
+
+from collections.abc import Callable, Sequence
+from pathlib import Path, PureWindowsPath
+from typing import Any
+
+from netsim.errors import InputError, RunError
+from netsim.files import load_object
+from netsim.scenario import Scenario
+from netsim.scenario.base import OwnModel
+from netsim.scenario.schema import Key
+
+
+class OwnModels:
+    """Builds the models that a scenario names.
+
+    With `supplied`, the scenario is not trusted: only those files or modules run, matched by name.
+    """
+
+    def __init__(self, scenario: Scenario, supplied: Sequence[str] | None) -> None:
+        self.files: set[Path] = set()
+        self._scenario, self._supplied = scenario, supplied
+        self._built: dict[str, Any] = {}
+
+    def build(self, spec: Any, path: Key, method: str) -> Any:
+        """A built-in model as it is, or an instance of the user's class."""
+        if not isinstance(spec, OwnModel):
+            return spec
+        identity = f"{method} {spec.model_dump_json()}"
+        if identity not in self._built:
+            try:
+                self._built[identity] = self._instance(spec, method)
+            except InputError as error:
+                raise self._scenario.fault((*path, "model"), str(error)) from None
+        return self._built[identity]
+
+    def _instance(self, spec: OwnModel, method: str) -> Any:
+        source, _, name = spec.model.rpartition(":")
+        if self._supplied is not None:
+            wanted = PureWindowsPath(source).name  # splits at either kind of slash
+            matches = [given for given in self._supplied if PureWindowsPath(given).name == wanted]
+            if not matches:
+                raise InputError(
+                    f"this run used the model {name} from {wanted}; supply that code with --model {wanted}"
+                )
+            source = matches[0]
+        model_class = load_object(f"{source}:{name}")
+        if source.endswith(".py"):
+            self.files.add(Path(source).resolve())
+        if not callable(getattr(model_class, method, None)):
+            raise InputError(f"{name} has no method {method}")
+        try:
+            return model_class(**(spec.model_extra or {}))
+        except Exception as error:
+            raise InputError(f"{name} does not take these keys: {error}") from error
+
+
+def checked(model: Any, call: Callable[[], Any], shape: tuple[int, ...]) -> Any:
+    """Call a model, and stop the run with its name if a user's one fails or gives something unusable."""
+    if type(model).__module__.startswith("netsim.scenario"):
+        return call()
+    name = type(model).__name__
+    try:
+        value = call()
+    except Exception as error:
+        raise RunError(f"the model {name} raised {type(error).__name__}: {error}") from error
+    if tuple(getattr(value, "shape", ("?",))) != tuple(shape):
+        raise RunError(
+            f"the model {name} must give an array of shape {tuple(shape)}, not {getattr(value, 'shape', value)}"
+        )
+    if not (abs(value) < 1e15).all():
+        raise RunError(f"the model {name} gave NaN or infinity")
+    return value

@@ -1,0 +1,79 @@
+"""Movement files, sampled at a scenario's slots."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from netsim.errors import InputError
+from netsim.movement import MovementFile, read_movement
+from netsim.scenario import Scenario
+from netsim.scenario.models.airframe import FixedWing
+
+MAX_SAMPLES = 20_000_000
+
+
+@dataclass(frozen=True)
+class Track:
+    """Two samples past the last slot give its velocity and acceleration."""
+
+    ids: tuple[str, ...]
+    position_m: np.ndarray  # [T + 2, n, 3]
+    present: np.ndarray  # [T + 2, n]
+
+
+Tracks = dict[tuple[str, str], Track]  # by ("users" or "uavs", name)
+
+
+def read_tracks(scenario: Scenario) -> Tracks:
+    tracks = {}
+    for name, group in scenario.users.items():
+        if group.movement is not None:
+            track, has_height = _sampled(scenario, ("users", name, "movement"), group.movement)
+            if group.height_m is not None or not has_height:
+                track.position_m[..., 2] = 1.5 if group.height_m is None else group.height_m
+            tracks["users", name] = track
+    for name, uav in scenario.uavs.items():
+        if uav.movement is not None:
+            tracks["uavs", name] = _flight(scenario, name, uav.movement)
+    return tracks
+
+
+def _sampled(scenario: Scenario, path: tuple[str, ...], source: MovementFile) -> tuple[Track, bool]:
+    try:
+        movement = read_movement(source)
+    except InputError as error:
+        raise scenario.fault(path, str(error)) from None
+    slots = scenario.time.slots
+    if slots * len(movement.ids) > MAX_SAMPLES:
+        raise scenario.fault(
+            path, f"{len(movement.ids):,} nodes x {slots:,} slots is past the limit of {MAX_SAMPLES:,}"
+        )
+    position_m, present = movement.sample(np.arange(slots + 2) * scenario.time.slot_s)
+    if not present[:slots].any():
+        raise scenario.fault(path, "no node is present during the mission; set start_s to a time that the file covers")
+    return Track(movement.ids, np.array(position_m), present), movement.has_height
+
+
+def _flight(scenario: Scenario, name: str, source: MovementFile) -> Track:
+    uav, path, time = scenario.uavs[name], ("uavs", name, "movement"), scenario.time
+    track, has_height = _sampled(scenario, path, source)
+    if len(track.ids) != 1:
+        raise scenario.fault(path, f"a UAV follows one node; choose it with `nodes` from {', '.join(track.ids[:10])}")
+    covered = track.present[: time.slots + 1, 0]
+    if not covered.all():
+        raise scenario.fault(path, f"the flight has no position at {covered.argmin() * time.slot_s:g} s of the mission")
+    if not has_height:
+        if uav.start_m is None:
+            raise scenario.fault(path, "the file has no heights; give start_m, whose z is then the altitude")
+        track.position_m[..., 2] = uav.start_m[2]
+    if not track.present[-1, 0]:  # the log ends with the mission: fly on, so that it does not seem to stop dead
+        track.position_m[-1] = 2 * track.position_m[-2] - track.position_m[-3]
+    speed_mps = np.linalg.norm(np.diff(track.position_m[:-1, 0], axis=0), axis=-1) / time.slot_s
+    slow = speed_mps < uav.min_speed_mps - 1e-9
+    if isinstance(uav.airframe, FixedWing) and slow.any():
+        raise scenario.fault(
+            path,
+            f"a fixed wing cannot hover, but this flight is below {uav.min_speed_mps:g} m/s in {slow.sum()} of "
+            f"{time.slots} slots, first at {slow.argmax() * time.slot_s:g} s; use airframe: {{model: rotary-wing}}",
+        )
+    return track
