@@ -1,0 +1,161 @@
+"""Play a trace's commands through the engine again, or give its world to another controller."""
+
+import math
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+
+import numpy as np
+
+from netsim.control import Action, Controller, Observation, load_controller, registered
+from netsim.control.action import FIELDS as COMMAND_FIELDS
+from netsim.control.assignment import Assignment, Controllers, assign
+from netsim.control.loading import split_options
+from netsim.engine import Slot
+from netsim.errors import InputError, RunError
+from netsim.network import Network
+from netsim.running.result import Result
+from netsim.running.run import Job, Progress, label_for
+from netsim.scenario import PARTS
+from netsim.scenario.draws import Seeds
+from netsim.trace import Trace, header
+from netsim.trace.format import APPLIED, AS_APPLIED, FIELDS, NOT_SENT, draws_checksum
+
+TOLERANCE = 1e-4
+_BLOCK_BYTES = 2**20
+
+
+class Mismatch(RunError):
+    """A replay differs from its trace."""
+
+
+def replay(
+    path: str | Path,
+    controller: Controllers = None,
+    *,
+    verify: bool = False,
+    models: Sequence[str] = (),
+    output: str | Path | None = None,
+    force: bool = False,
+    progress: Progress | None = None,
+) -> Result:
+    """With `verify`, raise Mismatch at the first slot that differs. A new trace is written only to `output`.
+
+    No code that the trace names is run: `models` supplies the files or modules of any models of your own.
+    """
+    if verify and controller:
+        raise InputError("--verify checks the recorded commands, so it cannot be combined with -c")
+    if output is not None and Path(output).resolve() == Path(path).resolve():
+        raise InputError("the new trace cannot replace the one being replayed; give -o another name")
+    with Trace(path) as trace:
+        network = Network(trace.scenario, trace.tracks(), models)
+        seed, done = int(trace.attrs["seed"]), trace.slots_done
+        if any(size != trace.sizes.get(axis, size) for axis, size in header.axis_sizes(network, len(done)).items()):
+            raise InputError(f"{path}: the trace is damaged (its datasets do not fit its scenario)")
+        begun = int(((done > 0) | (trace.read("episodes/finished") > 0)).sum())
+        if not begun:
+            raise InputError(f"{path} holds no slots")
+        for episode, stored in enumerate(trace.read("episodes/draws_checksum")[:begun]):
+            if stored != draws_checksum(seed, episode):
+                raise RunError(
+                    f"episode {episode}: this installation draws other random numbers from seed {seed} than the one that "
+                    f"wrote the trace ({trace.attrs.get('versions')}); the trace is whole, but its world cannot be drawn again"
+                )
+        if controller:
+            assignments = assign(network, controller, _built_in)
+            oracle = any(one.controller.oracle for one in assignments)
+            job = Job(network, assignments, label_for(assignments, controller), oracle, seed, len(done), progress)
+            batches = job.batches(1)
+        else:
+            tape = _Tape(trace, network)
+            job = Job(
+                network,
+                tape.players(),
+                f"replay of {trace.attrs['controller']}",
+                bool(trace.attrs["oracle"]),
+                seed,
+                begun,
+                progress,
+            )
+            job.recorders += [tape] if verify else []
+            batches = tape.batches(seed, done[:begun])
+        record = "none" if output is None else "channels" if "channels/effective" in trace else "standard"
+        return job.run(batches, job.writer(record, output, force))
+
+
+def _built_in(source: str) -> Controller:
+    """A trace's scenario may name any code, so only netsim's own controllers are taken from it, and given no files."""
+    name, options = split_options(source)
+    entry = registered().get(name)
+    plain = all(isinstance(value, int | float) or str(value).isalpha() for value in options.values())
+    if entry is None or not entry.module.startswith("netsim_agents.") or not plain or "inner" in options:
+        raise InputError(
+            f"the trace leaves some parts to {source!r}, which replay does not load; add -c for those parts"
+        )
+    return load_controller(source)
+
+
+class _Tape:
+    """One episode's rows, read in blocks."""
+
+    def __init__(self, trace: Trace, network: Network) -> None:
+        self._trace, self.network = trace, network
+        self._episode = self._slots = 0
+        self._blocks: dict[str, tuple[int, np.ndarray]] = {}
+
+    def batches(self, seed: int, done: np.ndarray) -> Iterator[tuple[Seeds, int | None]]:
+        for episode, slots in enumerate(done.tolist()):
+            self._episode, self._slots, self._blocks = episode, slots, {}
+            yield Seeds(seed, episode), max(slots, 1)
+
+    def players(self) -> list[Assignment]:
+        """One for each device, since each may have had its own controller."""
+        nothing = dict.fromkeys(PARTS, np.zeros(0, int))
+        return [
+            Assignment(_Player(self, part, index), nothing | {part: np.array([index])})
+            for part in PARTS
+            for index in self.network.devices(part).values()
+        ]
+
+    def row(self, name: str, slot: int) -> np.ndarray:
+        first, block = self._blocks.get(name, (0, ()))
+        if not first <= slot < first + len(block):
+            step = max(
+                1, _BLOCK_BYTES // (16 * math.prod(self._trace.sizes.get(axis, 1) for axis in FIELDS[name].axes[2:]))
+            )
+            first, block = self._blocks[name] = slot, self._trace.read(name, self._episode, slice(slot, slot + step))
+        return block[slot - first]
+
+    def record(self, slot: Slot) -> None:
+        for name in FIELDS:
+            if name not in slot.rows or name not in self._trace or name == "control/decision_time_s":
+                continue
+            stored, again = np.asarray(self.row(name, slot.index)), np.asarray(slot.rows[name])
+            # Values that are tiny beside their neighbours, or beside the noise, are rounding.
+            floor = 1e-6 * np.abs(stored[np.isfinite(stored)]).max(initial=0) + (
+                name.endswith("interference_w") and 1e-3 * self.network.users.noise_w.min()
+            )
+            exact = stored.dtype.kind in "iu"
+            wrong = stored != again if exact else ~np.isclose(again, stored, TOLERANCE, floor)
+            if wrong.any():
+                index = tuple(np.argwhere(wrong)[0].tolist())
+                place = f"episode {self._episode}, slot {slot.index}: {name}{list(index) or ''}"
+                raise Mismatch(
+                    f"{place} differs: the trace has {stored[index]:.7g}, and the replay gives {again[index]:.7g}"
+                )
+
+
+class _Player(Controller):
+    batched = True
+
+    def __init__(self, tape: _Tape, part: str, index: int) -> None:
+        self._tape, self._part, self._index = tape, part, index
+        self.controls, self.label = (part,), f"recorded {part}"
+
+    def act(self, obs: Observation) -> Action:
+        state = self._tape.row(f"commands/{self._part}", obs.slot)[self._index]
+        if state == NOT_SENT:
+            return Action()
+        sources = {
+            name: APPLIED[name] if state == AS_APPLIED else f"commands/{name}" for name in COMMAND_FIELDS[self._part]
+        }
+        return Action(**{name: self._tape.row(source, obs.slot) for name, source in sources.items()})

@@ -1,0 +1,37 @@
+"""What a run gives back."""
+
+import math
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from scipy.special import stdtrit
+
+
+def interval(values: np.ndarray) -> tuple[float, float]:
+    """The mean and the half-width of its 95% Student interval, leaving out NaN; NaN where there are too few values."""
+    values = np.asarray(values, float)
+    values = values[~np.isnan(values)]
+    if len(values) < 2:
+        return float(values[0]) if len(values) else math.nan, math.nan
+    return float(values.mean()), float(stdtrit(len(values) - 1, 0.975) * values.std(ddof=1) / math.sqrt(len(values)))
+
+
+@dataclass(frozen=True)
+class Result:
+    scenario: str
+    controller: str
+    oracle: bool
+    figures: dict[str, np.ndarray]  # one value an episode; NaN where a figure does not apply
+    trace: Path | None
+
+    @property
+    def summary(self) -> dict[str, Any]:
+        """Means over the episodes, with None where a figure does not apply."""
+        means = {name: interval(values)[0] for name, values in self.figures.items()}
+        return {name: None if math.isnan(mean) else mean for name, mean in means.items()} | {
+            "episodes": len(self.figures["sum_rate_bps"]),
+            "oracle": self.oracle,
+            "trace": self.trace and str(self.trace),
+        }

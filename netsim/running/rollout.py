@@ -1,0 +1,58 @@
+"""A batch of training episodes, with every slot kept and gradients intact."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any
+
+from netsim.control.assignment import Controllers, assign
+from netsim.engine import Simulation, Slot
+from netsim.network import Network
+from netsim.physics.arrays import Array, put, stack
+from netsim.running.run import network_of
+from netsim.scenario import Overrides, ScenarioSource
+from netsim.scenario.draws import Seeds
+
+
+@dataclass(frozen=True)
+class Rollout:
+    """`summary` holds each figure that applies, [B]. Indexing by a trace dataset's name gives [B, T, ...]."""
+
+    summary: dict[str, Array]
+    slots: list[dict[str, Array]]
+    device: Any
+
+    def __getitem__(self, name: str) -> Array:
+        rows = [put(slot[name], self.device) for slot in self.slots]
+        return stack(rows, -rows[0].ndim)
+
+
+class _Keeper:
+    def __init__(self) -> None:
+        self.slots: list[dict[str, Array]] = []
+
+    def record(self, slot: Slot) -> None:
+        rows = {name: row for name, row in slot.rows.items() if name != "channels/effective"}
+        self.slots.append(rows | {"running": slot.running})
+
+
+def rollout(
+    scenario: ScenarioSource | Network,
+    controller: Controllers = None,
+    *,
+    batch: int = 1,
+    device: Any = "cpu",
+    seed: int = 0,
+    episodes: Sequence[int] | None = None,
+    overrides: Overrides = (),
+    training: bool = True,
+) -> Rollout:
+    """Run `batch` episodes together, on a torch `device` (or on NumPy, if it is None), with no trace.
+
+    Training worlds are apart from those of `run`, whatever the seed; `training=False` gives `run`'s.
+    `episodes` lists their numbers in place of 0 to `batch` - 1. Pass a Network to lay a scenario out only once.
+    """
+    network = network_of(scenario, overrides)
+    assignments, keeper = assign(network, controller), _Keeper()
+    seeds = Seeds(seed, range(batch) if episodes is None else episodes, training)
+    summary = Simulation(network, assignments, seeds, [keeper], device).run()
+    return Rollout({name: put(values, device) for name, values in summary.items()}, keeper.slots, device)

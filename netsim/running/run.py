@@ -1,0 +1,148 @@
+"""Evaluate a controller over episodes, with a trace."""
+
+import re
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from netsim.control.assignment import Assignment, Controllers, assign
+from netsim.control.controller import label_of
+from netsim.engine import Recorder, Simulation, Slot
+from netsim.engine.totals import FIGURES
+from netsim.errors import InputError, RunError
+from netsim.files import claim, numbered
+from netsim.network import Network
+from netsim.physics.arrays import to_numpy
+from netsim.running.result import Result
+from netsim.scenario import Overrides, ScenarioSource, load_scenario
+from netsim.scenario.draws import Seeds
+from netsim.trace import TraceWriter, WriteError, header
+
+RECORDS = ("standard", "channels", "none")
+MAX_EPISODES = 10_000_000
+MAX_BATCH_VALUES = 400_000_000
+Progress = Callable[[int, int], None]  # slots done and in all, over every episode
+
+
+def network_of(scenario: ScenarioSource | Network, overrides: Overrides = ()) -> Network:
+    if isinstance(scenario, Network):
+        return Network(load_scenario(scenario.scenario, overrides)) if overrides else scenario
+    return Network(load_scenario(scenario, overrides))
+
+
+def run(
+    scenario: ScenarioSource | Network,
+    controller: Controllers = None,
+    *,
+    seed: int = 0,
+    episodes: int = 1,
+    batch: int = 1,
+    overrides: Overrides = (),
+    record: str = "standard",
+    output: str | Path | None = None,
+    force: bool = False,
+    progress: Progress | None = None,
+) -> Result:
+    """Run episodes 0 to `episodes` - 1 of `seed`, `batch` at a time, which changes no result.
+
+    `controller` is a name, an instance, or a list of them; the scenario's own takes what they leave.
+    The trace goes to `output`, or to a numbered file under traces/, unless `record` is "none".
+    """
+    network = network_of(scenario, overrides)
+    assignments = assign(network, controller)
+    oracle = any(one.controller.oracle for one in assignments)
+    job = Job(network, assignments, label_for(assignments, controller), oracle, seed, episodes, progress)
+    return job.run(job.batches(batch), job.writer(record, output, force))
+
+
+def label_for(assignments: Sequence[Assignment], given: Controllers) -> str:
+    """The controllers that were asked for, or else the scenario's own."""
+    count = len(given) if isinstance(given, list | tuple) else int(given is not None)
+    return " + ".join(label_of(one.controller) for one in assignments[: count or None]) or "none"
+
+
+@dataclass
+class Job:
+    """What `run` and `replay` have in common."""
+
+    network: Network
+    assignments: Sequence[Assignment]
+    label: str
+    oracle: bool
+    seed: int
+    episodes: int
+    progress: Progress | None = None
+    recorders: list[Recorder] = field(default_factory=list)
+    _slots_done: int = 0
+
+    def __post_init__(self) -> None:
+        if not 0 <= self.seed < 2**63:
+            raise InputError(f"the seed must be from 0 to 2^63 - 1, not {self.seed}")
+        if not 1 <= self.episodes <= MAX_EPISODES:
+            raise InputError(f"episodes must be from 1 to {MAX_EPISODES:,}, not {self.episodes}")
+
+    def batches(self, size: int) -> Iterable[tuple[Seeds, int | None]]:
+        """Each batch's seeds, with no limit on its slots."""
+        if size < 1:
+            raise InputError(f"the batch must be at least 1, not {size}")
+        size = min(size, self.episodes) if self.network.scenario.in_step else 1
+        if size * self.network.largest_array > MAX_BATCH_VALUES:
+            raise InputError(
+                f"a batch of {size:,} is past the limit of {MAX_BATCH_VALUES // self.network.largest_array:,} for this scenario"
+            )
+        firsts = range(0, self.episodes, size)
+        return (
+            (Seeds(self.seed, range(first, min(first + size, self.episodes)) if size > 1 else first), None)
+            for first in firsts
+        )
+
+    def writer(self, record: str, output: str | Path | None, force: bool) -> TraceWriter | None:
+        if record not in RECORDS:
+            raise InputError(f"record must be one of {', '.join(RECORDS)}, not {record!r}")
+        if record == "none":
+            if output is not None:
+                raise InputError("--record none writes no trace, so -o has no use")
+            return None
+        path = None if output is None else claim(output, force)
+        stem = re.sub(r"[^\w-]+", "-", self.network.scenario.name).strip("-")[:60] or "run"
+        attributes = header.attributes(self.network, self.assignments, self.label, self.seed, self.oracle)
+        return TraceWriter(
+            lambda: path or numbered("traces", stem, ".h5"),
+            self.network,
+            self.episodes,
+            attributes,
+            record == "channels",
+        )
+
+    def record(self, slot: Slot) -> None:
+        assert self.progress is not None
+        self._slots_done += slot.running.size
+        self.progress(self._slots_done, self.episodes * self.network.slots)
+
+    def run(self, batches: Iterable[tuple[Seeds, int | None]], writer: TraceWriter | None) -> Result:
+        recorders: list[Any] = [*filter(None, [writer, self.progress and self]), *self.recorders]
+        figures: dict[str, list[np.ndarray]] = {name: [] for name in FIGURES}
+        try:
+            for seeds, slots in batches:
+                simulation = Simulation(self.network, self.assignments, seeds, recorders, slots=slots)
+                if writer:
+                    writer.begin(seeds)
+                summary = simulation.run()
+                for name, values in figures.items():
+                    values.append(
+                        np.broadcast_to(to_numpy(summary.get(name, np.nan)), len(seeds.numbers)).astype(float)
+                    )
+                if writer:
+                    writer.end({name: values[-1] for name, values in figures.items()})
+        except RunError as error:
+            if writer and writer.path and not isinstance(error, WriteError):
+                error.add_note(f"the slots before it are in {writer.path}")
+            raise
+        finally:
+            if writer:
+                writer.close()
+        joined = {name: np.concatenate(values) for name, values in figures.items()}
+        return Result(self.network.scenario.name, self.label, self.oracle, joined, writer.path if writer else None)

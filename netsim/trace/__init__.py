@@ -1,0 +1,7 @@
+"""HDF5 traces: one file a run."""
+
+from netsim.trace.reader import Trace, open_trace
+from netsim.trace.recover import recover
+from netsim.trace.writer import TraceWriter, WriteError
+
+__all__ = ["Trace", "TraceWriter", "WriteError", "open_trace", "recover"]

@@ -1,0 +1,158 @@
+"""Streams a run to HDF5, so that a crash loses at most the last block."""
+
+import math
+import os
+import time
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any
+
+import h5py
+import numpy as np
+
+from netsim.engine import Slot
+from netsim.errors import RunError
+from netsim.network import Network
+from netsim.scenario import PARTS
+from netsim.scenario.draws import Seeds
+from netsim.trace import header
+from netsim.trace.blocks import Block, gather_block, joined
+from netsim.trace.format import FIELDS, append_events, create_file, draws_checksum
+
+FLUSH_S = 1.0
+_BLOCK_BYTES = 8 * 2**20
+_BLOCK_SLOTS = 1024
+
+
+class WriteError(RunError):
+    """The disk refused a write. HDF5 may then crash while Python shuts down, so leave by `os._exit`."""
+
+
+class TraceWriter:
+    """A recorder. `place` gives the path, and is called only once there is a slot to write."""
+
+    def __init__(
+        self, place: Callable[[], Path], network: Network, episodes: int, attributes: dict[str, Any], channels: bool
+    ) -> None:
+        self.path: Path | None = None
+        self._place, self._network, self._attributes, self._channels = place, network, attributes, channels
+        self._sizes = header.axis_sizes(network, episodes)
+        self._parts = [part for part in PARTS if network.devices(part)]
+        self._file: h5py.File = None
+        self._slots: list[Slot] = []
+        self._blocks: list[Block] = []
+        self._by_episode: list[tuple[int, dict[str, Any]]] = []
+        self._done = np.zeros(episodes, np.int64)
+        self._events = self._episode = self._waiting_bytes = self._slot_bytes = 0
+        self._flushed_s = time.monotonic()
+
+    def begin(self, seeds: Seeds) -> None:
+        """The next slots belong to these consecutive episodes."""
+        self._episode = seeds.numbers[0]
+        checksums = [draws_checksum(seeds.seed, number) for number in seeds.numbers]
+        self._by_episode.append((self._episode, {"episodes/draws_checksum": checksums}))
+
+    def record(self, slot: Slot) -> None:
+        if not self._channels:
+            slot = Slot(slot.index, slot.rows.copy(), slot.running, slot.issued, slot.messages)
+            del slot.rows["channels/effective"]
+        if slot.index == 0:
+            self._slot_bytes = (
+                sum(row.nbytes for row in slot.rows.values()) + 64 * len(slot.messages) * slot.running.size
+            )
+            if self.path is None:
+                self._guarded(lambda: self._create(list(slot.rows)))
+        self._slots.append(slot)
+        self._waiting_bytes += self._slot_bytes
+        full = self._waiting_bytes > _BLOCK_BYTES or len(self._slots) >= _BLOCK_SLOTS
+        if full or time.monotonic() - self._flushed_s > FLUSH_S:
+            self._guarded(self._flush)
+
+    def end(self, summary: dict[str, np.ndarray]) -> None:
+        self._gather()
+        figures = {f"summary/{name}": values for name, values in summary.items()}
+        self._by_episode.append((self._episode, figures | {"episodes/finished": [1] * len(summary["cuts"])}))
+
+    def close(self) -> None:
+        if self._file:
+            self._guarded(self._flush)
+            self._guarded(self._file.close)
+
+    def _guarded(self, step: Callable[[], None]) -> None:
+        try:
+            step()
+        except (OSError, RuntimeError) as error:
+            # Closing would write more, and could leave the file's metadata half updated.
+            _ABANDONED.append(self._file)
+            self._file = None
+            number = getattr(error, "errno", None)
+            reason = os.strerror(number) if number else "the disk is full or refuses it"
+            rescue = f"`netsim recover {self.path} -o FILE` rescues all but the last block"
+            raise WriteError(f"cannot write {self.path}: {reason}; {rescue}") from error
+
+    def _create(self, rows: list[str]) -> None:
+        propagation, constants = self._network.propagation, header.constants(self._network)
+        precise = {"real": propagation.real, "complex": propagation.complex}
+        types = {name: values.dtype for name, values in constants.items()}
+        for name, field in FIELDS.items():
+            kept = name in rows or name.partition("/")[0] in ("slots_done", "episodes", "commands", "events", "summary")
+            if kept and math.prod(self._sizes[axis] for axis in field.axes if axis != "M"):
+                types[name] = np.dtype(precise.get(field.dtype, field.dtype))
+        self.path = self._place()
+        if self.path.is_file() and self.path.stat().st_size:
+            self.path.unlink()  # a reader that has the old file open keeps it
+        self._file = create_file(self.path, self._attributes, self._sizes, types)
+        for name, values in constants.items():
+            self._file[name][...] = values
+        self._file["events/count"][()] = 0
+        self._datasets = {name: self._file[name] for name in types}
+        self._file.swmr_mode = True  # from here on, no dataset or attribute may be added
+
+    def _gather(self) -> None:
+        if self._slots:
+            block = gather_block(self._episode, self._slots, self._parts)
+            self._blocks, self._slots = [*self._blocks, block], []
+
+    def _flush(self) -> None:
+        """Data first and counters after it. If interrupted, it can be run again."""
+        self._gather()
+        datasets, blocks = self._datasets, joined(self._blocks)
+        for block in blocks:
+            episodes, slots = block.running.shape
+            span = slice(block.episode, block.episode + episodes)
+            for name, values in block.rows.items():
+                datasets[name][span, block.slot : block.slot + slots] = values.astype(datasets[name].dtype, copy=False)
+            ran = block.running.sum(1)
+            self._done[span] = np.where(ran > 0, block.slot + ran, self._done[span])
+        count = self._events + sum(len(block.events["events/kind"]) for block in blocks)
+        if blocks:
+            columns = {name: np.concatenate([block.events[name] for block in blocks]) for name in blocks[0].events}
+            append_events(self._file, self._events, columns)
+        finished = self._write_by_episode()
+        self._file.flush()
+        if blocks:
+            span = slice(blocks[0].episode, blocks[-1].episode + len(blocks[-1].running))
+            datasets["slots_done"][span], datasets["events/count"][()] = self._done[span], count
+        finished()
+        self._file.flush()
+        self._blocks, self._by_episode, self._events, self._waiting_bytes = [], [], count, 0
+        self._flushed_s = time.monotonic()
+
+    def _write_by_episode(self) -> Callable[[], None]:
+        """Write checksums and summaries, and give a function that marks the episodes as finished."""
+        columns: dict[str, tuple[int, list[Any]]] = {}
+        for first, values in self._by_episode:
+            for name, column in values.items():
+                columns.setdefault(name, (first, []))[1].extend(column)
+
+        def write(name: str) -> None:
+            if name in columns:
+                first, column = columns[name]
+                self._datasets[name][first : first + len(column)] = np.array(column, self._datasets[name].dtype)
+
+        for name in columns.keys() - {"episodes/finished"}:
+            write(name)
+        return lambda: write("episodes/finished")
+
+
+_ABANDONED: list[h5py.File] = []
