@@ -1,0 +1,1 @@
+"""The built-in controllers. They use only what a user's own controller can use."""

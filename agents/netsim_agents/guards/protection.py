@@ -1,0 +1,111 @@
+"""Keeps primary users within their limits, allowing for the age and error of their reports."""
+
+import numpy as np
+
+from netsim import Observation, Setup
+from netsim.physics.arrays import TINY, Array, at_least, at_most, cast, like, namespace, norm2, root, stack
+from netsim.physics.signal import level_scale
+from netsim_agents.guards.outlook import RISK, Forecaster, Outlook
+from netsim_agents.guards.serving import serve_primaries
+
+HEADROOM = 1 - 1e-3  # for rounding in single precision
+
+
+class Protection:
+    """Call it with each radio decision. Arrays over Y are over `victims`, the primary users."""
+
+    def __init__(self, setup: Setup, margin: bool = True, risk: float = RISK) -> None:
+        self.network = network = setup.network
+        stations, users, real = network.stations, network.users, network.propagation.real
+        self.forecaster = Forecaster(setup, margin, risk)
+        mine = np.isin(np.arange(len(stations)), setup.stations)
+        self.primaries, self.secondaries = (
+            np.flatnonzero(mine & stations.primary),
+            np.flatnonzero(mine & ~stations.primary),
+        )
+        self.victims = victims = np.flatnonzero(users.primary)
+        # Secondary stations under other controllers are left their part of each limit.
+        self._share = len(self.secondaries) / max((~stations.primary).sum(), 1)
+        self._limit_w = users.max_interference_w[victims, None].astype(real)
+        self._min_sinr, self._noise_w = (x[victims, None].astype(real) for x in (users.min_sinr, users.noise_w))
+        self._foreign = (stations.commanded & ~mine)[users.station[victims], None]
+        self._fixed = (stations.fixed_user[:, None, :] == victims[:, None]).any(0) | self._foreign  # [Y, D]
+        self._needs_sinr = self._min_sinr.any()
+
+    def __call__(self, obs: Observation, schedule: Array, beams: Array) -> tuple[Array, Array]:
+        """Serve every primary user of this controller's stations, then turn secondary beams down as far as needed."""
+        schedule, beams = like(schedule, obs.issued.beams), cast(like(beams, obs.issued.beams), obs.issued.beams.dtype)
+        outlook = self.forecaster(obs)
+        if self.primaries.size:
+            schedule, beams = serve_primaries(self, obs, outlook, schedule, beams, self.primaries.tolist())
+        return self.limit(outlook, schedule, beams, self.budget_w(obs, outlook, schedule, beams))
+
+    def budget_w(self, obs: Observation, outlook: Outlook, schedule: Array, beams: Array) -> Array:
+        """[..., Y, D]: the interference that this controller's secondary stations may cause; inf where nobody listens."""
+        xp, reports, victims = namespace(beams), obs.users, self.victims
+        listening, budget_w = like(self._fixed, beams), like(self._limit_w, beams)
+        if self.primaries.size:
+            holds = schedule[..., self.primaries, :, :].swapaxes(-1, -2)[..., None, :] == like(victims[:, None], beams)
+            listening = listening | holds.any(-3).any(-3)
+        if self._needs_sinr:
+            signal_w, others_w = self._self_run_w(obs, outlook)
+            if self.primaries.size:
+                sent = beams[..., self.primaries, :, :, :]
+                most_w = outlook.received_w(self.primaries, victims, sent)
+                least_w = (
+                    most_w if outlook.doubt is None else outlook.received_w(self.primaries, victims, sent, most=False)
+                )
+                signal_w, others_w = (
+                    signal_w + (least_w * holds).sum((-4, -3)),
+                    others_w + (most_w * ~holds).sum((-4, -3)),
+                )
+            min_sinr = like(self._min_sinr, beams)
+            room_w = signal_w * HEADROOM / at_least(min_sinr, TINY) - like(self._noise_w, beams) - others_w
+            budget_w = xp.where(min_sinr > 0, at_most(at_least(room_w, 0.0), budget_w), budget_w)
+        known = reports.known[..., victims, None]
+        if self.forecaster.timely and not self.network.users.always_active:
+            listening = listening & (reports.active[..., victims, None] | ~known)
+        protected = like(np.isfinite(self._limit_w) | (self._min_sinr > 0), beams)
+        return xp.where(listening & protected, xp.where(known, budget_w * (self._share * HEADROOM), 0.0), np.inf)
+
+    def _self_run_w(self, obs: Observation, outlook: Outlook) -> tuple[Array, Array]:
+        """Signal and interference from stations that run themselves, [..., Y, D], at their least favourable."""
+        signal_w, others_w = obs.users.signal_w[..., self.victims, :], obs.users.interference_w[..., self.victims, :]
+        if outlook.doubt is None:
+            return signal_w, others_w
+        stations, victims = self.network.stations, self.victims
+        each_w = like((stations.max_power_w / self.network.subchannels * ~stations.commanded)[:, None], signal_w)
+        own = like(self.network.users.station[victims] == np.arange(len(stations))[:, None], signal_w)
+        least_w, most_w = (outlook.gain(most)[..., victims, :] * each_w[..., None] for most in (False, True))
+        return cast((least_w * own[..., None]).sum(-3), signal_w.dtype), cast(
+            (most_w * ~own[..., None]).sum(-3), signal_w.dtype
+        )
+
+    def leak_w(self, outlook: Outlook, beams: Array) -> Array:
+        """[..., X, Y, D]: an upper bound on what each of this controller's secondary stations leaks."""
+        return outlook.received_w(self.secondaries, self.victims, beams[..., self.secondaries, :, :, :]).sum(-3)
+
+    def limit(self, outlook: Outlook, schedule: Array, beams: Array, budget_w: Array) -> tuple[Array, Array]:
+        """Scale each secondary station's subchannels into the budget."""
+        if not (self.secondaries.size and self.victims.size):
+            return schedule, beams
+        xp, leak_w, budget_w = namespace(beams), self.leak_w(outlook, beams), budget_w[..., None, :, :]
+        over = (leak_w.sum(-3)[..., None, :, :] > budget_w) | (budget_w == 0)
+        if not over.any():
+            return schedule, beams
+        cap_w = xp.where(over, budget_w, 0.0)
+        if len(self.secondaries) > 1:  # stations within an equal share keep it, and the others split the rest
+            small = leak_w < cap_w / len(self.secondaries)
+            cap_w = (cap_w - (leak_w * small).sum(-3)[..., None, :, :]) / cast(
+                at_least((~small).sum(-3), 1), leak_w.dtype
+            )[..., None, :, :]
+        cutting = over & (leak_w >= cap_w)
+        scale = xp.min(xp.where(cutting, cap_w / at_least(leak_w, TINY), 1.0), axis=-2)[..., None]  # [..., X, D, 1]
+        rows = [beams[..., station, :, :, :] for station in range(beams.shape[-4])]
+        for position, station in enumerate(self.secondaries):
+            factor, levels_w = scale[..., position, :, :], self.network.stations.levels_w[station]
+            if levels_w.size:
+                factor = factor * level_scale(norm2(rows[station]) * factor, levels_w)
+            rows[station] = rows[station] * root(factor)[..., None]
+        beams = stack(rows, -4)
+        return xp.where((beams != 0).any(-1), schedule, -1), beams

@@ -1,0 +1,91 @@
+"""Sees to it that commanded primary stations serve every one of their users well enough."""
+
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from netsim import Network, Observation
+from netsim.physics.arrays import TINY, Array, like, norm2, stack, to_numpy
+from netsim.physics.beams import matched_beam
+from netsim.physics.signal import level_scale
+from netsim_agents.guards.outlook import Outlook
+
+if TYPE_CHECKING:
+    from netsim_agents.guards.protection import Protection
+
+
+def top_power_w(network: Network, station: int, links: Array) -> np.ndarray:
+    """The most that each of so many transmissions can have within the station's budget and levels."""
+    share_w, levels_w = network.stations.max_power_w[station] / np.maximum(links, 1), network.stations.levels_w[station]
+    return np.asarray(share_w * level_scale(np.asarray(share_w), levels_w) if levels_w.size else share_w)
+
+
+def beam_towards(channels: Array, power_w: Array) -> Array:
+    """A matched beam, or all power on the first antenna where the channel is unknown: [..., A], [...] -> [..., A]."""
+    blind = (norm2(channels) == 0)[..., None] & like(np.arange(channels.shape[-1]) == 0, channels)
+    return matched_beam(channels + blind, power_w)
+
+
+def serve_primaries(
+    guard: "Protection", obs: Observation, outlook: Outlook, schedule: Array, beams: Array, stations: list[int]
+) -> tuple[Array, Array]:
+    """Give each unserved primary user the quietest subchannel to be had, and raise powers that are too low."""
+    network, users = guard.network, guard.network.users
+    lead, subchannels = schedule.shape[:-3], network.subchannels
+
+    def flat(x: Array) -> np.ndarray:
+        return to_numpy(x).reshape(-1, *x.shape[len(lead) :])
+
+    plan, sent, mean, gain = (
+        flat(schedule).copy(),
+        flat(beams).copy(),
+        flat(outlook.mean),
+        flat(outlook.gain(most=False)),
+    )
+    din_w = flat(obs.users.interference_w) + users.noise_w[:, None]
+    if guard.secondaries.size:
+        din_w[:, guard.victims] += flat(guard.leak_w(outlook, beams).sum(-3))
+    wanting = flat(obs.users.active | ~obs.users.known) | (not guard.forecaster.timely)
+    rows, columns = np.arange(len(plan))[:, None], np.arange(subchannels)
+    for station in stations:
+        levels_w, user = network.stations.levels_w[station], plan[:, station, :, 0]
+        power_w = asked_w = norm2(sent[:, station, :, 0])
+        power_w = power_w * level_scale(power_w, levels_w) if levels_w.size else power_w.copy()
+        user[~np.isin(user, network.stations.members[station]) | (power_w == 0)] = -1
+        placed = np.zeros(user.shape, bool)
+        for member in network.stations.members[station]:
+            unserved = wanting[:, member] & ~(plan[:, station] == member).any((1, 2))
+            if unserved.any():
+                spare = (user < 0) | np.triu(user[:, :, None] == user[:, None, :], 1).any(
+                    1
+                )  # free, or someone's second
+                quality = np.where(
+                    spare, (gain[:, station, member] + TINY) / din_w[:, member] * np.where(user < 0, 1, 1e-9), -1
+                )
+                episodes = np.flatnonzero(unserved & spare.any(1))
+                best = quality[episodes].argmax(1)
+                user[episodes, best], placed[episodes, best], power_w[episodes, best] = member, True, 0
+        holder, top_w = np.maximum(user, 0), top_power_w(network, station, (plan[:, station] >= 0).sum((1, 2)))[:, None]
+        need_w = (
+            users.min_sinr[holder]
+            * 1.003
+            * din_w[rows, holder, columns]
+            / np.maximum(gain[rows, station, holder, columns], TINY)
+        )
+        if levels_w.size:
+            need_w = levels_w[np.minimum(np.searchsorted(levels_w, need_w), len(levels_w) - 1)]
+        raised_w = np.maximum(power_w, np.where(placed & (not levels_w.size), top_w, np.minimum(need_w, top_w))) * (
+            user >= 0
+        )
+        too_much = raised_w.sum(1, keepdims=True) > network.stations.max_power_w[station] * (1 + 1e-5)
+        raised_w = np.where(too_much, np.minimum(raised_w, top_w), raised_w)
+        # The power needed was worked out for a matched beam.
+        changed = (
+            placed | (abs(raised_w - asked_w) > 1e-5 * asked_w) | (network.antennas > 1) & (users.min_sinr[holder] > 0)
+        )
+        sent[:, station, :, 0][changed] = beam_towards(mean[rows, station, holder, columns], raised_w)[changed]
+    mended = like(sent.reshape(beams.shape), beams)
+    by_station = [
+        (mended if station in stations else beams)[..., station, :, :, :] for station in range(len(network.stations))
+    ]
+    return like(plan.reshape(schedule.shape), beams), stack(by_station, -4)

@@ -1,0 +1,1 @@
+"""Learners, and the controllers that they train."""

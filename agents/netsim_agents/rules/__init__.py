@@ -1,0 +1,1 @@
+"""Controllers that follow fixed rules."""

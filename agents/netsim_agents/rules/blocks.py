@@ -1,0 +1,77 @@
+"""One slot's problem for stations with power levels, as NumPy tables with one flat batch axis B."""
+
+import dataclasses
+from dataclasses import dataclass
+from typing import Any, Self
+
+import numpy as np
+
+from netsim import Network, Observation
+from netsim.physics.arrays import Array, cast, gather, like, namespace, to_numpy
+from netsim_agents.guards import Outlook, Protection
+from netsim_agents.guards.serving import beam_towards
+
+
+def levelled(network: Network, stations: np.ndarray) -> np.ndarray:
+    """Those of `stations` that have power levels."""
+    return np.array([station for station in stations if network.stations.levels_w[station].size], int)
+
+
+def level_table_w(network: Network, stations: np.ndarray) -> np.ndarray:
+    """[S, K], rising, with the top level repeated as padding; 0 for a station that is not in `stations`."""
+    levels_w = network.stations.levels_w
+    table_w = np.zeros((len(levels_w), max(len(levels_w[station]) for station in stations)))
+    for station in stations:
+        table_w[station] = levels_w[station][np.minimum(np.arange(table_w.shape[1]), len(levels_w[station]) - 1)]
+    return table_w
+
+
+@dataclass(frozen=True)
+class Blocks:
+    """Gains are for matched beams. With several antennas that overstates interference, which errs on the safe side."""
+
+    gain: np.ndarray  # [B, S, U, D]; for a primary user, the least from its own station and the most from others
+    din_w: np.ndarray  # [B, U, D]: noise, and interference from stations that run themselves
+    budget_w: np.ndarray  # [B, U, D]: the secondary interference that other stations' primary users can take; else inf
+    wanting: np.ndarray  # [B, U]: who is to be served
+
+    @classmethod
+    def of(cls, guard: Protection, obs: Observation, outlook: Outlook, budget_w: Array | None = None) -> Self:
+        """`budget_w` is the guard's, for the stations planned before these; by default, for none."""
+        users, lead = guard.network.users, obs.users.slot.ndim - 1
+
+        def flat(x: Array) -> np.ndarray:
+            return to_numpy(x).reshape(-1, *x.shape[lead:])
+
+        gain = flat(dataclasses.replace(outlook, doubt=None).gain(most=True))
+        known = flat(obs.users.known)
+        if outlook.doubt is not None:
+            own = (users.station == np.arange(gain.shape[1])[:, None])[..., None]
+            gain = np.where(
+                users.primary[:, None], np.where(own, flat(outlook.gain(False)), flat(outlook.gain(True))), gain
+            )
+        budgets_w = np.broadcast_to(np.array(np.inf, gain.dtype), gain[:, 0].shape)
+        if not np.isin(users.station[guard.victims], levelled(guard.network, guard.primaries)).all():
+            budgets_w = budgets_w.copy()
+            silent = 0 * obs.issued.schedule - 1, 0 * obs.issued.beams
+            budgets_w[:, guard.victims] = flat(guard.budget_w(obs, outlook, *silent) if budget_w is None else budget_w)
+        wanting = flat(obs.users.active) | users.primary & (~known | (not guard.forecaster.timely))
+        return cls(gain, flat(obs.users.interference_w) + users.noise_w[:, None].astype(gain.dtype), budgets_w, wanting)
+
+    def rows(self, index: Any) -> Self:
+        """Some episodes, or repeats of them."""
+        return type(self)(self.gain[index], self.din_w[index], self.budget_w[index], self.wanting[index])
+
+
+def as_commands(
+    outlook: Outlook, user: np.ndarray, power_w: np.ndarray, schedule: Array, beams: Array
+) -> tuple[Array, Array]:
+    """Put users and powers, [B, S, D] each, on the first layer of `schedule` and `beams`, with matched beams."""
+    xp, shape = namespace(beams), schedule.shape[:-1]
+    user, power_w = like(user.reshape(shape), beams), cast(like(power_w.reshape(shape), beams), beams.real.dtype)
+    if beams.shape[-1] == 1:
+        beam = (power_w**0.5)[..., None] + 0j
+    else:
+        beam = beam_towards(gather(outlook.mean, (user * (user > 0))[..., None, :, None], -3)[..., 0, :, :], power_w)
+    place = (user >= 0)[..., None] & like(np.arange(schedule.shape[-1]) == 0, beams)
+    return xp.where(place, user[..., None], schedule), xp.where(place[..., None], beam[..., None, :], beams)

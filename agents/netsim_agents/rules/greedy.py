@@ -1,0 +1,74 @@
+"""`greedy`: causal rules for every part."""
+
+import numpy as np
+
+from netsim import Action, Controller, InputError, Observation, Setup
+from netsim.physics.arrays import Array, to_numpy
+from netsim_agents.guards import Arrival, Protection
+from netsim_agents.guards.outlook import RISK
+from netsim_agents.guards.serving import serve_primaries
+from netsim_agents.rules.allocation import Allocation, link_by_link
+from netsim_agents.rules.beaming import Beaming
+from netsim_agents.rules.blocks import Blocks, as_commands, levelled
+from netsim_agents.rules.flying import Pursuit
+from netsim_agents.rules.phasing import co_phase
+
+
+class Greedy(Controller):
+    """Best user and closed-form beam on each subchannel, a co-phased surface, and a fast flight to the users.
+
+    `margin=False` trusts late or inexact reports; `risk` is otherwise the chance of a violation that it accepts.
+    `fair=True` divides each user's rate by its mean over about `memory` decisions (proportional fairness).
+    """
+
+    controls = ("flight", "surface", "radio")
+    batched = True
+
+    def __init__(self, margin: bool = True, risk: float = RISK, fair: bool = False, memory: float = 10) -> None:
+        if not (0 < risk < 1 and memory >= 1):
+            raise InputError("risk must be between 0 and 1, and memory at least 1")
+        self._margin, self._risk, self._fair, self._memory = margin, risk, fair, memory
+
+    def reset(self, setup: Setup) -> None:
+        network = setup.network
+        self._pursuit, self._arrival = Pursuit(setup), Arrival(setup)
+        self._guard = Protection(setup, self._margin, self._risk)
+        self._levelled = levelled(network, setup.stations)
+        smooth = [int(s) for s in setup.stations if s not in self._levelled and len(network.stations.members[s])]
+        self._smooth_primaries = [station for station in smooth if network.stations.primary[station]]
+        self._smooth_secondaries = [station for station in smooth if not network.stations.primary[station]]
+        self._beaming = Beaming(self._guard, self._smooth_secondaries)
+        self._mean_bps = np.ones((*setup.lead, len(network.users)))
+
+    def act(self, obs: Observation) -> Action:
+        setup, fields = self.setup, {}
+        if self._fair:
+            self._mean_bps += (to_numpy(obs.users.rate_bps) - self._mean_bps) / self._memory
+        priority = setup.network.users.weight / np.maximum(self._mean_bps, 1.0)
+        if setup.uavs.size:
+            fields["acceleration_mps2"] = self._arrival(obs, self._pursuit(obs))
+        if setup.surfaces.size:
+            fields["coefficients"] = co_phase(setup, obs, self._guard.forecaster(obs).channel, priority)
+            obs = obs.after(coefficients=fields["coefficients"])
+        if setup.stations.size:
+            fields["schedule"], fields["beams"] = self.radio(obs, priority)
+        return Action(**fields)
+
+    def radio(self, obs: Observation, priority: np.ndarray) -> tuple[Array, Array]:
+        """Primary stations of continuous power first, then stations with levels, then the other secondary ones."""
+        guard, outlook = self._guard, self._guard.forecaster(obs)
+        schedule, beams = 0 * obs.issued.schedule - 1, 0 * obs.issued.beams
+        if self._smooth_primaries:
+            schedule, beams = serve_primaries(guard, obs, outlook, schedule, beams, self._smooth_primaries)
+        if self._levelled.size:
+            budget_w = guard.budget_w(obs, outlook, schedule, beams) if self._smooth_primaries else None
+            allocation = Allocation(guard.network, self._levelled, Blocks.of(guard, obs, outlook, budget_w))
+            link_by_link(allocation, priority.reshape(-1, priority.shape[-1]))
+            schedule, beams = as_commands(outlook, allocation.user, allocation.power_w, schedule, beams)
+        if not self._smooth_secondaries:
+            return schedule, beams
+        budget_w = left_w = guard.budget_w(obs, outlook, schedule, beams)
+        if self._levelled.size:
+            left_w = (budget_w - guard.leak_w(outlook, beams).sum(-3)).clip(0)
+        busy = [*self._smooth_primaries, *self._levelled.tolist()]
+        return guard.limit(outlook, *self._beaming(obs, outlook, schedule, beams, left_w, priority, busy), budget_w)
