@@ -1,0 +1,1 @@
+"""The `netsim` command: thin functions over the Python API."""

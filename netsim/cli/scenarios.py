@@ -1,0 +1,60 @@
+"""`list`, `init` and `check`."""
+
+import inspect
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from netsim.cli.common import ForceOption, ScenarioArgument, SeedOption, SetOption, show
+from netsim.control import registered
+from netsim.control.assignment import assign
+from netsim.files import claim
+from netsim.report.budget import budget_table, timing_lines
+from netsim.report.tables import table
+from netsim.running.run import network_of
+from netsim.scenario import find_scenario, load_scenario, shipped
+from netsim.scenario.template import schema_json, template
+
+
+def list_all() -> None:
+    """List the shipped scenarios, and the installed controllers and learners."""
+    scenarios = table("", ["Scenario", "What it is"], [(name, load_scenario(name).description) for name in shipped()])
+    rows = []
+    for name, entry in registered().items():
+        try:
+            found = entry.load()
+            notes = " (oracle)" * found.oracle + " (trainable)" * (name in registered("netsim.learners"))
+            rows.append((name, (inspect.getdoc(found) or "").partition("\n")[0] + notes))
+        except Exception as error:  # one broken plug-in must not hide the others
+            rows.append((name, f"cannot be loaded: {error}"))
+    controllers = table("", ["Controller", "What it does"], rows)
+    scenarios.columns[1].justify = controllers.columns[1].justify = "left"
+    show(scenarios, controllers)
+
+
+def init(
+    scenario: ScenarioArgument = "irs-uav",
+    output: Annotated[Path | None, typer.Option("--output", "-o", help="The copy; my-NAME.yaml by default.")] = None,
+    force: ForceOption = False,
+) -> None:
+    """Write a commented copy of a scenario to edit, and beside it a JSON Schema for editors."""
+    source = find_scenario(scenario)
+    path = output or Path(f"my-{source.stem}.yaml")
+    schema = path.with_name("netsim.schema.json")
+    text = f"# yaml-language-server: $schema={schema.name}\n" + template(source)
+    claim(path, force).write_text(text, encoding="utf-8")
+    schema.write_text(schema_json(), encoding="utf-8")
+    show(f"Wrote {path} and {schema}. Edit the first, then: netsim check {path}")
+
+
+def check(scenario: ScenarioArgument, settings: SetOption = None, seed: SeedOption = 0) -> None:
+    """Validate a scenario, and print its link budget and how late its messages arrive."""
+    network = network_of(scenario, settings or ())
+    assign(network, None)
+    counts = {"station": network.stations, "user": network.users, "UAV": network.uavs, "surface": network.surfaces}
+    sizes = ", ".join(f"{len(members)} {kind}{'s' * (len(members) != 1)}" for kind, members in counts.items())
+    heading = (
+        f"{network.scenario.name} is valid: {sizes}, {network.subchannels} subchannels, {network.slots:,} slots.\n"
+    )
+    show(heading, budget_table(network, seed), "", *timing_lines(network))

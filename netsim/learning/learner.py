@@ -1,0 +1,83 @@
+"""What `netsim train` needs of a learner, and what it gives one."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from netsim.control import Controller
+from netsim.control.assignment import Controllers
+from netsim.network import Network
+from netsim.running import Result, Rollout, rollout
+
+
+@dataclass
+class Task:
+    """The training worlds. The trainer saves and restores its counters and `rng`, and torch's random state."""
+
+    networks: Sequence[Network]  # one for each combination of the varied keys
+    seed: int
+    device: str  # where the learner keeps its tensors
+    rng: np.random.Generator
+    progress: float = 0.0  # the share of the budget that is spent, for schedules
+    episodes: int = 0  # training episodes handed out so far
+    slots: int = 0  # slots simulated so far, over all episodes
+
+    def draw_network(self) -> Network:
+        return self.networks[self.rng.integers(len(self.networks))]
+
+    def rollout(
+        self,
+        controller: Controllers,
+        batch: int,
+        *,
+        repeats: int = 1,
+        gradients: bool = False,
+        network: Network | None = None,
+    ) -> Rollout:
+        """Run `batch` new episodes, each `repeats` times in a row, in `network` or else a freshly drawn one.
+
+        The engine runs on torch if `gradients` is set or the device is a GPU, and otherwise on NumPy, which is faster.
+        """
+        network = network or self.draw_network()
+        numbers = np.repeat(np.arange(self.episodes, self.episodes + batch), repeats).tolist()
+        self.episodes, self.slots = self.episodes + batch, self.slots + len(numbers) * network.slots
+        device = self.device if gradients or self.device != "cpu" else None
+        return rollout(network, controller, episodes=numbers, seed=self.seed, device=device)
+
+
+class Learner:
+    """Subclass it. The constructor takes the options, as keywords with defaults."""
+
+    trains: str  # the controller that loads the weights: a registered name, or a class in the learner's own file
+
+    def start(self, task: Task) -> None:
+        """Build networks and optimisers. Raise netsim.InputError if the scenarios do not fit."""
+        raise NotImplementedError
+
+    def step(self, task: Task) -> dict[str, float]:
+        """One round of experience and updates, a few seconds at most. What it returns joins the learning curves."""
+        raise NotImplementedError
+
+    def controller(self) -> Controller:
+        """The current policy as it would be evaluated."""
+        raise NotImplementedError
+
+    def weights(self) -> dict[str, Any]:
+        """What the controller loads from its `weights=` file: tensors, numbers, strings, lists and dicts only."""
+        raise NotImplementedError
+
+    def state(self) -> dict[str, Any]:
+        """All that resuming needs, such as optimisers and buffers, in the same plain types."""
+        raise NotImplementedError
+
+    def restore(self, state: dict[str, Any]) -> None:
+        """Called after `start`, when resuming."""
+        raise NotImplementedError
+
+    def score(self, result: Result) -> float:
+        """Picks the best checkpoint. By default: efficiency, or else rate, less the share of violations."""
+        summary = result.summary
+        value = summary["energy_efficiency_bit_per_j"] or summary["sum_rate_bps"]
+        return value * (1 - (summary["pu_violation_rate"] or 0))

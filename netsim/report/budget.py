@@ -1,0 +1,94 @@
+"""A scenario's link budget and timing, for `netsim check`."""
+
+import numpy as np
+from rich.table import Table
+
+from netsim.network import Network
+from netsim.network.crowd import crowds
+from netsim.physics.arrays import abs2
+from netsim.physics.units import to_db, w_to_dbm
+from netsim.report.tables import table
+from netsim.scenario import PARTS
+from netsim.scenario.draws import Seeds
+
+
+def link_budget(network: Network, seed: int) -> dict[str, np.ndarray]:
+    """Median powers on one subchannel in slot 0 of episode 0, [U] each, with every station at an even share of its power.
+
+    Direct and reflected powers are for a matched beam and co-phased surfaces; leaks are for beams that ignore the user.
+    """
+    propagation, stations, users = network.propagation, network.stations, network.users
+    ends_m, count = propagation.ends_m(network.start_m()), len(stations)
+    gain = propagation.mean_gain(ends_m[None], next(crowds(network, Seeds(seed))).position_m)[0]
+    each_w = np.minimum(
+        stations.max_power_w / network.subchannels, [levels.max(initial=0) or np.inf for levels in stations.levels_w]
+    )
+    direct_w, reflected_w = gain[:, :count] * each_w, np.zeros((len(users), count))
+    leak_w = direct_w
+    if network.surfaces:
+        lit = abs2(propagation.incident(ends_m, propagation.ports_m(ends_m))).reshape(
+            len(network.surfaces), -1, count, network.antennas
+        )
+        reflected_w = (np.sqrt(gain[:, count:]) @ np.sqrt(lit.sum(-1)).sum(1)) ** 2 * each_w
+        leak_w = direct_w + gain[:, count:] @ lit.sum((1, 3)) * each_w / stations.antennas
+    own = np.arange(len(users)), users.station
+    signal_w, secondary_w = direct_w[own] * stations.antennas[users.station], leak_w[:, ~stations.primary].sum(1)
+    allowed_w = np.minimum(
+        users.max_interference_w,
+        np.where(users.min_sinr > 0, signal_w / np.maximum(users.min_sinr, 1e-30) - users.noise_w, np.inf),
+    )
+    return {
+        "noise_w": users.noise_w,
+        "direct_w": signal_w,
+        "reflected_w": reflected_w[own],
+        "secondary_w": secondary_w,
+        "allowed_w": allowed_w,
+    }
+
+
+def budget_table(network: Network, seed: int) -> Table:
+    budget, rows = link_budget(network, seed), []
+
+    def span(values_db: np.ndarray) -> str:
+        finite = values_db[np.isfinite(values_db)]
+        return " to ".join(dict.fromkeys(f"{x:.0f}" for x in (finite.min(), finite.max()))) if finite.size else "-"
+
+    with np.errstate(divide="ignore", invalid="ignore"):
+        margin_db = np.where(
+            network.users.primary, to_db(np.maximum(budget["allowed_w"], 1e-99) / budget["secondary_w"]), np.nan
+        )
+        columns = [
+            *(w_to_dbm(budget[name]) for name in ("noise_w", "direct_w", "reflected_w")),
+            to_db(budget["direct_w"] / budget["noise_w"]),
+            margin_db,
+        ]
+    for name, members in network.users.groups.items():
+        rows.append([name, *(span(column[members]) for column in columns)])
+    grid = table(
+        "Link budget on one subchannel, at the start",
+        ["Users", "Noise dBm", "Direct dBm", "Reflected dBm", "SNR dB", "Primary margin dB"],
+        rows,
+    )
+    grid.caption = "A negative margin is how far secondary stations must null or back off from an even spread of power."
+    return grid
+
+
+def timing_lines(network: Network) -> list[str]:
+    scenario = network.scenario
+
+    def late(delay_s: float, jitter_s: float) -> str:
+        least, most = (scenario.time.slots_late(delay_s + extra_s) for extra_s in (0, jitter_s))
+        return f"{least} to {most} slots late" if most > least else f"{least} slot{'s' * (least != 1)} late"
+
+    def line(what: str, period_s: float | None, lateness: str, loss: float) -> str:
+        every = scenario.time.every(period_s)
+        return f"{what} are sent every {'slot' if every == 1 else f'{every} slots'} and arrive {lateness}; {loss:.0%} are lost."
+
+    # Controllers decide at the slot's start, so `control_s` gives a report no grace.
+    csi, grace_s = scenario.csi, scenario.time.control_s
+    lines = [line("Reports", csi.period_s, late(csi.delay_s + grace_s, csi.jitter_s), csi.loss)]
+    for part in filter(network.devices, PARTS):
+        link = scenario.delivery(part)
+        lateness = late(scenario.part(part).latency_s + link.delay_s, link.jitter_s)
+        lines.append(line(f"{part.capitalize()} commands", scenario.part(part).period_s, lateness, link.loss))
+    return lines

@@ -1,0 +1,94 @@
+"""A trace, or one slot of it, as tables."""
+
+import numpy as np
+from rich.table import Table
+
+from netsim.engine import KINDS
+from netsim.physics.arrays import abs2
+from netsim.report.tables import number, result_table, table
+from netsim.running import Result
+from netsim.trace import Trace
+
+_RECEIVERS = {"flight": "uavs", "surface": "surfaces", "radio": "stations"}
+
+
+def stored_result(trace: Trace) -> Result:
+    """The figures of the finished episodes."""
+    return Result(
+        trace.scenario.name, str(trace.attrs["controller"]), bool(trace.attrs["oracle"]), trace.figures(), trace.path
+    )
+
+
+def run_tables(trace: Trace) -> list[Table]:
+    done, result = trace.slots_done, stored_result(trace)
+    facts = [
+        ("Scenario", result.scenario),
+        ("Controller", result.controller + " (oracle)" * result.oracle),
+        ("Seed", trace.attrs["seed"]),
+        ("Episodes finished", f"{len(result.figures['sum_rate_bps'])} of {len(done)}"),
+        ("Slots", f"{done.sum():,} of {len(done) * trace.sizes['T']:,}"),
+        ("Messages", f"{trace.read('events/count'):,}"),
+        *((kind.capitalize(), len(trace.names(kind))) for kind in ("stations", "users", "uavs", "surfaces")),
+        ("Channels recorded", "yes" if "channels/effective" in trace else "no"),
+        ("Format version", trace.attrs["format_version"]),
+    ]
+    return [
+        table(str(trace.path), ["Run", ""], facts),
+        *([result_table(result)] if result.figures["sum_rate_bps"].size else []),
+    ]
+
+
+def message_ends(trace: Trace, messages: dict[str, np.ndarray]) -> list[tuple[str, str, str]]:
+    """Each message's kind, sender and receiver, by name."""
+    users, controllers = trace.names("users"), trace.controllers
+    devices = {kind: trace.names(group) for kind, group in _RECEIVERS.items()}
+    ends = []
+    for index, sender, receiver in zip(messages["kind"], messages["sender"], messages["receiver"], strict=True):
+        kind = KINDS[index]
+        if kind in devices:
+            ends.append((kind, controllers[sender], devices[kind][receiver]))
+        else:
+            ends.append((kind, users[sender], "controllers") if kind == "report" else (kind, "clock", "everyone"))
+    return ends
+
+
+def slot_tables(trace: Trace, episode: int, slot: int) -> list[Table]:
+    trace.require(episode, slot)
+
+    def row(name: str) -> np.ndarray:
+        return trace.read(name, episode, slot)
+
+    def point(vector: np.ndarray) -> str:
+        return ", ".join(f"{x:.1f}" for x in vector)
+
+    schedule, power_w = row("radio/schedule"), abs2(row("radio/beams")).sum(-1)
+    users = [
+        (
+            name,
+            point(position_m),
+            (schedule == user).sum(),
+            number(power_w[schedule == user].sum() * 1e3),
+            number(rate_bps / 1e6),
+        )
+        for user, (name, position_m, rate_bps) in enumerate(
+            zip(trace.names("users"), row("users/position_m"), row("users/rate_bps"), strict=True)
+        )
+    ]
+    title = f"Episode {episode}, slot {slot}, at {slot * trace.attrs['slot_s']:g} s"
+    tables = [table(title, ["User", "Position m", "Subchannels", "Power mW", "Rate Mbit/s"], users)]
+    if "primary/violations" in trace:
+        tables[
+            0
+        ].caption = f"{row('primary/violations')} of {row('primary/transmissions')} primary transmissions violated"
+    if "uavs/name" in trace:
+        vectors = (map(point, row(f"uavs/{name}")) for name in ("position_m", "velocity_mps", "acceleration_mps2"))
+        uavs = zip(trace.names("uavs"), *vectors, map(number, row("uavs/power_w")), strict=True)
+        tables.append(table("", ["UAV", "Position m", "Velocity m/s", "Acceleration m/s²", "Power W"], uavs))
+    messages = trace.messages(episode, slot)
+    rows = [
+        (*ends, f"{sent_ns / 1e9:.9g}", "lost" if arrived_ns < 0 else f"{arrived_ns / 1e9:.9g}")
+        for ends, sent_ns, arrived_ns in zip(
+            message_ends(trace, messages), messages["sent_ns"], messages["arrived_ns"], strict=True
+        )
+    ]
+    return [*tables, table("", ["Message", "From", "To", "Sent s", "Arrived s"], rows)]
