@@ -1,0 +1,99 @@
+"""`plot`, `view` and `export`."""
+
+import re
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from netsim.cli.common import ForceOption, TraceArgument, show
+from netsim.errors import InputError
+
+EpisodeOption = Annotated[int, typer.Option(min=0, help="The episode of a trace to show.")]
+SlotsOption = Annotated[
+    str | None, typer.Option(metavar="FIRST:END", help="Only these slots, END excluded. Either side can be empty.")
+]
+
+
+def _slots(text: str | None) -> slice:
+    match = re.fullmatch(r"\s*(\d{0,18})\s*:\s*(\d{0,18})\s*", text or ":")
+    if not match:
+        raise InputError(f"--slots takes FIRST:END, such as 0:1000 or 500:, not {text!r}")
+    return slice(*(int(bound) if bound else None for bound in match.groups()))
+
+
+def _pairs(options: list[str] | None) -> dict[str, list[str]]:
+    pairs: dict[str, list[str]] = {}
+    for option in options or ():
+        key, equals, value = option.partition("=")
+        if not equals:
+            raise InputError(f"--where takes KEY=VALUE, such as csi.loss=0.1, not {option!r}")
+        pairs.setdefault(key.strip(), []).append(value.strip())
+    return pairs
+
+
+def plot(
+    sources: Annotated[list[Path], typer.Argument(metavar="SOURCE...", help="Traces, sweep folders or training folders.")],
+    output: Annotated[
+        Path | None, typer.Option("--output", "-o", help="A .pdf, .svg or .png file; NAME-KIND-N.pdf by default.")
+    ] = None,
+    kind: Annotated[
+        str | None,
+        typer.Option(
+            help="Traces: overview, map, rate, energy, spectrum, interference, queues, bars. Sweeps: lines, bars. "
+            "Training: curves."
+        ),
+    ] = None,
+    metric: Annotated[str | None, typer.Option(help="The figure, or the learning curve, to draw.")] = None,
+    x: Annotated[str | None, typer.Option("--x", metavar="KEY", help="The swept key, or a curve's x axis.")] = None,
+    where: Annotated[
+        list[str] | None, typer.Option(metavar="KEY=VALUE", help="Keep only these rows of a sweep. Repeatable.")
+    ] = None,
+    episode: EpisodeOption = 0,
+    slots: SlotsOption = None,
+    smooth: Annotated[int, typer.Option(min=1, help="Points in a learning curve's moving mean.")] = 1,
+    title: Annotated[str, typer.Option(help="A title above the figure.")] = "",
+    width_in: Annotated[float | None, typer.Option(help="The width in inches; 3.5 for a single plot.")] = None,
+    force: ForceOption = False,
+) -> None:
+    """Draw a figure for a paper from traces, a sweep or training folders."""
+    from netsim.report import plotting
+
+    options = plotting.Options(metric, x, _pairs(where), episode, _slots(slots), smooth)
+    show(f"Wrote {plotting.plot(sources, output, kind, options, title=title, width_in=width_in, force=force)}")
+
+
+def view(
+    path: TraceArgument,
+    output: Annotated[Path | None, typer.Option("--output", "-o", help="The page; NAME-N.html by default.")] = None,
+    episode: EpisodeOption = 0,
+    slots: SlotsOption = None,
+    force: ForceOption = False,
+) -> None:
+    """Write one HTML file that plays an episode, and works offline."""
+    from netsim.report.viewer import write_page
+
+    show(f"Wrote {write_page(path, output, episode=episode, slots=_slots(slots), force=force)}")
+
+
+def export(
+    path: TraceArgument,
+    output: Annotated[Path, typer.Option("--output", "-o", help="A .csv or .mat file.")],
+    table: Annotated[
+        str | None,
+        typer.Option(help="What a CSV holds: slots (default), users, uavs, transmissions, messages or episodes."),
+    ] = None,
+    only: Annotated[
+        list[str] | None, typer.Option(metavar="NAME", help="A group or dataset for a .mat file. Repeatable.")
+    ] = None,
+    episode: Annotated[int | None, typer.Option(min=0, help="Only this episode.")] = None,
+    slots: SlotsOption = None,
+    force: ForceOption = False,
+) -> None:
+    """Write one of a trace's tables as CSV, or its arrays for MATLAB."""
+    from netsim.report import exporting
+
+    written = exporting.export(
+        path, output, table=table, only=only or (), episode=episode, slots=_slots(slots), force=force
+    )
+    show(f"Wrote {written}")
