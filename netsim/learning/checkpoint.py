@@ -1,19 +1,28 @@
 """Checkpoint files, which hold data and never code."""
 
+import io
 from pathlib import Path
 from typing import Any
 
 import torch
 
-from netsim.errors import InputError
+from netsim.errors import InputError, RunError
 from netsim.files import atomic
 
 CHECKPOINT_VERSION = 1
 
 
 def save_checkpoint(path: Path, kind: str, content: dict[str, Any]) -> None:
+    """Write atomically, and refuse now whatever `load_checkpoint` would refuse later."""
+    data = io.BytesIO()  # in memory first, so that a full disk is a plain OSError
+    torch.save({"netsim_checkpoint": CHECKPOINT_VERSION, "kind": kind, "content": content}, data)
+    data.seek(0)
+    if unsafe := torch.serialization.get_unsafe_globals_in_checkpoint(data):
+        raise RunError(
+            f"{path.name} can hold only tensors, numbers, strings, lists and dicts, not {', '.join(sorted(unsafe))}"
+        )
     with atomic(path) as temporary:
-        torch.save({"netsim_checkpoint": CHECKPOINT_VERSION, "kind": kind, "content": content}, temporary)
+        temporary.write_bytes(data.getbuffer())
 
 
 def load_checkpoint(path: str | Path, kind: str | None = None) -> dict[str, Any]:

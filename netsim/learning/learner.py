@@ -51,6 +51,7 @@ class Learner:
     """Subclass it. The constructor takes the options, as keywords with defaults."""
 
     trains: str  # the controller that loads the weights: a registered name, or a class in the learner's own file
+    default_steps: int | None = None  # the budget when the user gives none; None means 10 minutes
 
     def start(self, task: Task) -> None:
         """Build networks and optimisers. Raise netsim.InputError if the scenarios do not fit."""

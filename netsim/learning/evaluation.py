@@ -1,0 +1,53 @@
+"""Evaluation during training: on which worlds, and how often."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from netsim.control import Controller
+from netsim.network import Network
+from netsim.running import Result, interval, run
+from netsim.running.run import MAX_BATCH_VALUES
+
+FIRST_SEED = 1_000_000
+MAX_EVALUATIONS = 25  # unless the user sets the interval
+WORK_RATIO = 10  # training's work over evaluation's
+
+
+class Evaluation:
+    """The same episodes every time, shared evenly among the varied scenarios, so that scores are paired."""
+
+    def __init__(self, networks: Sequence[Network], episodes: int) -> None:
+        count = min(len(networks), episodes)
+        self._networks = [networks[index] for index in np.linspace(0, len(networks) - 1, count).round().astype(int)]
+        self._episodes = episodes // count
+
+    def run(self, controller: Controller) -> Result:
+        results = [
+            run(
+                network,
+                controller,
+                seed=FIRST_SEED + index,
+                episodes=self._episodes,
+                batch=max(1, min(256, MAX_BATCH_VALUES // network.largest_array)),
+                record="none",
+            )
+            for index, network in enumerate(self._networks)
+        ]
+        first = results[0]
+        figures = {name: np.concatenate([result.figures[name] for result in results]) for name in first.figures}
+        return Result(first.scenario, first.controller, first.oracle, figures, None)
+
+    def earned(self, steps: float, slots: float) -> bool:
+        """Whether that much training outweighs an evaluation. Work is counted, not timed, so that runs repeat."""
+        own_slots = self._episodes * sum(network.slots for network in self._networks)
+        return steps >= WORK_RATIO * len(self._networks) and not 0 < slots < WORK_RATIO * own_slots
+
+
+def curve_row(result: Result) -> dict[str, float]:
+    """Each figure that applies, with the half-width of its 95% interval."""
+    row = {}
+    for name, values in result.figures.items():
+        if not np.isnan(values).all():
+            row[name], row[f"{name}_ci95"] = interval(values)
+    return row
