@@ -1,0 +1,90 @@
+"""`rzf`: regularised zero forcing at each secondary station."""
+
+from functools import cache
+
+import numpy as np
+
+from netsim import Action, Controller, InputError, Observation, Setup
+from netsim.physics.arrays import TINY, Array, at_least, join, like, namespace, root, stack
+from netsim_agents.guards.outlook import RISK
+from netsim_agents.optimisers.downlink import Downlink, Problem
+
+_LOADING = 1e-6  # of each diagonal entry: keeps single precision stable when users' channels are parallel
+
+
+class Rzf(Controller):
+    """Beams H^H (H H^H + alpha I)^-1 with unit columns, and power in proportion to users' weights.
+
+    alpha is `regularisation` times noise over a stream's power: 1 is the MMSE precoder, and 0 is zero forcing.
+    `margin=False` trusts late or inexact reports; `risk` is otherwise the chance of a violation that it accepts.
+    """
+
+    controls = ("radio",)
+    batched = True
+
+    def __init__(self, regularisation: float = 1.0, margin: bool = True, risk: float = RISK) -> None:
+        if not (0 < risk < 1 and 0 <= regularisation <= 1e9):
+            raise InputError("risk must be between 0 and 1, and regularisation from 0 to 1e9")
+        self._alpha, self._margin, self._risk = max(regularisation, 1e-9), margin, risk
+
+    def reset(self, setup: Setup) -> None:
+        self._downlink = Downlink(setup, self._margin, self._risk)
+
+    def act(self, obs: Observation) -> Action:
+        problem = self._downlink.problem(obs)
+        schedule, beams = self._downlink.protected(problem, *precoded(self._downlink, obs, problem, self._alpha))
+        return Action(schedule=schedule, beams=beams)
+
+
+def precoded(downlink: Downlink, obs: Observation, problem: Problem, alpha: float = 1.0) -> tuple[Array, Array]:
+    """The problem's schedule and beams with every secondary station's filled in, before protection."""
+    xp = namespace(problem.beams)
+    *_, count, subchannels, layers = problem.schedule.shape
+    users, beams = {}, {}
+    for cell in downlink.cells:
+        user, power_w, channels, victims = cell.streams_of(obs, problem)
+        rows = channels if victims is None else join([channels, victims], -3)
+        beam = rzf_directions(rows, alpha)[..., : cell.streams, :, :]
+        size2 = (beam * beam.conj()).real.sum(-2)
+        beam = beam.conj() * (root(power_w) / at_least(root(size2), TINY))[..., None, :]
+        user = xp.broadcast_to(user, (*user.shape[:-1], subchannels))
+        if cell.streams < layers:
+            spare = [0] * (layers - cell.streams)
+            user, beam = join([user, 0 * user[..., spare, :] - 1], -2), join([beam, 0 * beam[..., spare, :, :]], -3)
+        users[cell.station], beams[cell.station] = user, beam
+    for station in range(count):
+        if station not in users:
+            users[station] = problem.schedule[..., station, :, :].swapaxes(-1, -2)
+            beams[station] = problem.beams[..., station, :, :, :].swapaxes(-3, -2).swapaxes(-2, -1)
+    # Views that keep subchannels innermost in memory, as the channels are.
+    return (
+        stack([users[station] for station in range(count)], -3).swapaxes(-1, -2),
+        stack([beams[station] for station in range(count)], -4).swapaxes(-1, -2).swapaxes(-2, -3),
+    )
+
+
+@cache
+def _masks(count: int, alpha: float, dtype: str) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    eye = np.eye(count, dtype=dtype)[..., None]
+    return 1 + _LOADING * eye, alpha * eye, 1 - eye
+
+
+def rzf_directions(channels: Array, alpha: float) -> Array:
+    """(H H^H + alpha I)^-1 H, up to a positive factor in each row: [..., K, A, D] -> [..., K, A, D].
+
+    Gauss-Jordan elimination on all subchannels at once. The matrix is positive definite, so it needs no pivoting.
+    """
+    count, antennas, _ = channels.shape[-3:]
+    if count == 1:
+        return channels
+    loading, ridge, others = (like(mask, channels) for mask in _masks(count, alpha, f"c{channels.dtype.itemsize}"))
+    left, right = channels[..., :, None, :, :], channels.conj()[..., None, :, :, :]
+    gram = left[..., 0, :] * right[..., 0, :]
+    for antenna in range(1, antennas):
+        gram += left[..., antenna, :] * right[..., antenna, :]
+    table = join([gram * loading + ridge, channels], -2)
+    for row in range(count):
+        column, rest = table[..., 0, :], table[..., 1:, :]
+        factor = column * (others[row] * (1 / column[..., row, None, :].real))
+        table = rest - factor[..., None, :] * rest[..., row, None, :, :]
+    return table
