@@ -1,0 +1,129 @@
+"""`ao` and `no-irs`: alternating optimisation of a whole episode, with knowledge of its future."""
+
+import numpy as np
+
+from netsim import Action, Controller, InputError, Observation, Setup
+from netsim.scenario import PARTS
+from netsim_agents.guards.timing import lag_slots
+from netsim_agents.optimisers.missions import FlightSearch
+from netsim_agents.optimisers.rehearsal import Plan, Stage
+from netsim_agents.optimisers.tuning import Tuning, tunable
+
+MAX_VALUES = 20_000_000  # in the channels of a whole episode
+
+
+class AlternatingOptimiser(Controller):
+    """An oracle that plans flight, surface phases, schedule, beams and power in turn, for the most bits per joule.
+
+    It starts from `greedy`'s run and keeps a step only if the engine scores it higher. There are at most `rounds`
+    passes over all steps. Each finishes the best `flights` of its starts, and takes `phase_steps` gradient steps.
+    After `reset`, `history` lists each step's name and the objective after it, and `plan` is what will be flown.
+    """
+
+    controls = PARTS
+    oracle = True
+    reflects = True
+
+    def __init__(self, rounds: int = 2, flights: int = 2, phase_steps: int = 12) -> None:
+        for name, value, least in (("rounds", rounds, 1), ("flights", flights, 1), ("phase_steps", phase_steps, 0)):
+            if not (isinstance(value, int) and least <= value <= 1000):
+                raise InputError(f"{name} must be a whole number from {least} to 1000, not {value!r}")
+        self._rounds, self._flights, self._phase_steps = rounds, flights, phase_steps
+
+    def reset(self, setup: Setup) -> None:
+        _require_fit(setup)
+        network, self._stage = setup.network, Stage(setup)
+        dark = np.zeros((network.slots, *network.command_shapes()["coefficients"]))
+        self._coefficients = None if self.reflects or not network.surfaces else dark
+        self.plan = max(self._stage.greedy(Action(coefficients=self._coefficients)), key=lambda plan: plan.rank)
+        self.history = [("greedy", self.plan.objective)]
+        first = self.plan
+        for round_ in range(self._rounds):
+            before = self.plan.objective
+            for uav in setup.uavs.tolist():
+                self._trajectory_step(uav, explore=round_ == 0)
+            if self.plan is first or not setup.uavs.size:
+                self._tune(self.plan)
+            if self.plan.objective < before * (1 + 1e-4):
+                break
+        if not self.plan.arrives:
+            limited = " on the battery" * any(spec.battery_j is not None for spec in network.uavs.specs)
+            raise InputError(f"it found no flight that lasts the mission and ends at the destination{limited}")
+
+    def act(self, obs: Observation) -> Action:
+        fields = vars(self.plan.commands).items()
+        return Action(**{name: values[obs.slot] for name, values in fields if values is not None})
+
+    def _consider(self, step: str, plan: Plan) -> None:
+        if plan.rank[:2] > self.plan.rank[:2]:
+            self.history.clear()  # the objectives so far were of plans that broke a constraint
+        self.plan = max(self.plan, plan, key=lambda plan: plan.rank)
+        self.history.append((step, self.plan.objective))
+
+    def _tune(self, plan: Plan) -> None:
+        """Improve the radio and then the surfaces along this plan's flight."""
+        tuning = Tuning(self.setup, plan)
+        tuning.radio_step()
+        self._consider("radio", *self._stage.rehearse(tuning.commands))
+        if self.reflects and self.setup.surfaces.size:
+            tuning.surface_step(self._phase_steps)
+            self._consider("surface", *self._stage.rehearse(tuning.commands))
+
+    def _trajectory_step(self, uav: int, explore: bool) -> None:
+        """New flights for one UAV, from the present one and, when exploring, from tours of the users."""
+        setup, rows = self.setup, self.plan.rows
+        network, slot_s = setup.network, setup.scenario.time.slot_s
+        others_j = np.delete(rows["uavs/power_w"], uav, 1).sum() * slot_s
+        users = setup.future.user_positions_m, setup.future.users_on
+        search = FlightSearch(
+            network, uav, *users, rows["uavs/position_m"], self.reflects, others_j, self._demand_bps()
+        )
+        now_mps2 = rows["uavs/acceleration_mps2"]
+        flown_mps = search.mission.start_mps + np.insert(now_mps2[:, uav].cumsum(0), 0, 0, axis=0) * slot_s
+        commands = []
+        for velocity_mps in search.best([flown_mps, *(search.starts_mps() if explore else [])], self._flights):
+            commands.append(Action(now_mps2.copy(), self._coefficients))
+            commands[-1].acceleration_mps2[:, uav] = np.diff(velocity_mps, axis=0) / slot_s
+        best = max(self._stage.rehearse(*commands), key=lambda plan: plan.rank)
+        self._consider("trajectory", best)
+        self._tune(best)
+
+    def _demand_bps(self) -> float:
+        """The secondary traffic on offer, with a quarter more for bursts; infinite with a full buffer."""
+        network, rows = self.setup.network, self.plan.rows
+        secondary = ~network.users.primary
+        if not network.users.queued[secondary].all() or not rows["running"].all():
+            return np.inf
+        packet_bits = np.array([group.queue.packet_bits for group in network.scenario.users.values()])
+        bits = rows["traffic/delivered_bits"][:-1].sum(0) + rows["traffic/queue_bits"][-1]
+        bits += rows["traffic/dropped_packets"].sum(0) * packet_bits[network.users.group]
+        return max(1.25 * bits[secondary].sum() / network.scenario.time.duration_s, 1.0)
+
+
+class NoIrs(AlternatingOptimiser):
+    """`ao` on the same network, with every coefficient 0."""
+
+    reflects = False
+
+
+def _require_fit(setup: Setup) -> None:
+    network, scenario = setup.network, setup.scenario
+    for part in PARTS:
+        if len(setup.indices(part)) < len(network.devices(part)):
+            raise InputError(f"it plans every device together, but another controller has some of the {part}")
+    for part in setup.parts:
+        link, late = scenario.delivery(part), lag_slots(scenario, part, scenario.delivery(part).jitter_s)
+        if link.loss or late or scenario.time.every(scenario.part(part).period_s) > 1:
+            fault = "can be lost" if link.loss else "arrive late" if late else "are held for several slots"
+            raise InputError(f"it needs every command to act in its own slot, but {part} commands {fault}; use greedy")
+    for name, surface in scenario.surfaces.items():
+        if lag_slots(scenario, "surface", surface.switching_s + scenario.delivery("surface").jitter_s):
+            raise InputError(f"surfaces.{name}.switching_s must fit within time.control_s; use greedy")
+    if network.layers > 1:
+        raise InputError("it serves one user a subchannel, but a station has several layers; use wmmse")
+    if network.users.primary.all():
+        raise InputError("there is no secondary user to plan for")
+    if not (setup.uavs.size or tunable(network)):
+        raise InputError("with power levels alone, and no flight to plan, it has nothing to alternate; use optimum")
+    if (values := network.slots * network.largest_array) > MAX_VALUES:
+        raise InputError(f"the episode's channels hold {values:,} values, past its limit of {MAX_VALUES:,}; shorten it")

@@ -1,0 +1,97 @@
+"""The secondary sum rate to be expected with the UAVs at given places: a smooth stand-in for the trajectory step.
+
+The true rate changes with every wavelength that a UAV moves, so its slope says nothing about where to fly. This
+model keeps what changes slowly: path loss, the surfaces' co-phased gain, and the cost of nulling a primary user who
+lies in the same direction as the user served.
+"""
+
+import math
+
+import numpy as np
+
+from netsim import Network
+from netsim.physics.arrays import TINY, Array, abs2, at_least, at_most, cis, dot, like, namespace, root
+from netsim.physics.geometry import distances_m, element_gain
+from netsim.physics.signal import spectral_efficiency
+
+_MOST_VICTIMS = 8
+_SHARPNESS = 4.0  # per bit/s/Hz. Fading makes the choice between two nearly equal users a soft one.
+
+
+class Coverage:
+    """`users_m` [..., X, U, 3] and `wanting` [..., X, U] hold the users in X slots. `reflect` scales surfaces' paths."""
+
+    def __init__(self, network: Network, users_m: Array, wanting: Array, reflect: float = 1.0) -> None:
+        self._network, self._users_m, self._wanting = network, users_m, wanting
+        stations, scenario = network.stations, network.scenario
+        self._reflect = reflect if network.surfaces else 0.0
+        self._each_w = stations.max_power_w / network.subchannels
+        self._serving = [int(s) for s in np.flatnonzero(~stations.primary) if len(stations.members[s])]
+        self._victims = np.flatnonzero(np.isfinite(network.users.max_interference_w))[:_MOST_VICTIMS]
+        self._usable_hz = scenario.spectrum.bandwidth_hz * scenario.time.data_fraction
+        propagation = network.propagation
+        ends_m = propagation.ends_m(network.start_m())
+        ports_m = propagation.ports_m(ends_m)
+        offsets_m = ports_m[: propagation.station_ports].reshape(len(stations), -1, 3) - ends_m[: len(stations), None]
+        self._offsets_rad = offsets_m * (2 * math.pi / propagation.wavelength_m)
+        if self._reflect:
+            normals = np.array([surface.normal or (0, 0, -1) for surface in scenario.surfaces.values()], float)
+            self._normals = normals / np.linalg.norm(normals, axis=-1, keepdims=True)
+            blocks = propagation.incident(ends_m, ports_m).reshape(len(normals), -1, len(stations), network.antennas)
+            # A near surface is lit by several modes, and a beam can feed only the strongest.
+            modes = np.linalg.svd(blocks.swapaxes(1, 2), full_matrices=False)
+            self._lit_near = abs(modes.U[..., 0]).sum(-1).astype(float) * modes.S[..., 0]
+            self._together = (network.surfaces.uav[:, None] == stations.uav) & (stations.uav >= 0)
+
+    def __call__(self, uavs_m: Array) -> Array:
+        """[..., X, V, 3] -> [..., X], in bit/s"""
+        network, count = self._network, len(self._network.stations)
+        ends_m = network.propagation.ends_m(uavs_m)
+        gain, share = network.propagation.mean_gain(ends_m[..., None, :, :], self._users_m)
+        share = share + 0 * gain
+        reflected = root(gain[..., count:]) @ self._lit(ends_m) * self._reflect if self._reflect else None
+        total = 0 * gain[..., 0, 0]
+        for station in self._serving:
+            members, others_w = network.stations.members[station], self._each_w * (np.arange(count) != station)
+            din_w = gain[..., members, :count] @ like(others_w, gain) + like(network.users.noise_w[members], gain)
+            snr = (self._wanting[..., members] * float(self._each_w[station]) / din_w)[..., None]
+            direct = self._direct(station, ends_m[..., station, None, :], gain[..., station], share[..., station])
+            if reflected is None:
+                total = total + _soft_best(spectral_efficiency(direct**2 * snr), -2).mean(-1)
+            else:  # a surface has one setting, so it favours one user on every subchannel
+                helped = spectral_efficiency((direct + reflected[..., members, station, None]) ** 2 * snr)
+                total = total + _soft_best(helped.mean(-1), -1)
+        return total * self._usable_hz
+
+    def _direct(self, station: int, station_m: Array, gain: Array, share: Array) -> Array:
+        """[..., n, Y]: each member's amplitude for a beam of unit power, on each victim's subchannels."""
+        network, victims = self._network, self._victims
+        members, antennas = network.stations.members[station], int(network.stations.antennas[station])
+        if not victims.size:
+            return root(gain[..., members, None] * antennas)
+        towards = (self._users_m - station_m) / at_least(distances_m(self._users_m, station_m), 1e-9)
+        steering = cis(towards @ like(self._offsets_rad[station, :antennas].T, gain))
+        overlap = abs2(steering[..., members, :] @ steering[..., victims, :].conj().mT) / antennas
+        along = 1 + (overlap - 1) * share[..., members, None] * share[..., None, victims]
+        limit = like(network.users.max_interference_w[victims] / self._each_w[station] / antennas, gain)
+        sent = at_most(along / antennas, (limit / at_least(gain[..., victims], TINY))[..., None, :])
+        return root(gain[..., members, None]) * (root(along * sent) + root((antennas - along) * (1 - sent)))
+
+    def _lit(self, ends_m: Array) -> Array:
+        """[..., R, S]: the sum over each surface's elements of the amplitude that a beam of unit power gives them."""
+        network, near = self._network, like(self._lit_near, ends_m)
+        if self._together[:, self._serving].all():
+            return near
+        assert network.propagation.hops is not None
+        stations_m, surfaces_m = ends_m[..., : len(network.stations), :], ends_m[..., len(network.stations) :, :]
+        distance_m, normals = distances_m(surfaces_m, stations_m), like(self._normals, ends_m)
+        gain = network.propagation.hops.gain(surfaces_m, stations_m[..., None, :, :], distance_m, None, 0.0)[0]
+        cosine = (normals @ stations_m.mT - dot(surfaces_m, normals)[..., None]) / at_least(distance_m, 1e-9)
+        ports = like(network.surfaces.elements[:, None] * np.sqrt(network.stations.antennas), gain)
+        return namespace(gain).where(like(self._together, gain), near, root(gain * element_gain(cosine)) * ports)
+
+
+def _soft_best(rates: Array, axis: int) -> Array:
+    """A smooth maximum, which is 0 where every rate is."""
+    xp = namespace(rates)
+    return xp.log1p(xp.expm1(at_most(rates * _SHARPNESS, 600.0)).sum(axis)) / _SHARPNESS

@@ -1,0 +1,83 @@
+"""The trajectory step for one UAV of a network."""
+
+from functools import partial
+
+import numpy as np
+
+from netsim import Network
+from netsim_agents.optimisers.coverage import Coverage
+from netsim_agents.optimisers.routes import tours
+from netsim_agents.optimisers.trajectory import Mission, best_flights
+
+_MOST_TARGETS = 4
+
+
+def mission_of(network: Network, uav: int, others_j: float = 0.0) -> Mission:
+    scenario, spec = network.scenario, network.uavs.specs[uav]
+    stations = zip(scenario.stations.values(), network.stations.max_power_w, network.stations.uav == uav, strict=True)
+    surfaces = zip(scenario.surfaces.values(), network.surfaces.elements, network.surfaces.uav == uav, strict=True)
+    payload_w = sum(
+        power_w * scenario.time.data_fraction / station.amplifier_efficiency + station.circuit_power_w
+        for station, power_w, carried in stations
+        if carried
+    ) + sum(surface.element_power_w * elements for surface, elements, carried in surfaces if carried)
+    return Mission(
+        np.array(spec.start_m, float),
+        np.array(spec.start_velocity_mps, float),
+        network.slots,
+        scenario.time.slot_s,
+        spec.limits,
+        partial(network.propulsion_w, uav),
+        None if spec.destination_m is None else np.array(spec.destination_m, float),
+        spec.arrival_tolerance_m,
+        battery_j=max((spec.battery_j or np.inf) - payload_w * scenario.time.duration_s, 1e-9),
+        others_j=others_j,
+    )
+
+
+class FlightSearch:
+    """Flights for one UAV while the others keep theirs. Arrays hold all slots: users [T, U, ...], UAVs [T, V, 3]."""
+
+    def __init__(
+        self,
+        network: Network,
+        uav: int,
+        users_m: np.ndarray,
+        wanting: np.ndarray,
+        uavs_m: np.ndarray,
+        reflects: bool = True,
+        others_j: float = 0.0,
+        demand_bps: float = np.inf,
+    ) -> None:
+        """`demand_bps` is the traffic on offer, beyond which a better channel carries no more."""
+        self.mission = mission_of(network, uav, others_j)
+        samples = self.mission.samples
+        self._users_m, self._wanting, self._uavs_m = users_m[samples], wanting[samples], uavs_m[samples]
+        self._coverage = Coverage(network, self._users_m, self._wanting, float(reflects))
+        self._network, self._uav, self._demand_bps = network, uav, demand_bps
+
+    def _rate_bps(self, position_m: np.ndarray) -> np.ndarray:
+        flown = np.arange(len(self._network.uavs))[:, None] == self._uav
+        rate_bps = self._coverage(np.where(flown, position_m[..., None, :], self._uavs_m))
+        return rate_bps / (1 + (rate_bps / self._demand_bps) ** 8) ** (1 / 8)
+
+    def starts_mps(self) -> list[np.ndarray]:
+        """Tours of the users' centre, and of the users who are nearest to the way."""
+        mission, network = self.mission, self._network
+        carried = network.stations.uav[network.users.station] == self._uav
+        weight = self._wanting & (carried if carried.any() else ~network.users.primary)
+        served = weight.any(0)
+        places_m = (self._users_m * weight[..., None]).sum(0)[served] / weight.sum(0)[served, None]
+        end_m = mission.start_m if mission.destination_m is None else mission.destination_m
+        if not served.any():
+            return tours(mission, end_m[None])
+        detour_m = sum(np.linalg.norm(places_m - point_m, axis=-1) for point_m in (mission.start_m, end_m))
+        targets_m = [places_m.mean(0)] * (len(places_m) > 1) + list(places_m[np.argsort(detour_m)[:_MOST_TARGETS]])
+        if not carried.any():  # a surface that relays does best near one end of the link
+            stations_m = network.propagation.ends_m(network.start_m())[np.unique(network.users.station[served])]
+            targets_m += list(stations_m[:_MOST_TARGETS])
+        return tours(mission, np.array(targets_m))
+
+    def best(self, starts_mps: list[np.ndarray], keep: int = 1) -> list[np.ndarray]:
+        """Velocities [T + 1, 3] of the best flights near these."""
+        return best_flights(self.mission, self._rate_bps, starts_mps, keep)

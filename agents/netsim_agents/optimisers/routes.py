@@ -1,0 +1,46 @@
+"""First guesses for the trajectory step, which only finds the best flight near the one that it is given."""
+
+import numpy as np
+
+from netsim_agents.optimisers.trajectory import Mission
+
+_TURN = 0.7  # the share of the acceleration limit
+
+
+def tours(mission: Mission, targets_m: np.ndarray) -> list[np.ndarray]:
+    """For each target [X, 3] and each way round: fly there, circle it, and leave in time. Velocities [T + 1, 3]."""
+    limits, knots = mission.limits, mission.knot_slots
+    step_s, turn_mps2 = knots[1] * mission.slot_s, _TURN * limits.max_acceleration_mps2
+    cruise_mps = _cruise_mps(mission)
+    radius_m = cruise_mps**2 / turn_mps2
+    # Points and velocities are complex numbers in the level plane.
+    target_m, way_round = np.repeat(targets_m @ [1, 1j, 0], 2), np.tile([1, -1], len(targets_m))
+    here_m, first_mps = np.full(len(target_m), mission.start_m @ [1, 1j, 0]), mission.start_mps @ [1, 1j, 0]
+    heading_rad = np.angle(np.full(len(target_m), first_mps) if first_mps else target_m - here_m)
+    speed_mps, homing, flown_mps = abs(first_mps), np.zeros(len(target_m), bool), []
+    for knot in knots:
+        flown_mps.append(speed_mps * np.exp(1j * heading_rad))
+        here_m = here_m + flown_mps[-1] * step_s
+        speed_mps += np.clip(cruise_mps - speed_mps, -turn_mps2 * step_s, turn_mps2 * step_s)
+        way_m = target_m - here_m
+        aside_rad = 2 * np.arctan2(radius_m, abs(way_m))  # a right angle on the circle, and less outside it
+        turn_rad = np.angle(way_m * np.exp(-1j * (heading_rad + way_round * aside_rad)))
+        if mission.destination_m is not None:
+            way_m = mission.destination_m @ [1, 1j, 0] - here_m
+            home_rad = np.angle(way_m * np.exp(-1j * heading_rad))
+            left_s = (mission.slots - knot) * mission.slot_s - 2 * step_s
+            homing |= abs(way_m) + radius_m * (abs(home_rad) - np.sin(abs(home_rad))) > cruise_mps * left_s
+            turn_rad = np.where(homing, home_rad, turn_rad)
+        most_rad = turn_mps2 * step_s / speed_mps
+        heading_rad = heading_rad + np.clip(turn_rad, -most_rad, most_rad)
+    level_mps = [np.interp(np.arange(mission.slots + 1), knots, tour) for tour in np.transpose(flown_mps)]
+    return [np.stack([tour.real, tour.imag, 0 * tour.real], -1) for tour in level_mps]
+
+
+def _cruise_mps(mission: Mission) -> float:
+    """The speed of least power, or more if the way home needs it."""
+    limits = mission.limits
+    velocities_mps = np.linspace(limits.min_speed_mps, limits.max_speed_mps, 33)[1:, None] * [1.0, 0, 0]
+    cheapest_mps = velocities_mps[mission.power_w(velocities_mps, 0 * velocities_mps).argmin(), 0]
+    way_m = 0 if mission.destination_m is None else np.linalg.norm(mission.destination_m - mission.start_m)
+    return float(min(max(cheapest_mps, 1.3 * way_m / (mission.slots * mission.slot_s)), limits.max_speed_mps))

@@ -1,0 +1,217 @@
+"""The flight of most bits per joule, for any rate that depends on position and any airframe.
+
+Speed, heading and climb are piecewise linear in time, so the speed limits are plain bounds for L-BFGS-B. The other
+limits enter through an augmented Lagrangian. Each slot's rate, power and limits depend on that slot's state alone,
+so one vectorised pass of central differences gives all their derivatives, whatever models the scenario uses.
+"""
+
+import math
+from collections.abc import Callable
+from dataclasses import dataclass
+
+import numpy as np
+
+from netsim.physics.arrays import dot, length
+from netsim.physics.kinematics import FlightLimits
+
+_MOST_KNOTS, _MOST_SAMPLES = 400, 200
+_STEP = 1e-3  # of central differences, in m, m/s and m/s^2
+_MARGIN = 2e-3  # limits are tightened by this much, which is what the Lagrangian may leave unmet
+
+
+@dataclass(frozen=True)
+class Mission:
+    """One UAV's task."""
+
+    start_m: np.ndarray
+    start_mps: np.ndarray
+    slots: int
+    slot_s: float
+    limits: FlightLimits
+    power_w: Callable[[np.ndarray, np.ndarray], np.ndarray]  # velocity and acceleration [..., 3] -> [...]
+    destination_m: np.ndarray | None = None
+    tolerance_m: float = 5.0
+    end_mps: np.ndarray | None = None  # the velocity on arrival; free if None
+    battery_j: float = math.inf  # what propulsion may draw
+    others_j: float = 0.0  # drawn by other UAVs, which counts against efficiency
+
+    @property
+    def samples(self) -> np.ndarray:
+        """The slots in which the rate is worked out: all of them, or evenly spread ones on a long mission."""
+        count = min(self.slots, _MOST_SAMPLES)
+        return ((np.arange(count) + 0.5) * self.slots / count).astype(int)
+
+    @property
+    def knot_slots(self) -> np.ndarray:
+        """[K + 1]: where speed, heading and climb may change slope."""
+        spacing_s = max(self.slot_s, 0.1 * self.limits.max_speed_mps / self.limits.max_acceleration_mps2)
+        return np.linspace(0, self.slots, min(math.ceil(self.slots * self.slot_s / spacing_s - 1e-9), _MOST_KNOTS) + 1)
+
+    def states(self, velocity_mps: np.ndarray) -> np.ndarray:
+        """Each slot's position, velocity and acceleration: [T + 1, 3] -> [T, 3, 3]."""
+        during_mps = velocity_mps[:-1]
+        position_m = self.start_m + (during_mps.cumsum(0) - during_mps) * self.slot_s
+        return np.stack([position_m, during_mps, np.diff(velocity_mps, axis=0) / self.slot_s], 1)
+
+
+class Descent:
+    """Improves one flight. `rate_bps` maps positions at the mission's samples, [..., X, 3], to rates [..., X]."""
+
+    def __init__(self, mission: Mission, rate_bps: Callable[[np.ndarray], np.ndarray], start_mps: np.ndarray) -> None:
+        """`start_mps` [T + 1, 3] is the first guess, which need not keep any limit."""
+        self._mission, self._rate_bps, self._samples = mission, rate_bps, mission.samples
+        limits, knots = mission.limits, mission.knot_slots
+        self._axes = 2 if limits.altitude_m is None else 3
+        place = np.arange(mission.slots + 1) / knots[1]
+        self._before = np.minimum(place.astype(int), len(knots) - 2)
+        self._after_share = place - self._before
+        self._knots = len(knots)
+        self._unit_m = limits.max_speed_mps * knots[1] * mission.slot_s
+        self._nudges = _nudges(np.eye(9).reshape(9, 3, 3)[np.arange(9) % 3 < self._axes])
+        self._moves = _nudges(np.eye(3)[: self._axes])
+        self._x, self._bounds = self._first_guess(start_mps)
+        self._stiffness = 5.0
+        self._prices = np.zeros_like(self._limits(mission.states(self.velocity_mps)))
+        self._battery_price = 0.0
+        self.merit = -math.inf  # the logarithm of efficiency, less the price of the limits that are not yet kept
+
+    def _first_guess(self, velocity_mps: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """Knots [axes, K + 1] of speed, heading and climb, with speeds as shares of the highest, and their bounds."""
+        mission, limits = self._mission, self._mission.limits
+        ends = [0] if mission.end_mps is None else [0, -1]
+        velocity_mps = velocity_mps.copy()
+        velocity_mps[ends] = [mission.start_mps, mission.end_mps][: len(ends)]
+        east, north, up = velocity_mps.T / limits.max_speed_mps
+        speed, heading = np.hypot(east, north), np.arctan2(north, east)
+        moving = np.flatnonzero(speed > 1e-9)  # a hover has no heading of its own
+        slots = np.arange(len(speed))
+        heading = np.interp(slots, moving, np.unwrap(heading[moving])) if moving.size else heading
+        x = np.array([np.interp(mission.knot_slots, slots, row) for row in (speed, heading, up)])
+        climb = limits.max_climb_mps / limits.max_speed_mps
+        spans = np.array([[limits.min_speed_mps / limits.max_speed_mps, 1], [-np.inf, np.inf], [-climb, climb]])
+        bounds = np.repeat(spans[:, None], self._knots, 1)
+        bounds[:, ends] = x[:, ends, None]
+        return np.clip(x, bounds[..., 0], bounds[..., 1])[: self._axes].ravel(), bounds[: self._axes].reshape(-1, 2)
+
+    def _unpack(self, x: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """Velocities [T + 1, 3], and the unit vectors along their level parts."""
+        knots = x.reshape(self._axes, -1)
+        rows = knots[:, self._before] * (1 - self._after_share) + knots[:, self._before + 1] * self._after_share
+        ahead = np.stack([np.cos(rows[1]), np.sin(rows[1]), 0 * rows[1]], -1)
+        velocity = ahead * rows[0, :, None]
+        if self._axes == 3:
+            velocity[:, 2] = rows[2]
+        return velocity * self._mission.limits.max_speed_mps, ahead
+
+    @property
+    def velocity_mps(self) -> np.ndarray:
+        """[T + 1, 3]: the flight so far."""
+        return self._unpack(self._x)[0]
+
+    def _limits(self, states: np.ndarray) -> np.ndarray:
+        """How far each limit is passed, in units of about its own size: [..., T, 3, 3] -> [..., C, T]."""
+        mission, limits = self._mission, self._mission.limits
+        position_m, velocity_mps, acceleration_mps2 = (states[..., row, :] for row in range(3))
+        next_m = position_m + velocity_mps * mission.slot_s
+        over = [(dot(acceleration_mps2, acceleration_mps2) / limits.max_acceleration_mps2**2 - 1) / 2 + _MARGIN]
+        if limits.altitude_m is not None:
+            next_mps, brake_mps2 = velocity_mps + acceleration_mps2 * mission.slot_s, limits.max_acceleration_mps2 / 2
+            climb_mps = next_mps[..., 2]
+            levelled_m = next_m[..., 2] + climb_mps * (mission.slot_s + abs(climb_mps) / (2 * brake_mps2))
+            over += [
+                (dot(next_mps, next_mps) / limits.max_speed_mps**2 - 1) / 2 * (climb_mps != 0),
+                ((acceleration_mps2[..., 2] / brake_mps2) ** 2 - 1) / 2 + _MARGIN,
+                (levelled_m - limits.altitude_m[1]) / self._unit_m,
+                (limits.altitude_m[0] - levelled_m) / self._unit_m,
+            ]
+        if mission.destination_m is not None:
+            miss_m = np.zeros(next_m.shape[:-1])
+            miss_m[..., -1] = length(next_m[..., -1, :] - mission.destination_m) - 0.9 * mission.tolerance_m
+            over.append(miss_m / min(self._unit_m, 20 * mission.tolerance_m))
+        return np.stack(over, -2)
+
+    def _cost(self, x: np.ndarray) -> tuple[float, np.ndarray]:
+        """The augmented Lagrangian and its gradient, scaled so that each knot has a slope of about 1."""
+        mission, stiffness, weight = self._mission, self._stiffness, self._knots
+        velocity_mps, ahead = self._unpack(x)
+        states = mission.states(velocity_mps)
+        near = states + self._nudges[:, None]
+        power_w = mission.power_w(near[..., 1, :], near[..., 2, :])
+        rate_bps = self._rate_bps(states[self._samples, 0] + self._moves[:, None])
+        over = self._limits(near)
+
+        own_j, total_bps = power_w[0].sum() * mission.slot_s, rate_bps[0].sum() + 1e-9
+        pull = np.maximum(self._prices + stiffness * over[0], 0)
+        drain = max(self._battery_price + stiffness * weight * self._overdrawn(own_j), 0)
+        cost = weight * math.log((own_j + mission.others_j) / total_bps)
+        cost += ((pull**2 - self._prices**2).sum() + (drain**2 - self._battery_price**2) / weight) / (2 * stiffness)
+
+        per_w = mission.slot_s * (weight / (own_j + mission.others_j) + drain / mission.battery_j)
+        slope = np.zeros_like(states)
+        by_state = _differences(power_w * per_w + (over * pull).sum(-2))
+        slope[..., : self._axes] = by_state.T.reshape(-1, 3, self._axes)
+        slope[self._samples, 0, : self._axes] -= _differences(rate_bps).T * (weight / total_bps)
+        return cost, self._to_knots(slope, velocity_mps, ahead)
+
+    def _to_knots(self, slope: np.ndarray, velocity_mps: np.ndarray, ahead: np.ndarray) -> np.ndarray:
+        """The chain rule, from each slot's state [T, 3, 3] back to the knots."""
+        slot_s, top_mps = self._mission.slot_s, self._mission.limits.max_speed_mps
+        by_velocity = np.zeros_like(velocity_mps)
+        by_velocity[:-1] = (slope[:, 0].sum(0) - slope[:, 0].cumsum(0)) * slot_s + slope[:, 1] - slope[:, 2] / slot_s
+        by_velocity[1:] += slope[:, 2] / slot_s
+        turning = by_velocity[:, 1] * velocity_mps[:, 0] - by_velocity[:, 0] * velocity_mps[:, 1]
+        rows = dot(by_velocity, ahead) * top_mps, turning, by_velocity[:, 2] * top_mps
+        return np.concatenate(
+            [
+                np.bincount(self._before, row * (1 - self._after_share), self._knots)
+                + np.bincount(self._before + 1, row * self._after_share, self._knots)
+                for row in rows[: self._axes]
+            ]
+        )
+
+    def _overdrawn(self, energy_j: float) -> float:
+        return energy_j / self._mission.battery_j - 1 + _MARGIN
+
+    def improve(self, iterations: int) -> bool:
+        """Descend, then update the prices of the limits. True if every limit is kept."""
+        from scipy.optimize import Bounds, minimize
+
+        mission, options = self._mission, {"maxiter": iterations, "ftol": 1e-8, "maxcor": 20}
+        found = minimize(
+            self._cost, self._x, jac=True, method="L-BFGS-B", bounds=Bounds(*self._bounds.T), options=options
+        )
+        self._x, self.merit = found.x, -found.fun / self._knots
+        states = mission.states(self.velocity_mps)
+        over = self._limits(states)
+        overdrawn = self._overdrawn(mission.power_w(states[:, 1], states[:, 2]).sum() * mission.slot_s)
+        self._prices = np.maximum(self._prices + self._stiffness * over, 0)
+        self._battery_price = max(self._battery_price + self._stiffness * self._knots * overdrawn, 0)
+        kept = max(over.max(), overdrawn) <= _MARGIN
+        self._stiffness *= 1 if kept else 3
+        return bool(kept)
+
+
+def _nudges(directions: np.ndarray) -> np.ndarray:
+    """No change, a step along each direction, and a step against each."""
+    return np.concatenate([0 * directions[:1], directions, -directions]) * _STEP
+
+
+def _differences(values: np.ndarray) -> np.ndarray:
+    ahead, behind = np.split(values[1:], 2)
+    return (ahead - behind) / (2 * _STEP)
+
+
+def best_flights(
+    mission: Mission, rate_bps: Callable[[np.ndarray], np.ndarray], starts_mps: list[np.ndarray], keep: int = 1
+) -> list[np.ndarray]:
+    """Try every start briefly, and finish the `keep` most promising: velocities [T + 1, 3] each, best first."""
+    descents, effort = [Descent(mission, rate_bps, start) for start in starts_mps], 20 + len(mission.knot_slots) // 3
+    for descent in descents:
+        descent.improve(effort)
+    descents = sorted(descents, key=lambda descent: -descent.merit)[:keep]
+    for descent in descents:
+        for _ in range(8):
+            before = descent.merit
+            if descent.improve(2 * effort) and abs(descent.merit - before) < 2e-4:
+                break
+    return [descent.velocity_mps for descent in sorted(descents, key=lambda descent: -descent.merit)]
