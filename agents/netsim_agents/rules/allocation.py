@@ -21,12 +21,17 @@ class Allocation:
         self.levels_w = level_table_w(network, stations)
         self._primaries = stations[network.stations.primary[stations]]
         self._secondary = ~network.stations.primary
-        self._share = self._secondary[stations].sum() / max(self._secondary.sum(), 1)
+        self._share = self._secondary[stations].sum() / max(self._secondary.sum(), 1) or 1.0
         self._top_w = np.array(
             [top_power_w(network, p, len(network.stations.members[p])) for p in self._primaries], float
         )
-        self._gain = blocks.gain.transpose(0, 3, 1, 2)  # [B, D, S, U]
         episodes, count, _, subchannels = blocks.gain.shape
+        # Pricing keeps blocks on the last axis, since NumPy is slow along axes as short as stations or levels.
+        self._gain = blocks.gain.transpose(1, 2, 0, 3).reshape(count, len(users), -1).astype(float)  # [S, U, B D]
+        self._din_w = blocks.din_w.swapaxes(0, 1).reshape(len(users), -1)
+        self._victims = np.flatnonzero(np.isfinite(blocks.budget_w).any((0, 2)))  # of stations planned elsewhere
+        self._budget_w = blocks.budget_w[:, self._victims].swapaxes(0, 1).reshape(-1, episodes * subchannels)
+        self._apart = 1 - np.eye(count)[..., None]
         self.user, self.power_w = np.full((episodes, count, subchannels), -1), np.zeros((episodes, count, subchannels))
         self.room = np.where(
             blocks.wanting & np.isin(users.station, stations) & ~users.primary, users.max_subchannels, 0
@@ -34,7 +39,7 @@ class Allocation:
         self._place_primaries()
         # Spectral efficiency that a link would get (-inf if it may not be added), and would take from the others.
         self.own, self.harm = (np.zeros((episodes, subchannels, len(users), self.levels_w.shape[1])) for _ in range(2))
-        self._price(*(index.ravel() for index in np.indices((episodes, subchannels))))
+        self._settle(*(index.ravel() for index in np.indices((episodes, subchannels))))
 
     def _place_primaries(self) -> None:
         """Each takes its best free block, away from other primary stations where it can."""
@@ -49,77 +54,86 @@ class Allocation:
                 self.user[rows, station, best], self.power_w[rows, station, best] = member, top_w
 
     def gains(self) -> np.ndarray:
-        """[B, D, U, K]: the change in the secondary sum of spectral efficiency; -inf for a link that may not be added."""
+        """[B, D, U, K]: the change in the secondary sum of spectral efficiency; -inf for a link that is barred."""
         stations, users = self._network.stations, self._network.users
         affordable = self.power_w.sum(2)[..., None] + self.levels_w <= stations.max_power_w[:, None] * (1 + 1e-6)
         allowed = affordable[:, users.station] & (self.room > 0)[..., None]
-        return np.where(allowed[:, None], self.own - self.harm, -np.inf)
+        return self.own - self.harm + np.where(allowed, 0, -np.inf)[:, None]
 
     def add(self, episode: np.ndarray, block: np.ndarray, user: np.ndarray, level: np.ndarray) -> None:
         """One link in each of these distinct episodes."""
         station = self._network.users.station[user]
         self.user[episode, station, block], self.power_w[episode, station, block] = user, self.levels_w[station, level]
         self.room[episode, user] -= 1
-        self._price(episode, block)
+        self._settle(episode, block)
 
-    def _price(self, episode: np.ndarray, block: np.ndarray) -> None:
-        """Settle the primary levels on these blocks, C in all, and price every link that could join them."""
-        users, primaries, blocks = self._network.users, self._primaries, self._blocks
-        gain, din_w = self._gain[episode, block], blocks.din_w[episode, :, block]  # [C, S, U], [C, U]
-        user, power_w = self.user[episode, :, block], self.power_w[episode, :, block]  # [C, S]
-        holder, rows, count = np.maximum(user, 0), np.arange(len(user))[:, None], user.shape[1]
-        to_holder = gain[rows, :, holder].swapaxes(1, 2).astype(float)  # [C, from, to]
-        direct = np.diagonal(to_holder, 0, 1, 2).copy()
-        to_holder[:, np.arange(count), np.arange(count)] = 0
-        added_w = to_holder[:, :, None, :] * self.levels_w[..., None]  # [C, S, K, to]
-        secondary_w = power_w * self._secondary
-        leak_w = (secondary_w[:, None] @ gain)[:, 0]  # [C, U]
+    def gains_after(self, episode: np.ndarray, block: np.ndarray, user: np.ndarray, level: np.ndarray) -> np.ndarray:
+        """[C, U]: each user's best `own` less `harm` on a block, were one link added to it, for C trial links."""
+        station, trial = self._network.users.station[user], np.arange(len(user))
+        users, power_w = self.user[episode, :, block].T.copy(), self.power_w[episode, :, block].T.copy()
+        users[station, trial], power_w[station, trial] = user, self.levels_w[station, level]
+        own, harm = self._price(episode, block, users, power_w)
+        return (own - harm).max(1).T
 
-        open_ = np.broadcast_to((user < 0)[..., None], added_w.shape[:3])
-        budget_w = blocks.budget_w[episode, :, block]
-        if np.isfinite(budget_w).any():
-            spare = np.where(budget_w > 0, budget_w - leak_w, -1).astype(float)[:, None] / np.maximum(gain, TINY)
-            open_ = open_ & (self.levels_w <= spare.min(2)[..., None])
-        rise_w = np.zeros((*added_w.shape[:3], len(primaries)))
-        for index, station in enumerate(primaries):
-            victim, served, levels_w = (
-                holder[:, station],
-                user[:, station] >= 0,
-                np.minimum(self.levels_w[station], self._top_w[index]),
-            )
-            others_w = ((user[:, primaries] >= 0) * self._top_w * to_holder[:, primaries, station]).sum(
-                1
-            )  # at their worst
-            now_w, floor_w = leak_w[rows[:, 0], victim] / (self._share or 1), din_w[rows[:, 0], victim] + others_w
-            after_w = now_w[:, None, None] + added_w[..., station] / (self._share or 1)
-            per_w = users.min_sinr[victim] / (HEADROOM**2 * np.maximum(direct[:, station], TINY))
-            top = len(levels_w) - 1
-            power_w[:, station] = (
-                served * levels_w[np.minimum(np.searchsorted(levels_w, per_w * (floor_w + now_w)), top)]
-            )
-            level = np.searchsorted(levels_w, per_w[:, None, None] * (floor_w[:, None, None] + after_w))
-            safe = (level <= top) & (after_w <= users.max_interference_w[victim, None, None] * HEADROOM**2)
-            open_ = open_ & (~served[:, None, None] | safe & (direct[:, station] > 0)[:, None, None])
-            rise_w[..., index] = (levels_w[np.minimum(level, top)] - power_w[:, station, None, None]) * served[
-                :, None, None
-            ]
-        self.power_w[episode, :, block] = power_w
+    def efficiency(self) -> np.ndarray:
+        """[B, S, D]: each secondary link's spectral efficiency."""
+        episodes, count, subchannels = self.user.shape
+        user, power_w = (x.swapaxes(0, 1).reshape(count, -1) for x in (self.user, self.power_w))
+        columns = np.arange(user.shape[1])
+        heard_w = self._gain[:, user, columns] * power_w[:, None]
+        sinr = heard_w.diagonal().T / (self._din_w[user, columns] + (heard_w * self._apart).sum(0))
+        return np.log2(1 + sinr * self._secondary[:, None]).reshape(count, episodes, subchannels).swapaxes(0, 1)
 
-        signal_w, before_w = (
-            (secondary_w * direct)[:, None, None],
-            din_w[rows, holder] + (power_w[:, None] @ to_holder)[:, 0],
-        )
-        after_w = before_w[:, None, None] + added_w + rise_w @ to_holder[:, None, primaries]
-        harm = np.log2((1 + signal_w / before_w[:, None, None]) / (1 + signal_w / after_w)).sum(-1)
-        station, everyone = users.station, np.arange(len(users))
-        heard_w = (din_w + (power_w[:, None] @ gain)[:, 0])[..., None] + (
-            rise_w[:, station] * gain[:, primaries].swapaxes(1, 2)[:, :, None]
-        ).sum(-1)
-        own = np.log2(1 + gain[:, station, everyone, None] * self.levels_w[station] / heard_w)
-        self.own[episode, block], self.harm[episode, block] = (
-            np.where(open_[:, station], own, -np.inf),
-            harm[:, station],
-        )
+    def _settle(self, episode: np.ndarray, block: np.ndarray) -> None:
+        power_w = self.power_w[episode, :, block].T.copy()
+        own, harm = self._price(episode, block, self.user[episode, :, block].T.copy(), power_w)
+        self.power_w[episode, :, block] = power_w.T
+        self.own[episode, block], self.harm[episode, block] = own.transpose(2, 0, 1), harm.transpose(2, 0, 1)
+
+    def _price(
+        self, episode: np.ndarray, block: np.ndarray, user: np.ndarray, power_w: np.ndarray
+    ) -> tuple[np.ndarray, np.ndarray]:
+        """Price every link that could join C blocks: `user` and `power_w` [S, C] -> own and harm [U, K, C].
+
+        It also sets the primary levels in `power_w`.
+        """
+        users, primaries, levels_w = self._network.users, self._primaries, self.levels_w[..., None]
+        column, each = episode * self.user.shape[2] + block, np.arange(len(block))
+        gain, din_w = self._gain.take(column, 2), self._din_w.take(column, 1)  # [S, U, C], [U, C]
+        to_holder = gain.reshape(len(gain), -1).take(np.maximum(user, 0) * len(each) + each, 1)  # [from, to, C]
+        direct, holder_din_w = to_holder.diagonal().T, din_w[user, each]
+        to_holder = to_holder * self._apart
+        added_w = to_holder[:, None] * levels_w[..., None]  # [S, K, to, C]
+        secondary_w = power_w * self._secondary[:, None]
+
+        open_ = (user < 0)[:, None]
+        if self._victims.size:
+            budget_w, to_victim = self._budget_w.take(column, 1), gain[:, self._victims]
+            spare_w = np.where(budget_w > 0, budget_w - np.einsum("sc,syc->yc", secondary_w, to_victim), -1)
+            open_ = open_ & (levels_w <= (spare_w / np.maximum(to_victim, TINY)).min(1)[:, None])
+        rises_w = []  # for each primary station, [S, K, C]
+        for station, top_w in zip(primaries, self._top_w, strict=True):
+            victim, served, own_w = user[station], user[station] >= 0, np.minimum(self.levels_w[station], top_w)
+            floor_w = holder_din_w[station]
+            if len(primaries) > 1:  # the others at their worst
+                floor_w = floor_w + self._top_w @ ((user[primaries] >= 0) * to_holder[primaries, station])
+            now_w = (secondary_w * to_holder[:, station]).sum(0) / self._share
+            after_w = now_w + added_w[:, :, station] / self._share
+            per_w = users.min_sinr[victim] / (HEADROOM**2 * np.maximum(direct[station], TINY))
+            power_w[station] = served * own_w[own_w[:-1].searchsorted(per_w * (floor_w + now_w))]
+            need_w = per_w * (floor_w + after_w)
+            safe = (need_w <= own_w[-1]) & (after_w <= users.max_interference_w[victim] * HEADROOM**2)
+            open_ = open_ & (~served | safe & (direct[station] > 0))
+            rises_w.append((own_w[own_w[:-1].searchsorted(need_w)] - power_w[station]) * served)
+
+        signal_w, before_w = secondary_w * direct, holder_din_w + np.einsum("sc,stc->tc", power_w, to_holder)
+        after_w, heard_w = added_w + before_w, (din_w + np.einsum("sc,suc->uc", power_w, gain))[:, None]
+        for station, rise_w in zip(primaries, rises_w, strict=True):
+            after_w += rise_w[:, :, None] * to_holder[station]
+            heard_w = heard_w + rise_w[users.station] * gain[station, :, None]
+        harm = np.log2(((1 + signal_w / before_w) / (1 + signal_w / after_w)).prod(2))
+        own = np.log2(1 + gain[users.station, np.arange(len(users)), None] * levels_w[users.station] / heard_w)
+        return np.where(open_[users.station], own, -np.inf), harm[users.station]
 
 
 def link_by_link(allocation: Allocation, priority: np.ndarray) -> None:
