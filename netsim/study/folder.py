@@ -1,0 +1,132 @@
+"""A sweep's folder: its manifest, its table, and a record of each finished task."""
+
+import json
+import shutil
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from filelock import FileLock, Timeout
+
+from netsim.engine.totals import FIGURES
+from netsim.errors import InputError
+from netsim.files import atomic
+from netsim.sheets import sheet_text, write_csv
+from netsim.study.results import Results, columns, episode_rows
+
+FORMAT_VERSION = 1
+MANIFEST, TABLE, _LOCK = "sweep.json", "results.csv", ".lock"
+CELLS, TRACES, TRAINING = "cells", "traces", "training"
+
+
+@dataclass(frozen=True)
+class Sweep(Results):
+    folder: Path
+    manifest: dict[str, Any]
+
+    @property
+    def failures(self) -> list[dict[str, Any]]:
+        """The manifest's entries for the trainings and cells that failed."""
+        return [entry for entry in self.manifest["trainings"] + self.manifest["cells"] if entry["status"] == "failed"]
+
+    def trainings(self) -> dict[str, list[Path]]:
+        """The finished training folders of each method that the sweep trained."""
+        folders: dict[str, list[Path]] = {}
+        for entry in self.manifest["trainings"]:
+            if entry["status"] == "done":
+                folders.setdefault(entry["controller"], []).append(self.folder / entry["folder"])
+        return folders
+
+
+def open_sweep(folder: str | Path) -> Sweep:
+    import pandas as pd
+
+    folder = Path(folder)
+    try:
+        manifest = _manifest(folder)
+        text = dict.fromkeys(("cell", "controller", "training", "trace"), sheet_text)
+        missing = {name: [""] for name in FIGURES}
+        frame = pd.read_csv(
+            folder / TABLE, converters=text, keep_default_na=False, na_values=missing, float_precision="round_trip"
+        )
+        frame = frame.rename(columns=sheet_text)[columns(manifest["keys"])].astype(dict.fromkeys(FIGURES, float))
+        for key in manifest["keys"]:
+            frame[key] = frame[key].map(lambda cell: sheet_text(cell) if isinstance(cell, str) else cell)
+        return Sweep(manifest["scenario"], manifest["keys"], frame, folder, manifest)
+    except InputError:
+        raise
+    except (OSError, ValueError, KeyError, TypeError) as error:
+        raise InputError(f"{folder}: cannot read {TABLE} ({error}); running the sweep again rewrites it") from None
+
+
+def _manifest(folder: Path) -> dict[str, Any]:
+    try:
+        manifest = json.loads((folder / MANIFEST).read_bytes())
+        version = int(manifest["format_version"])
+    except (OSError, ValueError, KeyError, TypeError) as error:
+        raise InputError(f"{folder} is not a sweep's folder: cannot read {MANIFEST} ({error})") from None
+    if version > FORMAT_VERSION:
+        raise InputError(f"{folder}: sweep format {version} is newer than this netsim reads; upgrade netsim")
+    return manifest
+
+
+@contextmanager
+def occupied(folder: Path, force: bool) -> Iterator[None]:
+    """Keep other sweeps out of a folder that is new, empty or a sweep's, and clear what a killed one left."""
+    try:
+        folder.mkdir(parents=True, exist_ok=True)
+    except OSError as error:
+        raise InputError(f"cannot make the folder {folder}: {error.strerror}") from None
+    if (folder / MANIFEST).exists() and not force:
+        _manifest(folder)
+    elif any(not path.name.startswith(".") for path in folder.iterdir()) and not force:
+        raise InputError(f"{folder} holds other files; choose another folder, or pass --force to write there")
+    try:
+        held = FileLock(folder / _LOCK).acquire(blocking=False)
+    except Timeout:
+        raise InputError(f"another sweep is running in {folder}") from None
+    with held:
+        for part in (".", CELLS, TRACES):
+            for leftover in (folder / part).glob(".*.[0-9]*.part.*"):
+                leftover.unlink()
+        yield
+
+
+def write_json(path: Path, content: dict[str, Any], indent: int | None = None) -> None:
+    path.parent.mkdir(exist_ok=True)
+    with atomic(path) as temporary:
+        temporary.write_text(json.dumps(content, indent=indent))
+
+
+def finished(folder: Path, record: str) -> dict[str, Any] | None:
+    """A task's record, if it and the files that it lists are whole."""
+    try:
+        content = json.loads((folder / record).read_bytes())
+        whole = all((folder / name).stat().st_size == size for name, size in content["files"].items())
+    except (OSError, ValueError, KeyError, TypeError):
+        return None
+    return content if whole else None
+
+
+def write_index(folder: Path, manifest: dict[str, Any]) -> None:
+    """The manifest, and the table of its finished cells."""
+
+    def rows() -> Iterator[tuple[Any, ...]]:
+        for cell in manifest["cells"]:
+            if cell["status"] == "done" and (record := finished(folder, f"{CELLS}/{cell['id']}.json")):
+                yield from episode_rows(cell, record["oracle"], record["figures"], next(iter(record["files"]), ""))
+
+    write_json(folder / MANIFEST, {"format_version": FORMAT_VERSION} | manifest, indent=1)
+    write_csv(folder / TABLE, columns(manifest["keys"]), rows())
+
+
+def prune(folder: Path, manifest: dict[str, Any]) -> None:
+    """Delete the finished cells and trainings that the manifest does not list."""
+    wanted = {entry["id"] for entry in manifest["cells"] + manifest["trainings"]}
+    for record in [*(folder / CELLS).glob("*.json"), *(folder / TRAINING).glob("*.json")]:
+        if record.stem not in wanted and finished(folder, str(record.relative_to(folder))):
+            (folder / TRACES / f"{record.stem}.h5").unlink(missing_ok=True)
+            shutil.rmtree(folder / TRAINING / record.stem, ignore_errors=True)
+            record.unlink()

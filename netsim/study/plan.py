@@ -1,0 +1,186 @@
+"""From a study to its points, trainings and cells."""
+
+import glob
+import json
+import os
+from collections.abc import Iterable, Iterator, Mapping
+from contextlib import contextmanager
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+from netsim.control.loading import MANIFEST, registered, split_options
+from netsim.errors import InputError
+from netsim.scenario import load_scenario
+from netsim.scenario.schema import Key
+from netsim.scenario.vary import combinations, parse_vary, with_choice
+from netsim.study.folder import TRAINING
+from netsim.study.results import as_cell
+from netsim.study.schema import Method, Study
+from netsim.study.tasks import MAX_TASKS, Cell, Lesson, identified
+from netsim.study.worker import Worker
+
+MAX_POINTS = 10_000
+
+
+@dataclass(frozen=True)
+class Point:
+    values: dict[str, Any]
+    scenario: dict[str, Any]
+
+
+@dataclass
+class Row:
+    """One method's controller at one point, and its cell for each seed once the controller exists."""
+
+    label: str
+    point: Point
+    training: str | None = None  # tells the controllers of one method apart
+    lesson: Lesson | None = None
+    cells: list[Cell] = field(default_factory=list)
+
+
+def members(sources: Iterable[str]) -> dict[str, str | None]:
+    """The controllers of one method, each with its entry in the `training` column."""
+    found = [member for source in sources for member in _folders(source)]
+    return {one: one if len(found) > 1 or os.path.isfile(Path(one, MANIFEST)) else None for one in found}
+
+
+def _folders(source: str) -> list[str]:
+    """`runs/gcn-*` or `runs/a+runs/b`, with any options, as one source a training folder; anything else as it is."""
+    name, comma, options = source.partition(",")
+    if name in registered() or os.path.exists(name) or ":" in name or not any(sign in name for sign in "*?[+"):
+        return [source]
+    folders = []
+    for pattern in name.split("+"):
+        matches = sorted(match for match in glob.glob(pattern) if Path(match, MANIFEST).is_file())
+        if not matches:
+            raise InputError(f"{pattern} matches no training folder")
+        folders += matches
+    return [folder + comma + options for folder in dict.fromkeys(folders)]
+
+
+class Plan:
+    """Made in the study's home folder. `worker` loads the controllers, so that faults show before any work."""
+
+    def __init__(self, study: Study, worker: Worker, afresh: bool) -> None:
+        self.study, self._worker, self._afresh = study, worker, afresh
+        self.points = self._points()
+        self.keys = list(self.points[0].values)
+        self.rows: list[Row] = []
+        self.lessons: list[tuple[str, dict[str, Any], Lesson]] = []  # with each one's label and point
+        methods = study.controllers.items()
+        self._limit(sum(self._size(name, method) for name, method in methods) or 1)
+        for name, method in methods:
+            with self._blamed(("controllers", name)):
+                if method.train:
+                    self._add_learner(name, method)
+                for source, training in members(method.run).items():
+                    self._add(name, source, training)
+        if not methods:
+            self._add("default", None, None)
+
+    def identify(self, row: Row, source: str | None) -> None:
+        study = self.study
+        sizes: dict[str, Any] = {"episodes": study.episodes, "batch": study.batch, "recording": study.record}
+        cell = Cell(
+            scenario=row.point.scenario, source=source, seed=0, training=row.lesson.id if row.lesson else "", **sizes
+        )
+        row.cells = self._worker.call(identified, cell, study.seeds)
+
+    @contextmanager
+    def _blamed(self, path: Key) -> Iterator[None]:
+        try:
+            yield
+        except InputError as error:
+            raise self.study.fault(path, str(error)) from None
+
+    def _size(self, name: str, method: Method) -> int:
+        return len(self._variants(name, method)) * len(method.seeds) if method.train else len(method.run)
+
+    def _limit(self, controllers: int) -> None:
+        count = controllers * len(self.points) * len(self.study.seeds)
+        if count > MAX_TASKS:
+            raise InputError(f"{count:,} cells are past the limit of {MAX_TASKS:,}")
+
+    def _scenario(self, choice: Mapping[str, Any]) -> dict[str, Any]:
+        study = self.study
+        try:
+            scenario = load_scenario(study.scenario, with_choice(study.set, choice))
+        except InputError as error:
+            option, _, reason = str(error).partition(": ")
+            dotted = option.removeprefix("--set ")
+            if dotted in choice:
+                raise self._placed(("vary", dotted), f"--vary {dotted}", reason) from None
+            raise (
+                self._placed(("set", dotted), option, reason)
+                if dotted in study.set
+                else study.fault(("scenario",), str(error))
+            ) from None
+        return scenario.model_dump(mode="json", exclude_none=True)
+
+    def _placed(self, path: Key, option: str, reason: str) -> InputError:
+        """A fault at its line of the study file, or else at its option."""
+        error = self.study.fault(path, reason)
+        return InputError(f"{option}: {reason}") if str(error) == reason else error
+
+    def _points(self) -> list[Point]:
+        grids = self.study.vary if isinstance(self.study.vary, list) else [self.study.vary]
+        with self._blamed(("vary",)):
+            if not all(isinstance(grid, Mapping) for grid in grids):
+                raise InputError("expected keys, each with a list of values, such as {time.duration_s: [40, 60]}")
+            choices: list[dict[str, Any]] = []
+            for grid in grids or [{}]:
+                choices += combinations(parse_vary(grid), MAX_POINTS - len(choices))
+        keys = dict.fromkeys(key for choice in choices for key in choice)
+        points: dict[str, Point] = {}
+        for choice in choices:
+            scenario = self._scenario(choice)
+            values = {key: choice[key] if key in choice else _value_of(scenario, key) for key in keys}
+            same = [float(value) if type(value) is int else value for value in values.values()]
+            points.setdefault(json.dumps(same), Point(values, scenario))
+        return list(points.values())
+
+    def _add(self, label: str, source: str | None, training: str | None) -> None:
+        for point in self.points:
+            self.rows.append(Row(label, point, training))
+            self.identify(self.rows[-1], source)
+
+    def _variants(self, name: str, method: Method) -> dict[str, str]:
+        """The label and the learner for each combination of a method's options."""
+        with self._blamed(("controllers", name, "options")):
+            choices = combinations(parse_vary(method.options), MAX_POINTS)
+            for option in split_options(str(method.train))[1].keys() & method.options.keys():
+                raise InputError(f"{option} is given in `train` too")
+        variants = {}
+        for choice in choices:
+            label = "".join(f", {option}={as_cell(value)}" for option, value in choice.items())
+            variants[name + label] = str(method.train) + "".join(f",{o}={json.dumps(v)}" for o, v in choice.items())
+        return variants
+
+    def _add_learner(self, name: str, method: Method) -> None:
+        options = method.model_dump(
+            include={"steps", "minutes", "eval_episodes", "eval_every", "device"}, exclude_none=True
+        )
+        groups: list[tuple[dict[str, Any], dict[str, Any], list[Point]]]
+        if method.policy == "each":
+            groups = [(point.scenario, {}, [point]) for point in self.points]
+        else:
+            vary = {key: list({repr(p.values[key]): p.values[key] for p in self.points}.values()) for key in self.keys}
+            groups = [(self._scenario({}), vary, self.points)]
+        for label, source in self._variants(name, method).items():
+            for scenario, vary, points in groups:
+                first = Lesson(
+                    scenario=scenario, source=source, seed=0, vary=vary, options=options, afresh=self._afresh
+                )
+                for lesson in self._worker.call(identified, first, method.seeds):
+                    self.lessons.append((label, {} if vary else points[0].values, lesson))
+                    self.rows += [Row(label, point, f"{TRAINING}/{lesson.id}", lesson) for point in points]
+
+
+def _value_of(scenario: dict[str, Any], key: str) -> Any:
+    """What a key is at a point whose grid leaves it alone."""
+    value: Any = scenario
+    for name in key.split("."):
+        value = value.get(name) if isinstance(value, dict) else None
+    return int(value) if isinstance(value, float) and value.is_integer() else value

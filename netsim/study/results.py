@@ -1,0 +1,119 @@
+"""Episodes as tidy rows, and the statistics that compare them."""
+
+from __future__ import annotations
+
+import json
+import math
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+from scipy.special import stdtrit
+
+from netsim.engine.totals import FIGURES
+from netsim.errors import InputError
+from netsim.running import Result, interval
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+
+def columns(keys: Sequence[str]) -> list[str]:
+    return ["cell", "controller", "oracle", "training", *keys, "seed", "episode", *FIGURES, "trace"]
+
+
+def as_cell(value: Any) -> str | float:
+    """A varied key's value in a table: numbers and text as they are, and the rest as JSON."""
+    return value if isinstance(value, str | int | float) and not isinstance(value, bool) else json.dumps(value)
+
+
+def episode_rows(
+    cell: Mapping[str, Any], oracle: bool, figures: Mapping[str, Any], trace: str
+) -> Iterator[tuple[Any, ...]]:
+    """One run's rows, in the order of `columns`. `cell` is an entry of the manifest."""
+    start = cell["id"], cell["controller"], int(oracle), cell["training"] or "", *map(as_cell, cell["values"].values())
+    table = np.array([figures[name] for name in FIGURES], float).T.tolist()
+    return ((*start, cell["seed"], episode, *row, trace) for episode, row in enumerate(table))
+
+
+def estimate(rows: pd.DataFrame, figure: str) -> tuple[float, float]:
+    """One method's mean, and the half-width of its 95% interval: over its trainings if it has several, else episodes."""
+    by_training = rows.groupby("training")[figure].mean()
+    return interval((by_training if len(by_training) > 1 else rows[figure]).to_numpy())
+
+
+def difference(rows: pd.DataFrame, baseline: pd.DataFrame, figure: str) -> tuple[float, float]:
+    """The mean of one method less another, paired by seed and episode, and the half-width of its 95% interval.
+
+    The spread over a method's trainings adds to that over episodes, with Welch and Satterthwaite's degrees of freedom.
+    """
+    own, other = (side.groupby(["seed", "episode"])[figure].mean() for side in (rows, baseline))
+    gaps = (own - other).dropna()
+    if len(gaps) < 2:
+        return interval(gaps.to_numpy())
+    samples = [gaps, *(side.groupby("training")[figure].mean() for side in (rows, baseline))]
+    parts = [(sample.var() / len(sample), len(sample) - 1) for sample in samples if len(sample) > 1]
+    variance = sum(part for part, _ in parts)
+    if not variance:
+        return float(gaps.mean()), 0.0
+    freedom = 1 / sum((part / variance) ** 2 / degrees for part, degrees in parts)
+    return float(gaps.mean()), float(stdtrit(freedom, 0.975) * math.sqrt(variance))
+
+
+@dataclass(frozen=True)
+class Results:
+    """A row an episode, for some controllers at some values of the varied `keys`."""
+
+    scenario: str
+    keys: list[str]
+    frame: pd.DataFrame
+    folder: Path | None
+
+    @property
+    def controllers(self) -> list[str]:
+        return list(self.frame["controller"].unique())
+
+    def at(self, values: Mapping[str, Any]) -> Results:
+        """Only the rows where these keys have these values."""
+        frame = self.frame
+        for key, value in values.items():
+            if key not in self.keys:
+                raise InputError(f"{key} was not varied; the varied keys are: {', '.join(self.keys) or 'none'}")
+            frame = frame[frame[key].isin([as_cell(value), str(as_cell(value))])]
+        return Results(self.scenario, [key for key in self.keys if key not in values], frame, self.folder)
+
+    def points(self) -> Iterator[tuple[dict[str, Any], Results]]:
+        """The varied keys' values at each point, and its rows."""
+        groups = self.frame.groupby(self.keys, sort=False) if self.keys else [((), self.frame)]
+        for values, frame in groups:
+            yield dict(zip(self.keys, values, strict=True)), Results(self.scenario, [], frame, self.folder)
+
+    def rows(self, controller: str) -> pd.DataFrame:
+        """One controller's rows at a single point."""
+        if controller not in self.controllers:
+            raise InputError(f"there are no results for {controller}, only for: {', '.join(self.controllers)}")
+        for key in self.keys:
+            if self.frame[key].nunique() > 1:
+                raise InputError(f"these results span several values of {key}; pick one with .at()")
+        return self.frame[self.frame["controller"] == controller]
+
+    def estimate(self, controller: str, figure: str = "sum_rate_bps") -> tuple[float, float]:
+        return estimate(self.rows(controller), figure)
+
+    def difference(self, controller: str, baseline: str, figure: str = "sum_rate_bps") -> tuple[float, float]:
+        return difference(self.rows(controller), self.rows(baseline), figure)
+
+    @property
+    def summary(self) -> dict[str, dict[str, Any]]:
+        """For each controller, what `Result.summary` gives. `trace` is None unless there is exactly one."""
+        summaries = {}
+        for controller in self.controllers:
+            rows = self.rows(controller)
+            first, *others = rows["trace"].unique()
+            trace = self.folder / first if self.folder and first and not others else None
+            figures = {name: rows[name].to_numpy(float) for name in FIGURES}
+            summary = Result(self.scenario, controller, bool(rows["oracle"].any()), figures, trace).summary
+            summaries[controller] = summary | {"episodes": len(rows) // rows["training"].nunique()}
+        return summaries

@@ -1,0 +1,97 @@
+"""Child processes that run users' code, so that a crash fails one task and edited code is always read afresh."""
+
+import os
+import pickle
+import queue
+import subprocess
+import sys
+import threading
+import traceback
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any, Self, TypeVar
+
+from netsim.errors import InputError, RunError
+from netsim.study.inputs import own_neighbours
+
+T = TypeVar("T")
+_ONE_THREAD = dict.fromkeys(
+    ("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS", "VECLIB_MAXIMUM_THREADS"), "1"
+)
+
+
+class Worker:
+    """One child process, started when it is needed. It ends when its parent does, however that happens."""
+
+    def __init__(self, folder: Path) -> None:
+        self._folder = folder
+        self._child: subprocess.Popen[bytes] | None = None
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.stop()
+
+    def call(self, function: Callable[..., T], *arguments: Any) -> T:
+        child = self._child = self._child or self._start()
+        assert child.stdin and child.stdout
+        try:
+            pickle.dump((function, arguments), child.stdin)
+            child.stdin.flush()
+            failed, value = pickle.load(child.stdout)
+        except (EOFError, OSError, ValueError, pickle.UnpicklingError):
+            status = child.wait()
+            self._child = None
+            how = f"was killed by signal {-status}" if status < 0 else f"ended with status {status}"
+            raise RunError(f"its process {how}") from None
+        if failed:
+            raise value
+        return value
+
+    def stop(self) -> None:
+        if child := self._child:
+            child.kill()
+            child.wait()
+
+    def _start(self) -> subprocess.Popen[bytes]:
+        path = os.pathsep.join(os.path.abspath(entry) for entry in sys.path if entry)
+        return subprocess.Popen(
+            [sys.executable, "-P", "-c", "from netsim.study.worker import serve; serve()"],
+            stdin=subprocess.PIPE,
+            stdout=subprocess.PIPE,
+            cwd=self._folder,
+            env=os.environ | _ONE_THREAD | {"PYTHONPATH": path},
+            start_new_session=True,  # Ctrl-C goes to the parent alone
+        )
+
+
+def serve() -> None:
+    requests, replies = os.fdopen(os.dup(0), "rb"), os.fdopen(os.dup(1), "wb")
+    os.dup2(os.open(os.devnull, os.O_RDONLY), 0)
+    os.dup2(2, 1)  # what a controller prints must not mix with the replies
+    sys.stdout = sys.stderr
+    sys.path.append("")
+    sys.dont_write_bytecode = True  # cached bytecode misses an edit that keeps the file's size and second
+    waiting: queue.SimpleQueue[Any] = queue.SimpleQueue()
+
+    def listen() -> None:
+        try:
+            while True:
+                waiting.put(pickle.load(requests))
+        finally:
+            os._exit(1)
+
+    threading.Thread(target=listen, daemon=True).start()
+    while True:
+        function, arguments = waiting.get()
+        try:
+            with own_neighbours():
+                reply = False, function(*arguments)
+        except (Exception, SystemExit) as error:
+            if os.environ.get("NETSIM_TRACEBACK"):
+                traceback.print_exc()
+            text = str(error) if isinstance(error, InputError | RunError) else f"{type(error).__name__}: {error}"
+            reply = True, (InputError if isinstance(error, InputError) else RunError)(text)
+        pickle.dump(reply, replies)
+        replies.flush()
