@@ -6,7 +6,7 @@ import numpy as np
 
 from netsim.errors import RunError
 from netsim.network import Network
-from netsim.physics.arrays import Array, cast, is_numpy, put
+from netsim.physics.arrays import Array, abs2, cast, is_numpy, put
 
 FIELDS = {"flight": ("acceleration_mps2",), "surface": ("coefficients",), "radio": ("schedule", "beams")}
 _LARGEST = 1e15  # its square still fits single precision
@@ -37,34 +37,41 @@ def initial_action(network: Network, lead: tuple[int, ...], device: object) -> A
     return Action(**{name: put(np.full(lead + shapes[name], values[name], types[name]), device) for name in shapes})
 
 
-def checked_action(action: object, network: Network, lead: tuple[int, ...], device: object) -> Action:
-    if not isinstance(action, Action):
-        raise RunError(f"act must return a netsim.Action, not {type(action).__name__}")
-    if (action.schedule is None) != (action.beams is None):
-        raise RunError("schedule and beams must be given together")
-    shapes, types, users = network.command_shapes(), field_types(network), len(network.users)
-    given = {name: value for name, value in vars(action).items() if value is not None}
-    return Action(
-        **{
-            name: _checked(name, value, lead + shapes[name], types[name], users, device)
-            for name, value in given.items()
-        }
-    )
+class ActionCheck:
+    """Puts an Action on the engine's back end and in its precision, or raises a RunError that names the fault."""
 
+    def __init__(self, network: Network, lead: tuple[int, ...], device: object) -> None:
+        self._users, self._device, types = len(network.users), device, field_types(network)
+        self._expected = [
+            (name, lead + shape, np.dtype(types[name])) for name, shape in network.command_shapes().items()
+        ]
 
-def _checked(name: str, value: Array, shape: tuple[int, ...], dtype: type, users: int, device: object) -> Array:
-    try:
-        value = put(value, device)
-    except (TypeError, ValueError) as error:
-        raise RunError(f"{name} is not an array of numbers: {error}") from None
-    if tuple(value.shape) != shape:
-        raise RunError(f"{name} has shape {tuple(value.shape)}; expected {shape}")
-    kind = value.dtype.kind if is_numpy(value) else value.new_zeros((), device="cpu").numpy().dtype.kind
-    if kind not in {"schedule": "iu", "acceleration_mps2": "iuf"}.get(name, "iufc"):
-        raise RunError(f"{name} cannot hold values of type {value.dtype}")
-    if name == "schedule":
-        if value.min() < -1 or value.max() >= users:
-            raise RunError(f"schedule holds an index outside -1 to {users - 1}")
-    elif 0 not in shape and not abs(value).max() < _LARGEST:
-        raise RunError(f"{name} holds NaN, infinity or a value past {_LARGEST:g}")
-    return cast(value, dtype)
+    def __call__(self, action: object) -> Action:
+        if not isinstance(action, Action):
+            raise RunError(f"act must return a netsim.Action, not {type(action).__name__}")
+        if (action.schedule is None) != (action.beams is None):
+            raise RunError("schedule and beams must be given together")
+        return Action(
+            *[self._field(getattr(action, name), name, shape, dtype) for name, shape, dtype in self._expected]
+        )
+
+    def _field(self, value: Array, name: str, shape: tuple[int, ...], dtype: np.dtype) -> Array:
+        if value is None:
+            return None
+        try:
+            value = put(value, self._device)
+        except (TypeError, ValueError) as error:
+            raise RunError(f"{name} is not an array of numbers: {error}") from None
+        if value.shape != shape:
+            raise RunError(f"{name} has shape {tuple(value.shape)}; expected {shape}")
+        if value.dtype != dtype:
+            given = value.dtype if is_numpy(value) else value.new_zeros((), device="cpu").numpy().dtype
+            if given.kind == "b" or not np.can_cast(given, dtype, "same_kind"):
+                raise RunError(f"{name} cannot hold values of type {given}")
+            value = cast(value, dtype)
+        if name == "schedule":
+            if value.min() < -1 or value.max() >= self._users:
+                raise RunError(f"schedule holds an index outside -1 to {self._users - 1}")
+        elif not (np.vdot(value, value).real if is_numpy(value) else abs2(value + 0j).sum()) < _LARGEST**2:
+            raise RunError(f"{name} holds NaN, infinity or a value past {_LARGEST:g}")
+        return value

@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from netsim.control.action import Action, checked_action
+from netsim.control.action import FIELDS, Action, ActionCheck
 from netsim.control.observation import Observation
 from netsim.errors import InputError
 from netsim.network import Future, Network
@@ -40,26 +40,38 @@ class Setup:
     def indices(self, part: str) -> np.ndarray:
         return {"flight": self.uavs, "surface": self.surfaces, "radio": self.stations}[part]
 
-    @property
+    @cached_property
     def lead(self) -> tuple[int, ...]:
         """The leading axes of every array: () or (B,)."""
         return self._seeds.lead
 
     def checked(self, action: Action) -> Action:
         """An Action on the engine's back end and in its precision, or a RunError that names the faulty field."""
-        return checked_action(action, self.network, self.lead, self.device)
+        return self._check(action)
+
+    @cached_property
+    def _check(self) -> ActionCheck:
+        return ActionCheck(self.network, self.lead, self.device)
 
     def merged(self, part: str, own: Array, others: Array) -> Array:
         """One Action field with the rows of this controller's devices from `own`, and the rest from `others`."""
-        count = own.shape[len(self.lead)]
-        mine = np.zeros((count,) + (1,) * (own.ndim - len(self.lead) - 1), bool)
-        mine[self.indices(part)] = True
-        return namespace(own).where(like(mine, own), own, others)
+        mine = self._mine[part]
+        return namespace(own).where(
+            like(mine.reshape((-1,) + (1,) * (own.ndim - len(self.lead) - 1)), own), own, others
+        )
+
+    @cached_property
+    def _mine(self) -> dict[str, np.ndarray]:
+        shapes = self.network.command_shapes()
+        masks = {part: np.zeros(shapes[FIELDS[part][0]][0], bool) for part in PARTS}
+        for part, mask in masks.items():
+            mask[self.indices(part)] = True
+        return masks
 
     @cached_property
     def rng(self) -> np.random.Generator:
         """This controller's random stream. In a batch it is the first episode's; `draws` has one for each."""
-        return np.random.default_rng(self._seeds.sequence(self._seeds.numbers[0], Purpose.CONTROLLER, self._stream, 0))
+        return np.random.Generator(self._seeds.generator(self._seeds.numbers[0], Purpose.CONTROLLER, self._stream, 0))
 
     @cached_property
     def draws(self) -> Draws:

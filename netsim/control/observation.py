@@ -12,6 +12,24 @@ from netsim.network import Channel, Network
 from netsim.physics.arrays import Array, cast, namespace
 
 
+class _WhenRead:
+    """A field that may be given as a function, which is called only if the field is read."""
+
+    def __set_name__(self, owner: type, name: str) -> None:
+        self._name = name
+
+    def __set__(self, instance: object, value: Any) -> None:
+        vars(instance)[self._name] = value
+
+    def __get__(self, instance: object, owner: type) -> Any:
+        if instance is None:
+            raise AttributeError(self._name)  # tells the dataclass that there is no default
+        fields = vars(instance)
+        if callable(fields[self._name]):
+            fields[self._name] = fields[self._name]()
+        return fields[self._name]
+
+
 @dataclass(frozen=True)
 class UavState:
     """Telemetry, which is exact and immediate."""
@@ -19,7 +37,7 @@ class UavState:
     position_m: Array  # [..., V, 3]
     velocity_mps: Array  # [..., V, 3]
     acceleration_mps2: Array  # [..., V, 3], applied in the last slot
-    energy_j: Array  # [..., V], drawn from the battery so far
+    energy_j: Array = _WhenRead()  # [..., V], drawn from the battery so far
 
 
 @dataclass(frozen=True)
@@ -31,13 +49,13 @@ class Reports:
     velocity_mps: Array  # [..., U, 3]
     active: Array  # [..., U]: present, switched on, and with data
     queue_bits: Array  # [..., U], inf for a full buffer
-    rate_bps: Array  # [..., U], in the slot before
-    signal_w: Array  # [..., U, D], received from the user's own station, if that runs itself
-    interference_w: Array  # [..., U, D], received from other stations that run themselves
     gain: Array  # [..., U, E]: mean power gain from one antenna of each station, then one element of each surface
     los_share: Array  # [..., U, E]: the line of sight's share of that gain
     ends_m: Array  # [..., 1 or U, E, 3]: where the stations and surfaces were
     channel: Channel
+    rate_bps: Array = _WhenRead()  # [..., U], in the slot before
+    signal_w: Array = _WhenRead()  # [..., U, D], received from the user's own station, if that runs itself
+    interference_w: Array = _WhenRead()  # [..., U, D], received from other stations that run themselves
 
     @property
     def known(self) -> Array:
@@ -85,7 +103,7 @@ class Observation:
 
     def after(self, **commands: Array) -> "Observation":
         """This observation as a later turn would see it, once these Action fields are issued."""
-        return dataclasses.replace(self, issued=dataclasses.replace(self.issued, **commands))
+        return Observation(self.network, self.slot, self.uavs, self.users, Action(**vars(self.issued) | commands))
 
     def episode(self, index: int) -> "Observation":
         """One episode of a batch."""
@@ -95,5 +113,7 @@ class Observation:
 def _indexed(value: Any, index: int) -> Any:
     if dataclasses.is_dataclass(value):
         fields = [field.name for field in dataclasses.fields(value) if field.init]
-        return type(value)(*(_indexed(getattr(value, name), index) for name in fields))  # type: ignore[misc]
+        return type(value)(*(_indexed(vars(value)[name], index) for name in fields))  # type: ignore[misc]
+    if callable(value):
+        return lambda: value()[index]
     return value[index] if hasattr(value, "ndim") else value

@@ -1,7 +1,8 @@
 """The SimPy processes of a run."""
 
 from netsim.engine.deciding import Remote
+from netsim.engine.ledger import Recorder, Slots
 from netsim.engine.messages import KINDS, Message
-from netsim.engine.simulation import Recorder, Simulation, Slot
+from netsim.engine.simulation import Simulation
 
-__all__ = ["KINDS", "Message", "Recorder", "Remote", "Simulation", "Slot"]
+__all__ = ["KINDS", "Message", "Recorder", "Remote", "Simulation", "Slots"]

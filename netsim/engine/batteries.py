@@ -1,12 +1,13 @@
 """Power drawn by transmitters, and the batteries that end a mission."""
 
 import math
+from itertools import accumulate
 from typing import Any
 
 import numpy as np
 
 from netsim.network import Network
-from netsim.physics.arrays import Array, abs2, cast, like, put, read_only, to_numpy
+from netsim.physics.arrays import Array, cast, like, norm2, put, read_only, to_numpy
 
 
 class Batteries:
@@ -22,23 +23,24 @@ class Batteries:
         surfaces_w = network.surfaces.elements * np.array([s.element_power_w for s in scenario.surfaces.values()])
         self._surfaces_w = surfaces_w @ (network.surfaces.uav[:, None] == uavs)
         self._capacity_j = np.array([uav.battery_j or math.inf for uav in network.uavs.specs])
-        self._limited = np.isfinite(self._capacity_j).any()
-        self._running = np.ones(lead, bool)
+        self.limited = np.isfinite(self._capacity_j).any()
         self.used_j = put(np.zeros((*lead, len(uavs))), device)
 
     def consumed_w(self, beams: Array) -> Array:
         """Each station's mean power over a slot: [..., S, D, L, A] -> [..., S]."""
-        radiated_w = cast(abs2(beams).reshape(*beams.shape[:-3], -1).sum(-1), float)
+        radiated_w = cast(norm2(beams).reshape(*beams.shape[:-3], -1).sum(-1), float)
         return radiated_w * like(self._per_radiated, beams) + like(self._circuit_w, beams)
 
-    def pay(self, rows: dict[str, Array]) -> np.ndarray:
-        """Charge a slot, and give the episodes [...] in which every UAV could afford it and all before it."""
+    def pay(self, rows: dict[str, Array], slots: int) -> tuple[list[Array], np.ndarray]:
+        """Charge some slots. Give the energy used after each, and the episodes [n, ...] that could still afford it."""
+        used_j = [self.used_j] * slots
         if self._capacity_j.size:
             stations_w = rows["stations/consumed_w"]
             power_w = (
                 rows["uavs/power_w"] + stations_w @ like(self._carried, stations_w) + like(self._surfaces_w, stations_w)
             )
-            self.used_j = read_only(self.used_j + power_w * self._slot_s)
-        if self._limited:
-            self._running = np.asarray(self._running & (to_numpy(self.used_j) <= self._capacity_j).all(-1))
-        return self._running
+            used_j = list(map(read_only, accumulate(power_w * self._slot_s, initial=self.used_j)))[1:]
+        self.used_j = used_j[-1]
+        if not self.limited:
+            return used_j, np.ones((slots, *self.used_j.shape[:-1]), bool)
+        return used_j, np.array([(to_numpy(so_far_j) <= self._capacity_j).all(-1) for so_far_j in used_j])

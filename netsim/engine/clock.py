@@ -31,34 +31,34 @@ class Phase(IntEnum):
 class Moment(simpy.Event):
     """A timeout with a priority."""
 
-    def start(self, delay_ns: int, phase: Phase, value: Any = None) -> "Moment":
-        self._ok, self._value = True, value
-        self.env.schedule(self, phase, delay_ns)  # type: ignore[arg-type]
-        return self
+    def __init__(self, env: simpy.Environment, delay_ns: int, phase: Phase, value: Any) -> None:
+        self.env, self.callbacks, self._ok, self._value = env, [], True, value
+        env.schedule(self, int(phase), delay_ns)  # type: ignore[arg-type]
 
 
 class SlotClock:
-    """Sends the slot event, as one event for each phase that a process can wait for."""
+    """Sends the slot event, as one event for each phase that some process waits for."""
 
     def __init__(self, env: simpy.Environment, time: Time) -> None:
         self.env, self.slot = env, -1
         self._control_ns, self._slot_ns = to_ns(time.control_s), time.slot_ns
-        self._next = {phase: Moment(env) for phase in Phase if phase > Phase.SLOT}
-        self._current = self._next
+        self._next: dict[Phase, Moment] = {}
+        self._counts = dict.fromkeys(Phase, 0)
         self.on_slot: list[Any] = []  # called at the slot event itself
-        env.process(self._tick(time.slots))
+        env.process(self._tick())
 
     def until(self, phase: Phase) -> simpy.Event:
-        """The next time that this phase comes round."""
-        event = self._current[phase]
-        return self._next[phase] if event.callbacks is None else event
+        """The next time that this phase comes round; its value is the slot. A process must wait for it in every slot."""
+        event = self._next.get(phase)
+        if event is None or event.callbacks is None:
+            slot = self._counts[phase]
+            self._counts[phase] = slot + 1
+            due_ns = slot * self._slot_ns + (self._control_ns if phase >= Phase.STEER else 0)
+            event = self._next[phase] = Moment(self.env, due_ns - int(self.env.now), phase, slot)
+        return event
 
-    def _tick(self, slots: int) -> Process:
-        for slot in range(slots):
-            yield Moment(self.env).start(self._slot_ns if slot else 0, Phase.SLOT)
-            self.slot = slot
-            self._current, self._next = self._next, {phase: Moment(self.env) for phase in self._next}
-            for phase, event in self._current.items():
-                event.start(self._control_ns if phase >= Phase.STEER else 0, phase, slot)
+    def _tick(self) -> Process:
+        while True:
+            self.slot = yield self.until(Phase.SLOT)
             for callback in self.on_slot:
                 callback()

@@ -56,20 +56,20 @@ class Switchboard:
 
     def rows(self, action: Action, part: str, index: int) -> tuple[Array, ...]:
         """One device's fields."""
-        return tuple(getattr(action, name)[(*self._episodes, index)] for name in FIELDS[part])
+        where = (*self._episodes, index)
+        return tuple([getattr(action, name)[where] for name in FIELDS[part]])
 
-    def issue(self, sender: int, part: str, setup: Setup, action: Action) -> None:
-        # Merging also copies, so a controller may go on writing to its own arrays.
-        fields = {
-            name: read_only(setup.merged(part, getattr(action, name), getattr(self.issued, name)))
-            for name in FIELDS[part]
-        }
-        self.issued = Action(**(vars(self.issued) | fields))
-        for index in setup.indices(part).tolist():
-            receiver, command = self.devices[part][index], (self._clock.slot, self.rows(self.issued, part, index))
-            self._links[part].send(
-                index, sender, index, command, receiver.deliver, self._latency_ns[part], receiver.busy_ns
-            )
+    def issue(self, sender: int, parts: list[str], setup: Setup, action: Action) -> None:
+        fields = dict(vars(self.issued))
+        for part in parts:
+            for name in FIELDS[part]:  # merging also copies, so a controller may go on writing to its own arrays
+                fields[name] = read_only(setup.merged(part, getattr(action, name), fields[name]))
+        self.issued = Action(**fields)
+        for part in parts:
+            link, latency_ns = self._links[part], self._latency_ns[part]
+            for index in setup.indices(part).tolist():
+                receiver, command = self.devices[part][index], (self._clock.slot, self.rows(self.issued, part, index))
+                link.send(index, sender, index, command, receiver.deliver, latency_ns, receiver.busy_ns)
 
 
 class Decider:
@@ -142,9 +142,8 @@ class Decider:
                 action = self._joined([own.setup.checked(one) for own, one in zip(self._copies, actions, strict=True)])
             except RunError as error:
                 raise RunError(f"slot {slot}: {self._name}: {error}") from None
-            for part in due:
-                if getattr(action, FIELDS[part][0]) is not None:
-                    board.issue(self._number, part, self._setup, action)
+            given = [part for part in due if getattr(action, FIELDS[part][0]) is not None]
+            board.issue(self._number, given, self._setup, action)
 
     def _joined(self, actions: list[Action]) -> Action:
         """One Action for the whole batch."""

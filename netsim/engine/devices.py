@@ -1,9 +1,9 @@
 """Stations, IRS controllers and UAVs: processes that keep their last command and enforce their limits."""
 
+from functools import partial
 from typing import Any
 
 import numpy as np
-import simpy
 
 from netsim.engine.clock import Phase, Process, SlotClock
 from netsim.network import Network
@@ -11,8 +11,7 @@ from netsim.physics.arrays import (
     ROUNDING,
     Array,
     at_least,
-    cast,
-    dot,
+    every,
     like,
     namespace,
     norm2,
@@ -20,8 +19,8 @@ from netsim.physics.arrays import (
     root,
     scatter_add,
     to_numpy,
+    where,
 )
-from netsim.physics.energy import across
 from netsim.physics.kinematics import feasible_acceleration
 from netsim.physics.signal import level_scale
 from netsim.physics.surface import passive
@@ -32,43 +31,44 @@ class Device:
 
     busy_ns = 0
 
-    def __init__(self, clock: SlotClock, lead: tuple[int, ...], state: tuple[Array, ...]) -> None:
-        self.state, self.cuts = state, np.zeros(lead, int)
-        self._mailbox = simpy.Store(clock.env)
+    def __init__(self, clock: SlotClock, state: tuple[Array, ...]) -> None:
+        self.state = state
+        self.cuts: Any = 0
+        self._env, self._mailbox = clock.env, clock.env.event()
         clock.env.process(self._listen())
 
-    def deliver(self, event: simpy.Event) -> None:
-        self._mailbox.put(event.value)
+    def deliver(self, _: int, content: Any, arrives: np.ndarray | None) -> None:
+        if not self._mailbox.triggered:
+            self._mailbox.succeed([])
+        self._mailbox.value.append((*content, arrives))  # type: ignore[union-attr]
 
     def limited(self, *command: Array) -> tuple[tuple[Array, ...], Any]:
         """The command within this device's limits, and in which episodes that is a cut."""
         return command, False
 
     def _listen(self) -> Process:
-        newest = np.full(self.cuts.shape, -1)
+        newest: Any = -1
         while True:
-            _, (slot, command), arrives = yield self._mailbox.get()
-            taken = slot > newest if arrives is None else (slot > newest) & arrives  # jitter can reorder commands
-            newest = np.where(taken, slot, newest)
-            state, cut = self.limited(*command)
-            self.cuts = self.cuts + (taken & cut)
-            self.state = (
-                state if taken.all() else tuple(map(lambda new, old: _where(taken, new, old), state, self.state))
-            )
+            mail = yield self._mailbox
+            self._mailbox = self._env.event()
+            for slot, command, arrives in mail:
+                taken = slot > newest if arrives is None else (slot > newest) & arrives  # jitter can reorder commands
+                newest = where(taken, slot, newest)
+                state, cut = self.limited(*command)
+                self.cuts = self.cuts + (taken & cut)
+                self.state = state if every(taken) else tuple(map(partial(_where, taken), state, self.state))
 
 
 def _where(episodes: np.ndarray, new: Array, old: Array) -> Array:
     mask = np.reshape(episodes, np.shape(episodes) + (1,) * (new.ndim - np.ndim(episodes)))
-    return namespace(new).where(like(mask, new), new, old)
+    return namespace(new).where(like(np.asarray(mask), new), new, old)
 
 
 class CommandedStation(Device):
     """Its state is a schedule [..., D, L] and beams [..., D, L, A]."""
 
-    def __init__(
-        self, clock: SlotClock, network: Network, index: int, lead: tuple[int, ...], state: tuple[Array, ...]
-    ) -> None:
-        super().__init__(clock, lead, state)
+    def __init__(self, clock: SlotClock, network: Network, index: int, state: tuple[Array, ...]) -> None:
+        super().__init__(clock, state)
         stations, users = network.stations, network.users
         self._own = np.append(users.station == index, False)  # -1 lands on the last entry
         self._most = np.append(2**30, users.max_subchannels)
@@ -78,15 +78,17 @@ class CommandedStation(Device):
         self._exists = stations.layer_mask[index, :, None] & stations.antenna_mask[index]
         self._padded = not self._exists.all()
         self._budget_w, self._levels_w = float(stations.max_power_w[index]), stations.levels_w[index]
+        most_w = self._levels_w.max(initial=0) * network.subchannels * stations.layers[index]
+        self._budget_binds = not 0 < most_w <= self._budget_w
 
     def limited(self, *command: Array) -> tuple[tuple[Array, ...], Any]:
         asked, beams = command
-        xp = namespace(beams)
-        asked_w = norm2(beams)
-        kept = like(self._own, asked)[asked]
+        xp, asked_w, kept = namespace(beams), norm2(beams), like(self._own, asked)[asked]
         if self._padded:
             kept, beams = kept & like(self._exists[:, 0], kept), beams * like(self._exists, beams)
         power_w = (norm2(beams) if self._padded else asked_w) * kept
+        if self._within_limits(to_numpy(asked), to_numpy(asked_w), to_numpy(kept), to_numpy(power_w)):
+            return command, False
         if self._holds_limited:
             kept = kept & like(self._strongest(to_numpy(xp.where(kept, asked, -1)), to_numpy(power_w)), kept)
             power_w = power_w * kept
@@ -100,11 +102,26 @@ class CommandedStation(Device):
         cut = (schedule != asked) | (power_w * scale < asked_w * (1 - ROUNDING))
         return (schedule, beams * root(scale)[..., None]), to_numpy(cut).any((-2, -1))
 
+    def _within_limits(self, user: np.ndarray, asked_w: np.ndarray, kept: np.ndarray, power_w: np.ndarray) -> bool:
+        """Most commands need no cut, and finding that out is much less work than cutting."""
+        if not ((kept == (user >= 0)) & (power_w == asked_w)).all():
+            return False
+        flat = (*user.shape[:-2], -1)
+        if self._budget_binds and (power_w.reshape(flat).sum(-1) > self._budget_w * (1 + ROUNDING)).any():
+            return False
+        if self._levels_w.size and ((level_scale(power_w, self._levels_w) == 1) != kept).any():
+            return False
+        return (
+            not self._holds_limited
+            or (scatter_add(kept.reshape(flat) * 1.0, user.reshape(flat) + 1, len(self._most)) <= self._most).all()
+        )
+
+    def transmission(self, schedule: Array, beams: Array) -> tuple[Array, Array]:
+        return schedule, beams
+
     def _strongest(self, schedule: np.ndarray, power_w: np.ndarray) -> np.ndarray:
         """Which transmissions stay, when a user may hold only so many: [..., D, L] each."""
         user = schedule.reshape(*schedule.shape[:-2], -1) + 1
-        if (scatter_add(np.ones(user.shape), user, len(self._most)) <= self._most).all():
-            return np.array(True)
         order = np.lexsort((-power_w.reshape(user.shape), user))
         ordered, place = np.take_along_axis(user, order, -1), np.arange(user.shape[-1])
         first = np.maximum.accumulate(np.where(np.diff(ordered, prepend=-1) != 0, place, 0), -1)
@@ -116,11 +133,9 @@ class CommandedStation(Device):
 class IrsController(Device):
     """Its state is the coefficients [..., N] that its hardware applies."""
 
-    def __init__(
-        self, clock: SlotClock, network: Network, index: int, lead: tuple[int, ...], state: tuple[Array, ...]
-    ) -> None:
+    def __init__(self, clock: SlotClock, network: Network, index: int, state: tuple[Array, ...]) -> None:
         self._surfaces, self._index = network.surfaces, index
-        super().__init__(clock, lead, self.limited(*state)[0])
+        super().__init__(clock, self.limited(*state)[0])
         self.busy_ns = round(network.scenario.surfaces[network.surfaces.names[index]].switching_s * 1e9)
 
     def limited(self, *command: Array) -> tuple[tuple[Array, ...], Any]:
@@ -139,21 +154,18 @@ class Uav(Device):
         clock: SlotClock,
         network: Network,
         index: int,
-        lead: tuple[int, ...],
         state: tuple[Array, ...],
         device: Any,
     ) -> None:
-        super().__init__(clock, lead, state)
-        self._network, self._index, self._slot_s = network, index, network.scenario.time.slot_s
-        self.spec = network.uavs.specs[index]
-        self._limits = self.spec.limits
+        super().__init__(clock, state)
+        spec, self._slot_s = network.uavs.specs[index], network.scenario.time.slot_s
+        self._limits = spec.limits
         track = network.tracks.get(("uavs", network.uavs.names[index]))
         self._path_m = None if track is None else put(track.position_m[:, 0], device)
         self.acceleration_mps2 = zero = state[0]
         self.position_m = zero + put(network.start_m()[index], device)
-        start_mps = put(np.array(self.spec.start_velocity_mps), device) if track is None else self._recorded_mps(0)
-        self.velocity_mps = self._start_mps = zero + start_mps
-        self.power_w = zero[..., 0]
+        start_mps = put(np.array(spec.start_velocity_mps), device) if track is None else self._recorded_mps(0)
+        self.velocity_mps = zero + start_mps
         clock.env.process(self._fly(clock))
 
     def _recorded_mps(self, slot: int) -> Array:
@@ -162,30 +174,15 @@ class Uav(Device):
 
     def _fly(self, clock: SlotClock) -> Process:
         while True:
+            if (yield clock.until(Phase.MOVE)) > 0:
+                self.position_m = self.position_m + self.velocity_mps * self._slot_s
+                self.velocity_mps = self.velocity_mps + self.acceleration_mps2 * self._slot_s
             slot = yield clock.until(Phase.STEER)
             if self._path_m is None:
                 (asked,) = self.state
                 applied = feasible_acceleration(asked, self.position_m, self.velocity_mps, self._limits, self._slot_s)
-                self.cuts = self.cuts + (to_numpy(abs(applied - asked)).max(-1) > ROUNDING)
+                if applied is not asked:
+                    self.cuts = self.cuts + (to_numpy(abs(applied - asked)).max(-1) > ROUNDING)
             else:
                 applied = (self._recorded_mps(slot + 1) - self.velocity_mps) / self._slot_s
             self.acceleration_mps2 = applied
-            self.power_w = self._network.propulsion_w(self._index, self.velocity_mps, applied)
-            yield clock.until(Phase.MOVE)
-            self.position_m, self.velocity_mps = self.after_slot()
-
-    def after_slot(self) -> tuple[Array, Array]:
-        """q[n + 1] and v[n + 1]."""
-        return (
-            self.position_m + self.velocity_mps * self._slot_s,
-            self.velocity_mps + self.acceleration_mps2 * self._slot_s,
-        )
-
-    def mechanical_energy_j(self) -> Array:
-        """This slot's term of the exact energy: only the turning part of the acceleration costs drag."""
-        velocity_mps, next_mps = self.velocity_mps, self.after_slot()[1]
-        power_w = self._network.propulsion_w(self._index, velocity_mps, across(self.acceleration_mps2, velocity_mps))
-        mass_kg = getattr(self._network.airframes[self._index], "mass_kg", 0.0)
-        return cast(
-            power_w * self._slot_s + mass_kg / 2 * (dot(next_mps, next_mps) - dot(velocity_mps, velocity_mps)), float
-        )

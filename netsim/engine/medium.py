@@ -1,5 +1,6 @@
 """The air: it moves the users, fades, and carries what the stations send."""
 
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
@@ -11,7 +12,7 @@ from netsim.engine.queues import Queues
 from netsim.network import Channel, Network
 from netsim.network.crowd import Crowd, crowds
 from netsim.network.fading import Air, Fading
-from netsim.physics.arrays import Array, abs2, cast, dot, like, namespace, put, read_only, stack
+from netsim.physics.arrays import Array, abs2, cast, dot, like, namespace, put, read_only, stack, take, where
 from netsim.physics.beams import matched_beam
 from netsim.scenario.draws import Purpose, Seeds
 
@@ -20,6 +21,8 @@ class Medium:
     crowd: Crowd
     air: Air
     users_m: Array  # [..., U, 3]
+    uavs_m: Array  # [..., V, 3]
+    uavs_mps: Array  # [..., V, 3]
     active: Array  # [..., U]: present, switched on, and with data
 
     def __init__(
@@ -40,7 +43,9 @@ class Medium:
         self._no_uavs = self._zeros(0, 3)
         self.queues = Queues(network, seeds)
         self.self_run: list[MatchedStation] = []
-        self.rate_bps = self._zeros(len(network.users))
+        no_rates = self._zeros(len(network.users))
+        self.last_rates: Callable[[], Array] = lambda: no_rates
+        self._share: tuple[Array, Array] = None, None
         clock.env.process(self._run())
 
     def _zeros(self, *shape: int, dtype: type = float) -> Array:
@@ -62,7 +67,8 @@ class Medium:
             self.queues.fill(slot, self.crowd.on)
             self.active = put(self.crowd.on & (self.queues.bits > 0) if has_queues else self.crowd.on, self._device)
             self.users_m = put(self.crowd.position_m, self._device)
-            self.air = self._fading.next(self.of_uavs("position_m"), self.users_m)
+            self.uavs_m, self.uavs_mps = self.of_uavs("position_m"), self.of_uavs("velocity_mps")
+            self.air = self._fading.next(self.uavs_m, self.users_m)
 
     def measurement(self) -> Reports:
         """What every user measures in this slot, worked out once for all of them."""
@@ -73,60 +79,74 @@ class Medium:
                 error = cast(self._error_draws.complex_normal(*channel.taps.shape[-3:]), channel.propagation.complex)
                 taps = channel.taps + put(error, self._device) * self._fading.spread(air.gain * 10 ** (error_db / 10))
                 channel = Channel(channel.propagation, read_only(taps), channel.incident)
+            if self._share[0] is not air.los_share:
+                self._share = air.los_share, namespace(air.gain).broadcast_to(air.los_share, air.gain.shape)
+            heard_w = self._heard_w(air.channel, self.coefficients(), [station.state for station in self.self_run])
             reports = Reports(
                 put(np.full(self.crowd.on.shape, slot), self._device),
                 self.users_m,
                 put(self.crowd.velocity_mps, self._device),
                 read_only(self.active),
                 put(read_only(self.queues.bits), self._device),
-                read_only(self.rate_bps),
-                *self._heard_w(),
                 air.gain,
-                namespace(air.gain).broadcast_to(air.los_share, air.gain.shape),
+                self._share[1],
                 air.ends_m[..., None, :, :],
                 channel,
+                self.last_rates,
+                lambda: heard_w()[0],
+                lambda: heard_w()[1],
             )
             self._measured = slot, reports
         return self._measured[1]
 
-    def _heard_w(self) -> tuple[Array, Array]:
-        """Power from the stations that run themselves, as signal and as interference: [..., U, D] each."""
-        signal_w = interference_w = self._silence_w
-        for station in self.self_run:
-            channels = self.air.channel.effective(self.coefficients())[..., station.index, :, :, :]
-            power_w = abs2(dot(channels, station.state[1][..., None, :, 0, :]))
-            own_w = power_w * like(station.holds, power_w)
-            signal_w, interference_w = signal_w + own_w, interference_w + (power_w - own_w)
-        return read_only(signal_w), read_only(interference_w)
+    def _heard_w(
+        self, channel: Channel, coefficients: Array, states: list[tuple[Array, ...]]
+    ) -> Callable[[], list[Array]]:
+        """Power from the stations that run themselves, as signal and as interference, [..., U, D] each, once asked for."""
+        heard: list[Array] = []
+
+        def work_out() -> list[Array]:
+            if not heard:
+                signal_w = interference_w = self._silence_w
+                for station, state in zip(self.self_run, states, strict=True):
+                    beams = station.transmission(*state)[1][..., None, :, 0, :]
+                    power_w = abs2(dot(channel.effective(coefficients)[..., station.index, :, :, :], beams))
+                    own_w = power_w * like(station.holds, power_w)
+                    signal_w, interference_w = signal_w + own_w, interference_w + (power_w - own_w)
+                heard.extend([read_only(signal_w), read_only(interference_w)])
+            return heard
+
+        return work_out
 
 
 class MatchedStation:
-    """A station that runs itself: fixed subchannels, equal power, and beams matched to the true direct channel."""
+    """A station that runs itself: fixed subchannels, equal power, and beams matched to the true direct channel.
 
-    def __init__(
-        self, clock: SlotClock, network: Network, index: int, medium: Medium, silent: tuple[Array, ...]
-    ) -> None:
-        self.index, self.state = index, silent
-        self.holds = network.stations.fixed_user[index] == np.arange(len(network.users))[:, None]  # [U, D]
+    Its state is what it measured: its direct taps [..., U, K, A], and who is active [..., U].
+    """
+
+    state: tuple[Array, ...]
+
+    def __init__(self, clock: SlotClock, network: Network, index: int, medium: Medium) -> None:
+        self.index, self._network = index, network
+        user, self._members = network.stations.fixed_user[index], network.stations.members[index]
+        self.holds = user == np.arange(len(network.users))[:, None]  # [U, D]
+        self._holder, self._user = np.maximum(user, 0), np.where(np.arange(network.layers) == 0, user[:, None], -1)
+        # Row (u, k) is tap k's response on the subchannels that user u holds.
+        self._response = (self.holds[self._members, None, :] * network.propagation.response).reshape(-1, len(user))
+        self._power_w = float(network.stations.max_power_w[index]) / len(user)
         medium.self_run.append(self)
-        clock.env.process(self._run(clock, network, medium, *silent))
+        clock.env.process(self._run(clock, medium, slice(index * network.antennas, (index + 1) * network.antennas)))
 
-    def _run(self, clock: SlotClock, network: Network, medium: Medium, idle: Array, silence: Array) -> Process:
-        user, propagation = network.stations.fixed_user[self.index], network.propagation
-        holder, first_layer = np.maximum(user, 0), np.arange(network.layers) == 0
-        serves, power_w = (
-            like((user >= 0)[:, None] & first_layer, idle),
-            float(network.stations.max_power_w[self.index]) / network.subchannels,
-        )
-        ports = slice(self.index * network.antennas, (self.index + 1) * network.antennas)
-        # Row (u, k) of this matrix is tap k's response on the subchannels that user u holds.
-        members = network.stations.members[self.index]
-        response = (self.holds[members, None, :] * propagation.response).reshape(-1, network.subchannels)
-        response, xp = like(response, silence), namespace(silence)
-        while len(members):
+    def _run(self, clock: SlotClock, medium: Medium, ports: slice) -> Process:
+        while True:
             yield clock.until(Phase.SELF_RUN)
-            taps = medium.air.channel.taps[..., members, :, ports]
-            channel = (taps.reshape(*taps.shape[:-3], -1, network.antennas).mT @ response).mT
-            sending = serves & medium.active[..., holder, None]
-            beams = matched_beam(channel[..., None, :], cast(sending, propagation.real) * power_w)
-            self.state = xp.where(sending, like(user[:, None], idle), idle), beams
+            self.state = medium.air.channel.taps[..., ports], medium.active
+
+    def transmission(self, taps: Array, active: Array) -> tuple[Array, Array]:
+        """Its schedule [..., D, L] and beams [..., D, L, A]."""
+        taps = take(taps, self._members, -3).reshape(*taps.shape[:-3], len(self._response), taps.shape[-1])
+        channel, user = (taps.mT @ like(self._response, taps)).mT, like(self._user, taps)
+        sending = (user >= 0) & take(active, self._holder, -1)[..., None]
+        power_w = cast(sending, self._network.propagation.real) * self._power_w
+        return where(sending, user, -1), matched_beam(channel[..., None, :], power_w)

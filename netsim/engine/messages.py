@@ -34,6 +34,8 @@ class Link:
         self._delay_ns = to_ns(delivery.delay_s)
         self._arrives: np.ndarray | None = None
         self._jitter_ns = [0] * count
+        self._due_ns = -1
+        self._delivery_event: Any = None
         if delivery.loss or delivery.jitter_s:
             clock.on_slot.append(self._draw)
 
@@ -50,17 +52,28 @@ class Link:
         sender: int,
         receiver: int,
         content: Any,
-        deliver: Callable[[Any], None],
+        deliver: Callable[[int, Any, np.ndarray | None], None],
         wait_ns: int = 0,
         busy_ns: int = 0,
     ) -> None:
-        """`deliver` gets an event whose value is (index, content, arrives).
+        """On arrival, `deliver` is called with `index`, `content` and the episodes that it reached (None for all).
 
         The message leaves after `wait_ns`, and takes effect `busy_ns` after it arrives.
         """
         arrives = None if self._arrives is None else self._arrives[..., index]
-        sent_ns, travel_ns = int(self._env.now) + wait_ns, self._delay_ns + self._jitter_ns[index]
-        self._log.append(Message(self._kind, sender, receiver, sent_ns, sent_ns + travel_ns, arrives))
-        if arrives is None or arrives.any():
-            event = Moment(self._env).start(wait_ns + travel_ns + busy_ns, Phase.DELIVER, (index, content, arrives))
-            event.callbacks.append(deliver)
+        sent_ns = int(self._env.now) + wait_ns
+        arrival_ns = sent_ns + self._delay_ns + self._jitter_ns[index]
+        self._log.append(Message(self._kind, sender, receiver, sent_ns, arrival_ns, arrives))
+        if arrives is not None and not arrives.any():
+            return
+        # Messages that arrive together share one event.
+        if self._due_ns != arrival_ns + busy_ns or self._delivery_event.callbacks is None:
+            self._due_ns = arrival_ns + busy_ns
+            self._delivery_event = Moment(self._env, self._due_ns - int(self._env.now), Phase.DELIVER, [])
+            self._delivery_event.callbacks.append(_deliver_all)
+        self._delivery_event.value.append((deliver, index, content, arrives))
+
+
+def _deliver_all(event: Any) -> None:
+    for deliver, index, content, arrives in event.value:
+        deliver(index, content, arrives)

@@ -4,7 +4,6 @@ import dataclasses
 from typing import Any
 
 import numpy as np
-import simpy
 
 from netsim.control import Reports
 from netsim.engine.clock import Phase, Process, SlotClock
@@ -27,13 +26,14 @@ class Inbox:
 
     def __init__(self, clock: SlotClock, network: Network, lead: tuple[int, ...], device: Any) -> None:
         self._network, self._lead, self._device = network, lead, device
-        self._measured = np.full((*lead, len(network.users)), -1)
+        self._measured: Any = -1  # the slot of each held report, as one number while all are the same
+        self._latest = -1
         self._held: Reports | None = None
         self._arrived: dict[int, tuple[Reports, list[int], list[np.ndarray | None]]] = {}
         clock.on_slot.append(self._merge)  # so that nothing piles up between slow decisions
 
-    def deliver(self, event: simpy.Event) -> None:
-        user, (slot, reports), arrives = event.value  # type: ignore[misc]
+    def deliver(self, user: int, content: tuple[int, Reports], arrives: np.ndarray | None) -> None:
+        slot, reports = content
         _, users, masks = self._arrived.get(slot) or self._arrived.setdefault(slot, (reports, [], []))
         users.append(user)
         masks.append(arrives)
@@ -44,7 +44,10 @@ class Inbox:
 
     def _merge(self) -> None:
         for slot, (reports, users, masks) in self._arrived.items():
-            newer = np.zeros(self._measured.shape, bool)
+            if masks[0] is None and len(users) == len(self._network.users) and slot > self._latest:
+                self._measured, self._held, self._latest = slot, reports, slot
+                continue
+            newer, self._latest = np.zeros((*self._lead, len(self._network.users)), bool), max(self._latest, slot)
             newer[..., users] = True if masks[0] is None else np.stack(masks, -1)  # type: ignore[arg-type]
             newer &= self._measured < slot  # of two reports, the one measured later wins
             self._measured = np.where(newer, slot, self._measured)
@@ -75,13 +78,13 @@ class Inbox:
             vector,
             never > 0,
             number,
-            number,
-            heard_w,
-            heard_w,
             by_end,
             by_end,
             zeros(1, ends, 3),
             channel,
+            number,
+            heard_w,
+            heard_w,
         )
         return self._held
 

@@ -5,7 +5,6 @@ from collections import defaultdict
 
 import numpy as np
 
-from netsim.engine.devices import Uav
 from netsim.network import Network
 from netsim.physics.arrays import Array, at_least, cast, length, like, namespace, stack
 
@@ -35,6 +34,8 @@ _SUMMED = (
     "users/present",
     "traffic/delivered_bits",
     "uavs/power_w",
+    "uavs/mechanical_power_w",
+    "uavs/velocity_mps",
     "stations/consumed_w",
     "primary/transmissions",
     "primary/violations",
@@ -44,21 +45,16 @@ _SUMMED = (
 
 
 class Totals:
-    def __init__(self, network: Network, uavs: list[Uav]) -> None:
-        self._network, self._uavs = network, uavs
+    def __init__(self, network: Network) -> None:
+        self._network = network
         self._sums: dict[str, Array] = defaultdict(float)
-        self._ends_m = [uav.position_m for uav in uavs]
 
     def add(self, rows: dict[str, Array], running: np.ndarray) -> None:
-        """`rows` are already zero in episodes that have ended."""
+        """`rows` [n, ...] are already zero in episodes that have ended."""
         for name in _SUMMED:
-            if name in rows:
-                self._sums[name] = self._sums[name] + (rows[name] if name != "users/present" else rows[name] * 1.0)
-        self._sums["slots"] = self._sums["slots"] + running
-        for index, uav in enumerate(self._uavs):
-            flying = like(running, uav.position_m)
-            self._sums["mechanical_j"] = self._sums["mechanical_j"] + uav.mechanical_energy_j() * flying
-            self._ends_m[index] = namespace(flying).where(flying[..., None], uav.after_slot()[0], self._ends_m[index])
+            if name in rows:  # slot by slot, so that rounding does not depend on how slots are grouped
+                self._sums[name] = sum(cast(rows[name], float), self._sums[name])
+        self._sums["slots"] = self._sums["slots"] + running.sum(0)
 
     def summary(self) -> dict[str, Array]:
         """Arrays with the leading axes. Figures that do not apply are left out, or NaN in single episodes."""
@@ -87,19 +83,19 @@ class Totals:
         }
         if network.users.primary.any():
             figures["primary_rate_bps"] = (rate_bps * ~secondary).sum(-1) / counted
-            sent = at_least(cast(sums["primary/transmissions"], float), 1.0)
+            sent = at_least(sums["primary/transmissions"], 1.0)
             figures["pu_violation_rate"] = sums["primary/violations"] / sent
         if network.users.queued.any():
             figures["throughput_bps"] = bits / (counted * slot_s)
-        if self._uavs:
+        if network.uavs:
             figures["energy_j"] = sums["uavs/power_w"].sum(-1) * slot_s
-            figures["mechanical_energy_j"] = sums["mechanical_j"]
+            figures["mechanical_energy_j"] = sums["uavs/mechanical_power_w"].sum(-1) * slot_s
             figures["energy_efficiency_bit_per_j"] = _ratio(bits, figures["energy_j"])
             total_j = total_j + figures["energy_j"]
         misses_m = [
-            length(end_m - like(np.array(uav.spec.destination_m), end_m))
-            for uav, end_m in zip(self._uavs, self._ends_m, strict=True)
-            if uav.spec.destination_m is not None
+            length(sums["uavs/velocity_mps"][..., index, :] * slot_s - like(uav.destination_m - start_m, rate_bps))
+            for index, (uav, start_m) in enumerate(zip(network.uavs.specs, network.start_m(), strict=True))
+            if uav.destination_m is not None
         ]
         if misses_m:
             figures["arrival_error_m"] = xp.max(stack(misses_m, -1), axis=-1)

@@ -9,7 +9,7 @@ from scipy.special import ndtr
 from netsim.network.channel import Channel
 from netsim.network.network import Network
 from netsim.network.scatter import Scatter
-from netsim.physics.arrays import Array, cast, length, like, namespace, read_only, root, to_numpy
+from netsim.physics.arrays import Array, cast, length, like, namespace, read_only, root, take, to_numpy
 from netsim.scenario.draws import Purpose, Seeds
 
 
@@ -28,7 +28,6 @@ class Fading:
 
     def __init__(self, network: Network, seeds: Seeds) -> None:
         self._propagation = propagation = network.propagation
-        self.tap_amplitude = propagation.tap_amplitude()
         ends, settings = propagation.end_of_port, (propagation.wavelength_m, propagation.complex)
         taps = len(propagation.response)
         self._scatter = Scatter(propagation.links.fading[:, ends], taps, *settings, seeds.draws(Purpose.FADING))
@@ -55,7 +54,7 @@ class Fading:
         shadowing = self._shadowing(steps_m, users_m) if propagation.links.random else ()
         gain, share = propagation.mean_gain(ends_m[..., None, :, :], users_m, *shadowing)
         ports_m = propagation.ports_m(ends_m)
-        users_moved_m, ports_moved_m = self._travelled_m[0], self._travelled_m[1][..., propagation.end_of_port]
+        users_moved_m, ports_moved_m = self._travelled_m
         los_gain = gain * share
         los = propagation.at_ports(root(los_gain)) * propagation.phasors(ports_m, users_m)
         scatter = self._scatter.next(users_moved_m, ports_moved_m)
@@ -72,17 +71,22 @@ class Fading:
 
     def spread(self, gain: Array) -> Array:
         """The amplitude of each tap of scattering with this total gain: [..., U, E] -> [..., U, K, M]."""
-        return self._propagation.at_ports(root(gain))[..., None, :] * like(self.tap_amplitude, gain)
+        return self._propagation.at_ports(root(gain))[..., None, :] * like(self._propagation.tap_amplitude, gain)
 
     def _travel(self, *now_m: Array) -> list[Array] | None:
         before_m, self._before_m = self._before_m, (now_m[0], now_m[1])
         if before_m is None:
-            self._travelled_m = [0 * points_m[..., 0] for points_m in now_m]
+            self._travelled_m = self._by_port([0 * points_m[..., 0] for points_m in now_m])
         if before_m is None or not self._needs_travel:
             return None
         steps_m = [length(now - before) for now, before in zip(now_m, before_m, strict=True)]
-        self._travelled_m = [total + step for total, step in zip(self._travelled_m, steps_m, strict=True)]
+        self._travelled_m = [
+            total + step for total, step in zip(self._travelled_m, self._by_port(steps_m), strict=True)
+        ]
         return steps_m
+
+    def _by_port(self, moved_m: list[Array]) -> list[Array]:
+        return [moved_m[0], take(moved_m[1], self._propagation.end_of_port, -1)]
 
     def _shadowing(self, steps_m: list[Array] | None, users_m: Array) -> tuple[Array, Array]:
         """Two Gaussian fields with Gudmundson's exponential correlation: one shadows, one decides line of sight."""

@@ -8,7 +8,7 @@ from netsim.network.own_models import checked
 from netsim.physics.arrays import Array, at_least, like, namespace
 from netsim.physics.units import from_db
 from netsim.scenario.channels import LinkClass
-from netsim.scenario.models.pathloss import LinkGeometry, PathLoss
+from netsim.scenario.models.pathloss import LinkGeometry, LogDistance, PathLoss
 
 FADINGS = ("none", "fixed", "redrawn", "jakes")
 
@@ -42,6 +42,10 @@ class LinkGrid:
         self.typical_shadowing_db = np.where(each(drawn), 8.0, self._shadowing_db)
         distinct = [model for index, model in enumerate(models) if model not in models[:index]]
         self._models = [(model, each([other == model for other in models])) for model in distinct]
+        self._power_law = None  # the common case takes three operations for the whole grid
+        if all(type(model) is LogDistance for model in models):
+            at_metre_db = each([model.at_metre_db(carrier_hz) for model in models])
+            self._power_law = from_db(self.fixed_gain_db - at_metre_db), -each([model.exponent for model in models])
         self.random = bool(self._shadowing_db.any()) or any(
             getattr(type(model), method, default) is not default
             for model in distinct
@@ -57,9 +61,12 @@ class LinkGrid:
         """
         xp = namespace(distance_m)
         distance_m = at_least(distance_m, like(self.min_distance_m, distance_m))
+        share, spread_db = like(self._los_share, distance_m), like(self._shadowing_db, distance_m)
+        if self._power_law is not None:
+            gain = like(self._power_law[0], distance_m) * distance_m ** like(self._power_law[1], distance_m)
+            return gain if shadow is None else gain * from_db(spread_db * shadow), share
         heights_m = transmitters_m[..., 2], receivers_m[..., :, None, 2]
         link = LinkGeometry(distance_m, *heights_m, los_draw, self._carrier_hz)
-        share, spread_db = like(self._los_share, distance_m), like(self._shadowing_db, distance_m)
         loss_db = None
         for model, applies in self._models:
             model_db = checked(model, lambda model=model: model.loss_db(link), distance_m.shape)  # type: ignore[misc]

@@ -57,7 +57,7 @@ class OwnModels:
 
 def checked(model: Any, call: Callable[[], Any], shape: tuple[int, ...]) -> Any:
     """Call a model, and stop the run with its name if a user's one fails or gives something unusable."""
-    if type(model).__module__.startswith("netsim.scenario"):
+    if type(model).__module__.startswith("netsim.scenario."):
         return call()
     name = type(model).__name__
     try:

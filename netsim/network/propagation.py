@@ -5,13 +5,14 @@ An *end* is a station or a surface (E = S + R). A *port* is one of their padded 
 """
 
 import math
+from functools import cached_property
 
 import numpy as np
 
 from netsim.network.layout import Stations, Surfaces, Users
 from netsim.network.links import LinkGrid
 from netsim.network.own_models import OwnModels
-from netsim.physics.arrays import Array, at_least, cast, dot, like, namespace, root, to_numpy
+from netsim.physics.arrays import Array, at_least, cast, dot, every, length, like, root, take, to_numpy, where
 from netsim.physics.geometry import distances_m, element_gain, grid_offsets_m, path_phasor
 from netsim.physics.units import LIGHT_MPS, from_db
 from netsim.scenario import Scenario
@@ -39,10 +40,12 @@ class Propagation:
         self.links = self._grid(to_groups, users.group, users.gain_dbi[:, None] + antenna_db, own, hop=False)
         self._tabulate_taps(scenario)
         self.hops = None
+        self._hop_normal = self._normal[self.stations :, None]
         if surfaces.names:
             ends = range(self.stations, len(names))
             hops = [[(names[s], names[r], airborne[s] or airborne[r]) for s in range(self.stations)] for r in ends]
             self.hops = self._grid(hops, np.arange(len(surfaces)), antenna_db[: self.stations], own, hop=True)
+            self._friis_m2 = from_db(self.hops.fixed_gain_db) * (self.wavelength_m / (4 * math.pi)) ** 2
 
     def _lay_out(self, scenario: Scenario, stations: Stations, surfaces: Surfaces) -> None:
         nodes: list[Station | Surface] = [*scenario.stations.values(), *scenario.surfaces.values()]
@@ -55,6 +58,7 @@ class Propagation:
         normals = np.array([node.normal or (0, 0, -1) for node in nodes], float)
         self._normal = normals / np.linalg.norm(normals, axis=-1, keepdims=True)
         self._is_surface = np.arange(len(nodes)) >= self.stations
+        self._padded = not self.port_mask.all()
         grids = [grid_shape(node.antennas if isinstance(node, Station) else node.elements) for node in nodes]
         self._offset_m = np.zeros((len(self.port_mask), 3))
         self._offset_m[self.port_mask] = np.concatenate(
@@ -105,6 +109,7 @@ class Propagation:
         offset_hz = (np.arange(spectrum.subchannels) - (spectrum.subchannels - 1) / 2) * spectrum.subchannel_hz
         self.response = np.exp(-2j * np.pi * distinct_fs[:, None] * 1e-15 * offset_hz).astype(self.complex)  # [K, D]
 
+    @cached_property
     def tap_amplitude(self) -> np.ndarray:
         """[U, K, M]: the root of each tap's share of a link's scattered power, and 0 on padding."""
         amplitude = np.sqrt(self.tap_power).astype(self.real)[self.links.kind[:, self.end_of_port]]
@@ -116,11 +121,12 @@ class Propagation:
 
     def ports_m(self, ends_m: Array) -> Array:
         """[..., E, 3] -> [..., M, 3]"""
-        return ends_m[..., self.end_of_port, :] + like(self._offset_m, ends_m)
+        return take(ends_m, self.end_of_port, -2) + like(self._offset_m, ends_m)
 
     def at_ports(self, amplitude: Array) -> Array:
         """An amplitude of each end, at each of its ports, in channel precision: [..., E] -> [..., M]."""
-        return cast(amplitude, self.real)[..., self.end_of_port] * like(self.port_mask, amplitude)
+        spread = take(cast(amplitude, self.real), self.end_of_port, -1)
+        return spread * like(self.port_mask, spread) if self._padded else spread
 
     def mean_gain(
         self, ends_m: Array, users_m: Array, shadow: Array = None, los_draw: Array = 0.5
@@ -129,13 +135,14 @@ class Propagation:
 
         Without draws it gives the median link. [..., 1 or U, E, 3], [..., U, 3] -> [..., U, E] each
         """
-        distance_m = distances_m(users_m[..., None, :], ends_m)[..., 0, :]
+        shared = ends_m.shape[-3] == 1
+        distance_m = distances_m(users_m, ends_m[..., 0, :, :]) if shared else length(users_m[..., None, :] - ends_m)
         gain, share = self.links.gain(users_m, ends_m, distance_m, shadow, los_draw)
         if self.hops is None:
             return gain, share
         normal = like(self._normal, ends_m)
-        cosine = (users_m @ normal.mT - dot(ends_m, normal)) / at_least(distance_m, 1e-9)
-        return gain * namespace(gain).where(like(self._is_surface, gain), element_gain(cosine), 1.0), share
+        cosine = dot(users_m[..., None, :] - ends_m, normal) / at_least(distance_m, 1e-9)
+        return gain * where(like(self._is_surface, gain), element_gain(cosine), 1.0), share
 
     def phasors(self, ports_m: Array, users_m: Array) -> Array:
         """The line of sight's phase from every port to every user: [..., M, 3], [..., U, 3] -> [..., U, M]."""
@@ -144,32 +151,28 @@ class Propagation:
     def incident(self, ends_m: Array, ports_m: Array, scatter: Array = None) -> Array:
         """The channel from every antenna to every element: [..., E, 3], [..., M, 3] -> [..., R N, S A]."""
         assert self.hops is not None
-        xp, split = namespace(ends_m), self.station_ports
+        split, station = self.station_ports, self.end_of_port[: self.station_ports]
         surfaces_m, stations_m = ends_m[..., self.stations :, :], ends_m[..., : self.stations, :]
+        antennas_m = ports_m[..., :split, :]
         centre_m = distances_m(surfaces_m, stations_m)
         far_gain, share = self.hops.gain(surfaces_m, stations_m[..., None, :, :], centre_m, None, 0.0)
         close = centre_m < like(self._close_m, centre_m)
-        lead, count = centre_m.shape[:-2], centre_m.shape[-2]
-
-        def spread(pairs: Array) -> Array:
-            return pairs[..., :, None, :, None]
-
-        distance_m = distances_m(ports_m[..., split:, :], ports_m[..., :split, :])
-        distance_m = at_least(distance_m, 1e-6).reshape(*lead, count, -1, self.stations, self.antennas)
-        normal = like(self._normal[self.stations :], ends_m)
-        ahead_m = normal @ ports_m[..., :split, :].mT - dot(surfaces_m, normal)[..., None]
-        cosine = ahead_m.reshape(*lead, count, 1, self.stations, self.antennas) / distance_m
-        friis_m2 = like(from_db(self.hops.fixed_gain_db) * (self.wavelength_m / (4 * math.pi)) ** 2, ends_m)
-        gain = xp.where(spread(close), spread(friis_m2) / distance_m**2, spread(far_gain)) * element_gain(cosine)
+        # Each gain is c (ahead / d) / d^2 if close and c (ahead / d) if not, as [..., R, S A, N], the longest axis last.
+        ahead_m = dot(antennas_m[..., None, :, :] - surfaces_m[..., None, :], like(self._hop_normal, ends_m))
+        factor = take(where(close, like(self._friis_m2, ends_m), far_gain), station, -1) * element_gain(ahead_m)
+        distance_m = at_least(distances_m(antennas_m, ports_m[..., split:, :]), 1e-6)
+        distance_m = distance_m.reshape(*distance_m.shape[:-1], surfaces_m.shape[-2], -1).swapaxes(-2, -3)
+        near_m = cast(distance_m, self.real)
+        falling = where(take(close, station, -1)[..., None], near_m * near_m * near_m, near_m) ** -0.5
         wave = path_phasor(distance_m, self.wavelength_m, self.real)
         if scatter is not None:
-            share = cast(spread(share), self.real)
-            wave = root(share) * wave + root(1 - share) * scatter.reshape(wave.shape)
-        channel = (cast(root(gain), self.real) * wave).reshape(*lead, -1, split)
-        if not self.port_mask.all():
+            share = cast(take(share, station, -1), self.real)[..., None]
+            wave = root(share) * wave + root(1 - share) * scatter.reshape(wave.mT.shape).mT
+        channel = (wave * (cast(root(factor), self.real)[..., None] * falling)).mT.reshape(*close.shape[:-2], -1, split)
+        if self._padded:
             channel = channel * like(self.port_mask[split:, None] & self.port_mask[:split], channel)
-        if scatter is None and self._rides.any() and (close & like(~self._together, close)).any():
-            self.require_passive(channel)  # a UAV has flown up to a surface
+        if scatter is None and self._rides.size and not every(close == like(self._together, close)):
+            self.require_passive(channel)  # a UAV may have flown up to a surface
         return channel
 
     def require_passive(self, incident: Array) -> None:

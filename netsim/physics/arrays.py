@@ -1,6 +1,8 @@
 """The few operations that NumPy and torch spell differently, or that need care for gradients."""
 
+import math
 from collections.abc import Sequence
+from functools import lru_cache
 from typing import Any, TypeAlias
 
 import numpy as np
@@ -8,7 +10,7 @@ import numpy as np
 Array: TypeAlias = Any  # a NumPy array or a torch tensor
 TINY = 1e-30  # keeps a division finite in single precision
 ROUNDING = 2e-5  # a value this far past a limit, in relative terms, counts as within it
-_NUMPY = (np.ndarray, np.generic, float, int)
+_NUMPY = (np.ndarray, np.generic, float, int, complex)
 
 
 def is_numpy(x: Array) -> bool:
@@ -25,6 +27,8 @@ def namespace(x: Array) -> Any:
 
 
 def to_numpy(x: Array) -> np.ndarray:
+    if type(x) is np.ndarray:
+        return x
     return x.detach().resolve_conj().cpu().numpy() if hasattr(x, "detach") else np.asarray(x)
 
 
@@ -39,6 +43,8 @@ def put(x: Array, device: Any) -> Array:
 
 def like(x: Array, other: Array) -> Array:
     """`x` on the back end and device of `other`, with its own type kept."""
+    if type(x) is type(other) is np.ndarray:
+        return x
     if isinstance(other, _NUMPY):
         return x if isinstance(x, _NUMPY) else to_numpy(x)
     return put(x, other.device)
@@ -58,16 +64,35 @@ def read_only(x: Array) -> Array:
     return x
 
 
+# One episode's flight is a few plain numbers, on which Python is 20 times faster than NumPy. These five take them too.
+
+
+def where(condition: Array, x: Array, y: Array) -> Array:
+    if type(condition) is bool:
+        return x if condition else y
+    return namespace(condition).where(condition, x, y)
+
+
+def every(condition: Array) -> bool:
+    return condition if type(condition) is bool else bool(condition.all())
+
+
 def at_least(x: Array, floor: Array) -> Array:
+    if type(x) is float and type(floor) is float:
+        return x if x > floor else floor
     return np.maximum(x, floor) if isinstance(x, _NUMPY) else x.clamp(min=floor)
 
 
 def at_most(x: Array, ceiling: Array) -> Array:
+    if type(x) is float and type(ceiling) is float:
+        return x if x < ceiling else ceiling
     return np.minimum(x, ceiling) if isinstance(x, _NUMPY) else x.clamp(max=ceiling)
 
 
 def root(x: Array) -> Array:
     """Square root of the positive part, with gradient 0 at 0."""
+    if type(x) is float:
+        return math.sqrt(x) if x > 0 else 0.0
     if isinstance(x, _NUMPY):
         return np.sqrt(np.maximum(x, 0))
     positive = x > 0
@@ -83,8 +108,8 @@ def dot(x: Array, y: Array) -> Array:
     """Sum of products over a short last axis, with no conjugate: [..., A], [..., A] -> [...]."""
     if not isinstance(x, np.ndarray) or x.shape[-1] > 8:
         return (x * y).sum(-1)
-    if x.shape[-1] == 3 and x.size < 256 > y.size:
-        return np.add.reduce(x * y, -1)  # adds in the same order as the loop, so a batch rounds alike
+    if x.size < 256 > y.size and x.shape[-1] > 1:
+        return np.add.reduce(x * y, -1)
     total = x[..., 0] * y[..., 0]  # NumPy reduces a short axis far more slowly than it adds slices
     for index in range(1, x.shape[-1]):
         total += x[..., index] * y[..., index]
@@ -93,6 +118,8 @@ def dot(x: Array, y: Array) -> Array:
 
 def norm2(x: Array) -> Array:
     """Squared length of complex vectors: [..., A] -> [...]."""
+    if isinstance(x, np.ndarray) and x.shape[-1] == 1:
+        return abs2(x[..., 0])
     return dot(x, x.conj()).real
 
 
@@ -120,18 +147,39 @@ def phase_of(x: Array) -> Array:
 def stack(arrays: Sequence[Array], axis: int) -> Array:
     """Stack along a negative axis."""
     expand = (..., None) + (slice(None),) * (-axis - 1)
-    return join([x[expand] for x in arrays], axis)
+    return arrays[0][expand] if len(arrays) == 1 else join([x[expand] for x in arrays], axis)
 
 
 def join(arrays: Sequence[Array], axis: int) -> Array:
     return arrays[0] if len(arrays) == 1 else namespace(arrays[0]).concat(list(arrays), axis=axis)
 
 
+def take(x: Array, index: np.ndarray, axis: int) -> Array:
+    """The same entries along one axis, for a fixed list of them."""
+    return x.take(index, axis) if isinstance(x, np.ndarray) else x.index_select(axis, like(index, x))
+
+
+def as_slice(index: np.ndarray) -> slice | np.ndarray:
+    """Rising indices as a slice where they leave no gap, since a view is cheaper than a copy."""
+    return slice(int(index[0]), int(index[-1]) + 1) if len(index) and (np.diff(index) == 1).all() else index
+
+
+@lru_cache(64)
+def _offsets(shape: tuple[int, ...], axis: int) -> np.ndarray:
+    """The flat position of each entry of an array whose index along `axis` is 0."""
+    outer, inner = math.prod(shape[:axis]), math.prod(shape[axis:][1:])
+    offsets = np.arange(outer)[:, None] * (shape[axis] * inner) + np.arange(inner)
+    return offsets.reshape(*shape[:axis], 1, *shape[axis:][1:])
+
+
 def gather(x: Array, index: Array, axis: int) -> Array:
-    """Pick along one axis; the other axes of `x` and `index` broadcast."""
-    if isinstance(x, _NUMPY):
-        return np.take_along_axis(np.asarray(x), index, axis)
-    return x.take_along_dim(index.long(), axis)
+    """Pick along one axis, by indices from 0; the other axes of `x` and `index` broadcast."""
+    if not isinstance(x, _NUMPY):
+        return x.take_along_dim(index.long(), axis)
+    x = np.asarray(x)
+    if x.flags.c_contiguous:  # one flat index is several times faster than one for each axis
+        return x.take(_offsets(x.shape, axis) + index * math.prod(x.shape[axis:][1:]))
+    return np.take_along_axis(x, index, axis)
 
 
 def scatter_add(values: Array, index: Array, size: int) -> Array:

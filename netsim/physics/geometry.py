@@ -5,7 +5,7 @@ import math
 import numpy as np
 from scipy.special import j0
 
-from netsim.physics.arrays import Array, at_least, cast, cis, namespace, root
+from netsim.physics.arrays import Array, at_least, cast, cis, is_numpy, root
 
 
 def grid_offsets_m(rows: int, columns: int, normal: np.ndarray, spacing_m: float) -> np.ndarray:
@@ -22,14 +22,18 @@ def grid_offsets_m(rows: int, columns: int, normal: np.ndarray, spacing_m: float
 
 def distances_m(rows_m: Array, columns_m: Array) -> Array:
     """Every distance between two sets of points: [..., X, 3], [..., Y, 3] -> [..., X, Y]."""
-    x, y, z = (rows_m[..., :, None, axis] - columns_m[..., None, :, axis] for axis in range(3))
-    return root(x * x + y * y + z * z)
+    rows_m, columns_m = rows_m.mT[..., :, :, None], columns_m.mT[..., :, None, :]
+    if not is_numpy(rows_m):
+        return root(((rows_m - columns_m) ** 2).sum(-3))
+    # NumPy is fast only along a long innermost axis: the columns, or else the batch.
+    apart_m = np.subtract(rows_m, columns_m, order="F" if columns_m.shape[-1] < min(len(rows_m), 16) else "C")
+    return np.sqrt(np.add.reduce(np.square(apart_m, out=apart_m), -3), order="C")
 
 
 def path_phasor(distance_m: Array, wavelength_m: float, dtype: type) -> Array:
     """exp(-j 2 pi d / wavelength). Whole turns are dropped first, so single precision loses nothing."""
     turns = distance_m * (-1 / wavelength_m)
-    return cis(cast(turns - namespace(turns).round(turns), dtype) * (2 * math.pi))
+    return cis(cast(turns - turns.round(), dtype) * (2 * math.pi))
 
 
 def element_gain(cosine: Array) -> Array:

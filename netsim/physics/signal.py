@@ -63,8 +63,7 @@ def per_user(values: Array, schedule: Array, users: int) -> Array:
 def level_scale(power_w: Array, levels_w: np.ndarray) -> Array:
     """The factor that rounds each power down to one of the rising `levels_w`, or to 0 below the lowest."""
     plain_w = to_numpy(power_w)
-    level_w = np.zeros_like(plain_w)
-    for candidate_w in levels_w.tolist():
-        level_w[plain_w >= candidate_w * (1 - ROUNDING)] = candidate_w
+    passed = sum(plain_w >= level_w * (1 - ROUNDING) for level_w in levels_w.tolist())
+    level_w = np.concatenate([[0], levels_w]).astype(plain_w.dtype).take(passed)
     ratio = like(level_w, power_w) / at_least(power_w, TINY)
     return namespace(ratio).where(ratio > 1 - ROUNDING, 1.0, ratio)

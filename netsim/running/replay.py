@@ -10,7 +10,7 @@ from netsim.control import Action, Controller, Observation, load_controller, reg
 from netsim.control.action import FIELDS as COMMAND_FIELDS
 from netsim.control.assignment import Assignment, Controllers, assign
 from netsim.control.loading import split_options
-from netsim.engine import Slot
+from netsim.engine import Slots
 from netsim.errors import InputError, RunError
 from netsim.network import Network
 from netsim.running.result import Result
@@ -125,11 +125,20 @@ class _Tape:
             first, block = self._blocks[name] = slot, self._trace.read(name, self._episode, slice(slot, slot + step))
         return block[slot - first]
 
-    def record(self, slot: Slot) -> None:
+    def record(self, slots: Slots) -> None:
+        for step, running in enumerate(slots.running):
+            if running:
+                self._compare(slots.first + step, {name: row[step] for name, row in slots.rows.items()})
+            elif slots.first + step < self._slots:
+                raise Mismatch(
+                    f"episode {self._episode}, slot {slots.first + step}: slots_done differs: a battery ran out"
+                )
+
+    def _compare(self, slot: int, rows: dict[str, np.ndarray]) -> None:
         for name in FIELDS:
-            if name not in slot.rows or name not in self._trace or name == "control/decision_time_s":
+            if name not in rows or name not in self._trace or name == "control/decision_time_s":
                 continue
-            stored, again = np.asarray(self.row(name, slot.index)), np.asarray(slot.rows[name])
+            stored, again = np.asarray(self.row(name, slot)), np.asarray(rows[name])
             # Values that are tiny beside their neighbours, or beside the noise, are rounding.
             floor = 1e-6 * np.abs(stored[np.isfinite(stored)]).max(initial=0) + (
                 name.endswith("interference_w") and 1e-3 * self.network.users.noise_w.min()
@@ -138,7 +147,7 @@ class _Tape:
             wrong = stored != again if exact else ~np.isclose(again, stored, TOLERANCE, floor)
             if wrong.any():
                 index = tuple(np.argwhere(wrong)[0].tolist())
-                place = f"episode {self._episode}, slot {slot.index}: {name}{list(index) or ''}"
+                place = f"episode {self._episode}, slot {slot}: {name}{list(index) or ''}"
                 raise Mismatch(
                     f"{place} differs: the trace has {stored[index]:.7g}, and the replay gives {again[index]:.7g}"
                 )

@@ -5,9 +5,9 @@ from dataclasses import dataclass
 from typing import Any
 
 from netsim.control.assignment import Controllers, assign
-from netsim.engine import Simulation, Slot
+from netsim.engine import Simulation, Slots
 from netsim.network import Network
-from netsim.physics.arrays import Array, put, stack
+from netsim.physics.arrays import Array, join, put
 from netsim.running.run import network_of
 from netsim.scenario import Overrides, ScenarioSource
 from netsim.scenario.draws import Seeds
@@ -18,21 +18,20 @@ class Rollout:
     """`summary` holds each figure that applies, [B]. Indexing by a trace dataset's name gives [B, T, ...]."""
 
     summary: dict[str, Array]
-    slots: list[dict[str, Array]]
+    _blocks: list[dict[str, Array]]
     device: Any
 
     def __getitem__(self, name: str) -> Array:
-        rows = [put(slot[name], self.device) for slot in self.slots]
-        return stack(rows, -rows[0].ndim)
+        return join([put(block[name], self.device) for block in self._blocks], 0).swapaxes(0, 1)
 
 
 class _Keeper:
     def __init__(self) -> None:
-        self.slots: list[dict[str, Array]] = []
+        self.blocks: list[dict[str, Array]] = []
 
-    def record(self, slot: Slot) -> None:
-        rows = {name: row for name, row in slot.rows.items() if name != "channels/effective"}
-        self.slots.append(rows | {"running": slot.running})
+    def record(self, slots: Slots) -> None:
+        rows = {name: row for name, row in slots.rows.items() if name != "channels/effective"}
+        self.blocks.append(rows | {"running": slots.running})
 
 
 def rollout(
@@ -55,4 +54,4 @@ def rollout(
     assignments, keeper = assign(network, controller), _Keeper()
     seeds = Seeds(seed, range(batch) if episodes is None else episodes, training)
     summary = Simulation(network, assignments, seeds, [keeper], device).run()
-    return Rollout({name: put(values, device) for name, values in summary.items()}, keeper.slots, device)
+    return Rollout({name: put(values, device) for name, values in summary.items()}, keeper.blocks, device)

@@ -10,7 +10,7 @@ import numpy as np
 
 from netsim.control.assignment import Assignment, Controllers, assign
 from netsim.control.controller import label_of
-from netsim.engine import Recorder, Simulation, Slot
+from netsim.engine import Recorder, Simulation, Slots
 from netsim.engine.totals import FIGURES
 from netsim.errors import InputError, RunError
 from netsim.files import claim, numbered
@@ -117,9 +117,9 @@ class Job:
             record == "channels",
         )
 
-    def record(self, slot: Slot) -> None:
+    def record(self, slots: Slots) -> None:
         assert self.progress is not None
-        self._slots_done += slot.running.size
+        self._slots_done += slots.running.size
         self.progress(self._slots_done, self.episodes * self.network.slots)
 
     def run(self, batches: Iterable[tuple[Seeds, int | None]], writer: TraceWriter | None) -> Result:

@@ -1,5 +1,6 @@
 """Random numbers that belong to an episode, whatever batch it runs in."""
 
+import hashlib
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -7,8 +8,10 @@ from enum import IntEnum
 from functools import cached_property
 
 import numpy as np
+from numpy.random.bit_generator import ISeedSequence
 
-from netsim.physics.arrays import cis
+_ANGLE_BITS = 10
+_TURNS = np.exp(2j * np.pi * (np.arange(2**_ANGLE_BITS) + 0.5) / 2**_ANGLE_BITS).astype(np.complex64)
 
 
 class Purpose(IntEnum):
@@ -23,6 +26,16 @@ class Purpose(IntEnum):
     TRAFFIC = 6
     ACTIVITY = 7
     CONTROLLER = 8
+
+
+class _Key(ISeedSequence):
+    """Seeds a generator with a hash of whole numbers. A large batch needs thousands, and SeedSequence is slow."""
+
+    def __init__(self, *numbers: int) -> None:
+        self._text = b"%d " * len(numbers) % numbers
+
+    def generate_state(self, n_words: int, dtype: object = np.uint64) -> np.ndarray:
+        return np.frombuffer(hashlib.blake2b(self._text).digest(), "<u8", n_words)
 
 
 @dataclass(frozen=True)
@@ -41,11 +54,16 @@ class Seeds:
     def lead(self) -> tuple[int, ...]:
         return np.shape(self.episodes)
 
-    def sequence(self, episode: int, *stream: int) -> np.random.SeedSequence:
-        return np.random.SeedSequence(self.seed, spawn_key=(int(self.training), episode, *stream))
+    def generator(self, episode: int, *stream: int) -> np.random.SFC64:
+        return np.random.SFC64(_Key(self.seed, self.training, episode, *stream))  # type: ignore[arg-type]
 
     def draws(self, purpose: Purpose, index: int = 0) -> "Draws":
         return Draws(self, (int(purpose), index))
+
+
+def turn(words: np.ndarray) -> np.ndarray:
+    """A unit complex number from the low 10 bits of each word. A table is several times faster than sine and cosine."""
+    return _TURNS.take(words & (2**_ANGLE_BITS - 1), mode="clip")
 
 
 class Draws:
@@ -59,19 +77,21 @@ class Draws:
         self.lead = seeds.lead
         self._seeds, self._stream = seeds, stream
         self._ahead = np.empty((len(seeds.numbers), 0), np.uint32)
-        self._block = 32
+        self._block = 4
 
     @cached_property
     def _generators(self) -> list[np.random.SFC64]:
-        return [np.random.SFC64(self._seeds.sequence(number, *self._stream)) for number in self._seeds.numbers]
+        return [self._seeds.generator(number, *self._stream) for number in self._seeds.numbers]
 
     def words(self, *shape: int) -> np.ndarray:
         count = math.prod(shape)
         missing = count - self._ahead.shape[1]
         if missing > 0:
-            self._block = min(self._block * 4, 2048)
-            pairs = max(missing + 1, self._block) // 2
-            fresh = np.array([generator.random_raw(pairs) for generator in self._generators]).view(np.uint32)
+            # Fetch more each time, up to a size that still fits the cache, and in whole requests, which spares a copy.
+            self._block = min(max(self._block * 4, count), 4096)
+            pairs = (max(missing, self._block // count * count) + 1) // 2
+            rows = [generator.random_raw(pairs) for generator in self._generators]
+            fresh = (np.array(rows) if self.lead else rows[0][None]).view(np.uint32)
             self._ahead = np.concatenate([self._ahead, fresh], 1) if self._ahead.size else fresh
         taken, self._ahead = self._ahead[:, :count], self._ahead[:, count:]
         return taken.reshape(*self.lead, *shape)
@@ -81,17 +101,15 @@ class Draws:
         return (self.words(*shape) + 0.5) * 2.0**-32
 
     def complex_normal(self, *shape: int) -> np.ndarray:
-        """Circular Gaussian of unit power, in single precision: a Rayleigh length at a uniform angle."""
-        words = self.words(2, math.prod(shape))
-        size = (words[..., 0, :] >> 1).view(np.int32).astype(np.float32)
-        size += np.float32(0.5)
-        size *= np.float32(2.0**-31)
-        np.sqrt(np.abs(np.log(size, out=size), out=size), out=size)
-        angle_rad = words[..., 1, :].view(np.int32).astype(np.float32)
-        angle_rad *= np.float32(math.pi * 2.0**-31)
-        values = cis(angle_rad)
+        """Circular Gaussian of unit power, in single precision: a Rayleigh length at one of 1,024 angles."""
+        words = self.words(*shape)
+        size = (words >> _ANGLE_BITS).view(np.int32).astype(np.float32)
+        size += 0.5
+        size *= 2.0 ** (_ANGLE_BITS - 32)
+        np.sqrt(np.negative(np.log(size, out=size), out=size), out=size)
+        values = turn(words)
         values *= size
-        return values.reshape(*self.lead, *shape)
+        return values
 
     def normal(self, *shape: int) -> np.ndarray:
         """Standard normal."""

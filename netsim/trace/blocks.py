@@ -1,12 +1,13 @@
 """Slots gathered into arrays that are ready to write."""
 
 from dataclasses import dataclass
+from itertools import chain
 
 import numpy as np
 
 from netsim.control.action import FIELDS as COMMAND_FIELDS
-from netsim.engine import KINDS, Slot
-from netsim.physics.arrays import to_numpy
+from netsim.engine import KINDS, Slots
+from netsim.physics.arrays import join
 from netsim.trace.format import APPLIED, AS_APPLIED, AS_STORED, EVENTS
 
 
@@ -21,23 +22,23 @@ class Block:
     running: np.ndarray  # [B, n]
 
 
-def gather_block(episode: int, slots: list[Slot], parts: list[str]) -> Block:
-    batched = slots[0].running.ndim > 0
+def gather_block(episode: int, pieces: list[Slots], parts: list[str]) -> Block:
+    batched = pieces[0].running.ndim > 1
 
-    def stacked(values: list) -> np.ndarray:
-        array = np.array(values if isinstance(values[0], np.ndarray | np.generic) else list(map(to_numpy, values)))
+    def episodes_first(array: np.ndarray) -> np.ndarray:
         return array.swapaxes(0, 1) if batched else array[None]
 
-    running = stacked([slot.running for slot in slots])
-    rows = {name: stacked([slot.rows[name] for slot in slots]) for name in slots[0].rows}
-    messages = [message for slot in slots for message in slot.messages]
-    *columns, masks = zip(*messages, strict=True)
-    kind, sender, receiver, sent_ns, arrival_ns = np.array(columns)
-    step = np.repeat(np.arange(len(slots)), [len(slot.messages) for slot in slots])
+    running = episodes_first(np.concatenate([piece.running for piece in pieces]))
+    rows = {name: episodes_first(join([piece.rows[name] for piece in pieces], 0)) for name in pieces[0].rows}
+    actions = [action for piece in pieces for action in piece.issued]
+    by_slot = [messages for piece in pieces for messages in piece.messages]
+    *columns, masks = zip(*chain.from_iterable(by_slot), strict=True)
+    kind, sender, receiver, sent_ns, arrival_ns = (np.fromiter(column, np.int64, len(masks)) for column in columns)
+    step = np.repeat(np.arange(len(by_slot)), list(map(len, by_slot)))
 
     for part in parts:
         applied = {name: rows[APPLIED[name]] for name in COMMAND_FIELDS[part]}
-        issued = {name: stacked([getattr(slot.issued, name) for slot in slots]) for name in applied}
+        issued = {name: episodes_first(np.array([getattr(action, name) for action in actions])) for name in applied}
         sent = np.zeros(next(iter(applied.values())).shape[:3], bool)
         mine = kind == KINDS.index(part)
         sent[:, step[mine], receiver[mine]] = True
@@ -57,9 +58,9 @@ def gather_block(episode: int, slots: list[Slot], parts: list[str]) -> Block:
         arrives = np.array([masks[index] for index in lossy]).reshape(len(lossy), -1).T
         arrived_ns[:, lossy] = np.where(arrives, arrived_ns[:, lossy], -1)
     member, message = np.nonzero(running[:, step])
-    values = [episode + member, *(x[message] for x in (slots[0].index + step, kind, sender, receiver, sent_ns))]
+    values = [episode + member, *(x[message] for x in (pieces[0].first + step, kind, sender, receiver, sent_ns))]
     events = dict(zip(EVENTS, [*values, arrived_ns[member, message]], strict=True))
-    return Block(episode, slots[0].index, rows, events, running)
+    return Block(episode, pieces[0].first, rows, events, running)
 
 
 def joined(blocks: list[Block]) -> list[Block]:

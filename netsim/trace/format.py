@@ -71,6 +71,7 @@ FIELDS = {
     "uavs/velocity_mps": Field("ETV3", "f8", "m/s"),
     "uavs/acceleration_mps2": Field("ETV3", "f8", "m/s^2"),
     "uavs/power_w": Field("ETV", "f8", "W"),
+    "uavs/mechanical_power_w": Field("ETV", "f8", "W"),
     "surfaces/name": Field("R", "text"),
     "surfaces/position_m": Field("ETR3", "f8", "m"),
     "surfaces/coefficients": Field("ETRN", "complex"),

@@ -10,7 +10,7 @@ from typing import Any
 import h5py
 import numpy as np
 
-from netsim.engine import Slot
+from netsim.engine import Slots
 from netsim.errors import RunError
 from netsim.network import Network
 from netsim.scenario import PARTS
@@ -20,8 +20,7 @@ from netsim.trace.blocks import Block, gather_block, joined
 from netsim.trace.format import FIELDS, append_events, create_file, draws_checksum
 
 FLUSH_S = 1.0
-_BLOCK_BYTES = 8 * 2**20
-_BLOCK_SLOTS = 1024
+_BLOCK_BYTES = 16 * 2**20
 
 
 class WriteError(RunError):
@@ -39,11 +38,11 @@ class TraceWriter:
         self._sizes = header.axis_sizes(network, episodes)
         self._parts = [part for part in PARTS if network.devices(part)]
         self._file: h5py.File = None
-        self._slots: list[Slot] = []
+        self._slots: list[Slots] = []
         self._blocks: list[Block] = []
         self._by_episode: list[tuple[int, dict[str, Any]]] = []
         self._done = np.zeros(episodes, np.int64)
-        self._events = self._episode = self._waiting_bytes = self._slot_bytes = 0
+        self._events = self._episode = self._waiting_bytes = 0
         self._flushed_s = time.monotonic()
 
     def begin(self, seeds: Seeds) -> None:
@@ -52,19 +51,15 @@ class TraceWriter:
         checksums = [draws_checksum(seeds.seed, number) for number in seeds.numbers]
         self._by_episode.append((self._episode, {"episodes/draws_checksum": checksums}))
 
-    def record(self, slot: Slot) -> None:
-        if not self._channels:
-            slot = Slot(slot.index, slot.rows.copy(), slot.running, slot.issued, slot.messages)
-            del slot.rows["channels/effective"]
-        if slot.index == 0:
-            self._slot_bytes = (
-                sum(row.nbytes for row in slot.rows.values()) + 64 * len(slot.messages) * slot.running.size
-            )
-            if self.path is None:
-                self._guarded(lambda: self._create(list(slot.rows)))
-        self._slots.append(slot)
-        self._waiting_bytes += self._slot_bytes
-        full = self._waiting_bytes > _BLOCK_BYTES or len(self._slots) >= _BLOCK_SLOTS
+    def record(self, slots: Slots) -> None:
+        rows = {name: row for name, row in slots.rows.items() if self._channels or name != "channels/effective"}
+        if self.path is None:
+            self._guarded(lambda: self._create(list(rows)))
+        self._slots.append(Slots(slots.first, rows, slots.running, slots.issued, slots.messages))
+        # A waiting slot also holds its commands and messages, and Python's own overhead.
+        self._waiting_bytes += 2 * sum(row.nbytes for row in rows.values()) + 2000 * len(slots.messages)
+        self._waiting_bytes += (100 + 64 * slots.running[0].size) * sum(map(len, slots.messages))
+        full = self._waiting_bytes > _BLOCK_BYTES
         if full or time.monotonic() - self._flushed_s > FLUSH_S:
             self._guarded(self._flush)
 

@@ -10,11 +10,20 @@ from collections import deque
 import numpy as np
 
 from netsim import Observation, Setup
-from netsim.physics.arrays import Array, at_least, at_most, dot, gather, length, like, namespace, root, stack
-from netsim.physics.kinematics import LEVEL, capped, feasible_acceleration, left_of
+from netsim.physics.arrays import Array, at_least, at_most, every, like, root, stack, where
+from netsim.physics.kinematics import (
+    arc_angle_rad,
+    capped,
+    direction,
+    feasible_acceleration,
+    nearest_level,
+    spatial,
+    split,
+    vertical,
+)
 from netsim_agents.guards.timing import lag_slots
 
-_BLENDS = np.linspace(0, 1, 13)[1:, None]
+_HALVINGS = 4  # of the search for the smallest blend
 
 
 class Arrival:
@@ -33,6 +42,8 @@ class Arrival:
 
 
 class _Flight:
+    """Horizontal vectors are complex numbers."""
+
     def __init__(self, setup: Setup, uav: int, effort: float) -> None:
         scenario, spec = setup.scenario, setup.network.uavs.specs[uav]
         self._limits, self._slot_s = spec.limits, scenario.time.slot_s
@@ -59,81 +70,77 @@ class _Flight:
         # A command held for several slots acts like one long step, from a point a little way back.
         back = (self._every - 1) / 2
         steps = (obs.slots_left - self._lag + back) / self._every
-        way_m = like(self._home_m, position_m) - position_m + velocity_mps * (back * self._slot_s)
+        way_m, gap_m = split(like(self._home_m, position_m) - position_m + velocity_mps * (back * self._slot_s))
+        (flat_mps2, up_mps2), (flat_mps, climb_mps) = split(wanted), split(velocity_mps)
         if self._limits.altitude_m is not None:
-            wanted = self._to_height(wanted, way_m, velocity_mps, steps)
-        chosen = self._chosen(wanted, position_m, velocity_mps, way_m, steps)
+            up_mps2 = self._to_height(up_mps2, gap_m, climb_mps, steps)
+        rise_mps2, level = vertical(up_mps2, position_m, climb_mps, self._limits, self._step_s)
+        chosen = spatial(
+            self._chosen(flat_mps2, flat_mps, way_m - flat_mps * (steps * self._step_s), steps, level), rise_mps2
+        )
         self._in_flight.append((obs.slot, chosen))
         return chosen
 
-    def _chosen(self, wanted: Array, position_m: Array, velocity_mps: Array, way_m: Array, steps: float) -> Array:
-        xp, level = namespace(way_m), like(LEVEL, way_m)
-        wanted = feasible_acceleration(wanted, position_m, velocity_mps, self._limits, self._step_s)
-        if steps <= 1:
-            return wanted
-        flat_mps = velocity_mps * level
-        miss_m = way_m * level - flat_mps * (steps * self._step_s)
+    def _chosen(
+        self, wanted: Array, velocity_mps: Array, miss_m: Array, steps: float, level: tuple[Array, ...]
+    ) -> Array:
+        """`miss_m` is what coasting would leave to go."""
+        (slowest, fastest, hardest), step_s = level, self._step_s
 
-        def open_after(acceleration_mps2: Array, miss_m: Array, flat_mps: Array) -> Array:
-            change_mps = acceleration_mps2 * level * self._step_s
-            return self._is_open(miss_m - change_mps * ((steps - 1) * self._step_s), flat_mps + change_mps, steps - 1)
+        def tried(acceleration_mps2: Array) -> tuple[Array, Array]:
+            applied = nearest_level(acceleration_mps2, velocity_mps, slowest, fastest, hardest, step_s)
+            return applied, self._is_open(
+                miss_m - applied * ((steps - 1) * step_s**2), velocity_mps + applied * step_s, steps - 1
+            )
 
-        passes = open_after(wanted, miss_m, flat_mps)
-        if passes.all():
+        wanted, passes = tried(wanted)
+        if steps <= 1 or every(passes):
             return wanted
-        homing = self._homing(miss_m, flat_mps, steps) + wanted * (1 - level)
-        blends = wanted[..., None, :] + like(_BLENDS, way_m) * (homing - wanted)[..., None, :]
-        zero = 0 * blends
-        blends = feasible_acceleration(
-            blends, position_m[..., None, :], velocity_mps[..., None, :] + zero, self._limits, self._step_s
+        homing = nearest_level(
+            self._homing(miss_m, velocity_mps, steps), velocity_mps, slowest, fastest, hardest, step_s
         )
-        usable = open_after(blends, miss_m[..., None, :], flat_mps[..., None, :]) | like(_BLENDS[:, 0] == 1, way_m)
-        first = (usable * 1).argmax(-1)
-        return xp.where(passes[..., None], wanted, gather(blends, first[..., None, None], -2)[..., 0, :])
+        best, share = homing, 0.5 + 0 * homing.real
+        for halving in range(_HALVINGS):
+            blend, usable = tried(wanted + share * (homing - wanted))
+            best, share = (
+                where(usable, blend, best),
+                where(usable, share - 0.25 / 2**halving, share + 0.25 / 2**halving),
+            )
+        return where(passes, wanted, best)
 
     def _change(self, miss_m: Array, steps: float, slack_m: float) -> tuple[Array, Array]:
-        """The change of velocity that cancels the miss of coasting, and whether there is time to make it."""
-        distance_m, gain_mps = length(miss_m), self._push_mps2 * self._step_s
+        """The change of velocity that cancels the miss, and whether there is time to make it."""
+        distance_m, gain_mps = abs(miss_m), self._push_mps2 * self._step_s
         need = at_least(distance_m - slack_m, 0.0) / (gain_mps * self._step_s)
         # Pushing for m steps moves the end by m (steps - (m + 1) / 2) units, and linearly between whole m.
-        whole = at_most((steps - 0.5 - root((steps - 0.5) ** 2 - 2 * need)) // 1, max(math.ceil(steps) - 2, 0))
+        whole = steps - 0.5 - root((steps - 0.5) ** 2 - 2 * need)
+        whole = at_most(whole - whole % 1, max(math.ceil(steps) - 2.0, 0.0))
         pushes = (need - whole * (whole + 1) / 2) / at_least(steps - 1 - whole, 1e-9)
-        return miss_m * (pushes * gain_mps / at_least(distance_m, 1e-12))[..., None], pushes <= max(steps - 1, 0) + 1e-9
+        return miss_m * (pushes * gain_mps / at_least(distance_m, 1e-12)), pushes <= max(steps - 1, 0) + 1e-9
 
     def _is_open(self, miss_m: Array, velocity_mps: Array, steps: float) -> Array:
         change_mps, in_time = self._change(miss_m, steps, self._slack_m)
-        usable = in_time & (length(velocity_mps + change_mps) <= self._fastest_mps + 1e-6)
+        usable = in_time & (abs(velocity_mps + change_mps) <= self._fastest_mps + 1e-6)
         if steps * self._step_s < 3 * self._loop_s:  # too late to loop, so the way must not pass below the lowest speed
-            nearest = at_most(
-                at_least(-dot(velocity_mps, change_mps) / at_least(dot(change_mps, change_mps), 1e-18), 0.0), 1.0
-            )
-            usable = usable & (
-                length(velocity_mps + nearest[..., None] * change_mps) >= self._limits.min_speed_mps - 1e-6
-            )
+            along = direction(change_mps)
+            nearest_mps = at_most(at_least(-(velocity_mps / along).real, 0.0), abs(change_mps))
+            usable = usable & (abs(velocity_mps + nearest_mps * along) >= self._limits.min_speed_mps - 1e-6)
         return usable
 
     def _homing(self, miss_m: Array, velocity_mps: Array, steps: float) -> Array:
-        xp, slowest = namespace(miss_m), self._limits.min_speed_mps
-        cruise_mps = velocity_mps + self._change(miss_m, steps, 0.0)[0]
-        speed_mps = length(cruise_mps)
-        if (speed_mps < slowest).any():
-            # Too near to fly straight: follow an arc, whose chord over its length is sin(angle) / angle.
-            ratio = at_most(speed_mps / slowest, 1.0)
-            angle_rad = root(1 - ratio) * (math.sqrt(6) + (math.pi - math.sqrt(6)) * (1 - ratio) ** 1.5)
-            ahead = cruise_mps / at_least(speed_mps, 1e-12)[..., None]
-            angle_rad = xp.where(dot(velocity_mps, left_of(ahead)) < 0, -angle_rad, angle_rad)[..., None]
-            arc_mps = slowest * (xp.cos(angle_rad) * ahead + xp.sin(angle_rad) * left_of(ahead))
-            cruise_mps = xp.where((ratio < 1)[..., None], arc_mps, cruise_mps)
+        cruise_mps, slowest = velocity_mps + self._change(miss_m, steps, 0.0)[0], self._limits.min_speed_mps
+        if not every(abs(cruise_mps) >= slowest):
+            # Too near to fly straight: follow an arc.
+            angle_rad, ahead = arc_angle_rad(abs(cruise_mps) / slowest), direction(cruise_mps)
+            angle_rad = where((velocity_mps / ahead).imag < 0, -angle_rad, angle_rad)
+            cruise_mps = where(abs(cruise_mps) < slowest, slowest * ahead * math.e ** (1j * angle_rad), cruise_mps)
         return capped((cruise_mps - velocity_mps) / self._step_s, self._limits.max_acceleration_mps2)
 
-    def _to_height(self, wanted: Array, way_m: Array, velocity_mps: Array, steps: float) -> Array:
+    def _to_height(self, wanted_mps2: Array, gap_m: Array, climb_mps: Array, steps: float) -> Array:
         """Take over the climb once the destination's height is only just within reach."""
-        xp, climb_mps = namespace(way_m), velocity_mps[..., 2]
-        gap_m, brake_mps2 = way_m[..., 2] - climb_mps * self._step_s, self._limits.max_acceleration_mps2 / 2
+        gap_m, brake_mps2 = gap_m - climb_mps * self._step_s, self._limits.max_acceleration_mps2 / 2
         spare_s = (steps - 3) * self._step_s - 3 * self._limits.max_climb_mps / brake_mps2
         lag_mps = brake_mps2 * self._step_s / 2
         rate_mps = at_most(root(lag_mps**2 + brake_mps2 * abs(gap_m)) - lag_mps, self._limits.max_climb_mps)
-        rise_mps2 = at_most(at_least((xp.sign(gap_m) * rate_mps - climb_mps) / self._step_s, -brake_mps2), brake_mps2)
-        level = like(LEVEL, way_m)
-        steered = capped(wanted * level, brake_mps2 * math.sqrt(3)) + rise_mps2[..., None] * (1 - level)
-        return xp.where((abs(gap_m) > 0.8 * self._limits.max_climb_mps * spare_s)[..., None], steered, wanted)
+        rise_mps2 = (where(gap_m < 0, -rate_mps, rate_mps) - climb_mps) / self._step_s
+        return where(abs(gap_m) > 0.8 * self._limits.max_climb_mps * spare_s, rise_mps2, wanted_mps2)

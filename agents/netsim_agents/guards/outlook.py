@@ -110,6 +110,7 @@ class Forecaster:
             not (csi.delay_s or csi.jitter_s or csi.loss or self._lag or self._hold)
             and scenario.time.every(csi.period_s) == 1
         )
+        self.fresh = fresh
         self.timely = fresh or not margin  # whether a report still holds when the command acts
         self.exact = not margin or (fresh and not self._error and self._surfaces_known)
         self._last: tuple[object, Channel, Doubt] | None = None

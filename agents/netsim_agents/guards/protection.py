@@ -3,7 +3,23 @@
 import numpy as np
 
 from netsim import Observation, Setup
-from netsim.physics.arrays import TINY, Array, at_least, at_most, cast, like, namespace, norm2, root, stack
+from netsim.physics.arrays import (
+    TINY,
+    Array,
+    as_slice,
+    at_least,
+    at_most,
+    cast,
+    join,
+    like,
+    namespace,
+    norm2,
+    put,
+    root,
+    stack,
+    take,
+    where,
+)
 from netsim.physics.signal import level_scale
 from netsim_agents.guards.outlook import RISK, Forecaster, Outlook
 from netsim_agents.guards.serving import serve_primaries
@@ -25,12 +41,21 @@ class Protection:
         )
         self.victims = victims = np.flatnonzero(users.primary)
         # Secondary stations under other controllers are left their part of each limit.
-        self._share = len(self.secondaries) / max((~stations.primary).sum(), 1)
+        self.share = len(self.secondaries) / max((~stations.primary).sum(), 1)
         self._limit_w = users.max_interference_w[victims, None].astype(real)
         self._min_sinr, self._noise_w = (x[victims, None].astype(real) for x in (users.min_sinr, users.noise_w))
         self._foreign = (stations.commanded & ~mine)[users.station[victims], None]
         self._fixed = (stations.fixed_user[:, None, :] == victims[:, None]).any(0) | self._foreign  # [Y, D]
         self._needs_sinr = self._min_sinr.any()
+        self._protected = np.isfinite(self._limit_w) | (self._min_sinr > 0)
+        self._sending, self._listening = as_slice(self.secondaries), as_slice(victims)
+        self._levelled = [s for s in self.secondaries.tolist() if stations.levels_w[s].size]
+        # Row of `secondaries` for each station; the others take a row of ones after them.
+        self._row = np.where(mine & ~stations.primary, np.cumsum(mine & ~stations.primary) - 1, len(self.secondaries))
+        self._steady_w = None  # the budget, where nothing that it depends on can change
+        if users.always_active and not (self._needs_sinr or self.primaries.size) and self.forecaster.fresh:
+            steady_w = np.where(self._fixed, self._limit_w * (self.share * HEADROOM), np.inf).astype(real)
+            self._steady_w = put(np.broadcast_to(steady_w, setup.lead + steady_w.shape), setup.device)
 
     def __call__(self, obs: Observation, schedule: Array, beams: Array) -> tuple[Array, Array]:
         """Serve every primary user of this controller's stations, then turn secondary beams down as far as needed."""
@@ -42,6 +67,8 @@ class Protection:
 
     def budget_w(self, obs: Observation, outlook: Outlook, schedule: Array, beams: Array) -> Array:
         """[..., Y, D]: the interference that this controller's secondary stations may cause; inf where nobody listens."""
+        if self._steady_w is not None and self._steady_w.shape[:-2] == beams.shape[:-4]:
+            return self._steady_w
         xp, reports, victims = namespace(beams), obs.users, self.victims
         listening, budget_w = like(self._fixed, beams), like(self._limit_w, beams)
         if self.primaries.size:
@@ -65,8 +92,8 @@ class Protection:
         known = reports.known[..., victims, None]
         if self.forecaster.timely and not self.network.users.always_active:
             listening = listening & (reports.active[..., victims, None] | ~known)
-        protected = like(np.isfinite(self._limit_w) | (self._min_sinr > 0), beams)
-        return xp.where(listening & protected, xp.where(known, budget_w * (self._share * HEADROOM), 0.0), np.inf)
+        budget_w = xp.where(known, budget_w * (self.share * HEADROOM), 0.0)
+        return xp.where(listening & like(self._protected, beams), budget_w, np.inf)
 
     def _self_run_w(self, obs: Observation, outlook: Outlook) -> tuple[Array, Array]:
         """Signal and interference from stations that run themselves, [..., Y, D], at their least favourable."""
@@ -83,29 +110,28 @@ class Protection:
 
     def leak_w(self, outlook: Outlook, beams: Array) -> Array:
         """[..., X, Y, D]: an upper bound on what each of this controller's secondary stations leaks."""
-        return outlook.received_w(self.secondaries, self.victims, beams[..., self.secondaries, :, :, :]).sum(-3)
+        by_layer_w = outlook.received_w(self._sending, self._listening, beams[..., self._sending, :, :, :])
+        return by_layer_w[..., 0, :, :] if by_layer_w.shape[-3] == 1 else by_layer_w.sum(-3)
 
     def limit(self, outlook: Outlook, schedule: Array, beams: Array, budget_w: Array) -> tuple[Array, Array]:
         """Scale each secondary station's subchannels into the budget."""
-        if not (self.secondaries.size and self.victims.size):
+        count = len(self.secondaries)
+        if not (count and self.victims.size):
             return schedule, beams
-        xp, leak_w, budget_w = namespace(beams), self.leak_w(outlook, beams), budget_w[..., None, :, :]
-        over = (leak_w.sum(-3)[..., None, :, :] > budget_w) | (budget_w == 0)
-        if not over.any():
-            return schedule, beams
-        cap_w = xp.where(over, budget_w, 0.0)
-        if len(self.secondaries) > 1:  # stations within an equal share keep it, and the others split the rest
-            small = leak_w < cap_w / len(self.secondaries)
-            cap_w = (cap_w - (leak_w * small).sum(-3)[..., None, :, :]) / cast(
-                at_least((~small).sum(-3), 1), leak_w.dtype
-            )[..., None, :, :]
-        cutting = over & (leak_w >= cap_w)
-        scale = xp.min(xp.where(cutting, cap_w / at_least(leak_w, TINY), 1.0), axis=-2)[..., None]  # [..., X, D, 1]
-        rows = [beams[..., station, :, :, :] for station in range(beams.shape[-4])]
-        for position, station in enumerate(self.secondaries):
-            factor, levels_w = scale[..., position, :, :], self.network.stations.levels_w[station]
-            if levels_w.size:
-                factor = factor * level_scale(norm2(rows[station]) * factor, levels_w)
-            rows[station] = rows[station] * root(factor)[..., None]
-        beams = stack(rows, -4)
-        return xp.where((beams != 0).any(-1), schedule, -1), beams
+        leak_w = at_least(self.leak_w(outlook, beams), TINY)
+        cap_w = at_most(budget_w, 1e6)[..., None, :, :]
+        if count > 1:  # stations within an equal share keep it, and the others split the rest
+            small, within = leak_w * count < cap_w, leak_w.sum(-3)[..., None, :, :] <= cap_w
+            large = cast(at_least((~small).sum(-3), 1), leak_w.dtype)[..., None, :, :]
+            cap_w = where(small | within, leak_w, (cap_w - (leak_w * small).sum(-3)[..., None, :, :]) / large)
+        scale = namespace(leak_w).min(cap_w / at_least(leak_w, cap_w), axis=-2)  # [..., X, D]
+        scale = take(join([scale, 1 + 0 * scale[..., :1, :]], -2), self._row, -2)[..., None]
+        if self._levelled:
+            power_w, rows = (
+                norm2(beams) * scale,
+                [scale[..., s, :, :] + 0 * beams[..., s, :, :, 0].real for s in range(len(self._row))],
+            )
+            for s in self._levelled:
+                rows[s] = rows[s] * level_scale(power_w[..., s, :, :], self.network.stations.levels_w[s])
+            scale = stack(rows, -3)
+        return where(scale > 0, schedule, -1), beams * root(scale)[..., None]

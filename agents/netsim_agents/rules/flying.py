@@ -1,14 +1,15 @@
 """A fast flight towards the users, and home at the last moment, without slowing down for turns."""
 
+import math
+
 import numpy as np
 
 from netsim import Observation, Setup
-from netsim.physics.arrays import Array, at_least, at_most, cast, dot, length, like, namespace, root, stack
-from netsim.physics.kinematics import LEVEL, left_of
+from netsim.physics.arrays import Array, at_least, at_most, cast, like, namespace, root, stack, where
+from netsim.physics.kinematics import arc_angle_rad, direction, spatial, split
 
-TURN = 0.6  # the share of the acceleration limit used for turns; harder ones cost a fixed wing more than they gain
-_RESERVE = 0.99  # the share of the top speed that the way home counts on
-_EAST = np.array([1.0, 0.0, 0.0])
+TURN = 0.5  # the share of the acceleration limit used for turns; harder ones cost a fixed wing more than they gain
+ARC = 0.45  # it turns for home once the arc that would take it there needs this share
 
 
 def served_by(setup: Setup, uav: int) -> np.ndarray:
@@ -38,45 +39,38 @@ class Pursuit:
         return stack([self._steer(obs, uav) if uav in self._flights else still for uav in range(len(self._specs))], -2)
 
     def _steer(self, obs: Observation, uav: int) -> Array:
-        spec, (served, cruise_mps) = self._specs[uav], self._flights[uav]
-        velocity_mps = obs.uavs.velocity_mps[..., uav, :]
-        xp, level = namespace(velocity_mps), like(LEVEL, velocity_mps)
-        wanting = obs.users.active & like(served, velocity_mps)
-        count = cast(wanting.sum(-1), float)[..., None]
-        centre_m = (obs.users.position_m * wanting[..., None]).sum(-2) / at_least(count, 1.0)
-        next_m = obs.uavs.position_m[..., uav, :] + velocity_mps * self._step_s
-        now_mps, turn_mps2 = length(velocity_mps * level), TURN * spec.max_acceleration_mps2
-        ahead = xp.where(now_mps[..., None] > 1e-9, velocity_mps * level, like(_EAST, velocity_mps))
-        ahead = ahead / length(ahead)[..., None]
-        left = left_of(ahead)
+        """Horizontal vectors are complex, and places are seen from the next position, facing along the real axis."""
+        spec, (served, cruise_mps), step_s = self._specs[uav], self._flights[uav], self._step_s
+        velocity_mps, climb_mps = split(obs.uavs.velocity_mps[..., uav, :])
+        next_m = split(obs.uavs.position_m[..., uav, :])[0] + velocity_mps * step_s
+        ahead, now_mps, turn_mps2 = direction(velocity_mps), abs(velocity_mps), TURN * spec.max_acceleration_mps2
+        wanting = cast(obs.users.active & like(served, obs.users.active), float)[..., None]
+        count = wanting.sum(-2)
+        centre_m = split((obs.users.position_m * wanting).sum(-2) / at_least(count, 1.0))[0]
+        towards_m = (centre_m - next_m) / ahead * (count[..., 0] > 0)
+        turn_rad = _angle_rad(direction(towards_m))
+        speed_mps = at_most(root(cruise_mps**2 + turn_mps2 * abs(towards_m)), spec.max_speed_mps)
+        hardest_mps2: Array = turn_mps2
+        if spec.destination_m is not None and spec.min_speed_mps > 0:
+            # Slowing down is costly for a wing, so it goes home on the arc that takes exactly the time left.
+            steps = max(obs.slots_left * obs.network.scenario.time.slot_s / step_s - 1, 1)
+            home_m = (complex(*spec.destination_m[:2]) - next_m) / ahead
+            bearing_rad, arc_m = _angle_rad(direction(home_m)), cruise_mps * steps * step_s
+            off_rad = arc_angle_rad(abs(home_m) / arc_m)
+            tight = arc_m <= 2 * off_rad * cruise_mps**2 / (ARC * spec.max_acceleration_mps2)
+            homing = tight | (abs(bearing_rad) > off_rad)
+            turn_rad = where(
+                homing, bearing_rad + where(bearing_rad > 0, -off_rad, off_rad) * (1 - 1 / steps), turn_rad
+            )
+            needed_mps = at_most(at_least(abs(home_m) / (steps * step_s), cruise_mps), spec.max_speed_mps)
+            speed_mps, hardest_mps2 = (
+                where(homing, needed_mps, speed_mps),
+                where(homing, spec.max_acceleration_mps2 + 0 * now_mps, turn_mps2),
+            )
+        most_rad = at_most(hardest_mps2 * step_s / at_least(now_mps, 1e-9), math.pi)
+        next_mps = speed_mps * ahead * math.e ** (1j * at_most(at_least(turn_rad, -most_rad), most_rad))
+        return spatial((next_mps - velocity_mps) / step_s, -climb_mps / step_s)
 
-        def seen(point_m: Array) -> tuple[Array, Array]:
-            return dot(point_m - next_m, ahead), dot(point_m - next_m, left)
 
-        x_m, y_m = seen(centre_m)
-        radius_m = at_least(now_mps**2 / turn_mps2, 1e-3)
-        turn_rad = xp.atan2(y_m, x_m + 1e-9) * (count[..., 0] > 0)
-        speed_mps = at_most(
-            root(cruise_mps**2 + turn_mps2 * root(x_m**2 + y_m**2) * (count[..., 0] > 0)), spec.max_speed_mps
-        )
-        if spec.destination_m is not None:
-            home_rad, way_m = _turn_then_straight(*seen(like(np.array(spec.destination_m), next_m)), radius_m)
-            left_s = max(obs.slots_left * obs.network.scenario.time.slot_s - self._step_s, self._step_s)
-            homing = way_m > spec.max_speed_mps * (_RESERVE * left_s - self._step_s)
-            turn_rad = xp.where(homing, home_rad, turn_rad)
-            speed_mps = xp.where(homing, at_most(way_m / left_s, spec.max_speed_mps), speed_mps)
-        most_rad = at_most(turn_mps2 * self._step_s / at_least(now_mps, 1e-9), np.pi)
-        turn_rad = at_most(at_least(turn_rad, -most_rad), most_rad)[..., None]
-        next_mps = speed_mps[..., None] * (xp.cos(turn_rad) * ahead + xp.sin(turn_rad) * left)
-        return (next_mps - velocity_mps) / self._step_s
-
-
-def _turn_then_straight(x_m: Array, y_m: Array, radius_m: Array) -> tuple[Array, Array]:
-    """The signed turn and the whole length of the shortest path to a point x ahead and y to the left."""
-    xp = namespace(x_m)
-    # A point inside the nearer circle can be reached only by turning the other way.
-    to_left = (y_m >= 0) != (x_m**2 + (abs(y_m) - radius_m) ** 2 < radius_m**2)
-    inward_m = radius_m - xp.where(to_left, y_m, -y_m)
-    straight_m = root(x_m**2 + inward_m**2 - radius_m**2)
-    turn_rad = (xp.atan2(x_m, inward_m) - xp.atan2(straight_m, radius_m) + 1e-6) % (2 * np.pi)
-    return xp.where(to_left, turn_rad, -turn_rad), radius_m * turn_rad + straight_m
+def _angle_rad(flat: Array) -> Array:
+    return namespace(flat).atan2(flat.imag, flat.real)

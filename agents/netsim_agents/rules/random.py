@@ -1,11 +1,10 @@
 """`random`: random choices that keep protection and arrive."""
 
-import math
-
 import numpy as np
 
 from netsim import Action, Controller, Observation, Setup
-from netsim.physics.arrays import Array, cis, like, norm2
+from netsim.physics.arrays import Array, as_slice, cast, like, norm2
+from netsim.scenario.draws import turn
 from netsim_agents.guards import Arrival, Outlook, Protection
 from netsim_agents.guards.protection import HEADROOM
 from netsim_agents.rules.blocks import Blocks, as_commands, level_table_w, levelled
@@ -28,12 +27,14 @@ class Random(Controller):
         self._push_mps2 = np.array([uav.max_acceleration_mps2 for uav in network.uavs.specs]).reshape(-1, 1)
         self._levelled = levelled(network, setup.stations)
         self._smooth = np.setdiff1d(setup.stations, self._levelled)
+        self._smooth_rows = as_slice(self._smooth)
         self._tickets = _Tickets(setup, self._smooth), _Tickets(setup, self._levelled)
         self._antennas = network.stations.antenna_mask[self._smooth, None, :]
         self._each_w = (network.stations.max_power_w[self._smooth, None] / network.subchannels).astype(np.float32)
         if self._levelled.size:
             self._levels_w = level_table_w(network, self._levelled)[self._levelled].astype(network.propagation.real)
             self._level_count = np.array([[len(network.stations.levels_w[s])] for s in self._levelled], np.uint32)
+            self._first_level = np.arange(len(self._levelled))[:, None] * self._levels_w.shape[1]
 
     def act(self, obs: Observation) -> Action:
         setup, network, fields = self.setup, self.setup.network, {}
@@ -41,9 +42,10 @@ class Random(Controller):
             wanted_mps2 = (2 * setup.draws.uniform(len(network.uavs), 3) - 1) * self._push_mps2
             fields["acceleration_mps2"] = self._arrival(obs, wanted_mps2)
         if setup.surfaces.size:
-            phase_rad = 2 * math.pi * setup.draws.uniform(len(network.surfaces), network.elements)
-            drawn = like(cis(phase_rad.astype(network.propagation.real)), obs.issued.coefficients)
-            fields["coefficients"] = setup.merged("surface", drawn, obs.issued.coefficients)
+            drawn = cast(turn(setup.draws.words(len(network.surfaces), network.elements)), network.propagation.complex)
+            drawn = like(drawn, obs.issued.coefficients)
+            mine_only = len(setup.surfaces) == len(network.surfaces)
+            fields["coefficients"] = drawn if mine_only else setup.merged("surface", drawn, obs.issued.coefficients)
             obs = obs.after(coefficients=fields["coefficients"])
         if setup.stations.size:
             fields["schedule"], fields["beams"] = self._radio(obs)
@@ -55,10 +57,9 @@ class Random(Controller):
         if self._smooth.size:
             user = self._tickets[0].deal(draws.words(*self._tickets[0].shape))
             beam = draws.complex_normal(len(self._smooth), network.antennas, network.subchannels).mT * self._antennas
-            schedule[..., 0][..., self._smooth, :] = user
-            beams[..., 0, :][..., self._smooth, :, :] = (
-                beam * np.sqrt(self._each_w * (user >= 0) / norm2(beam))[..., None]
-            )
+            scale = np.sqrt(self._each_w / norm2(beam)) * (user >= 0)
+            schedule[..., 0][..., self._smooth_rows, :] = user
+            beams[..., 0, :][..., self._smooth_rows, :, :] = beam * scale[..., None]
         schedule, beams = like(schedule, issued.beams), like(beams, issued.beams)
         if not self._levelled.size:
             return self._guard(obs, schedule, beams)
@@ -73,33 +74,58 @@ class Random(Controller):
 
     def _draw_blocks(self, obs: Observation, outlook: Outlook) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
         """Users and powers, [B, S, D], and the episodes in which no draw kept protection."""
-        network, stations, victims = self.setup.network, self._levelled, self._guard.victims
-        users, blocks, tickets = network.users, Blocks.of(self._guard, obs, outlook), self._tickets[1]
+        network, stations, tickets = self.setup.network, self._levelled, self._tickets[1]
+        blocks, subchannels = Blocks.of(self._guard, obs, outlook), network.subchannels
         words = self.setup.draws.words(_TRIES, *tickets.shape).reshape(-1, _TRIES, *tickets.shape)
-        user = np.full((len(words), len(network.stations), network.subchannels), -1)
+        user = np.full((len(words), len(network.stations), subchannels), -1)
         power_w, pending = np.zeros(user.shape, blocks.gain.dtype), np.arange(len(words))
-        gain, secondary = blocks.gain[:, stations[:, None], victims], ~network.stations.primary[stations]
-        din_w, budget_w = blocks.din_w[:, victims], blocks.budget_w[:, victims]
-        limit_w, min_sinr = (
-            x[victims, None].astype(gain.dtype)
-            for x in (users.max_interference_w * HEADROOM, users.min_sinr / HEADROOM)
-        )
+        protects = _Check(self._guard, blocks, stations)
         for attempt in range(_TRIES):
             drawn = words[pending, attempt]
             chosen = tickets.deal(drawn)
-            level = (drawn[..., : network.subchannels] & 0xFFF) % self._level_count
-            sent_w = self._levels_w[np.arange(len(stations))[:, None], level] * (chosen >= 0)
-            user[pending[:, None], stations], power_w[pending[:, None], stations] = chosen, sent_w
-            heard_w = gain[pending] * sent_w[:, :, None]  # [B, X, Y, D]
-            holds = chosen[:, ~secondary, None] == victims[:, None]
-            primary_w, leak_w = heard_w[:, ~secondary], heard_w[:, secondary].sum(1)
-            signal_w, others_w = (primary_w * holds).sum(1), (primary_w * ~holds).sum(1)
-            weak = (leak_w > limit_w) | (signal_w <= min_sinr * (din_w[pending] + leak_w + others_w))
-            broken = (holds.any(1) & weak) | (leak_w >= budget_w[pending])
-            pending = pending[broken.reshape(len(pending), -1).any(1)]
+            level = ((drawn[..., :subchannels] & 0xFFF) * self._level_count >> 12) + self._first_level
+            sent_w = self._levels_w.take(level) * (chosen >= 0)
+            passed = protects(pending, chosen, sent_w)
+            done = passed | (attempt == _TRIES - 1)
+            user[pending[done, None], stations], power_w[pending[done, None], stations] = chosen[done], sent_w[done]
+            pending = pending[~passed]
             if not pending.size:
                 break
         return user, power_w, pending
+
+
+class _Check:
+    """Whether drawn blocks and levels keep every primary user protected."""
+
+    def __init__(self, guard: Protection, blocks: Blocks, stations: np.ndarray) -> None:
+        users, self._blocks, self._stations = guard.network.users, blocks, stations
+        self._primary = guard.network.stations.primary[stations]
+        self._limit_w, self._min_sinr = users.max_interference_w * HEADROOM * guard.share, users.min_sinr / HEADROOM
+        self._gain, self._share = np.ascontiguousarray(blocks.gain), guard.share or 1
+        self._others = guard.victims[~np.isin(users.station[guard.victims], stations)]
+
+    def __call__(self, episodes: np.ndarray, user: np.ndarray, power_w: np.ndarray) -> np.ndarray:
+        """[B], [B, X, D], [B, X, D] -> [B]"""
+        _, count, users, subchannels = self._gain.shape
+        broken = np.zeros(user[:, 0].shape, bool)
+        for row in np.flatnonzero(self._primary):
+            holder = np.maximum(user[:, row], 0)
+            place, first = holder * subchannels + np.arange(subchannels), episodes[:, None] * (users * subchannels)
+            at_first = first * count + place
+            heard_w = [
+                self._gain.take(at_first + s * users * subchannels) * power_w[:, x]
+                for x, s in enumerate(self._stations)
+            ]
+            leak_w = sum(heard_w[x] for x in np.flatnonzero(~self._primary))
+            others_w = sum(heard_w[x] for x in np.flatnonzero(self._primary) if x != row)
+            din_w = self._blocks.din_w.take(first + place) + leak_w / self._share + others_w
+            weak = (leak_w > self._limit_w.take(holder)) | (heard_w[row] <= self._min_sinr.take(holder) * din_w)
+            broken |= weak & (user[:, row] >= 0)
+        if self._others.size:
+            gain = self._gain[episodes[:, None, None], self._stations[~self._primary, None], self._others]
+            leak_w = (gain * power_w[:, ~self._primary, None]).sum(1)
+            broken |= (leak_w >= self._blocks.budget_w[episodes[:, None], self._others]).any(1)
+        return ~broken.any(1)
 
 
 class _Tickets:
@@ -127,11 +153,13 @@ class _Tickets:
             np.array(free, bool)[:, None],
             np.array([max(len(row), 1) for row in rows], np.uint32)[:, None],
         )
-        self._rows = np.arange(len(rows))[:, None]
+        self._first = np.arange(len(rows))[:, None] * self.shape[1]
+        self._any_free, self._all_free = any(free), all(free)
 
     def deal(self, words: np.ndarray) -> np.ndarray:
         """Random words [..., X, W] -> users [..., X, D]. The low 12 bits of each word are left for other uses."""
-        place = (words[..., : self._subchannels] >> 12) % self._counts if self._free.any() else 0
-        if not self._free.all():
-            place = np.where(self._free, place, (words | self._unused).argsort(-1)[..., : self._subchannels])
-        return self._tickets[self._rows, place]
+        place = (words[..., : self._subchannels] >> 16) * self._counts >> 16 if self._any_free else 0
+        if not self._all_free:
+            shuffled = (words | self._unused).argsort(-1)[..., : self._subchannels]
+            place = np.where(self._free, place, shuffled) if self._any_free else shuffled
+        return self._tickets.take(self._first + place)

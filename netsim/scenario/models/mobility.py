@@ -10,10 +10,10 @@ import numpy as np
 from pydantic import model_validator
 
 from netsim.scenario.base import Block, NotNegative, Positive, Seconds, key
-from netsim.scenario.draws import Draws
+from netsim.scenario.draws import Draws, turn
 
-_TRIES = 6  # headings drawn for each leg of a random walk; a user for whom none fits waits
-_LEGS = 16  # legs drawn at a time
+_TRIES = 5  # headings drawn for each leg of a random walk; a user for whom none fits waits
+_LEGS = 24  # legs drawn at a time
 
 
 @dataclass(frozen=True)
@@ -56,25 +56,31 @@ class RandomWalk(Block, Mobility):
         position_m, count = users.start_m, users.start_m.shape[-2]
         longest_m = self.max_speed_mps * slots * users.slot_s
 
+        (west, south), (east, north) = users.low_m, users.high_m
+
+        def outside(points_m: np.ndarray) -> np.ndarray:
+            x, y = points_m[..., 0], points_m[..., 1]
+            return (x < west) | (x > east) | (y < south) | (y > north)
+
         def legs_m(words: np.ndarray) -> np.ndarray:
             # One word holds both the length and the heading.
-            angle_rad = (words & 0xFFFF) * (2 * math.pi / 2**16)
-            return (
-                np.stack([np.cos(angle_rad), np.sin(angle_rad)], -1) * ((words >> 16) * (longest_m / 2**16))[..., None]
-            )
+            return (turn(words) * ((words >> 10) * (longest_m / 2**22)))[..., None].view(float)
 
         while True:
             words = users.draws.words(_LEGS, _TRIES, count)
-            first_m = legs_m(words[..., 0, :])
-            for leg in range(_LEGS):
-                end_m = position_m + first_m[..., leg, :, :]
-                for attempt in range(1, _TRIES + 1):
-                    outside = (end_m < users.low_m) | (end_m > users.high_m)
-                    if not outside.any():
-                        break
-                    again = outside[..., 0] | outside[..., 1]
-                    retry_m = legs_m(words[..., leg, attempt, :][again]) if attempt < _TRIES else 0.0
-                    end_m[again] = position_m[again] + retry_m
+            # Walk all these legs at once. Then, for each user who leaves, draw the first such leg again, and walk on.
+            steps_m = np.concatenate([position_m[..., None, :], legs_m(words[..., 0, :]).swapaxes(-2, -3)], -2)
+            tries, path_m = np.zeros(steps_m.shape[:-1], int), steps_m.cumsum(-2)
+            astray = np.nonzero(outside(path_m).any(-1))
+            while astray[0].size:
+                leg = (*astray, outside(path_m[astray]).argmax(-1))
+                tries[leg] += 1
+                again = words[(*astray[:-1], leg[-1] - 1, np.minimum(tries[leg], _TRIES - 1), astray[-1])]
+                steps_m[leg] = legs_m(again) * (tries[leg] < _TRIES)[:, None]
+                path_m[astray] = steps_m[astray].cumsum(-2)
+                still = outside(path_m[astray]).any(-1)
+                astray = tuple(index[still] for index in astray)
+            for end_m in np.moveaxis(path_m, -2, 0)[1:]:
                 for slot in range(1, slots):
                     yield position_m + (end_m - position_m) * (slot / slots)
                 yield (position_m := end_m)

@@ -6,6 +6,7 @@ from typing import Literal
 
 from netsim.physics import pathloss
 from netsim.physics.arrays import Array, at_most, namespace, root
+from netsim.physics.units import to_db
 from netsim.scenario.base import Block, Decibels, Positive, key
 
 
@@ -52,12 +53,14 @@ class LogDistance(Block, PathLoss):
     reference_m: Positive = key("the reference distance", 1.0)
     reference_loss_db: Decibels | None = key("the loss there; free space if absent", None)
 
-    def loss_db(self, link: LinkGeometry) -> Array:
+    def at_metre_db(self, carrier_hz: float) -> float:
         at_reference_db = self.reference_loss_db
         if at_reference_db is None:
-            at_reference_db = float(pathloss.free_space_db(self.reference_m, link.carrier_hz))
-        at_metre_db = at_reference_db - 10 * self.exponent * math.log10(self.reference_m)
-        return at_metre_db + 10 * self.exponent * namespace(link.distance_m).log10(link.distance_m)
+            at_reference_db = float(pathloss.free_space_db(self.reference_m, carrier_hz))
+        return at_reference_db - 10 * self.exponent * math.log10(self.reference_m)
+
+    def loss_db(self, link: LinkGeometry) -> Array:
+        return self.at_metre_db(link.carrier_hz) + self.exponent * to_db(link.distance_m)
 
 
 class _TwoStates(Block, PathLoss):
