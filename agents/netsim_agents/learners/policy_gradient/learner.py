@@ -1,0 +1,167 @@
+"""Algorithm 1 of the CRN paper, over batches of episodes."""
+
+from typing import Any
+
+import numpy as np
+import torch
+
+from netsim import Action, Controller, InputError, Network, Observation, Rollout, load_scenario
+from netsim.learning import Learner, Task
+from netsim.physics.arrays import to_numpy
+from netsim.physics.signal import link_powers_w
+from netsim_agents.guards.timing import lag_slots
+from netsim_agents.learners.policy_gradient.agent import Choice, PolicyAgent, new_policy
+from netsim_agents.learners.policy_gradient.reinforce import advantages, head_terms, returns_to_go
+from netsim_agents.learners.policy_gradient.settings import Settings
+from netsim_agents.learners.policy_gradient.state import Shape
+
+MAX_LINK_SLOTS = 2_000_000  # in one step; their activations are all kept
+
+
+class Explorer(PolicyAgent):
+    """Draws its actions, and keeps them with their gradients."""
+
+    def __init__(self, rng: np.random.Generator) -> None:
+        super().__init__(sample=True)
+        self._rng = rng
+        self.choices: dict[int, Choice] = {}  # by slot
+        self.wronged: dict[int, np.ndarray] = {}
+
+    def uniform(self, *shape: int) -> np.ndarray:
+        # An episode's own stream would make the tries in one world all alike.
+        return self._rng.uniform(1e-12, 1, self.setup.lead + shape)
+
+    def act(self, obs: Observation) -> Action:
+        choice = self.choices[obs.slot] = self.choose(obs)
+        if self._guard:
+            self.wronged[obs.slot] = wronged(obs, choice.asked)
+        return self.guarded(obs, choice.asked)
+
+
+def wronged(obs: Observation, asked: Action) -> np.ndarray:
+    """[B]: the primary users whose limits this request would break, on the reported channel."""
+    users, primary = obs.network.users, obs.network.stations.primary
+    channels, schedule, beams, known = map(to_numpy, (obs.channels(), asked.schedule, asked.beams, obs.users.known))
+    signal_w, others_w = link_powers_w(channels, schedule, beams)
+    user, signal_w, others_w = (array[..., primary, :, :] for array in (schedule, signal_w, others_w))
+    too_weak = signal_w < users.min_sinr[user] * (others_w.sum(-4) + users.noise_w[user])
+    too_loud = others_w[:, ~primary].sum(-4) > users.max_interference_w[user]
+    heard = (user >= 0) & known[np.arange(len(user))[:, None, None, None], user]
+    return ((too_weak | too_loud) & heard).sum((1, 2, 3))
+
+
+class PolicyGradient(Learner):
+    """Options are the fields of `Settings`, over a `preset`."""
+
+    default_steps = 200
+
+    def __init__(self, preset: str = "tuned", **options: Any) -> None:
+        self.settings = Settings.of(self.trains, preset, options)
+
+    def start(self, task: Task) -> None:
+        settings, self._shape = self.settings, Shape.of(task.networks[0])
+        self._worlds = {id(network): self._world(network) for network in task.networks}
+        self._policy = new_policy(self.trains, self._shape, settings, task.seed).to(task.device)
+        self._optimiser = torch.optim.Adam(self._policy.parameters(), settings.learning_rate, fused=True)
+
+    def _world(self, network: Network) -> Network:
+        """The network to train in. Where every slot is like every other, short episodes give more drops for the time."""
+        settings, scenario = self.settings, network.scenario
+        if (shape := Shape.of(network)) != self._shape:
+            raise InputError(f"one {self.trains} policy cannot serve both {self._shape} and {shape}")
+        if not scenario.in_step:
+            raise InputError(f"{self.trains} trains on batches, which jitter rules out; train without jitter_s")
+        period = scenario.time.every(scenario.part("radio").period_s)
+        first_report = scenario.time.slots_late(scenario.csi.delay_s)
+        slots = first_report + settings.horizon * period + lag_slots(scenario, "radio")
+        if lag_slots(scenario, "radio") >= network.slots:
+            raise InputError(f"no command takes effect before {scenario.name} ends")
+        if settings.horizon and slots < network.slots and network.users.always_active and not network.uavs:
+            network = Network(load_scenario(scenario, {"time.duration_s": slots * scenario.time.slot_s}))
+        size = settings.batch * settings.repeats * network.slots * len(network.users)
+        if size > MAX_LINK_SLOTS:
+            raise InputError(
+                f"batch x repeats x slots x users is {size:,}, past the limit of {MAX_LINK_SLOTS:,}; lower one of them"
+            )
+        return network
+
+    def step(self, task: Task) -> dict[str, float]:
+        settings, network = self.settings, self._worlds[id(task.draw_network())]
+        explorer = Explorer(task.rng)
+        explorer.use(self._policy, self._shape, settings)
+        rollout = task.rollout(explorer, settings.batch, repeats=settings.repeats, network=network)
+
+        lag = lag_slots(network.scenario, "radio")
+        rewards, violations = self._rewards(network, rollout, explorer, lag)
+        choices = {slot + lag: choice for slot, choice in explorer.choices.items() if slot + lag < len(rewards)}
+        ahead = advantages(returns_to_go(rewards, settings.discount)[list(choices)], settings.repeats)
+
+        block, level, allowed = (
+            np.stack([getattr(choice, name) for choice in choices.values()]) for name in ("block", "level", "allowed")
+        )
+        block_logits, level_logits = (torch.stack([one.logits[head] for one in choices.values()]) for head in (0, 1))
+        block_log_p, block_entropy, block_bonus = head_terms(block_logits, block, allowed)
+        level_log_p, level_entropy, level_bonus = head_terms(level_logits, level, np.ones(level_logits.shape, bool))
+        sending = torch.as_tensor(block < self._shape.blocks, device=task.device)  # an idle link's level does nothing
+        log_p, entropy = (block_log_p + level_log_p * sending).sum(-1), (block_entropy + level_entropy).sum(-1).mean()
+        loss = -(log_p * torch.as_tensor(ahead, dtype=log_p.dtype, device=task.device)).mean()
+
+        left = 1 - task.progress if settings.anneal else 1.0
+        self._optimiser.param_groups[0]["lr"] = settings.learning_rate * min(1.0, 3 * left)
+        self._optimiser.zero_grad()
+        (loss - settings.explore * left * (block_bonus + level_bonus).sum(-1).mean()).backward()
+        self._optimiser.step()
+        return {
+            "reward": rewards[lag:].mean(),
+            "loss": loss.item(),
+            "entropy": entropy.item(),
+            "sum_rate_bps": to_numpy(rollout.summary["sum_rate_bps"]).mean(),
+            "penalised_share": (violations[lag:] > 0).mean(),
+        }
+
+    def _rewards(self, network: Network, rollout: Rollout, explorer: Explorer, lag: int) -> tuple[np.ndarray, ...]:
+        """[T, B] each: the secondary sum rate in bit/s, or a negative reward; and the violations that cause one."""
+        rate_bps = to_numpy(rollout["users/rate_bps"])[..., ~network.users.primary].sum(-1).T
+        violations = np.zeros(rate_bps.shape)
+        if self.settings.guard:  # what the guard mends is still the request's fault, while that stays in force
+            for slot, count in explorer.wronged.items():
+                violations[slot + lag :] = count
+        elif network.users.primary.any():
+            violations = to_numpy(rollout["primary/violations"]).T
+        penalty_bps = self.settings.penalty * network.scenario.spectrum.subchannel_hz
+        return np.where(violations > 0, -penalty_bps * violations, rate_bps), violations
+
+    def controller(self) -> Controller:
+        agent = PolicyAgent(sample=False)
+        agent.label = self.trains
+        agent.use(self._policy, self._shape, self.settings)
+        return agent
+
+    def weights(self) -> dict[str, Any]:
+        parameters = dict(self._policy.state_dict())
+        return {"settings": self.settings.model_dump(), "shape": self._shape._asdict(), "parameters": parameters}
+
+    def state(self) -> dict[str, Any]:
+        return {"parameters": dict(self._policy.state_dict()), "optimiser": self._optimiser.state_dict()}
+
+    def restore(self, state: dict[str, Any]) -> None:
+        self._policy.load_state_dict(state["parameters"])
+        self._optimiser.load_state_dict(state["optimiser"])
+
+
+class GcnPgLearner(PolicyGradient):
+    """Graph layers over the links, trained by REINFORCE."""
+
+    trains = "gcn-pg"
+
+
+class MlpPgLearner(PolicyGradient):
+    """Dense layers over the same state, trained by REINFORCE."""
+
+    trains = "mlp-pg"
+
+
+class CnnPgLearner(PolicyGradient):
+    """Image convolutions over the same state, trained by REINFORCE."""
+
+    trains = "cnn-pg"

@@ -1,0 +1,90 @@
+"""The state: distances, movement and block occupation, with a vertex for each link. No channel is read."""
+
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+
+from netsim import InputError, Network, Observation
+from netsim.physics.arrays import to_numpy
+from netsim.physics.geometry import distances_m
+
+_TYPICAL_M = 300.0  # about the distance that maps to 0
+_TYPICAL_MPS = 1.0
+
+
+class Shape(NamedTuple):
+    """What a network's weights are tied to."""
+
+    users: list[int]  # of each station
+    primary: list[bool]  # of each station
+    blocks: int
+    levels: int
+
+    @classmethod
+    def of(cls, network: Network) -> "Shape":
+        stations, name = network.stations, network.scenario.name
+        plain = stations.commanded.all() and all(levels_w.size for levels_w in stations.levels_w)
+        if not plain or network.antennas > 1 or network.layers > 1 or network.surfaces or (stations.uav >= 0).any():
+            raise InputError(
+                f"{name} does not fit a policy-gradient agent: every station must be commanded and on the ground, "
+                "with one antenna, one layer and power_levels_dbm, and there can be no surface, as in crn"
+            )
+        users = [len(members) for members in stations.members]
+        return cls(users, stations.primary.tolist(), network.subchannels, max(map(len, stations.levels_w)))
+
+    @property
+    def features(self) -> int:
+        return len(self.users) + 4 + self.blocks
+
+    def __str__(self) -> str:
+        cells = " + ".join(
+            f"{count}{' primary' * first}" for count, first in zip(self.users, self.primary, strict=True)
+        )
+        return f"{cells} users on {self.blocks} blocks with {self.levels} power levels"
+
+
+@dataclass(frozen=True)
+class State:
+    """Vertices are grouped by station. B is the batch, flattened."""
+
+    user: np.ndarray  # [B, U]: the user at each vertex
+    features: np.ndarray  # [B, U, F]
+    distances: np.ndarray  # [B, U, U]: between users, on a log scale
+    edges: np.ndarray  # [B, U, U]: nearness of the links that shared a block, and otherwise 0
+    wanting: np.ndarray  # [B, U]: who is to be served
+
+
+def observe(obs: Observation, nearest_first: bool) -> State:
+    """With `nearest_first`, a cell's vertices run outwards from its station, so that a vertex has a steady role."""
+    users, reports, lead = obs.network.users, obs.users, obs.users.slot.ndim - 1
+    position_m, velocity_mps, active, known, stations_m, schedule = (
+        to_numpy(array).reshape(-1, *array.shape[lead:])
+        for array in (reports.position_m, reports.velocity_mps, reports.active, reports.known, obs.station_positions_m, obs.issued.schedule)
+    )  # fmt: skip
+    everyone, rows = np.arange(len(users)), np.arange(len(active))[:, None]
+    to_stations_m = distances_m(position_m, stations_m)
+    own_m = to_stations_m[:, everyone, users.station]
+    user = np.lexsort((own_m * nearest_first, np.broadcast_to(users.station, own_m.shape)))
+    holds = (schedule[..., 0][:, users.station] == everyone[:, None]).astype(np.float32)
+    speed_mps = np.hypot(velocity_mps[..., :1], velocity_mps[..., 1:2])
+    columns = (
+        _scaled(own_m[..., None]),
+        _scaled(to_stations_m),
+        velocity_mps[..., :2] / (speed_mps + _TYPICAL_MPS),
+        np.broadcast_to(users.primary[:, None], speed_mps.shape),
+        holds,
+    )
+    features = np.concatenate(columns, -1, dtype=np.float32) * known[..., None]
+    position_m, holds = position_m[rows, user], holds[rows, user]
+    between_m = distances_m(position_m, position_m).astype(np.float32)
+    # Before the first allocation, any link might interfere with any other.
+    joined = (holds @ holds.mT > 0) | (obs.slot == 0)
+    edges = (joined & (everyone != everyone[:, None])) / (1 + between_m / _TYPICAL_M)
+    wanting = active | users.primary & ~known
+    return State(user, features[rows, user], _scaled(between_m), edges, wanting[rows, user])
+
+
+def _scaled(distance_m: np.ndarray) -> np.ndarray:
+    """Path loss follows the logarithm of distance."""
+    return np.log(distance_m / _TYPICAL_M + 0.03)

@@ -1,0 +1,43 @@
+"""The channel as far as positions tell it, so that the protection guard needs no CSI either."""
+
+from statistics import NormalDist
+
+import numpy as np
+
+from netsim import Observation, Setup
+from netsim.network import Channel
+from netsim.physics.arrays import Array, length, like, to_numpy
+from netsim.physics.geometry import distances_m
+from netsim_agents.guards import Forecaster, Outlook
+from netsim_agents.guards.outlook import _STEEPEST, RISK, Doubt
+
+
+class Survey(Forecaster):
+    """The path-loss model at the reported positions. Shadowing, fading and movement since then become a margin."""
+
+    def __init__(self, setup: Setup) -> None:
+        super().__init__(setup)
+        shadowing_db = self._propagation.links.typical_shadowing_db
+        self._shadow = 10 ** (NormalDist().inv_cdf(1 - RISK) * shadowing_db / 20)
+        self.exact = self.timely and not (self._propagation.links.random or self._propagation.links.fading.any())
+
+    def __call__(self, obs: Observation) -> Outlook:
+        propagation, reports = self._propagation, obs.users
+        users_m, stations_m = to_numpy(reports.position_m), to_numpy(obs.station_positions_m)
+        gain, share = propagation.mean_gain(stations_m[..., None, :, :], users_m)
+        gain = gain * to_numpy(reports.known)[..., None]
+
+        def out(array: np.ndarray, dtype: type = propagation.real) -> Array:
+            return like(array.astype(dtype), obs.issued.beams)
+
+        # One tap gives a flat channel.
+        channel = Channel(propagation, out(np.sqrt(gain * share)[..., None, :], propagation.complex), None)
+        if self.exact:
+            return Outlook(channel, None, None)
+        slots = obs.slot - to_numpy(reports.slot) + self._lag + self._hold
+        speed_mps = np.maximum(length(to_numpy(reports.velocity_mps)), self._walk_mps)
+        slack_m = (speed_mps * slots * obs.network.scenario.time.slot_s)[..., None]
+        distance_m = np.maximum(distances_m(users_m, stations_m), 1.0)
+        growth = self._shadow * (distance_m / np.maximum(distance_m - slack_m, 1.0)) ** _STEEPEST
+        spread = self._bound * np.sqrt(gain * (1 - share))
+        return Outlook(channel, None, Doubt(channel, out(spread.mT), out(np.zeros(slots.shape)), out(growth.mT)))
