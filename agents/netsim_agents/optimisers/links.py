@@ -6,20 +6,6 @@ from netsim.network import Channel
 from netsim.physics.arrays import TINY, abs2, dot, norm2, phase_of, root
 
 
-def water_filled_w(floor_w: np.ndarray, cap_w: np.ndarray, total_w: float) -> np.ndarray:
-    """Powers p of at most `cap_w`, and `total_w` in all, with the highest sum of log(floor + p): [..., D] each."""
-    edges_w = np.concatenate([floor_w, floor_w + cap_w], -1)
-    order = edges_w.argsort(-1)
-    edges_w = np.take_along_axis(edges_w, order, -1)
-    filling = np.where(order < floor_w.shape[-1], 1, -1).cumsum(-1)[..., :-1]  # between one edge and the next
-    held_w = filling * np.diff(edges_w)
-    poured_w = np.clip(total_w - (held_w.cumsum(-1) - held_w), 0, None)
-    rise_w = np.where(
-        filling > 0, np.minimum(held_w, poured_w) / np.maximum(filling, 1), np.diff(edges_w) * (poured_w > 0)
-    )
-    return np.clip(edges_w[..., :1] + rise_w.sum(-1, keepdims=True) - floor_w, 0, cap_w)
-
-
 def _parts(channel: np.ndarray, victim: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     """A channel's power gain along and across the victim's, and the victim's own, in double precision."""
     victim_gain = np.maximum(norm2(victim), TINY)
@@ -32,20 +18,26 @@ def allotted_w(
 ) -> np.ndarray:
     """The powers of highest sum rate for `limited_beam`: [..., D, A] twice, [..., D] twice -> [..., D].
 
-    Once the interference limit binds, received power is concave in sent power, so water-filling is repeated on its tangent.
+    This is water-filling, by bisection on the level. Past the power at which the interference limit binds, only the
+    amplitude across the victim can grow, and the level gives that as the root of a quadratic.
     """
     along, across, victim_gain = _parts(channel, victim)
-    along_w = limit_w / victim_gain
-    cap_w = np.where(across > 0, total_w, np.minimum(along_w, total_w)) * (along + across > 0)
-    power_w = np.minimum(cap_w, total_w / cap_w.shape[-1])
-    for _ in range(3):
-        binds = (power_w * along > along_w * (along + across)) & (across > 0)
-        across_w = np.maximum(power_w - along_w, TINY)
-        amplitude = np.where(binds, np.sqrt(along * along_w) + np.sqrt(across * across_w), 0)
-        slope = np.maximum(np.where(binds, amplitude * np.sqrt(across / across_w), along + across), TINY)
-        floor_w = (din_w + binds * (amplitude**2 - slope * power_w)) / slope
-        power_w = water_filled_w(np.minimum(floor_w, 1e6 * total_w), cap_w, total_w)
-    return power_w
+    floor_w, along_w = din_w / np.maximum(along + across, TINY), np.minimum(limit_w / victim_gain, total_w)
+    knee_w = np.where(along > 0, along_w * (1 + across / np.maximum(along, TINY)), np.inf)
+    held, free = np.sqrt(along * along_w / din_w), np.sqrt(across / din_w)  # the SNR is (held + free y)^2
+    low_w = np.full(floor_w[..., :1].shape, total_w / floor_w.shape[-1])
+    high_w, saturation = 1e9 * low_w, np.ones_like(held)
+    for _ in range(20):
+        level_w = np.sqrt(low_w * high_w)
+        for _ in range(2):
+            push = 2 * free * saturation * level_w
+            y = push / (held + np.sqrt(held**2 + 2 * free * push) + TINY)
+            saturation = 1 - 1 / (1 + (held + free * y) ** 2)
+        plain_w = np.maximum(level_w - floor_w, 0)
+        power_w = np.where(plain_w <= knee_w, plain_w, np.maximum(knee_w, along_w + y**2))
+        spent_w = power_w.sum(-1, keepdims=True)
+        low_w, high_w = np.where(spent_w > total_w, low_w, level_w), np.where(spent_w > total_w, level_w, high_w)
+    return power_w * (total_w / np.maximum(spent_w, total_w))
 
 
 def phase_pull(

@@ -21,6 +21,8 @@ def mission_of(network: Network, uav: int, others_j: float = 0.0) -> Mission:
         for station, power_w, carried in stations
         if carried
     ) + sum(surface.element_power_w * elements for surface, elements, carried in surfaces if carried)
+    # With nowhere to arrive, a flat battery only ends the mission early.
+    battery_j = np.inf if spec.destination_m is None or spec.battery_j is None else spec.battery_j
     return Mission(
         np.array(spec.start_m, float),
         np.array(spec.start_velocity_mps, float),
@@ -30,7 +32,7 @@ def mission_of(network: Network, uav: int, others_j: float = 0.0) -> Mission:
         partial(network.propulsion_w, uav),
         None if spec.destination_m is None else np.array(spec.destination_m, float),
         spec.arrival_tolerance_m,
-        battery_j=max((spec.battery_j or np.inf) - payload_w * scenario.time.duration_s, 1e-9),
+        battery_j=max(battery_j - payload_w * scenario.time.duration_s, 1e-9),
         others_j=others_j,
     )
 

@@ -10,6 +10,10 @@ from netsim.control.action import FIELDS
 from netsim.physics.arrays import length
 from netsim_agents.rules.greedy import Greedy
 
+_ROWS = ("running", "radio/schedule", "radio/beams", "users/active")
+_UAV_ROWS = ("uavs/position_m", "uavs/velocity_mps", "uavs/acceleration_mps2", "uavs/power_w")
+_TRAFFIC_ROWS = ("traffic/delivered_bits", "traffic/queue_bits", "traffic/dropped_packets")
+
 
 @dataclass(frozen=True)
 class Plan:
@@ -28,7 +32,7 @@ class Plan:
 
 
 class _Script(Controller):
-    """Issues fixed commands, [B, T, ...], for the parts that has them."""
+    """Issues fixed commands, [B, T, ...], for the parts that have them."""
 
     batched = True
 
@@ -71,7 +75,8 @@ class Stage:
         seeds = self._seeds
         episodes = seeds.numbers * len(commands)
         run = rollout(network, cast, device=None, seed=seeds.seed, episodes=episodes, training=seeds.training)
-        rows = {name: self._padded(name, run) for name in run.slots[0] if name.startswith(_KEPT)}
+        names = _ROWS + _UAV_ROWS * bool(network.uavs) + _TRAFFIC_ROWS * bool(network.users.queued.any())
+        rows = {name: self._padded(name, run) for name in names + ("surfaces/coefficients",) * bool(network.surfaces)}
         return [
             self._plan({name: row[index] for name, row in rows.items()}, {k: v[index] for k, v in run.summary.items()})
             for index in range(len(commands))
@@ -102,6 +107,3 @@ class Stage:
         return Plan(
             commands, rows, float(np.nan_to_num(summary[figure])), arrives, summary.get("pu_violation_rate", 0.0)
         )
-
-
-_KEPT = ("uavs/", "surfaces/coefficients", "radio/schedule", "radio/beams", "users/", "traffic/", "running")

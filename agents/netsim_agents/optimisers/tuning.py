@@ -110,12 +110,12 @@ class Tuning:
     def _serve(
         self, station: int, channels: np.ndarray, heard_w: np.ndarray, schedule: np.ndarray, beams: np.ndarray
     ) -> np.ndarray:
-        """Fill one station's rows, given what users hear of the others [T, S, U, D], and give its pull on the phases."""
+        """Fill one station's rows, given what users hear of the others [T, S, U, D], and give its phase pull."""
         network, members = self._network, self._network.stations.members[station]
         total_w, din_w = float(network.stations.max_power_w[station]), heard_w.sum(1) + network.users.noise_w[:, None]
         holders, budget_w = self._budgets_w(heard_w, schedule)
         exposed = gather(channels, holders[..., None], 1) * np.isfinite(budget_w)[..., None]  # [T, Y, D, A]
-        budget_w = np.minimum(budget_w, 1e9)
+        budget_w = np.minimum(budget_w, 1e6)
         tightest = (abs2(exposed).sum(-1) / np.maximum(budget_w, TINY)).argmax(1)
         victim, limit_w = pick(exposed, tightest), pick(budget_w[..., None], tightest)[..., 0].astype(heard_w.dtype)
 
@@ -143,14 +143,15 @@ class Tuning:
         users, primary = self._network.users, self._primary
         if not primary.size:
             return 0 * schedule[:, :1, :, 0], np.full(schedule[:, :1, :, 0].shape, np.inf)
-        holders = np.maximum(schedule[:, primary, :, 0], 0)
+        served = schedule[..., 0][:, primary]
+        holders = np.maximum(served, 0)
         at_holders_w = gather(heard_w, holders[:, None], 2).astype(float)  # [T, S, Y, D]
         signal_w = at_holders_w[:, primary, np.arange(len(primary))]
         primary_w = at_holders_w[:, primary].sum(1)
         with np.errstate(divide="ignore", invalid="ignore"):
             room_w = signal_w * HEADROOM / users.min_sinr[holders] - users.noise_w[holders] - (primary_w - signal_w)
         budget_w = np.fmin(room_w, users.max_interference_w[holders]) * HEADROOM - (at_holders_w.sum(1) - primary_w)
-        return holders, np.where(schedule[:, primary, :, 0] >= 0, np.maximum(budget_w, 0), np.inf)
+        return holders, np.where(served >= 0, np.maximum(budget_w, 0), np.inf)
 
     def _worth(self, channels: np.ndarray, schedule: np.ndarray, beams: np.ndarray) -> np.ndarray:
         """[T]: the secondary sum of spectral efficiency, less far more than it can reach for each violation."""
