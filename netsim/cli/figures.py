@@ -9,7 +9,7 @@ import typer
 from netsim.cli.common import ForceOption, TraceArgument, show
 from netsim.errors import InputError
 
-EpisodeOption = Annotated[int, typer.Option(min=0, help="The episode of a trace to show.")]
+EpisodeOption = Annotated[int | None, typer.Option(min=0, help="Only this episode of a trace.")]
 SlotsOption = Annotated[
     str | None, typer.Option(metavar="FIRST:END", help="Only these slots, END excluded. Either side can be empty.")
 ]
@@ -33,23 +33,27 @@ def _pairs(options: list[str] | None) -> dict[str, list[str]]:
 
 
 def plot(
-    sources: Annotated[list[Path], typer.Argument(metavar="SOURCE...", help="Traces, sweep folders or training folders.")],
+    sources: Annotated[
+        list[Path], typer.Argument(metavar="SOURCE...", help="Traces, sweep folders or training folders.")
+    ],
     output: Annotated[
         Path | None, typer.Option("--output", "-o", help="A .pdf, .svg or .png file; NAME-KIND-N.pdf by default.")
     ] = None,
     kind: Annotated[
         str | None,
         typer.Option(
-            help="Traces: overview, map, rate, energy, spectrum, interference, queues, bars. Sweeps: lines, bars. "
-            "Training: curves."
+            help="Traces: overview, map, walks, rate, energy, queues, spectrum, interference, bars. "
+            "Sweeps: lines, bars, curves. Training: curves."
         ),
     ] = None,
-    metric: Annotated[str | None, typer.Option(help="The figure, or the learning curve, to draw.")] = None,
+    metrics: Annotated[
+        list[str] | None, typer.Option("--metric", help="A figure, or a learning curve, to draw. Repeatable.")
+    ] = None,
     x: Annotated[str | None, typer.Option("--x", metavar="KEY", help="The swept key, or a curve's x axis.")] = None,
     where: Annotated[
         list[str] | None, typer.Option(metavar="KEY=VALUE", help="Keep only these rows of a sweep. Repeatable.")
     ] = None,
-    episode: EpisodeOption = 0,
+    episode: EpisodeOption = None,
     slots: SlotsOption = None,
     smooth: Annotated[int, typer.Option(min=1, help="Points in a learning curve's moving mean.")] = 1,
     title: Annotated[str, typer.Option(help="A title above the figure.")] = "",
@@ -59,14 +63,14 @@ def plot(
     """Draw a figure for a paper from traces, a sweep or training folders."""
     from netsim.report import plotting
 
-    options = plotting.Options(metric, x, _pairs(where), episode, _slots(slots), smooth)
+    options = plotting.Options(tuple(metrics or ()), x, _pairs(where), episode, _slots(slots), smooth)
     show(f"Wrote {plotting.plot(sources, output, kind, options, title=title, width_in=width_in, force=force)}")
 
 
 def view(
     path: TraceArgument,
     output: Annotated[Path | None, typer.Option("--output", "-o", help="The page; NAME-N.html by default.")] = None,
-    episode: EpisodeOption = 0,
+    episode: Annotated[int, typer.Option(min=0, help="The episode to play.")] = 0,
     slots: SlotsOption = None,
     force: ForceOption = False,
 ) -> None:
@@ -86,7 +90,7 @@ def export(
     only: Annotated[
         list[str] | None, typer.Option(metavar="NAME", help="A group or dataset for a .mat file. Repeatable.")
     ] = None,
-    episode: Annotated[int | None, typer.Option(min=0, help="Only this episode.")] = None,
+    episode: EpisodeOption = None,
     slots: SlotsOption = None,
     force: ForceOption = False,
 ) -> None:

@@ -10,9 +10,7 @@ from pydantic import ValidationError
 from typer import Argument, Option, echo
 
 from netsim.errors import InputError
-from netsim.files import claim
 from netsim.movement import Movement, MovementFile, read_movement
-from netsim.movement.plot import plot_paths
 
 MAX_LISTED = 50
 
@@ -82,7 +80,9 @@ def mobility(
 
     movement = read_movement(source)
     if plot:
-        plot_paths(movement, file.name, claim(plot, force))
+        from netsim.report.maps import plot_paths
+
+        plot_paths(movement, file.name, plot, force)
         echo(f"wrote {plot}", err=True)
     if at is None:
         summary = _summary(movement)

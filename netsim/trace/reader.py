@@ -4,7 +4,7 @@ import json
 from collections.abc import Iterator
 from functools import cached_property
 from pathlib import Path
-from typing import Any, Self
+from typing import TYPE_CHECKING, Any, Self
 
 import h5py
 import numpy as np
@@ -17,6 +17,11 @@ from netsim.scenario.checks import check
 from netsim.scenario.explain import explain
 from netsim.scenario.schema import Places
 from netsim.trace.format import EVENTS, FIELDS, FORMAT_VERSION
+from netsim.trace.selection import ALL, select
+
+if TYPE_CHECKING:
+    import pandas as pd
+    import xarray as xr
 
 _ATTRIBUTES = ("scenario", "controller", "controllers", "oracle", "seed", "slot_s", "subchannel_hz", "data_fraction")
 _REQUIRED = (
@@ -96,11 +101,42 @@ class Trace:
         """Part of a dataset, as in `read("users/rate_bps", episode, slice(0, 10))`."""
         if name not in self.datasets:
             raise InputError(f"{self.path} has no dataset {name}; it has {', '.join(self.datasets)}")
+        if not self.file:
+            raise InputError(f"{self.path} has been closed; call .load() on an array that must outlive its trace")
         try:
             self.datasets[name].refresh()
             return self.datasets[name][index]
         except (OSError, RuntimeError) as error:
             raise self._damaged(error) from None
+
+    def __getitem__(self, name: str) -> "xr.DataArray | xr.Dataset":
+        """A dataset such as "users/rate_bps", or a group such as "users", with labelled axes. Nothing is read yet."""
+        from netsim.trace.arrays import labelled
+
+        return labelled(select(self), name)
+
+    def frame(self, table: str = "slots", episode: int | None = None, slots: slice = ALL) -> "pd.DataFrame":
+        """The "episodes", "slots", "users", "uavs", "transmissions" or "messages" table, in memory."""
+        import pandas as pd
+
+        return pd.concat(self.frames(table, episode, slots), ignore_index=True)
+
+    def frames(self, table: str = "slots", episode: int | None = None, slots: slice = ALL) -> Iterator["pd.DataFrame"]:
+        """The same table in pieces of bounded size."""
+        from netsim.trace.frames import frames
+
+        return frames(select(self, episode, slots), table)
+
+    def matching(self, name: str) -> list[str]:
+        """The dataset of this name, or those of this group."""
+        found = [key for key in self.datasets if name in (key, key.partition("/")[0])]
+        if not found:
+            group = name.partition("/")[0]
+            near = [key for key in self.datasets if key.startswith(f"{group}/")]
+            known = near or dict.fromkeys(key.partition("/")[0] for key in self.datasets)
+            hint = "; run with --record channels" * (group == "channels" and not near)
+            raise InputError(f"{self.path} has no {name!r}; it has {', '.join(known)}{hint}")
+        return found
 
     @property
     def slots_done(self) -> np.ndarray:
@@ -125,9 +161,9 @@ class Trace:
 
     def names(self, kind: str) -> list[str]:
         """Of the "stations", "users", "uavs" or "surfaces"."""
-        return self._texts(f"{kind}/name") if f"{kind}/name" in self else []
+        return self.texts(f"{kind}/name") if f"{kind}/name" in self else []
 
-    def _texts(self, name: str) -> list[str]:
+    def texts(self, name: str) -> list[str]:
         return [text.decode(errors="replace") for text in self.read(name)]
 
     def figures(self) -> dict[str, np.ndarray]:
@@ -147,9 +183,9 @@ class Trace:
         return int(done[episode])
 
     def event_blocks(self) -> Iterator[dict[str, np.ndarray]]:
-        """All messages, a bounded number of rows at a time, by dataset."""
+        """All messages, a bounded number of rows at a time, by dataset. There is at least one block."""
         count = int(self.read("events/count"))
-        for first in range(0, count, _EVENT_ROWS):
+        for first in range(0, count or 1, _EVENT_ROWS):
             yield {name: self.read(name, slice(first, min(first + _EVENT_ROWS, count))) for name in EVENTS}
 
     def messages(self, episode: int, slot: int | None = None) -> dict[str, np.ndarray]:
@@ -171,7 +207,7 @@ class Trace:
         ]
         if not wanted:
             return {}
-        owners, ids = np.array(self._texts("movement/owner")), np.array(self._texts("movement/id"))
+        owners, ids = np.array(self.texts("movement/owner")), np.array(self.texts("movement/id"))
         position_m, present = self.read("movement/position_m"), self.read("movement/present") > 0
         masks = {owner: owners == ".".join(owner) for owner in wanted}
         return {
@@ -181,4 +217,5 @@ class Trace:
 
 
 def open_trace(path: str | Path) -> Trace:
+    """Open a finished, running or killed trace. Only what is asked for is read."""
     return Trace(path)

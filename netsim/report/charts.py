@@ -1,0 +1,147 @@
+"""A figure against a swept key, and as bars, from a tidy frame with a row an episode."""
+
+from collections.abc import Iterator, Sequence
+
+import numpy as np
+import pandas as pd
+from matplotlib.axes import Axes
+from matplotlib.figure import Figure
+from matplotlib.ticker import NullLocator
+
+from netsim.errors import InputError
+from netsim.report import style
+from netsim.report.tables import LABELS, number
+from netsim.study import estimate
+
+VIOLATIONS = "pu_violation_rate"
+MAX_SERIES = 56  # the pairs of colour and marker
+Columns = str | Sequence[str]
+
+
+def draw_metric(
+    axes: Axes, rows: pd.DataFrame, x: str, metric: str = "sum_rate_bps", by: Columns = "controller"
+) -> None:
+    """A line for each value of `by`, with 95% intervals. Oracles are dashed, and points with violations hollow."""
+    _require(rows, metric)
+    label, places = style.label_of(metric), _x_axis(axes, rows[x])
+    for index, (name, oracle, series) in enumerate(_series(rows, by)):
+        points = sorted((places[value], point) for value, point in series.groupby(series[x].map(_text)))
+        at = np.array([place for place, _ in points])
+        mean, half = np.array([estimate(point, metric) for _, point in points]).T / label.scale
+        look = {"color": style.colour(index), "marker": style.marker(index)}
+        axes.errorbar(at, mean, half, fmt="none", ecolor=look["color"], elinewidth=0.7, capsize=2, capthick=0.7)
+        axes.plot(at, mean, linestyle="--" if oracle else "-", label=name, **look)
+        hollow = np.array([_violates(point) for _, point in points])
+        axes.plot(at[hollow], mean[hollow], linestyle="", markerfacecolor="white", zorder=3, **look)
+    axes.set(xlabel=style.axis_title(style.label_of(x)), ylabel=style.axis_title(label))
+    if metric == VIOLATIONS:
+        style.from_zero(axes)
+    elif VIOLATIONS in rows and rows[VIOLATIONS].notna().any():
+        style.note(axes, "hollow: with primary-user violations" if _violates(rows) else "no primary-user violations")
+
+
+def draw_bars(axes: Axes, rows: pd.DataFrame, metric: str = "sum_rate_bps", by: Columns = "controller") -> None:
+    """A bar for each value of `by`, with its 95% interval and its violations. An oracle's is hatched."""
+    _require(rows, metric)
+    label, names, ends = style.label_of(metric), [], [0.0]
+    for index, (name, oracle, series) in enumerate(_series(rows, by)):
+        mean, half = np.array(estimate(series, metric)) / label.scale
+        axes.barh(index, mean, 0.7, color=style.colour(index), hatch="////" * oracle, edgecolor="white", linewidth=0)
+        axes.errorbar(mean, index, xerr=half, color="#333333", elinewidth=0.7, capsize=2, capthick=0.7)
+        text = number(mean, 3)
+        if _violates(series) and metric != VIOLATIONS:
+            text += f"\n{number(100 * estimate(series, VIOLATIONS)[0], 2)}% violated"
+        ends.append(np.nansum([mean, half]))
+        axes.annotate(text, (ends[-1], index), (3, 0), textcoords="offset points", va="center", fontsize=6.5)
+        names.append(name)
+    axes.set_yticks(range(len(names)), names)
+    axes.set(xlabel=style.axis_title(label), ylim=(len(names) - 0.4, -0.6))
+    axes.set_xlim(None if (rows[metric] < 0).any() else 0, max(ends) * (1.5 if _violates(rows) else 1.15) or 1)
+    axes.grid(False, axis="y")
+
+
+@style.styled()
+def metric_figure(
+    rows: pd.DataFrame, x: str, metric: Columns = "sum_rate_bps", by: Columns = "controller", x_label: str | None = None
+) -> Figure:
+    """`draw_metric` for one metric or several, above a panel of the violations if there are any."""
+    metrics = [metric] if isinstance(metric, str) else list(metric)
+    extra = _violates(rows) and VIOLATIONS not in metrics
+    figure, grid = style.panels([2.0] * len(metrics) + [0.9] * extra)
+    for axes, name in zip(grid, metrics + [VIOLATIONS] * extra, strict=True):
+        draw_metric(axes, rows, x, name, by)
+        axes.label_outer()
+    if extra:
+        grid[-1].set_ylabel("Violations (%)")
+    if x_label:
+        grid[-1].set_xlabel(x_label)
+    style.legend(figure)
+    return figure
+
+
+@style.styled()
+def bar_figure(rows: pd.DataFrame, metrics: Sequence[str] = ("sum_rate_bps",), by: Columns = "controller") -> Figure:
+    """`draw_bars` for each metric, side by side."""
+    figure, grid = style.panels([0.15 + 0.3 * len(list(_series(rows, by)))], len(metrics), sharex=False)
+    for axes, metric in zip(grid, metrics, strict=True):
+        draw_bars(axes, rows, metric, by)
+        axes.tick_params(labelleft=axes is grid[0])
+    return figure
+
+
+def matching(rows: pd.DataFrame, column: str, values: Sequence[str]) -> pd.DataFrame:
+    """The rows that have one of these values, however its numbers and spaces were typed."""
+
+    def plain(value: object) -> str:
+        number = pd.to_numeric(_text(value), errors="coerce")
+        return _text(value if np.isnan(number) else float(number)).replace(" ", "")
+
+    known = {cell: plain(cell) for cell in rows[column].unique()}
+    for value in values:
+        if plain(value) not in known.values():
+            raise InputError(f"no result has {column}={value}; there are: {', '.join(map(_text, known))}")
+    return rows[rows[column].map(known).isin(map(plain, values))]
+
+
+def _require(rows: pd.DataFrame, metric: str) -> None:
+    if metric not in rows or not pd.api.types.is_numeric_dtype(rows[metric]) or rows[metric].isna().all():
+        known = [name for name in LABELS if name in rows and rows[name].notna().any()]
+        raise InputError(f"these results have no figure {metric!r}; they have {', '.join(known) or 'none yet'}")
+
+
+def _violates(rows: pd.DataFrame) -> bool:
+    return VIOLATIONS in rows and bool((rows[VIOLATIONS] > 0).any())
+
+
+def _text(value: object) -> str:
+    return "null" if value is None or value != value else f"{value:.12g}" if isinstance(value, float) else str(value)
+
+
+def _series(rows: pd.DataFrame, by: Columns) -> Iterator[tuple[str, bool, pd.DataFrame]]:
+    """Each series' name, whether it saw the future, and its rows, in order of first appearance."""
+    columns = [by] if isinstance(by, str) else list(by)
+    groups = rows.groupby([rows[column].map(_text) for column in columns], sort=False)
+    if len(groups) > MAX_SERIES:
+        raise InputError(f"{len(groups)} series are more than the {MAX_SERIES} that fit; choose some with --where")
+    leaves = [column.rpartition(".")[2] for column in columns]
+    keys = leaves if len(set(leaves)) == len(leaves) else columns
+    for values, series in groups:
+        parts = [value if key == "controller" else f"{key}={value}" for key, value in zip(keys, values, strict=True)]
+        oracle = "oracle" in series and bool(series["oracle"].any())
+        yield style.shown(", ".join(parts)) + " (oracle)" * oracle, oracle, series
+
+
+def _x_axis(axes: Axes, column: pd.Series) -> dict[str, float]:
+    """Where each value stands: numbers to scale, logarithmic if they span a hundredfold, and anything else evenly."""
+    names = list(dict.fromkeys(column.map(_text)))
+    values = np.asarray(pd.to_numeric(names, errors="coerce"), float)
+    if not np.isfinite(values).all():
+        values = np.arange(len(names), dtype=float)
+        axes.set_xticks(values, [style.shown(name, 16) for name in names])
+    elif values.min() > 0 and values.max() >= 100 * values.min():
+        axes.set_xscale("log")
+        axes.xaxis.set_major_formatter("{x:g}")
+        axes.xaxis.set_minor_locator(NullLocator())
+    elif len(values) <= 8 and np.diff(np.sort(values)).min(initial=np.inf) >= np.ptp(values) / 10:
+        axes.set_xticks(values)
+    return dict(zip(names, values, strict=True))

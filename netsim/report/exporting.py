@@ -1,0 +1,96 @@
+"""A trace for other tools: one table as CSV, or the arrays as a MATLAB file."""
+
+import itertools
+import math
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from netsim.engine import KINDS
+from netsim.errors import InputError
+from netsim.files import atomic, claim
+from netsim.sheets import write_csv
+from netsim.trace import Trace
+from netsim.trace.format import AXES, EVENTS, FIELDS
+from netsim.trace.selection import ALL, Selection, select
+
+MAX_MAT_BYTES = 2**29  # a MAT-file is put together in memory
+
+
+def export(
+    trace: str | Path,
+    output: str | Path,
+    *,
+    table: str | None = None,
+    only: Sequence[str] = (),
+    episode: int | None = None,
+    slots: slice = ALL,
+    force: bool = False,
+) -> Path:
+    """Write `table` ("slots" by default) to a .csv file, or the groups and datasets in `only` to a .mat file."""
+    suffix = Path(output).suffix.lower()
+    if suffix not in (".csv", ".mat"):
+        raise InputError(f"{output}: an export's name ends in .csv or .mat")
+    if (suffix == ".csv" and only) or (suffix == ".mat" and table):
+        raise InputError("--table chooses what a .csv file holds, and --only what a .mat file holds")
+    with Trace(trace) as opened:
+        if suffix == ".mat":
+            _write_mat(select(opened, episode, slots), only, claim(output, force))
+        else:
+            frames = opened.frames(table or "slots", episode, slots)
+            first = next(frames)
+            # Flags become 0 and 1, which every tool reads as such.
+            flags = dict.fromkeys(first.select_dtypes(bool), int)
+            rows = (
+                frame.astype(flags).itertuples(index=False, name=None) for frame in itertools.chain([first], frames)
+            )
+            write_csv(claim(output, force), list(first), itertools.chain.from_iterable(rows))
+    return Path(output)
+
+
+def _write_mat(part: Selection, only: Sequence[str], path: Path) -> None:
+    from scipy.io import savemat
+
+    trace = part.trace
+    wanted = [name for group in only for name in trace.matching(group)]
+    wanted = wanted or [name for name in trace.datasets if not name.startswith(("commands/", "movement/"))]
+    labels = ["slots_done", *(name for name in trace.datasets if name.endswith("/name"))]
+    names = [name for name in dict.fromkeys([*labels, *wanted]) if name != "events/count"]
+    events = [name for name in names if name in EVENTS]
+    messages = sum(len(block["kind"]) for block in part.messages()) if events else 0
+    size = sum(
+        (messages if name in events else math.prod(part.shape(name))) * trace.datasets[name].dtype.itemsize
+        for name in names
+    )
+    if size > MAX_MAT_BYTES:
+        raise InputError(
+            f"these arrays take {size / 2**20:,.0f} MiB, and a .mat export holds {MAX_MAT_BYTES / 2**20:,.0f} MiB; "
+            "choose less with --only, --episode or --slots, or read the trace itself with MATLAB's h5read"
+        )
+
+    content: dict[str, Any] = {
+        "info": trace.attrs | {"controllers": np.array(trace.controllers, object), "kinds": np.array(KINDS, object)},
+        "episode": np.arange(part.episodes.start, part.episodes.stop),
+        "slot": np.arange(part.slots.start, part.slots.stop),
+        "time_s": part.time_s,
+    }
+    for name in names:
+        axes, dtype, units, _ = FIELDS[name]
+        if name in events:
+            values = np.concatenate([block[name.partition("/")[2]] for block in part.messages()])
+        else:
+            values = np.array(trace.texts(name), object) if dtype == "text" else part.read(name)
+        _put(content, name, values)
+        _put(content, f"units/{name}", units)
+        _put(content, f"dims/{name}", " ".join(AXES[axis].rpartition("/")[2] for axis in axes))
+    with atomic(path) as temporary:
+        savemat(temporary, content, appendmat=False, long_field_names=True, oned_as="column")
+
+
+def _put(structs: dict[str, Any], name: str, value: Any) -> None:
+    *groups, leaf = name.split("/")
+    for group in groups:
+        structs = structs.setdefault(group, {})
+    structs[leaf] = value

@@ -1,0 +1,137 @@
+"""The network from above: flights, stations and users' walks, or the paths of a movement file."""
+
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from matplotlib.axes import Axes
+from matplotlib.collections import LineCollection
+from matplotlib.figure import Figure
+from matplotlib.patches import Rectangle
+
+from netsim.movement import Movement
+from netsim.report import style
+from netsim.report.sources import Traces, selections
+from netsim.trace.derived import primary_users
+from netsim.trace.selection import ALL, Selection
+
+MAX_POINTS = 2000  # of one path
+MAX_NAMES = 20
+_FLIGHTS = ("#000000", *style.COLOURS[1:4], *style.COLOURS[5:6], style.COLOURS[7])  # not the users' colours
+_ROLES = (("secondary", style.SECONDARY, "o"), ("primary", style.PRIMARY, "D"))
+
+
+def draw_map(axes: Axes, traces: Traces, episode: int = 0, slots: slice = ALL) -> None:
+    """The flights of every trace, over the stations and walks of the first. A user's mark is where its walk ends."""
+    with selections(traces, episode, slots) as parts:
+        first = next(iter(parts.values()))
+        _ground(axes, first)
+        _users(axes, first)
+        flights = [
+            (name if len(parts) > 1 else style.shown(uav), part, index)
+            for name, part in parts.items()
+            for index, uav in enumerate(part.trace.names("uavs"))
+        ]
+        names = list(dict.fromkeys(name for name, _, _ in flights))
+        for name, part, index in flights:
+            _flight(axes, part, index, name, _FLIGHTS[names.index(name) % len(_FLIGHTS)])
+    _frame(axes, "x", "y")
+
+
+def draw_walks(axes: Axes, traces: Traces, episode: int = 0, slots: slice = ALL) -> None:
+    """The first trace's walks, each moved to start at the origin, since a map hides walks of a few metres."""
+    with selections(traces, episode, slots) as parts:
+        part = next(iter(parts.values()))
+        (walks_m, starts_m, ends_m), names = _walks_m(part), part.trace.names("users")
+    colours = [style.colour(user) for user in range(len(names))]
+    axes.add_collection(LineCollection(list(walks_m - starts_m[:, None]), colors=colours, linewidths=0.7))
+    for user, name in enumerate(names[:MAX_NAMES]):
+        label = style.shown(name, 20) if len(names) <= MAX_NAMES else ""
+        _mark(axes, ends_m[user] - starts_m[user], style.marker(user), colours[user], label, size=5)
+    _frame(axes, "x from the start", "y from the start")
+
+
+@style.styled()
+def map_figure(traces: Traces, episode: int = 0, slots: slice = ALL, walks_only: bool = False) -> Figure:
+    figure, (axes,) = style.panels([2.8])
+    (draw_walks if walks_only else draw_map)(axes, traces, episode, slots)
+    style.legend(figure)
+    return figure
+
+
+@style.styled()
+def plot_paths(movement: Movement, title: str, path: Path, force: bool = False) -> None:
+    """Draw each node's path through a movement file's window, with a dot where it starts."""
+    figure, (axes,) = style.panels([2.8])
+    paths_m = [path_m[:, :2] for _, path_m in movement.paths()]
+    colours = [style.colour(index) for index in range(len(paths_m))]
+    axes.add_collection(LineCollection(paths_m, colors=colours, linewidths=0.9))
+    axes.scatter(*np.array([path_m[0] for path_m in paths_m]).T, color=colours, s=9)
+    if len(paths_m) <= MAX_NAMES:
+        for name, path_m in zip(movement.ids, paths_m, strict=True):
+            _name(axes, name, path_m[0])
+    _frame(axes, *(("east", "north") if movement.origin_deg else ("x", "y")))
+    style.save(figure, path, force, style.shown(title))
+
+
+def _frame(axes: Axes, x: str, y: str) -> None:
+    axes.set(xlabel=f"{x} (m)", ylabel=f"{y} (m)")
+    axes.margins(0.07)
+    axes.set_aspect("equal", adjustable="datalim")
+
+
+def _name(axes: Axes, name: str, point_m: Any) -> None:
+    axes.annotate(style.shown(name, 24), point_m[:2], (4, 3), textcoords="offset points", fontsize=6, color=style.FAINT)
+
+
+def _mark(axes: Axes, point_m: Any, marker: str, colour: str, label: str, size: float = 6) -> None:
+    look = {"markersize": size, "markeredgecolor": "white", "markeredgewidth": 0.5, "zorder": 4}
+    axes.plot(point_m[0], point_m[1], marker, color=colour, label=label, **look)
+
+
+def _ground(axes: Axes, part: Selection) -> None:
+    scenario, colours = part.trace.scenario, {role: colour for role, colour, _ in _ROLES}
+    for group in scenario.users.values():
+        if group.area_m:
+            (left, right), (low, high) = group.area_m.x, group.area_m.y
+            tint = colours[scenario.stations[group.station].role], 0.07
+            axes.add_patch(Rectangle((left, low), right - left, high - low, facecolor=tint, edgecolor="white"))
+    fixed = [(name, node, "^", colours[node.role], f"{node.role} station") for name, node in scenario.stations.items()]
+    for name, node, *look in [
+        *fixed,
+        *((*item, "s", style.COLOURS[2], "surface") for item in scenario.surfaces.items()),
+    ]:
+        if node.position_m:
+            _mark(axes, node.position_m, *look, size=7)
+            if len(fixed) <= 8:
+                _name(axes, name, node.position_m)
+
+
+def _walks_m(part: Selection) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """[user, point, 2], with NaN while a user is absent, and each user's first and last place."""
+    part = part.thinned(min(MAX_POINTS, 10**6 // max(1, part.trace.sizes["U"])))
+    present = part.read("users/present", 0).T > 0
+    walks_m = np.where(present[..., None], part.read("users/position_m", 0).swapaxes(0, 1)[..., :2], np.nan)
+    users = np.arange(len(present))
+    return walks_m, walks_m[users, present.argmax(1)], walks_m[users, -1 - present[:, ::-1].argmax(1)]
+
+
+def _users(axes: Axes, part: Selection) -> None:
+    (walks_m, _, ends_m), primary = _walks_m(part), primary_users(part.trace)
+    for (role, colour, marker), members in zip(_ROLES, (~primary, primary), strict=True):
+        if members.any():
+            axes.add_collection(LineCollection(list(walks_m[members]), colors=colour, linewidths=0.7))
+            _mark(axes, ends_m[members].T, marker, colour, f"{role} users", size=3.8)
+
+
+def _flight(axes: Axes, part: Selection, index: int, name: str, colour: str) -> None:
+    path_m = part.thinned(MAX_POINTS).read("uavs/position_m", 0, ALL, index)
+    # A slot's row is where it starts, so the flight goes on for one more step.
+    place_m, velocity_mps = (part.read(f"uavs/{vector}", 0, -1, index) for vector in ("position_m", "velocity_mps"))
+    scenario = part.trace.scenario
+    slot_s, destination_m = scenario.time.slot_s, list(scenario.uavs.values())[index].destination_m
+    path_m = np.vstack([path_m, place_m + velocity_mps * slot_s])
+    axes.plot(*path_m.T[:2], color=colour, label=name, linestyle="--" if part.trace.attrs["oracle"] else "-", zorder=3)
+    _mark(axes, path_m[0], "o", style.FAINT, "start")
+    if destination_m:
+        _mark(axes, destination_m, "*", style.FAINT, "destination", size=10)

@@ -1,0 +1,214 @@
+"""`netsim plot`: from traces, sweep folders or training folders to a figure."""
+
+import logging
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field, fields
+from functools import partial
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+import numpy as np
+from matplotlib.figure import Figure
+
+from netsim.errors import InputError
+from netsim.files import claim, numbered
+from netsim.report import maps, spectrum, style, timelines
+from netsim.report.sources import selections
+from netsim.trace.derived import primary_users
+from netsim.trace.selection import ALL
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+
+@dataclass(frozen=True)
+class Options:
+    metrics: Sequence[str] = ()  # figures, or learning curves
+    x: str | None = None
+    where: Mapping[str, Sequence[str]] = field(default_factory=dict)
+    episode: int | None = None  # by default lines are means over all episodes, and the rest shows episode 0
+    slots: slice = field(default_factory=lambda: ALL)
+    smooth: int = 1
+
+
+_AVERAGED = ("rate", "energy", "queues")
+_OVER_TIME = ("overview", "map", "walks", *_AVERAGED, "spectrum", "interference")
+_KINDS = {"trace": (*_OVER_TIME, "bars"), "sweep": ("lines", "bars", "curves"), "training": ("curves",)}
+_USES = dict.fromkeys(_OVER_TIME, ("episode", "slots")) | {
+    "lines": ("metrics", "x", "where"),
+    "bars": ("metrics", "where"),
+    "curves": ("metrics", "x", "smooth"),
+}
+
+
+def plot(
+    sources: str | Path | Sequence[str | Path],
+    output: str | Path | None = None,
+    kind: str | None = None,
+    options: Options | None = None,
+    *,
+    title: str = "",
+    width_in: float | None = None,
+    force: bool = False,
+) -> Path:
+    """Draw and save. Without `output`, the file is a numbered PDF in the working folder."""
+    paths = _paths(sources)
+    if output:
+        style.check_format(output)
+        claim(output, force)
+    if width_in is not None and not 2.5 <= width_in <= 20:
+        raise InputError(f"--width-in is from 2.5 to 20 inches, not {width_in}")
+    figure = make_figure(paths, kind, options)
+    if width_in:
+        figure.set_figwidth(width_in)
+    stem = "-".join(filter(None, [paths[0].resolve().stem, kind]))
+    return style.save(figure, output or numbered(".", stem, ".pdf"), force or not output, title)
+
+
+@style.styled()
+def make_figure(
+    sources: str | Path | Sequence[str | Path], kind: str | None = None, options: Options | None = None
+) -> Figure:
+    """The figure, to change before `style.save` writes it."""
+    paths, options = _paths(sources), options or Options()
+    source, *others = {_source(path) for path in paths}
+    if others or (source == "sweep" and len(paths) > 1):
+        raise InputError("give any number of traces, any number of training folders, or one sweep folder")
+    if kind is not None and kind not in _KINDS[source]:
+        raise InputError(f"--kind for a {source} is one of {', '.join(_KINDS[source])}, not {kind!r}")
+    if source == "sweep" and kind != "curves":
+        rows, keys = _sweep_rows(paths[0], options.where)
+        kind = kind or ("lines" if keys or options.x else "bars")
+    kind = kind or _KINDS[source][0]
+    for name in (option.name for option in fields(Options)):
+        if name not in _USES[kind] and getattr(options, name) != getattr(Options(), name):
+            raise InputError(f"--{name.replace('metrics', 'metric')} does not apply to --kind {kind}")
+    if kind in _OVER_TIME:
+        return _trace_figure(paths, kind, options)
+    if kind == "curves":
+        from netsim.report import curves
+        from netsim.study import open_sweep
+
+        methods = open_sweep(paths[0]).trainings() if source == "sweep" else curves.methods_of(paths)
+        return curves.curve_figure(methods, options.metrics, options.x, options.smooth)
+    if source == "trace":
+        if options.where:
+            raise InputError("--where applies only to a sweep")
+        rows, keys = _trace_rows(paths), []
+    return _chart(rows, keys, kind, options)
+
+
+def _paths(sources: str | Path | Sequence[str | Path]) -> list[Path]:
+    paths = [Path(sources)] if isinstance(sources, str | Path) else list(dict.fromkeys(map(Path, sources)))
+    if not paths:
+        raise InputError("there is nothing to plot")
+    return paths
+
+
+def _source(path: Path) -> str:
+    if not path.is_dir():
+        if not path.exists():
+            raise InputError(f"{path}: no such file or folder")
+        return "trace"
+    for source, marker in (("sweep", "sweep.json"), ("training", "training.json")):
+        if (path / marker).is_file():
+            return source
+    raise InputError(f"{path} is neither a sweep's folder (sweep.json) nor a training folder (training.json)")
+
+
+def _sweep_rows(folder: Path, where: Mapping[str, Sequence[str]]) -> tuple["pd.DataFrame", list[str]]:
+    """The rows that match, and the keys that still vary among them."""
+    from netsim.report.charts import matching
+    from netsim.study import open_sweep
+
+    sweep = open_sweep(folder)
+    rows, cells = sweep.frame, sweep.manifest["cells"]
+    if absent := sum(cell["status"] != "done" for cell in cells):
+        logging.getLogger(__name__).warning(f"{absent} of the {len(cells)} cells in {folder} have no result")
+    for key, values in where.items():
+        if key not in (choices := ["controller", *sweep.keys]):
+            raise InputError(f"--where takes one of {', '.join(choices)}, not {key!r}")
+        rows = matching(rows, key, values)
+    return rows, [key for key in sweep.keys if rows[key].nunique() > 1]
+
+
+def _trace_rows(paths: list[Path]) -> "pd.DataFrame":
+    import pandas as pd
+
+    with selections(paths, None) as parts:
+        return pd.concat(
+            part.trace.frame("episodes").assign(
+                controller=name.removesuffix(" (oracle)"), oracle=part.trace.attrs["oracle"], training=""
+            )
+            for name, part in parts.items()
+        ).reset_index()
+
+
+def _chart(rows: "pd.DataFrame", keys: list[str], kind: str, options: Options) -> Figure:
+    from netsim.report import charts
+
+    metrics = options.metrics or ["sum_rate_bps"]
+    if kind == "bars":
+        return charts.bar_figure(rows, metrics, ["controller", *keys])
+    x = options.x or next(iter(keys), None)
+    if x is None or x not in keys:
+        raise InputError(f"--x takes a key that varies in these results: {', '.join(keys) or 'none does; try bars'}")
+    return charts.metric_figure(rows, x, metrics, ["controller", *(key for key in keys if key != x)])
+
+
+def _trace_figure(paths: list[Path], kind: str, options: Options) -> Figure:
+    episode = options.episode or 0
+    if kind in ("spectrum", "walks") and len(paths) > 1:
+        raise InputError(f"--kind {kind} shows one trace")
+    if kind in ("map", "walks"):
+        return maps.map_figure(paths, episode, options.slots, walks_only=kind == "walks")
+    with selections(paths, options.episode if kind in _AVERAGED else episode, options.slots) as parts:
+        rows = _panels(parts, kind)
+        figure, grid = style.panels([1.8 if len(rows) == 1 else 1.1] * len(rows), 2 if kind == "overview" else 1)
+        if kind == "overview":
+            cells = grid[0].get_gridspec()
+            for axes in grid[::2]:
+                axes.remove()
+            maps.draw_map(figure.add_subplot(cells[:, 0]), paths, episode, options.slots)  # type: ignore[index]
+            grid = grid[1::2]
+        for axes, draw in zip(grid, rows, strict=True):
+            draw(axes)
+            axes.locator_params("x", nbins=5)
+    for axes in grid[:-1]:
+        axes.set_xlabel("")
+    notes = [axes.get_title("right") for axes in grid]
+    for axes, note, above in zip(grid[1:], notes[1:], notes, strict=False):
+        style.note(axes, note * (note != above))
+    style.legend(figure, skip=list(parts) if len(parts) == 1 else ())
+    return figure
+
+
+def _panels(parts: timelines.Parts, kind: str) -> list[Callable[..., None]]:
+    first = next(iter(parts.values()))
+
+    def panel(draw: Callable[..., None], **options: object) -> Callable[..., None]:
+        return partial(draw, parts=parts, **options)
+
+    def holders(groups: Mapping[str, np.ndarray]) -> list[Callable[..., None]]:
+        return [partial(spectrum.draw_holders, part=first, title=name, users=users) for name, users in groups.items()]
+
+    protected = all(primary_users(part.trace).any() for part in parts.values())
+    if kind == "interference" and not protected:
+        raise InputError("--kind interference needs traces with primary users")
+    flying = all("uavs/power_w" in part.trace for part in parts.values())
+    limits = [panel(timelines.draw_protection, column=column) for column in timelines.limits_of(first)]
+    violations = [panel(timelines.draw_violations)] * protected
+    return {
+        "overview": [
+            panel(timelines.draw_rate),
+            *holders({"secondary": np.flatnonzero(~primary_users(first.trace))} if len(parts) == 1 else {}),
+            *limits,
+            *violations,
+            *[panel(timelines.draw_power)] * flying,
+        ],
+        "rate": [panel(timelines.draw_rate), *[panel(timelines.draw_rate, primary=True)] * protected, *violations],
+        "energy": [panel(timelines.draw_power), panel(timelines.draw_energy)],
+        "spectrum": [*holders(spectrum.user_groups(first)), *[partial(spectrum.draw_sharing, part=first)] * protected],
+        "interference": [*limits, *violations],
+        "queues": [panel(timelines.draw_queues, column=column) for column in timelines.QUEUE_TITLES],
+    }[kind]

@@ -1,0 +1,31 @@
+"""Traces opened for a figure, each under the name that its legend shows."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import ExitStack, contextmanager
+from pathlib import Path
+
+from netsim.errors import InputError
+from netsim.report.style import shown
+from netsim.trace import Trace
+from netsim.trace.selection import ALL, Selection, select
+
+Traces = str | Path | Sequence[str | Path] | Mapping[str, str | Path]
+
+
+@contextmanager
+def selections(traces: Traces, episode: int | None, slots: slice = ALL) -> Iterator[dict[str, Selection]]:
+    """Named by a mapping's keys, or else by controller, or by file where two share a controller."""
+    paths = (
+        [traces] if isinstance(traces, str | Path) else list(traces.values() if isinstance(traces, Mapping) else traces)
+    )
+    with ExitStack() as stack:
+        opened = [stack.enter_context(Trace(path)) for path in paths]
+        controllers = [str(trace.attrs["controller"]) for trace in opened]
+        choices = [controllers, [trace.path.stem for trace in opened], list(map(str, paths))]
+        names = next((names for names in choices if len(set(names)) == len(names)), choices[-1])
+        parts = {}
+        for name, trace in zip(traces if isinstance(traces, Mapping) else names, opened, strict=True):
+            part = parts[shown(name) + " (oracle)" * bool(trace.attrs["oracle"])] = select(trace, episode, slots)
+            if not part.slots:
+                raise InputError(f"{trace.path} holds no slot yet")
+        yield parts

@@ -1,0 +1,83 @@
+"""Who holds each subchannel over time."""
+
+from dataclasses import replace
+
+import numpy as np
+from matplotlib.axes import Axes
+from matplotlib.colors import ListedColormap
+from matplotlib.patches import Patch
+from matplotlib.ticker import MaxNLocator
+
+from netsim.report import style
+from netsim.trace.derived import primary_users, transmissions
+from netsim.trace.selection import Selection
+
+MAX_COLUMNS = 500
+_FREE = "#f2f2f2"
+
+
+def user_groups(part: Selection) -> dict[str, np.ndarray]:
+    """The users of each station, or of each role where there are many stations."""
+    stations, station, primary = (
+        part.trace.names("stations"),
+        part.trace.read("users/station"),
+        primary_users(part.trace),
+    )
+    masks = {name: station == index for index, name in enumerate(stations)}
+    masks = masks if len(stations) <= 6 else {"primary": primary, "secondary": ~primary}
+    return {name: np.flatnonzero(mask) for name, mask in masks.items() if mask.any()}
+
+
+def draw_holders(axes: Axes, part: Selection, title: str, users: np.ndarray) -> None:
+    """Which of `users` holds each subchannel; or how many, if they share subchannels or outnumber the colours."""
+    count, holder = _held(part, users)
+    if count.max() <= 1 and len(users) <= len(style.COLOURS):
+        names = part.trace.names("users")
+        classes = {style.shown(names[user], 20): style.colour(index) for index, user in enumerate(users)}
+        _image(axes, part, np.where(count > 0, np.searchsorted(users, holder) + 1, 0), classes)
+    else:
+        shades = ("#c6dbef", "#6baed6", "#2171b5", "#08306b")
+        classes = dict(zip(("1 user", "2 users", "3 users", "4 or more"), shades, strict=True))
+        _image(axes, part, np.minimum(count, 4), dict(list(classes.items())[: max(1, count.max())]))
+    axes.set_title(style.shown(title, 24), loc="left", pad=3)
+
+
+def draw_sharing(axes: Axes, part: Selection) -> None:
+    """Whether primary users, secondary users or both are on each subchannel."""
+    primary = primary_users(part.trace)
+    first, second = (_held(part, np.flatnonzero(mask))[0] > 0 for mask in (primary, ~primary))
+    _image(axes, part, first + 2 * second, {"primary": style.PRIMARY, "secondary": style.COLOURS[5], "both": "#3d4f66"})
+    axes.set_title("all stations", loc="left", pad=3)
+
+
+def _held(part: Selection, users: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """[slot, subchannel] each, for the first episode: how many of `users` are served, and one of them."""
+    counts, holders = [], []
+    for block in _shown(part).blocks():
+        (_, slot, _, subchannel, _), sent = transmissions(block)
+        theirs = np.isin(sent["user"], users)
+        count, holder = np.zeros((2, len(block.slots), part.trace.sizes["D"]), int)
+        np.add.at(count, (slot[theirs], subchannel[theirs]), 1)
+        holder[slot[theirs], subchannel[theirs]] = sent["user"][theirs]
+        counts.append(count)
+        holders.append(holder)
+    return np.concatenate(counts), np.concatenate(holders)
+
+
+def _shown(part: Selection) -> Selection:
+    return replace(part, episodes=part.episodes[:1]).thinned(MAX_COLUMNS)
+
+
+def _image(axes: Axes, part: Selection, classes: np.ndarray, colours: dict[str, str]) -> None:
+    slot_s, step = part.trace.attrs["slot_s"], _shown(part).slots.step
+    extent = part.slots.start * slot_s, part.slots.stop * slot_s, -0.5, classes.shape[1] - 0.5
+    palette = ListedColormap([_FREE, *colours.values()])
+    look = {"aspect": "auto", "origin": "lower", "interpolation": "nearest"}
+    axes.imshow(classes.T, palette, vmin=-0.5, vmax=len(colours) + 0.5, extent=extent, **look)  # type: ignore[arg-type]
+    axes.set(xlabel="Time (s)", ylabel="Subchannel")
+    axes.yaxis.set_major_locator(MaxNLocator(4, integer=True, min_n_ticks=1))
+    axes.grid(False)
+    handles = [Patch(color=colour) for colour in colours.values()]
+    spacing = {"handlelength": 0.8, "labelspacing": 0.2, "borderaxespad": 0.1, "fontsize": 6.5}
+    axes.legend(handles, colours, loc="center left", bbox_to_anchor=(1, 0.5), **spacing)
+    style.note(axes, f"episode {part.episodes.start}" + f", one slot in {step}" * (step > 1))

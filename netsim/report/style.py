@@ -1,0 +1,141 @@
+"""How every figure looks, and how it is saved. Nothing here touches pyplot."""
+
+import warnings
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+
+import matplotlib.style
+import numpy as np
+from matplotlib.axes import Axes
+from matplotlib.figure import Figure
+
+from netsim.errors import InputError
+from netsim.files import atomic, claim
+from netsim.report.tables import LABELS, Label
+
+COLUMN_IN, PAGE_IN = 3.5, 7.16  # the text widths of a two-column paper
+# Okabe and Ito's colours, with grey for their yellow, which is faint on white.
+COLOURS = ("#0072b2", "#d55e00", "#009e73", "#cc79a7", "#e69f00", "#56b4e9", "#000000", "#8c8c8c")
+SECONDARY, PRIMARY, VIOLATION, FAINT = COLOURS[0], COLOURS[4], COLOURS[1], "#555555"
+_MARKERS = "osD^vPX"  # one fewer than the colours, so that pairs stay distinct
+_UNDATED: dict[str, dict[str, None]] = {".pdf": {"CreationDate": None}, ".svg": {"Date": None}, ".png": {}}
+_SETTINGS = {
+    "font.size": 8,
+    "axes.titlesize": 8,
+    "figure.titlesize": 9,
+    "xtick.labelsize": 7,
+    "ytick.labelsize": 7,
+    "legend.fontsize": 7,
+    "legend.frameon": False,
+    "legend.columnspacing": 1.2,
+    "legend.handletextpad": 0.5,
+    "axes.linewidth": 0.6,
+    "axes.spines.top": False,
+    "axes.spines.right": False,
+    "axes.grid": True,
+    "axes.axisbelow": True,
+    "axes.formatter.useoffset": False,
+    "grid.color": "#e6e6e6",
+    "grid.linewidth": 0.5,
+    "lines.linewidth": 1.2,
+    "lines.markersize": 4,
+    "savefig.dpi": 300,
+    "text.parse_math": False,
+    "pdf.fonttype": 42,  # publishers refuse Type 3 fonts
+    "svg.hashsalt": "netsim",
+}
+_UNITS = {"_bit_per_j": "bit/J", "_dbm_per_hz": "dBm/Hz", "_mps2": "m/s²", "_mps": "m/s", "_bps": "bit/s"}
+_UNITS |= {"_dbm": "dBm", "_dbi": "dBi", "_db": "dB", "_hz": "Hz", "_s": "s", "_m": "m", "_w": "W", "_j": "J"}
+
+
+@contextmanager
+def styled() -> Iterator[None]:
+    """Make and draw figures inside this, as a block or a decorator. The user's matplotlibrc has no effect there."""
+    with matplotlib.style.context(["default", _SETTINGS]), warnings.catch_warnings():
+        warnings.filterwarnings("ignore", "Glyph")
+        yield
+
+
+def panels(heights_in: Sequence[float], columns: int = 1, sharex: bool = True) -> tuple[Figure, list[Axes]]:
+    """A figure with a row of each height, one column or one page wide, and its axes in reading order."""
+    figure = Figure(figsize=(COLUMN_IN if columns == 1 else PAGE_IN, sum(heights_in) + 0.4), layout="constrained")
+    grid = figure.subplots(len(heights_in), columns, sharex=sharex, squeeze=False, height_ratios=heights_in)
+    figure.align_ylabels()
+    return figure, list(grid.flat)
+
+
+def colour(index: int) -> str:
+    return COLOURS[index % len(COLOURS)]
+
+
+def marker(index: int) -> str:
+    return _MARKERS[index % len(_MARKERS)]
+
+
+def shown(name: object, most: int = 48) -> str:
+    """A name that fits. Matplotlib leaves out of a legend one that starts with an underscore."""
+    text = " ".join(str(name).split())
+    text = text if len(text) <= most else f"{text[: most // 2]}…{text[-(most // 2 - 1) :]}"
+    return "\u200b" * text.startswith("_") + text
+
+
+def label_of(key: str) -> Label:
+    """Of a figure, a scenario key or a learning curve, whose name ends in its unit."""
+    suffix = next((suffix for suffix in _UNITS if key.endswith(suffix)), "")
+    title = key.removesuffix(suffix)
+    return LABELS.get(key) or Label(
+        title if "." in key else title.replace("_", " ").capitalize(), _UNITS.get(suffix, ""), 1
+    )
+
+
+def axis_title(label: Label) -> str:
+    return shown(label.title) + f" ({label.unit})" * bool(label.unit)
+
+
+def note(axes: Axes, text: str) -> None:
+    axes.set_title(text, loc="right", fontsize=6.5, color=FAINT, pad=3)
+
+
+def from_zero(axes: Axes) -> None:
+    """Limits for a share in percent, in which a line at zero is seen and an interval below zero is not."""
+    top = axes.dataLim.y1 * 1.08 if axes.dataLim.y1 > 0 else 1
+    axes.set_ylim(-0.06 * top, min(top, 106))
+
+
+def band(axes: Axes, x: np.ndarray, mean: np.ndarray, half: np.ndarray, **line: Any) -> None:
+    """A line, and its interval where it has one."""
+    axes.plot(x, mean, marker="o" if len(x) == 1 else "", **line)
+    axes.fill_between(x, mean - half, mean + half, color=line["color"], alpha=0.18, linewidth=0)
+
+
+def legend(figure: Figure, skip: Sequence[str] = ()) -> None:
+    """One legend below the figure, which grows to hold it, with each label once."""
+    entries: dict[str, Any] = {}
+    for axes in figure.axes:
+        if not axes.get_legend():
+            for handle, label in zip(*axes.get_legend_handles_labels(), strict=True):
+                if label not in skip:
+                    entries.setdefault(label, handle)
+    if entries:
+        entry_in = 0.45 + 0.056 * max(map(len, entries))
+        columns = max(1, min(len(entries), int(figure.get_figwidth() / entry_in)))
+        figure.legend(entries.values(), entries, loc="outside lower center", ncols=columns)
+        figure.set_figheight(figure.get_figheight() + 0.1 + 0.15 * -(-len(entries) // columns))
+
+
+def check_format(path: str | Path) -> None:
+    if Path(path).suffix.lower() not in _UNDATED:
+        raise InputError(f"{path}: a plot's name ends in .png, .svg or .pdf")
+
+
+@styled()
+def save(figure: Figure, path: str | Path, force: bool = False, title: str = "") -> Path:
+    """Write PDF, SVG or PNG, with fonts embedded. The same data give the same bytes."""
+    check_format(path)
+    if title:
+        figure.suptitle(title)
+    with atomic(claim(path, force)) as temporary:
+        figure.savefig(temporary, metadata=_UNDATED[temporary.suffix.lower()])
+    return Path(path)
