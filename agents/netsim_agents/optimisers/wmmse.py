@@ -1,0 +1,152 @@
+"""`wmmse`: beams and powers for the highest weighted sum rate, and surface phases to suit them."""
+
+import dataclasses
+
+import numpy as np
+
+from netsim import Action, Controller, InputError, Observation, Setup
+from netsim.physics.arrays import TINY, Array, like, phase_of, to_numpy
+from netsim_agents.guards import Outlook
+from netsim_agents.guards.outlook import RISK
+from netsim_agents.optimisers.downlink import Downlink, Problem
+from netsim_agents.optimisers.rzf import precoded
+from netsim_agents.optimisers.weighted_mmse import Links, State, slopes, solve, start
+from netsim_agents.rules.phasing import co_phase, nearest_setting
+
+_REFITS = 4  # iterations of the beams for each trial of the phases
+_NULL_DEPTH = 0.01  # of a limit: what the forecast may leak, where the rest is needed for its error
+
+
+class Wmmse(Controller):
+    """Starts from `rzf`'s users and beams, and co-phased surfaces. It works in NumPy, so no gradient passes through.
+
+    Beams are iterated at most `iterations` times, or until a step adds less than `tolerance` of the value.
+    Surfaces take `surface_steps` trial steps up the gradient.
+    `margin=False` trusts late or inexact reports; `risk` is otherwise the chance of a violation that it accepts.
+    """
+
+    controls = ("surface", "radio")
+    batched = True
+
+    def __init__(
+        self,
+        iterations: int = 100,
+        tolerance: float = 1e-4,
+        surface_steps: int = 6,
+        margin: bool = True,
+        risk: float = RISK,
+    ) -> None:
+        for name, count in (("iterations", iterations), ("surface_steps", surface_steps)):
+            if not (isinstance(count, int) and 0 <= count <= 100_000):
+                raise InputError(f"{name} must be a whole number from 0 to 100,000, not {count}")
+        if not (0 < risk < 1 and 0 <= tolerance < 1):
+            raise InputError("risk must be between 0 and 1, and tolerance at least 0 and below 1")
+        self._iterations, self._tolerance, self._surface_steps = iterations, tolerance, surface_steps
+        self._margin, self._risk = margin, risk
+
+    def reset(self, setup: Setup) -> None:
+        self._downlink = Downlink(setup, self._margin, self._risk)
+        if not self._downlink.cells:
+            raise InputError("it needs a secondary station with users to command, even to set a surface")
+
+    def act(self, obs: Observation) -> Action:
+        setup, downlink, coefficients = self.setup, self._downlink, None
+        if setup.surfaces.size:
+            coefficients = co_phase(setup, obs, downlink.guard.forecaster(obs).channel, setup.network.users.weight)
+            obs = obs.after(coefficients=coefficients)
+        problem = downlink.problem(obs)
+        plan = _Plan(setup, downlink, problem, *precoded(downlink, obs, problem))
+        links = plan.links(problem.outlook)
+        state = solve(links, start(links, plan.first), self._iterations, self._tolerance)
+        if setup.surfaces.size and self._surface_steps and problem.outlook.coefficients is not None:
+            coefficients = self._phases(plan, problem.outlook, coefficients, state)
+            problem = downlink.problem(obs.after(coefficients=coefficients))
+            state = solve(plan.links(problem.outlook), state, self._iterations, self._tolerance)
+        schedule, beams = downlink.protected(problem, *plan.commands(problem, state.beams))
+        return Action(coefficients=coefficients, schedule=schedule, beams=beams)
+
+    def _phases(self, plan: "_Plan", outlook: Outlook, first: Array, state: State) -> Array:
+        """Step up the gradient, refit the beams, and keep what gains. `state` follows."""
+        setup, coefficients = self.setup, to_numpy(first)
+
+        def under(setting: np.ndarray) -> tuple[Links, np.ndarray]:
+            applied = setup.network.surfaces.realise(like(setting, first))
+            return plan.links(dataclasses.replace(outlook, coefficients=applied)), to_numpy(applied)
+
+        reach = np.full((*setup.lead, 1, 1), 2.0, coefficients.real.dtype)
+        for _ in range(self._surface_steps):
+            links, applied = under(coefficients)
+            ascent = plan.ascent(outlook, *slopes(links, state)).reshape(applied.shape)
+            wanted = phase_of(applied + reach * ascent / (abs(ascent).mean(-1, keepdims=True) + TINY))
+            trial = coefficients.copy()
+            for surface in setup.surfaces:
+                trial[..., surface, :] = nearest_setting(setup, surface, wanted[..., surface, :])
+            tried = solve(under(trial)[0], state, _REFITS, self._tolerance)
+            better = tried.value > state.value
+            state.take(better, tried, better)
+            better = better.reshape(reach.shape)
+            coefficients, reach = np.where(better, trial, coefficients), np.where(better, reach * 2, reach / 4)
+        return like(coefficients, first)
+
+
+class _Plan:
+    """One slot's schedule, and the way between the engine's arrays and the iteration's."""
+
+    def __init__(self, setup: Setup, downlink: Downlink, problem: Problem, schedule: Array, beams: Array) -> None:
+        self._network, self._lead = setup.network, len(setup.lead)
+        self._stations = np.array([cell.station for cell in downlink.cells])
+        self._root_w = np.sqrt([cell.power_w for cell in downlink.cells])[:, None, None]
+        self._schedule = self._flat(schedule)[:, self._stations]  # [B, X, D, L]
+        self.first = self._flat(beams)[:, self._stations].transpose(0, 2, 1, 4, 3) / self._root_w.astype(complex)
+        episodes, _, subchannels, _ = self._schedule.shape
+        self._where = np.arange(episodes)[:, None, None], np.arange(subchannels)[:, None]
+        self._user = user = self._schedule.swapaxes(1, 2).reshape(episodes, subchannels, -1)
+        self._weight = self._network.users.weight[user] * (user >= 0)
+        self._user_scale = self._scale(self._flat(problem.din_w).swapaxes(1, 2)[(*self._where, user)])
+        self._victim, limit_w = user[..., :0], np.ones(user[..., :0].shape)
+        if problem.victim is not None:
+            self._victim, limit_w = (self._flat(x).swapaxes(1, 2) for x in (problem.victim, problem.limit_w))
+            silenced = (limit_w == 0).any(-1, keepdims=True)
+            self._weight, self.first = self._weight * ~silenced, self.first * ~silenced[..., None, None]
+            can_null = self._network.stations.antennas[self._stations].min() > limit_w.shape[-1]
+            depth = _NULL_DEPTH if problem.outlook.doubt is not None and can_null else 1.0
+            limit_w = np.where(silenced, np.inf, limit_w * depth)
+        self._victim_scale = self._scale(limit_w)
+
+    def _flat(self, x: Array) -> np.ndarray:
+        return to_numpy(x).reshape(-1, *x.shape[self._lead :])
+
+    def _scale(self, unit_w: np.ndarray) -> np.ndarray:
+        """[B, D, listener] -> [B, D, X, listener, 1]"""
+        return self._root_w / np.sqrt(unit_w.astype(float))[:, :, None, :, None]
+
+    def _to(self, channels: Array, listener: np.ndarray) -> np.ndarray:
+        by_user = self._flat(channels)[:, self._stations].transpose(0, 3, 2, 1, 4)  # [B, D, U, X, A]
+        return by_user[(*self._where, listener)].swapaxes(2, 3)
+
+    def links(self, outlook: Outlook) -> Links:
+        victims = self._to(outlook.to_avoid(), self._victim) * self._victim_scale
+        return Links(self._to(outlook.mean, self._user) * self._user_scale, victims, self._weight)
+
+    def ascent(self, outlook: Outlook, to_users: np.ndarray, to_victims: np.ndarray) -> np.ndarray:
+        """[B, R N]: the direction in which the coefficients raise the value fastest, from its slopes in the channels."""
+        propagation = self._network.propagation
+        listener = np.concatenate([self._user, self._victim], -1)
+        slope = np.concatenate([to_users * self._user_scale, to_victims * self._victim_scale], 3)
+        whose = listener[:, :, None, None, :] == np.arange(len(self._network.users))[:, None]
+        by_tap = np.einsum("kd,bdxua->bukxa", propagation.response, whose @ slope, optimize=True)
+        taps, incident = self._flat(outlook.channel.taps), self._flat(outlook.channel.incident)
+        incident = incident.reshape(*incident.shape[:-1], propagation.stations, -1)[..., self._stations, :]
+        by_element = taps[..., propagation.station_ports :].mT @ by_tap.reshape(*taps.shape[:3], -1)
+        return (by_element * incident.reshape(*incident.shape[:3], -1)).sum((1, 3)).conj()
+
+    def commands(self, problem: Problem, found: np.ndarray) -> tuple[Array, Array]:
+        """The problem's schedule and beams, with these in the secondary stations' rows. Faded streams are dropped."""
+        on = (abs(found).max(3) > 1e-6).swapaxes(1, 2)
+        own = np.where(on, self._schedule, -1), (found * self._root_w).transpose(0, 2, 1, 4, 3) * on[..., None]
+        schedule, beams = self._flat(problem.schedule).copy(), self._flat(problem.beams).copy()
+        schedule[:, self._stations], beams[:, self._stations] = own
+        return (
+            like(schedule.reshape(problem.schedule.shape), problem.beams),
+            like(beams.reshape(problem.beams.shape), problem.beams),
+        )
