@@ -1,0 +1,127 @@
+"""The `d3qn-sac` controller."""
+
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from netsim import Action, Controller, InputError, Network, Observation, Setup
+from netsim.learning.checkpoint import load_checkpoint
+from netsim.physics.arrays import like, phase_of, to_numpy
+from netsim_agents.guards import Protection
+from netsim_agents.learners.d3qn_sac.flight import Flight
+from netsim_agents.learners.d3qn_sac.policy import Policy, of_chosen, seeded_policy
+from netsim_agents.learners.d3qn_sac.radio import Radio
+from netsim_agents.learners.d3qn_sac.settings import Settings, settings_of
+from netsim_agents.learners.d3qn_sac.surface import Surface, modulus_penalty, ranked_users
+
+
+def fitting_station(network: Network) -> int:
+    """The station that the agent commands, or an InputError that says why the scenario does not fit."""
+    stations, commanded = network.stations, np.flatnonzero(network.stations.commanded)
+    counts = len(network.uavs), len(network.surfaces), len(commanded)
+    if counts != (1, 1, 1):
+        raise InputError(
+            "d3qn-sac needs one UAV, one surface and one commanded station, as in irs-uav; "
+            f"{network.scenario.name} has {counts[0]}, {counts[1]} and {counts[2]}"
+        )
+    station = int(commanded[0])
+    if stations.primary[station] or stations.levels_w[station].size or not stations.members[station].size:
+        raise InputError(f"d3qn-sac needs {stations.names[station]} to be secondary, with users and no power levels")
+    return station
+
+
+class D3qnSac(Controller):
+    """The IRS paper's agent: a D3QN schedules, and SAC sets the acceleration, the surface and the beams.
+
+    With `weights`, it takes the form that was trained, and only `guard` may be changed.
+    Without, it is the untrained network that `netsim train --seed SEED` starts from.
+    """
+
+    controls = ("flight", "surface", "radio")
+    batched = True
+
+    def __init__(self, weights: str | None = None, preset: str = "tuned", seed: int = 0, **options: Any) -> None:
+        if not (type(seed) is int and 0 <= seed < 2**63):
+            raise InputError(f"seed must be a whole number from 0 to 2^63 - 1, not {seed}")
+        self.settings, self._seed = settings_of(preset, options), seed
+        self.policy: Policy | None = None
+        if weights is not None:
+            self.files = (Path(weights),)
+            self._load(weights, options)
+
+    def _load(self, path: str, options: dict[str, Any]) -> None:
+        saved = load_checkpoint(path, "d3qn-sac")
+        try:
+            form = saved["form"] | {"guard": options.get("guard", saved["form"]["guard"])}
+            self.settings = Settings(**form)
+            self.policy = seeded_policy(self.settings, saved["antennas"], 0)
+            self.policy.load_state_dict(saved["policy"])
+        except (KeyError, TypeError, RuntimeError):
+            raise InputError(f"{path}: these weights do not fit this version of d3qn-sac") from None
+        for name, value in form.items():
+            if options.get(name, value) != value:
+                raise InputError(f"{path} was trained with {name}={value}, which cannot be changed afterwards")
+
+    def reset(self, setup: Setup) -> None:
+        self._station = fitting_station(setup.network)
+        antennas = int(setup.network.stations.antennas[self._station])
+        self._policy = self.policy or seeded_policy(self.settings, antennas, self._seed)
+        if antennas != self._policy.antennas and not self.settings.compact:
+            raise InputError(
+                f"the weights set beams for {self._policy.antennas} antennas, but "
+                f"{setup.network.stations.names[self._station]} has {antennas}; train on this scenario"
+            )
+        self._device = next(self._policy.parameters()).device
+        self._flight = Flight(setup, self._station, self.settings.guard)
+        self._guard = Protection(setup, margin=self.settings.guard)
+
+    @torch.no_grad()
+    def act(self, obs: Observation) -> Action:
+        setup, policy, fields = self.setup, self._policy, {}
+        channel = self._guard.forecaster(obs).channel
+        ranked = ranked_users(setup, obs, channel, self._station)
+        mission = policy.encode(self._tensor("mission", self._flight.features(obs, ranked)))
+        if setup.uavs.size:
+            asked = self._flight.asked(obs, self._continuous("flight", mission, self._flight))
+            fields["acceleration_mps2"] = sent = self._flight.command(obs, asked)
+            self._charge(lambda: self._flight.penalties(obs, asked, sent))
+        if setup.surfaces.size:
+            surface = Surface(setup, self.settings, obs, channel, ranked)
+            elements = policy.surface(self._tensor("elements", surface.features), mission)
+            wanted = surface.asked(self._continuous("surface", elements, surface))
+            self._charge(lambda: {"modulus": modulus_penalty(wanted)})
+            coefficients = phase_of(wanted)[..., None, :].astype(setup.network.propagation.complex)
+            fields["coefficients"] = like(coefficients, obs.issued.coefficients)
+            obs = obs.after(coefficients=fields["coefficients"])
+        if setup.stations.size:
+            radio = Radio(self._guard, self.settings, self._station, obs)
+            links = policy.links(self._tensor("links", radio.features()), mission)
+            chosen = self._discrete(links, self._tensor("allowed", radio.allowed), radio)
+            choice = self._array(chosen)
+            if self.settings.compact:
+                beams = radio.closed_form(choice)
+            else:
+                beams = radio.asked(choice, self._continuous("beams", of_chosen(links, chosen), radio))
+            self._charge(lambda: radio.penalties(beams))
+            fields["schedule"], fields["beams"] = radio.command(choice, beams)
+        return Action(**fields)
+
+    # Training overrides the methods below, to explore and to keep what was seen and done.
+
+    def _tensor(self, name: str, features: np.ndarray) -> Tensor:
+        return torch.as_tensor(features if self.setup.lead else features[None], device=self._device)
+
+    def _array(self, values: Tensor) -> np.ndarray:
+        return to_numpy(values if self.setup.lead else values[0])
+
+    def _continuous(self, block: str, z: Tensor, coding: Any) -> np.ndarray:
+        return self._array(self._policy.actors[block].mode(z))
+
+    def _discrete(self, links: Tensor, allowed: Tensor, radio: Radio) -> Tensor:
+        return self._policy.schedule(links, allowed).argmax(-1)
+
+    def _charge(self, penalties: Any) -> None:
+        """`penalties` is a function, since only training needs them worked out."""

@@ -1,0 +1,109 @@
+"""The mission as seen from the UAV, and accelerations in its own frame.
+
+Horizontal vectors are complex numbers here, so that dividing by the heading turns them into that frame.
+"""
+
+import numpy as np
+
+from netsim import Observation, Setup
+from netsim.physics.arrays import Array, gather, length, phase_of, to_numpy
+from netsim.physics.kinematics import feasible_acceleration
+from netsim_agents.guards import Arrival
+
+RANKED_USERS = 4
+MISSION_FEATURES = 26 + 4 * RANKED_USERS
+_UNIT_S = 10.0  # distances are in the ground covered in this time at top speed
+_MEMORY = 0.8  # of the moving average of efficiency
+
+
+def level(ratio: Array) -> np.ndarray:
+    """A power ratio as a feature: 0 at 10 dB, 1 for each further 20 dB, and within -2 and 5."""
+    return np.log10(np.minimum(ratio, 1e11) + 1e-3) / 2 - 0.5
+
+
+def _flat(vector: Array) -> np.ndarray:
+    vector = to_numpy(vector)
+    return vector[..., 0] + 1j * vector[..., 1]
+
+
+class Flight:
+    def __init__(self, setup: Setup, station: int, guard: bool) -> None:
+        self._network, self._station, self._spec = setup.network, station, setup.network.uavs.specs[0]
+        self._slot_s, self._unit_m = setup.scenario.time.slot_s, self._spec.max_speed_mps * _UNIT_S
+        self._arrival = Arrival(setup) if guard else None
+        self._efficiency = np.zeros(setup.lead)
+
+    def features(self, obs: Observation, ranked: np.ndarray) -> np.ndarray:
+        """[..., MISSION_FEATURES]. `ranked` [..., RANKED_USERS] lists the users, most promising first."""
+        network, spec, users = self._network, self._spec, self._network.users
+        here, velocity = _flat(obs.uavs.position_m), _flat(obs.uavs.velocity_mps)
+        heading = phase_of(velocity)
+
+        def seen(points_m: Array) -> np.ndarray:
+            return (_flat(points_m) - here) / heading / self._unit_m
+
+        everyone = seen(obs.users.position_m) * to_numpy(obs.users.known)
+        wanting = to_numpy(obs.users.active) & ~users.primary
+        centre = (everyone * wanting).sum(-1, keepdims=True) / np.maximum(wanting.sum(-1, keepdims=True), 1)
+        nearest = np.where(users.primary, abs(everyone), np.inf).argmin(-1)[..., None]
+        victim = gather(everyone * users.primary, nearest, -1)
+        home = 0 * here if spec.destination_m is None else seen(np.array(spec.destination_m))
+        station = seen(obs.station_positions_m[..., self._station, None, :])
+        places = np.concatenate([gather(everyone, ranked, -1), centre, victim, station, home], -1)
+        directions = np.concatenate(
+            [heading, phase_of(home), _flat(obs.uavs.acceleration_mps2) / heading / spec.max_acceleration_mps2], -1
+        )
+
+        each_w = network.stations.max_power_w[self._station] / network.subchannels
+        snr = gather(to_numpy(obs.users.gain)[..., self._station] * each_w / users.noise_w, ranked, -1)
+        left, zero = obs.slots_left * self._slot_s / _UNIT_S, 0 * here.real
+        spare = left - abs(home)
+        scalars = [
+            4 * abs(velocity) / spec.max_speed_mps - 3,
+            zero + min(left / 2 - 1, 4),
+            zero + 2 / (1 + obs.slots_left / 3),
+            np.clip(spare, -2, 4),
+            2 * np.tanh(3 * spare),
+            2 * np.minimum(abs(home) / left, 2) - 1,
+            zero + level(each_w / 1e-3),
+            level(self._moving_efficiency(obs) / 1e5)[..., None],
+        ]
+        parts = [places.real, places.imag, abs(places) - 1, directions.real, directions.imag, level(snr) - 1, *scalars]
+        return np.concatenate(parts, -1).clip(-8, 8).astype(np.float32)
+
+    def _moving_efficiency(self, obs: Observation) -> np.ndarray:
+        velocity_mps, pushed_mps2 = (
+            to_numpy(x)[..., 0, :] for x in (obs.uavs.velocity_mps, obs.uavs.acceleration_mps2)
+        )
+        power_w = self._network.propulsion_w(0, velocity_mps - pushed_mps2 * self._slot_s, pushed_mps2)
+        rate_bps = (to_numpy(obs.users.rate_bps) * ~self._network.users.primary).sum(-1)
+        self._efficiency = _MEMORY * self._efficiency + (1 - _MEMORY) * rate_bps / np.maximum(power_w, 1e-9)
+        return self._efficiency
+
+    def asked(self, obs: Observation, raw: np.ndarray) -> np.ndarray:
+        """Ahead and to the left, in units of the limit: [..., 1, 2] -> [..., 1, 3]."""
+        push = _flat(raw) * phase_of(_flat(obs.uavs.velocity_mps)) * self._spec.max_acceleration_mps2
+        return np.stack([push.real, push.imag, 0 * push.real], -1)
+
+    def raw(self, obs: Observation, acceleration_mps2: Array) -> np.ndarray:
+        """The inverse of `asked`."""
+        push = _flat(acceleration_mps2) / phase_of(_flat(obs.uavs.velocity_mps)) / self._spec.max_acceleration_mps2
+        return np.stack([push.real, push.imag], -1)
+
+    def command(self, obs: Observation, asked_mps2: np.ndarray) -> np.ndarray:
+        return to_numpy(self._arrival(obs, asked_mps2)) if self._arrival else self._projected(obs, asked_mps2)
+
+    def _projected(self, obs: Observation, asked_mps2: np.ndarray) -> np.ndarray:
+        position_m, velocity_mps = to_numpy(obs.uavs.position_m), to_numpy(obs.uavs.velocity_mps)
+        return feasible_acceleration(asked_mps2, position_m, velocity_mps, self._spec.limits, self._slot_s)
+
+    def penalties(self, obs: Observation, asked_mps2: np.ndarray, sent_mps2: np.ndarray) -> dict[str, np.ndarray]:
+        """Eqs. 22 and 23, and the size of the arrival guard's correction: [..., 1] each."""
+        spec = self._spec
+        speed_mps = length(to_numpy(obs.uavs.velocity_mps) + asked_mps2 * self._slot_s)
+        too_slow = (spec.min_speed_mps - speed_mps).clip(0) / (spec.min_speed_mps or 1)
+        return {
+            "speed": (speed_mps / spec.max_speed_mps - 1).clip(0) + too_slow,
+            "acceleration": (length(asked_mps2) / spec.max_acceleration_mps2 - 1).clip(0),
+            "correction": length(sent_mps2 - self._projected(obs, asked_mps2)) / spec.max_acceleration_mps2,
+        }

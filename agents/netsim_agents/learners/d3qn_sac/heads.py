@@ -1,0 +1,142 @@
+"""The two heads and their losses, for any features. Equation numbers are the paper's."""
+
+import copy
+import itertools
+import math
+
+import torch
+from torch import Tensor, nn
+from torch.nn import functional
+
+Blocks = dict[str, Tensor]  # for each block of the action, [B, n, ...]: n items that share weights
+
+
+def perceptron(*sizes: int) -> nn.Sequential:
+    layers = [layer for pair in itertools.pairwise(sizes) for layer in (nn.Linear(*pair), nn.ReLU())]
+    return nn.Sequential(*layers[:-1])
+
+
+@torch.no_grad()
+def follow(target: nn.Module, online: nn.Module, rate: float) -> None:
+    """Polyak averaging."""
+    torch._foreach_lerp_(list(target.parameters()), list(online.parameters()), rate)
+
+
+class DuelingQ(nn.Module):
+    """Q = V + A - mean A (eq. 27), over idle and each user."""
+
+    def __init__(self, features: int, width: int) -> None:
+        super().__init__()
+        self.advantage, self.value_and_idle = perceptron(features, width, 1), perceptron(features, width, 2)
+
+    def forward(self, z: Tensor, allowed: Tensor) -> Tensor:
+        """[..., K, F], [..., K] -> [..., 1 + K], with idle first and -inf where a user is masked."""
+        value, idle = self.value_and_idle(z.mean(-2)).split(1, -1)
+        advantage = torch.cat([idle, self.advantage(z)[..., 0]], -1)
+        allowed = functional.pad(allowed, (1, 0), value=True)
+        mean = (advantage * allowed).sum(-1, keepdim=True) / allowed.sum(-1, keepdim=True)
+        return torch.where(allowed, value + advantage - mean, -math.inf)
+
+
+class D3qn(nn.Module):
+    """Double Q-learning for a DuelingQ."""
+
+    def __init__(self, online: DuelingQ) -> None:
+        super().__init__()
+        self.online, self.target = online, copy.deepcopy(online).requires_grad_(False)
+
+    @torch.no_grad()
+    def best(self, z: Tensor, allowed: Tensor) -> tuple[Tensor, Tensor]:
+        """The online network's choice, and the target network's value of it (eq. 28): [...] each."""
+        choice = self.online(z, allowed).argmax(-1, keepdim=True)
+        return choice[..., 0], self.target(z, allowed).gather(-1, choice)[..., 0]
+
+    def loss(self, z: Tensor, allowed: Tensor, choice: Tensor, wanted: Tensor) -> Tensor:
+        """Eq. 29."""
+        return _error(self.online(z, allowed).gather(-1, choice[..., None])[..., 0], wanted)
+
+
+class Actor(nn.Module):
+    """A Gaussian through tanh (eq. 30)."""
+
+    def __init__(self, features: int, width: int, size: int) -> None:
+        super().__init__()
+        self.features, self.width, self.size = features, width, size
+        self.layers = perceptron(features, width, width, 2 * size)
+
+    def mode(self, z: Tensor) -> Tensor:
+        return self.layers(z)[..., : self.size].tanh()
+
+    def sample(self, z: Tensor) -> tuple[Tensor, Tensor]:
+        """[..., F] -> an action [..., size] and its log density [...]."""
+        mean, spread = self.layers(z).chunk(2, -1)
+        log_std, noise = 3 * (spread + 0.3).tanh() - 2, torch.randn_like(mean)
+        free = mean + log_std.exp() * noise
+        log_slope = 2 * (math.log(2) - free - functional.softplus(-2 * free))  # of tanh, without cancellation
+        return free.tanh(), -(noise**2 / 2 + log_std + log_slope + math.log(2 * math.pi) / 2).sum(-1)
+
+
+class TwinCritic(nn.Module):
+    """Two perceptrons, worked out in one product."""
+
+    def __init__(self, inputs: int, width: int) -> None:
+        super().__init__()
+        pairs = list(itertools.pairwise((inputs, width, width, 1)))
+        self.weights = nn.ParameterList((2 * torch.rand(2, *pair) - 1) / math.sqrt(pair[0]) for pair in pairs)
+        self.biases = nn.ParameterList(torch.zeros(2, 1, size) for _, size in pairs)
+
+    def forward(self, z: Tensor, action: Tensor, frozen: bool = False) -> Tensor:
+        """[..., F], [..., size] -> [2, ...]. If `frozen`, no gradient reaches the weights."""
+        x = torch.cat([z, 2 * action], -1).flatten(0, -2).expand(2, -1, -1)
+        for layer, (weight, bias) in enumerate(zip(self.weights, self.biases, strict=True)):
+            x = x.relu() if layer else x
+            x = torch.baddbmm(bias.detach(), x, weight.detach()) if frozen else torch.baddbmm(bias, x, weight)
+        return x.reshape(2, *z.shape[:-1])
+
+
+class Sac(nn.Module):
+    """Soft actor-critic for an action in blocks. Q is the sum, over the blocks given, of the mean over their items."""
+
+    def __init__(self, actors: dict[str, Actor], temperature: float, target_entropy: float) -> None:
+        super().__init__()
+        self._actors, self._target_entropy = actors, target_entropy
+        self.critics = nn.ModuleDict({name: TwinCritic(a.features + a.size, a.width) for name, a in actors.items()})
+        self.targets = copy.deepcopy(self.critics).requires_grad_(False)
+        self.log_temperature = nn.ParameterDict({name: torch.tensor(math.log(temperature)) for name in actors})
+
+    @torch.no_grad()
+    def soft_value(self, z: Blocks) -> Tensor:
+        """[B, 1]: the bracket of eq. 31."""
+        return self._sampled_value(self.targets, z)[0]
+
+    def critic_loss(self, z: Blocks, action: Blocks, wanted: Tensor) -> Tensor:
+        """Eq. 32. `wanted` is [B, 1], or [B, n] if each item of a single block has a reward of its own."""
+        values = [self.critics[name](z[name], action[name]) for name in z]
+        value = values[0] if wanted.shape[-1] > 1 else _pooled(values)
+        return 2 * _error(value, wanted)
+
+    def actor_loss(self, z: Blocks) -> Tensor:
+        """Eqs. 33 and 34. The encoder learns from the critics alone."""
+        value, log_densities = self._sampled_value(self.critics, {name: x.detach() for name, x in z.items()})
+        loss = -value.mean()
+        for name, log_density in log_densities.items():
+            shortfall = log_density.detach().mean() / self._actors[name].size + self._target_entropy
+            loss = loss - self.log_temperature[name] * shortfall
+        return loss
+
+    def _sampled_value(self, critics: nn.ModuleDict, z: Blocks) -> tuple[Tensor, Blocks]:
+        values, log_densities = [], {}
+        for name, features in z.items():
+            action, log_densities[name] = self._actors[name].sample(features)
+            temperature = self.log_temperature[name].detach().exp()
+            values.append(critics[name](features, action, frozen=True) - temperature * log_densities[name])
+        return _pooled(values).min(0).values, log_densities
+
+
+def _pooled(values: list[Tensor]) -> Tensor:
+    return torch.stack([value.mean(-1, keepdim=True) for value in values]).sum(0)
+
+
+def _error(value: Tensor, wanted: Tensor) -> Tensor:
+    """The squared error, continued as a straight line past 1, since the interference penalty has no bound."""
+    return 2 * functional.huber_loss(value, wanted.expand_as(value))
