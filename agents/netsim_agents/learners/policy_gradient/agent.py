@@ -132,7 +132,7 @@ class PolicyAgent(Controller):
 
 def new_policy(kind: str, shape: Shape, settings: Settings, seed: int = 0) -> PolicyNetwork:
     with torch.random.fork_rng(devices=[]):
-        torch.manual_seed(seed)
+        torch.default_generator.manual_seed(seed)
         return PolicyNetwork(kind, shape, settings.widths, settings.hidden, settings.sharing)
 
 

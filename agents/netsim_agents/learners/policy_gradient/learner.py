@@ -53,7 +53,7 @@ def wronged(obs: Observation, asked: Action) -> np.ndarray:
 class PolicyGradient(Learner):
     """Options are the fields of `Settings`, over a `preset`."""
 
-    default_steps = 200
+    default_steps = 300
 
     def __init__(self, preset: str = "tuned", **options: Any) -> None:
         self.settings = Settings.of(self.trains, preset, options)
@@ -65,7 +65,7 @@ class PolicyGradient(Learner):
         self._optimiser = torch.optim.Adam(self._policy.parameters(), settings.learning_rate, fused=True)
 
     def _world(self, network: Network) -> Network:
-        """The network to train in. Where every slot is like every other, short episodes give more drops for the time."""
+        """Where every slot is like every other, short episodes give more drops for the time."""
         settings, scenario = self.settings, network.scenario
         if (shape := Shape.of(network)) != self._shape:
             raise InputError(f"one {self.trains} policy cannot serve both {self._shape} and {shape}")
@@ -120,7 +120,7 @@ class PolicyGradient(Learner):
         }
 
     def _rewards(self, network: Network, rollout: Rollout, explorer: Explorer, lag: int) -> tuple[np.ndarray, ...]:
-        """[T, B] each: the secondary sum rate in bit/s, or a negative reward; and the violations that cause one."""
+        """[T, B] each: the reward in bit/s, and the violations that it charges for."""
         rate_bps = to_numpy(rollout["users/rate_bps"])[..., ~network.users.primary].sum(-1).T
         violations = np.zeros(rate_bps.shape)
         if self.settings.guard:  # what the guard mends is still the request's fault, while that stays in force
@@ -129,7 +129,9 @@ class PolicyGradient(Learner):
         elif network.users.primary.any():
             violations = to_numpy(rollout["primary/violations"]).T
         penalty_bps = self.settings.penalty * network.scenario.spectrum.subchannel_hz
-        return np.where(violations > 0, -penalty_bps * violations, rate_bps), violations
+        if self.settings.forfeit or not self.settings.guard:  # a rate won by a real violation is never paid
+            rate_bps = rate_bps * (violations == 0)
+        return rate_bps - penalty_bps * violations, violations
 
     def controller(self) -> Controller:
         agent = PolicyAgent(sample=False)

@@ -58,10 +58,11 @@ class State:
 def observe(obs: Observation, nearest_first: bool) -> State:
     """With `nearest_first`, a cell's vertices run outwards from its station, so that a vertex has a steady role."""
     users, reports, lead = obs.network.users, obs.users, obs.users.slot.ndim - 1
+    reported = reports.position_m, reports.velocity_mps, reports.active, reports.known
     position_m, velocity_mps, active, known, stations_m, schedule = (
         to_numpy(array).reshape(-1, *array.shape[lead:])
-        for array in (reports.position_m, reports.velocity_mps, reports.active, reports.known, obs.station_positions_m, obs.issued.schedule)
-    )  # fmt: skip
+        for array in (*reported, obs.station_positions_m, obs.issued.schedule)
+    )
     everyone, rows = np.arange(len(users)), np.arange(len(active))[:, None]
     to_stations_m = distances_m(position_m, stations_m)
     own_m = to_stations_m[:, everyone, users.station]
