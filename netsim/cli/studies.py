@@ -22,7 +22,7 @@ from netsim.cli.common import (
     show_json,
 )
 from netsim.errors import InputError, RunError
-from netsim.report.comparison import comparison_tables, sweep_table
+from netsim.report.comparison import comparison_tables, sweep_tables
 from netsim.scenario.vary import parse_vary, with_choice
 from netsim.study.folder import TABLE
 from netsim.study.schema import is_study
@@ -55,11 +55,26 @@ def steps_shown(title: str) -> Iterator[Callable[[study.Step], None]]:
         yield note
 
 
-def raise_failures(sweep: study.Sweep) -> None:
-    lines = [f"  {describe(one['controller'], one['values'], one['seed'])}: {one['error']}" for one in sweep.failures]
+def carry_out(plan: study.Study, output: Path, figures: Path, quick: bool, **how: Any) -> study.Sweep:
+    """Run a study, print its tables and, if nothing failed, draw its figures."""
+    plan = plan.shortened() if quick else plan
+    with steps_shown(plan.name or str(plan.scenario)) as progress:
+        done = study.run_study(plan, output, progress=progress, **how)
+    if len(done.frame) and len(done.manifest["cells"]) <= _MOST_ROWS:
+        show(*sweep_tables(done))
+    show(f"Table: {output / TABLE}")
+    if plan.figures and not done.failures:
+        from netsim.report.drawings import draw_study
+
+        show(*(f"Figure: {path}" for path in draw_study(plan, done, figures, quick)))
+    return done
+
+
+def raise_failures(sweeps: list[study.Sweep]) -> None:
+    failures = [failure for done in sweeps for failure in done.failures]
+    lines = [f"  {describe(one['controller'], one['values'], one['seed'])}: {one['error']}" for one in failures]
     if lines:
-        summary = f"{len(lines)} failed; the rest are in {sweep.folder}, and running again retries only these"
-        raise RunError("\n".join([summary, *lines]))
+        raise RunError("\n".join([f"{len(lines)} failed; the rest are kept, and running again retries these", *lines]))
 
 
 def compare(
@@ -125,14 +140,6 @@ def sweep(
         raise InputError(f"{source} is a study file, so write these in it: {', '.join(given)}")
     else:
         plan = study.load_study(source)
-    plan = plan.shortened() if quick else plan
-    with steps_shown(plan.name or source) as progress:
-        done = study.run_study(plan, output, jobs=jobs, scheduler=scheduler, force=force, tidy=tidy, progress=progress)
-    if len(done.frame) and len(done.manifest["cells"]) <= _MOST_ROWS:
-        show(sweep_table(done, done.manifest["name"]))
-    show(f"Table: {output / TABLE}", *[UNDERTRAINED] * quick)
-    raise_failures(done)
-    if plan.figures:
-        from netsim.report.drawings import draw_study
-
-        show(*(f"Figure: {path}" for path in draw_study(plan, done, output)))
+    raise_failures([carry_out(plan, output, output, quick, jobs=jobs, scheduler=scheduler, force=force, tidy=tidy)])
+    if quick:
+        show(UNDERTRAINED)

@@ -3,10 +3,13 @@
 import math
 from collections.abc import Sequence
 
+import numpy as np
 from rich.table import Table
 
+from netsim.learning.curves import read_curves
+from netsim.learning.folder import read_record
 from netsim.report.tables import LABELS, number, table
-from netsim.study import Results
+from netsim.study import Results, Sweep
 
 _SCORES = ("sum_rate_bps", "throughput_bps", "energy_efficiency_bit_per_j")
 _SHOWN = (*_SCORES, "pu_violation_rate", "arrival_error_m")
@@ -78,13 +81,47 @@ def comparison_tables(results: Results) -> list[Table]:
     return [_narrow(means), _narrow(table(title, ["Controller", *_headings(figures)], rows))]
 
 
-def sweep_table(results: Results, title: str) -> Table:
-    """A row for each controller at each point."""
-    figures = _applying(results, _SHOWN)
-    rows = (
-        [method_name(point, name), *values.values(), *_cells(point, name, figures)]
-        for values, point in results.points()
-        for name in point.controllers
-    )
-    keys = [key.replace(".", ".\n") if len(key) > 16 else key for key in results.keys]
-    return _narrow(table(f"{title}: means ± 95%", ["Controller", *keys, *_headings(figures)], rows))
+def sweep_tables(sweep: Sweep) -> list[Table]:
+    """Each controller at each point, how far the first leads it there, and what the trainings took."""
+    name, first = sweep.manifest["name"], sweep.controllers[0]
+    figures, scores = _applying(sweep, _SHOWN), _applying(sweep, _SCORES)
+    keys = [key.replace(".", ".\n") if len(key) > 16 else key for key in sweep.keys]
+    means, leads = [], []
+    for values, point in sweep.points():
+        for controller in point.controllers:
+            start = [method_name(point, controller), *values.values()]
+            means.append([*start, *_cells(point, controller, figures)])
+            if controller != first and first in point.controllers:
+                leads.append([*start, *(_lead(point, first, controller, score) for score in scores)])
+    tables = [
+        table(f"{name}: means ± 95%", ["Controller", *keys, *_headings(figures)], means),
+        table(f"Paired lead of {first}", ["Over", *keys, *(f"{_SHORT[score]}\n%" for score in scores)], leads),
+        _training_table(sweep),
+    ]
+    return [_narrow(grid) for grid in tables if grid.row_count]
+
+
+def _lead(results: Results, controller: str, baseline: str, figure: str) -> str:
+    base = results.estimate(baseline, figure)[0]
+    return plus_minus(results.difference(controller, baseline, figure), base / 100, True) if base > 0 else "-"
+
+
+def _training_table(sweep: Sweep) -> Table:
+    rows = []
+    for label, folders in sweep.trainings().items():
+        spent = [read_record(folder)["spent"] for folder in folders]
+        budget = (np.mean([one[name] for one in spent]) for name in ("step", "episodes", "cpu_s"))
+        settled = np.mean([_settled(read_curves(folder)["evaluation"]) for folder in folders], 0)
+        rows.append([label, len(folders), *(number(float(value), 3) for value in (*budget, *settled))])
+    columns = ["Learner", "Runs", "Steps", "Episodes", "CPU s", "Settled\nat step", "Settled\nat CPU s"]
+    grid = table("Means for one training", columns, rows)
+    grid.caption = "Settled: the first evaluation that is 95% of the way from the untrained score to the best."
+    return grid
+
+
+def _settled(evaluation: dict[str, np.ndarray]) -> tuple[float, float]:
+    score = evaluation.get("score", np.zeros(0))
+    if len(score) < 2 or not score.max() > score[0]:
+        return math.nan, math.nan
+    first = np.argmax(score >= score[0] + 0.95 * (score.max() - score[0]))
+    return evaluation["step"][first], evaluation["cpu_s"][first]

@@ -63,7 +63,7 @@ def compare(
     for done, (label, source, training) in enumerate(runs, 1):
         with own_neighbours():
             result = run(network, source, seed=seed, record="none", **sizes)
-        cell = {"id": "", "controller": label, "training": training, "values": {}, "seed": seed}
+        cell: dict[str, Any] = {"id": "", "controller": label, "training": training, "values": {}, "seed": seed}
         rows += episode_rows(cell, result.oracle, result.figures, "")
         if progress:
             progress(Step("cells", done, len(runs), 0, training or label))

@@ -48,9 +48,7 @@ def open_sweep(folder: str | Path) -> Sweep:
         manifest = _manifest(folder)
         text = dict.fromkeys(("cell", "controller", "training", "trace"), sheet_text)
         missing = {name: [""] for name in FIGURES}
-        frame = pd.read_csv(
-            folder / TABLE, converters=text, keep_default_na=False, na_values=missing, float_precision="round_trip"
-        )
+        frame = pd.read_csv(folder / TABLE, converters=text, keep_default_na=False, na_values=missing)
         frame = frame.rename(columns=sheet_text)[columns(manifest["keys"])].astype(dict.fromkeys(FIGURES, float))
         for key in manifest["keys"]:
             frame[key] = frame[key].map(lambda cell: sheet_text(cell) if isinstance(cell, str) else cell)

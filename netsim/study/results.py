@@ -39,7 +39,7 @@ def episode_rows(
 
 
 def estimate(rows: pd.DataFrame, figure: str) -> tuple[float, float]:
-    """One method's mean, and the half-width of its 95% interval: over its trainings if it has several, else episodes."""
+    """One method's mean and the half-width of its 95% interval: over trainings if there are several, else episodes."""
     by_training = rows.groupby("training")[figure].mean()
     return interval((by_training if len(by_training) > 1 else rows[figure]).to_numpy())
 

@@ -57,9 +57,10 @@ class Method(Block):
 class Drawing(Block):
     """One figure of a study."""
 
-    draw: Literal["lines", "bars", "curves", "map"] = key("a figure against `x`, bars, learning curves, or a map")
+    draw: Literal["lines", "bars", "curves", "rates", "map"] = key("the kind of figure")
     title: str = key("above the figure", "")
     x: str | None = key("a varied key for lines; step, episodes, slots or cpu_s for curves", None)
+    x_label: str | None = key("for lines, in place of the key's name", None)
     y: Texts = key("figures of a run, or learning curves; by default the sum rate, or the reward", [])
     where: dict[str, Any] = key("values of the other varied keys", {})
     controllers: Texts = key("names under `controllers`; all by default", [])
@@ -162,12 +163,14 @@ def _check_drawing(study: Study, name: str, drawing: Drawing) -> None:
         raise refuse("controllers", f"{method} is not one of: {', '.join(study.controllers)}")
     for varied in drawing.where.keys() - set(keys):
         raise refuse("where", f"{varied} is not varied")
-    if drawing.draw == "curves":
+    if drawing.draw in ("curves", "rates"):
         if not any(study.controllers[method].train for method in drawing.controllers or study.controllers):
-            raise refuse("draw", "curves need a controller with `train`")
+            raise refuse("draw", f"{drawing.draw} need a controller with `train`")
         return
     if drawing.draw == "lines" and drawing.x not in keys:
         raise refuse("x", f"expected one of the varied keys: {', '.join(keys) or 'there are none'}")
+    if drawing.draw == "lines" and len(drawing.y) > 1:
+        raise refuse("y", "lines show one figure")
     if drawing.draw == "map" and study.record == "none":
         raise refuse("draw", "a map needs traces, but `record` is none")
     for figure in set(drawing.y) - set(FIGURES):

@@ -1,0 +1,69 @@
+"""The figures that a study file declares."""
+
+from collections.abc import Iterator
+from pathlib import Path
+
+import numpy as np
+from matplotlib.figure import Figure
+
+from netsim.errors import InputError
+from netsim.learning.curves import read_curves
+from netsim.report import style
+from netsim.report.charts import bar_figure, metric_figure
+from netsim.report.curves import curve_figure
+from netsim.report.maps import map_figure
+from netsim.running import interval
+from netsim.study import Study, Sweep
+from netsim.study.schema import Drawing
+
+
+def draw_study(study: Study, sweep: Sweep, folder: Path, quick: bool = False) -> Iterator[Path]:
+    """Draw each figure into `folder`, in place of an earlier one. A quick study's figures say what they are."""
+    for name, drawing in study.figures.items():
+        try:
+            figure = _figure(drawing, sweep)
+        except InputError as error:
+            raise study.fault(("figures", name), str(error)) from None
+        title = "\n".join(filter(None, [drawing.title, "quick form: undertrained, few episodes" * quick]))
+        yield style.save(figure, folder / name, force=True, title=title)
+
+
+def _figure(drawing: Drawing, sweep: Sweep) -> Figure:
+    def wanted(label: str) -> bool:  # a method's name stands for all its variants
+        return not drawing.controllers or any(f"{label}, ".startswith(f"{name}, ") for name in drawing.controllers)
+
+    trainings = {label: folders for label, folders in sweep.trainings().items() if wanted(label)}
+    if drawing.draw == "curves":
+        return curve_figure(trainings, drawing.y, drawing.x, drawing.smooth)
+    if drawing.draw == "rates":
+        return rates_figure(trainings)
+    results = sweep.at(drawing.where)
+    rows = results.frame[results.frame["controller"].map(wanted).astype(bool)]
+    if rows.empty:
+        raise InputError("no point has the values in `where`")
+    by = ["controller", *(key for key in results.keys if key != drawing.x and rows[key].nunique() > 1)]
+    figures = drawing.y or ["sum_rate_bps"]
+    if drawing.draw == "lines":
+        return metric_figure(rows, str(drawing.x), figures[0], by, drawing.x_label)
+    if drawing.draw == "bars":
+        return bar_figure(rows, figures, by)
+    return map_figure([sweep.folder / trace for trace in rows.drop_duplicates(by)["trace"]])
+
+
+@style.styled()
+def rates_figure(trainings: dict[str, list[Path]]) -> Figure:
+    """The secondary users' rate and the whole network's, evaluated as training goes on."""
+    figure, (axes,) = style.panels([2.0])
+    for index, (label, folders) in enumerate(trainings.items()):
+        runs = [read_curves(folder)["evaluation"] for folder in folders]
+        if not all("primary_rate_bps" in run for run in runs):
+            raise InputError(f"{label} has no evaluations with primary users")
+        steps = min((run["step"] for run in runs), key=np.max)
+        for who, share, line in (("secondary users", 0, "-"), ("whole network", 1, "--")):
+            rates_bps = [np.interp(steps, r["step"], r["sum_rate_bps"] + share * r["primary_rate_bps"]) for r in runs]
+            mean, half = np.array([interval(column) for column in np.transpose(rates_bps)]).T / 1e6
+            name = f"{style.shown(label)}: {who}"
+            style.band(axes, steps, mean, half, label=name, color=style.colour(index), linestyle=line)
+    axes.set(xlabel="Training step", ylabel="Sum rate (Mbit/s)", ylim=(0, None))
+    style.legend(figure)
+    return figure

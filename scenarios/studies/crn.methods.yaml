@@ -1,0 +1,23 @@
+# Table 2 and Figs. 7 and 13 of
+# "A Graph Convolutional Network-Based Deep Reinforcement Learning Approach for Resource Allocation in a
+# Cognitive Radio Network".
+scenario: crn
+set: {time.duration_s: 20}                  # users walk little in an episode, so more drops tell more than more slots
+episodes: 100
+batch: 100
+
+controllers:
+  gcn-pg: {train: gcn-pg, steps: 200, seeds: [0, 1, 2], eval_every: 10}
+  mlp-pg: {train: mlp-pg, steps: 200, seeds: [0, 1, 2], eval_every: 10}
+  cnn-pg: {train: cnn-pg, steps: 200, seeds: [0, 1, 2], eval_every: 10}
+  untrained gcn-pg: gcn-pg                  # the paper's "random strategy"
+  random: random                            # this and the rest are not in the paper
+  greedy: greedy
+  optimum: optimum
+
+figures:
+  crn-fig7.svg: {draw: curves, title: "Fig. 7, the methods", y: evaluation/sum_rate_bps}
+  crn-table2.svg: {draw: bars, title: "Table 2, after training"}
+  crn-fig13.svg: {draw: rates, title: "Fig. 13, secondary and whole network", controllers: gcn-pg}
+
+quick: {episodes: 5, steps: 30}

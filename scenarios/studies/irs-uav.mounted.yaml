@@ -1,0 +1,39 @@
+# Figs. 2 and 3 of "DRL-Based Resource Allocation for Energy-Efficient IRS-Assisted UAV Spectrum Sharing Systems",
+# with the secondary station on the UAV, as in its section II-A.
+scenario: irs-uav
+vary:                                       # the paper's text gives neither axis's range
+  - stations.sbs.max_power_dbm: [0, 10, 20, 30]
+  - time.duration_s: [30, 40, 60, 80]
+episodes: 10
+batch: 10
+
+controllers:
+  d3qn-sac: {train: d3qn-sac, steps: 300}   # one policy for all points
+  ao: ao
+  no-irs: no-irs
+  random: random
+  greedy: greedy                            # not in the paper
+
+figures:
+  irs-mounted-fig2.svg:
+    draw: lines
+    title: Fig. 2, station on the UAV
+    x: stations.sbs.max_power_dbm
+    x_label: Secondary station's power (dBm)
+    where: {time.duration_s: 40}
+  irs-mounted-fig3.svg:
+    draw: lines
+    title: Fig. 3, station on the UAV
+    x: time.duration_s
+    x_label: Mission length (s)
+    y: energy_efficiency_bit_per_j
+    where: {stations.sbs.max_power_dbm: 30}
+  irs-mounted-training.svg:
+    draw: curves
+    title: Training, station on the UAV
+    y: evaluation/energy_efficiency_bit_per_j
+
+quick:
+  episodes: 1
+  steps: 3
+  vary: [{stations.sbs.max_power_dbm: [10, 30]}, {time.duration_s: [30, 40]}]

@@ -1,0 +1,86 @@
+import json
+import shutil
+from pathlib import Path
+
+import numpy as np
+import pytest
+
+import netsim
+from netsim.study import compare, open_sweep
+
+STEADY = "mine/steady.py:Steady"
+
+
+def test_json_holds_what_run_gives_for_each_controller_as_typed(cli):
+    common = "crn", "--episodes", 2, "--seed", 4, "--set", "time.duration_s=3", "--json"
+    found = json.loads(cli("compare", *common, "-c", "random", "-c", "guarded,inner=greedy").out)
+    assert list(found) == ["random", "guarded,inner=greedy"]
+    for name, summary in found.items():
+        alone = json.loads(cli("run", *common, "-c", name, "--record", "none").out)
+        assert summary | {"decision_time_s": 0} == alone | {"decision_time_s": 0}
+
+
+def test_tables_mark_oracles_and_show_differences_and_violations(cli):
+    out = cli("compare", "world.yaml", "-c", STEADY, "-c", "mine/steady.py:Seer,power_w=2").out
+    assert "Seer,power_w=2 (oracle)" in out and "Steady (oracle)" not in out
+    assert "Paired differences from" in out and "±" in out
+    assert "Violations" in cli("compare", "crn", "-c", "random", "--set", "time.duration_s=2", "--episodes", 1).out
+
+
+def test_four_times_the_power_adds_two_bits_a_hertz_in_every_world():
+    loud = {"spectrum.noise_dbm_per_hz": -200}
+    results = compare("world.yaml", {"low": f"{STEADY},power_w=0.5", "high": f"{STEADY},power_w=2"}, overrides=loud)
+    mean, half = results.difference("high", "low")
+    assert mean == pytest.approx(2e6, rel=1e-3)
+    assert half < results.estimate("low")[1] / 100
+
+
+def test_training_folders_count_as_one_method(cli, trained):
+    for seed, power_w in enumerate((0.1, 0.4, 1.6)):
+        trained(f"runs/a-{seed}", power_w)
+    each = compare("world.yaml", [f"runs/a-{seed}" for seed in range(3)], episodes=3)
+    means = [each.estimate(name)[0] for name in each.controllers]
+    for name in ("runs/a-*", "runs/a-0+runs/a-1+runs/a-2"):
+        mean, half = compare("world.yaml", [name], episodes=3).estimate(name)
+        assert (mean, half) == pytest.approx((np.mean(means), 4.3027 * np.std(means, ddof=1) / 3**0.5), rel=1e-4)
+    assert "(3 trainings)" in cli("compare", "world.yaml", "-c", "runs/a-*").out
+
+
+def test_two_controllers_each_get_their_own_neighbours():
+    shutil.copytree("mine", "yours")
+    Path("yours/study_helper.py").write_text("def share():\n    return 0.0\n")
+    results = compare("world.yaml", [STEADY, "yours/steady.py:Steady"], episodes=1)
+    assert results.estimate(STEADY)[0] > 0 == results.estimate("yours/steady.py:Steady")[0]
+
+
+def test_instances_can_be_compared():
+    class Silent(netsim.Controller):
+        controls = ("radio",)
+
+        def act(self, obs):
+            return netsim.Action()
+
+    assert compare("world.yaml", [Silent(), "greedy"], episodes=2).summary["Silent"]["sum_rate_bps"] == 0
+    with pytest.raises(netsim.InputError, match="name each controller"):
+        compare("world.yaml", [Silent()], output="kept")
+
+
+def test_an_output_folder_keeps_traces_that_replay(cli):
+    found = json.loads(cli("compare", "world.yaml", "-c", STEADY, "-c", "greedy", "-o", "kept", "--json").out)
+    assert netsim.replay(found[STEADY]["trace"], verify=True).summary["sum_rate_bps"] == found[STEADY]["sum_rate_bps"]
+    assert open_sweep("kept").controllers == [STEADY, "greedy"]
+
+
+@pytest.mark.parametrize(
+    ("controllers", "message"),
+    [
+        ([], "name the controllers"),
+        ([STEADY, STEADY], "given twice"),
+        ([STEADY, "gredy"], "did you mean greedy"),
+        ([STEADY, "runs/*"], "matches no training folder"),
+    ],
+)
+def test_bad_input_is_refused_before_anything_runs(cli, calls, controllers, message):
+    outcome = cli("compare", "world.yaml", *(word for name in controllers for word in ("-c", name)))
+    assert outcome.status == 2 and message in outcome.err
+    assert not calls()

@@ -1,0 +1,138 @@
+import csv
+import json
+import os
+import random
+import subprocess
+import sys
+import time
+from pathlib import Path
+
+import pytest
+from filelock import FileLock
+
+import netsim
+from netsim.study import open_sweep, sweep
+from netsim.study.inputs import own_neighbours
+
+STEADY, POWER = "mine/steady.py:Steady", "stations.bs.max_power_dbm"
+
+
+def command(powers, *controllers):
+    chosen = [word for name in controllers or [STEADY] for word in ("-c", name)]
+    return ["sweep", "world.yaml", "--vary", f"{POWER}={powers}", *chosen, "--episodes", "1", "-o", "out"]
+
+
+def test_cells_equal_single_runs_with_one_thread_a_worker(calls, monkeypatch):
+    monkeypatch.setenv("OMP_NUM_THREADS", "8")
+    vary = {POWER: [0, 10], "csi.error_db": [None, -20]}
+    done = sweep("world.yaml", [STEADY, "random"], "out", vary=vary, seeds=[3, 4], episodes=2, jobs=2)
+    assert len(done.frame) == 32 and len(list(Path("out/traces").iterdir())) == 16
+    assert {threads for *_, threads in calls()} == {"1"}
+    point = {POWER: 10, "csi.error_db": None}
+    rows = done.at(point).rows("random").query("seed == 4")
+    alone = netsim.run("world.yaml", "random", seed=4, episodes=2, overrides=point, record="none")
+    assert list(rows["sum_rate_bps"]) == list(alone.figures["sum_rate_bps"])
+    replayed = netsim.replay(Path("out", rows["trace"].iloc[0]), verify=True)
+    assert list(replayed.figures["sum_rate_bps"]) == list(rows["sum_rate_bps"])
+    with pytest.raises(netsim.InputError, match="several values"):
+        done.estimate("random")
+
+
+def test_running_again_does_only_what_is_missing(cli, calls):
+    assert "left" in cli(*command("0,10")).err
+    calls()
+    Path("out", open_sweep("out").frame["trace"][0]).write_bytes(b"cut short")
+    assert "2 cells to do, 1 already done" in cli(*command("0,10,15")).err
+    assert [power for power, *_ in calls()] == ["0.0", "15.0"]
+    Path("out").rename("moved")
+    assert cli(*command("10")[:-1], "moved", "--tidy").status == 0
+    assert not calls() and len(list(Path("moved/traces").iterdir())) == 1
+    cli(*command("10")[:-1], "moved", "--force")
+    assert len(calls()) == 1
+
+
+def test_an_edit_to_a_neighbour_is_run_even_within_one_process():
+    before = sweep("world.yaml", [STEADY], "out", episodes=1).estimate(STEADY)[0]
+    Path("mine/study_helper.py").write_text("def share():\n    return 0.0\n")
+    assert before > 0 == sweep("world.yaml", [STEADY], "out", episodes=1).estimate(STEADY)[0]
+
+
+def test_failed_cells_are_reported_and_the_rest_finish(cli):
+    outcome = cli(*command("10,20,30", f"{STEADY},fault=raise", f"{STEADY},fault=die"))
+    assert outcome.status == 1 and "2 failed" in outcome.err and "Traceback" not in outcome.err
+    assert "ZeroDivisionError" in outcome.err and "ended with status 9" in outcome.err
+    done = open_sweep("out")
+    assert list(done.frame[POWER]) == [10, 30, 10, 30]
+    assert [failure["values"] for failure in done.failures] == [{POWER: 20}] * 2
+
+
+def test_names_stay_text_in_a_spreadsheet():
+    names = ["=1+1", "@x", "-5", "NA", 'a,"b"\nc']
+    done = sweep("world.yaml", dict.fromkeys(names, "random"), "out", vary={"name": ["+x"], POWER: [-10]}, episodes=1)
+    with open("out/results.csv", newline="") as file:
+        rows = list(csv.DictReader(file))
+    assert [row["controller"] for row in rows] == ["'=1+1", "'@x", *names[2:]]
+    assert (rows[0]["name"], rows[0][POWER]) == ("'+x", "-10")
+    assert done.controllers == names and set(done.frame["name"]) == {"+x"}
+
+
+@pytest.mark.parametrize(
+    ("more", "message"),
+    [
+        (["--vary", "time.duraton_s=1,2"], "--vary time.duraton_s: time.duraton_s: unknown key; did you mean"),
+        (["--vary", "csi.loss=0,2"], "csi.loss"),
+        (["--set", f"{POWER}=3"], "both --set and --vary"),
+        (["-c", "gredy"], "did you mean greedy"),
+        (["-c", STEADY], "given twice"),
+        (["-j", "2", "--scheduler", "tcp://127.0.0.1:1"], "not both"),
+        ([f"--vary=csi.{key}={','.join(map(str, range(99)))}" for key in ("delay_s", "jitter_s")], "past the limit"),
+    ],
+)
+def test_bad_input_is_refused_before_anything_is_written(cli, more, message):
+    outcome = cli(*command("0,10"), *more)
+    assert outcome.status == 2 and message in outcome.err
+    assert not Path("out").exists()
+
+
+def test_folders_that_are_not_its_own_are_left_alone(cli):
+    Path("out").mkdir()
+    with FileLock("out/.lock"):
+        assert "another sweep is running" in cli(*command("0")).err
+    Path("out/results.csv").write_text("mine")
+    assert "holds other files" in cli(*command("0")).err
+    assert Path("out/results.csv").read_text() == "mine"
+    Path("out/sweep.json").write_text('{"format_version": 2}')
+    with pytest.raises(netsim.InputError, match="newer"):
+        open_sweep("out")
+
+
+def test_ten_kills_lose_nothing_finished(cli, calls):
+    powers, rng = ",".join(map(str, range(36))), random.Random(0)
+    arguments = command(powers, f"{STEADY},pause_s=0.02")
+    kept = {}
+    for kill in range(10):
+        process = subprocess.Popen([sys.executable, "-m", "netsim", *arguments], stderr=subprocess.DEVNULL)
+        begun = []
+        while kill and not begun and process.poll() is None:  # the first dies while it starts up
+            time.sleep(0.005)
+            begun = calls()
+        time.sleep(rng.uniform(0, 0.15 if kill else 1.5))
+        process.kill()
+        assert process.wait() == -9
+        time.sleep(0.05)
+        redone = {float(power) for power, *_ in begun + calls()}
+        for path, (stamp, power) in kept.items():
+            assert os.stat(path).st_mtime_ns == stamp and power not in redone
+        for record in Path("out/cells").glob("[!.]*.json"):
+            trace = Path("out", *json.loads(record.read_text())["files"])
+            with netsim.open_trace(trace) as opened:
+                kept[trace] = trace.stat().st_mtime_ns, opened.scenario.stations["bs"].max_power_dbm
+    assert 0 < len(kept) < 36
+    assert cli(*arguments).status == 0 and len(calls()) == 36 - len(kept)
+    assert not list(Path("out").rglob("*.part.*"))
+    for power, rate_bps in open_sweep("out").frame[[POWER, "sum_rate_bps"]].to_numpy():
+        with own_neighbours():
+            assert (
+                rate_bps
+                == netsim.run("world.yaml", STEADY, overrides={POWER: power}, record="none").summary["sum_rate_bps"]
+            )
