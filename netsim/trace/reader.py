@@ -66,7 +66,8 @@ class Trace:
             raise InputError(f"{self.path}: an HDF5 file, but not a netsim trace")
         if version > FORMAT_VERSION:
             raise InputError(
-                f"{self.path}: format version {version} is newer than this netsim reads ({FORMAT_VERSION}); upgrade netsim"
+                f"{self.path}: format version {version} is newer than this netsim reads ({FORMAT_VERSION}); "
+                "upgrade netsim"
             )
         links: dict[str, Any] = {}
         self.file.visititems_links(links.__setitem__)

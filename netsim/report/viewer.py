@@ -1,0 +1,174 @@
+"""`netsim view`: one episode as a page that needs nothing else."""
+
+import base64
+import hashlib
+import json
+import math
+import zlib
+from collections.abc import Iterator
+from importlib.resources import files
+from pathlib import Path
+from string import Template
+from typing import Any
+
+import numpy as np
+
+from netsim.engine import KINDS
+from netsim.engine.scoring import TOLERANCE
+from netsim.errors import InputError
+from netsim.files import atomic, claim, numbered
+from netsim.physics.units import to_db, w_to_dbm
+from netsim.scenario.nodes import Station, Surface, grid_shape
+from netsim.trace import Trace
+from netsim.trace.derived import message_parties, transmissions, user_shares
+from netsim.trace.selection import ALL, Selection, select
+
+MAX_DATA_BYTES = 2**27  # once unpacked in the browser
+_SCRIPTS = ("viewer-data.js", "viewer-map.js", "viewer-radio.js", "viewer-tables.js", "viewer-player.js")
+_MESSAGE_BYTES = 13
+
+
+def write_page(
+    trace: str | Path, output: str | Path | None = None, *, episode: int = 0, slots: slice = ALL, force: bool = False
+) -> Path:
+    """Without `output`, the page is a numbered file in the working folder."""
+    if output and Path(output).suffix.lower() not in (".html", ".htm"):
+        raise InputError(f"{output}: a page's name ends in .html")
+    path = claim(output, force) if output else None
+    with Trace(trace) as opened:
+        part = select(opened, episode, slots)
+        _check_size(part)
+        data = _facts(part) | {"arrays": _packed(part)}
+    assets = files("netsim.report")
+    script = "\n".join((assets / name).read_text("utf-8") for name in _SCRIPTS)
+    page = Template((assets / "viewer.html").read_text("utf-8")).substitute(
+        style=(assets / "viewer.css").read_text("utf-8"),
+        script=script,
+        script_hash=base64.b64encode(hashlib.sha256(script.encode()).digest()).decode(),
+        data=json.dumps(data, allow_nan=False).replace("<", "\\u003c"),  # so that no name can end the element
+    )
+    path = path or numbered(".", Path(trace).stem, ".html")
+    with atomic(path) as temporary:
+        temporary.write_bytes(page.encode())
+    return path
+
+
+def _check_size(part: Selection) -> None:
+    most_messages = 1 + sum(part.trace.sizes.get(axis, 0) for axis in "UVRS")
+    slot_bytes = sum(row.nbytes for row in _rows(part.thinned(1)).values()) + _MESSAGE_BYTES * most_messages
+    if slot_bytes * len(part.slots) > MAX_DATA_BYTES:
+        first, fitting = part.slots.start, MAX_DATA_BYTES // slot_bytes
+        raise InputError(
+            f"a page holds {MAX_DATA_BYTES / 2**20:g} MiB of data, which is {fitting:,} slots of this network, "
+            f"not {len(part.slots):,}; choose some, as in --slots {first}:{first + fitting}"
+        )
+
+
+def _facts(part: Selection) -> dict[str, Any]:
+    trace, scenario, episode = part.trace, part.trace.scenario, part.episodes.start
+    uavs, stations = list(scenario.uavs), list(scenario.stations)
+
+    def placed(name: str, node: Station | Surface) -> dict[str, Any]:
+        return {"name": name, "place": node.position_m, "uav": uavs.index(node.mount) if node.mount else -1}
+
+    with np.errstate(divide="ignore"):
+        limits = w_to_dbm(trace.read("users/max_interference_w")), to_db(trace.read("users/min_sinr"))
+    return {
+        "scenario": scenario.name,
+        "controller": str(trace.attrs["controller"]),
+        "oracle": bool(trace.attrs["oracle"]),
+        "seed": str(trace.attrs["seed"]),  # it may be too long for a JavaScript number
+        "episode": episode,
+        "finished": bool(trace.read("episodes/finished", episode)),
+        "done": int(part.done[episode]),
+        "planned": trace.sizes["T"],
+        "first": part.slots.start,
+        "slots": len(part.slots),
+        "slotSeconds": scenario.time.slot_s,
+        "subchannels": trace.sizes["D"],
+        "toleranceDb": 10 * math.log10(1 + TOLERANCE),
+        "stations": [
+            placed(name, node) | {"primary": node.role == "primary", "layers": node.layers}
+            for name, node in scenario.stations.items()
+        ],
+        "surfaces": [
+            placed(name, node) | {"grid": grid_shape(node.elements)} for name, node in scenario.surfaces.items()
+        ],
+        "uavs": [{"name": name, "destination": uav.destination_m} for name, uav in scenario.uavs.items()],
+        "users": [
+            {"name": name, "station": int(station), "limits": [x if math.isfinite(x) else None for x in limit]}
+            for name, station, *limit in zip(trace.names("users"), trace.read("users/station"), *limits, strict=True)
+        ],
+        "areas": [
+            {"x": group.area_m.x, "y": group.area_m.y, "station": stations.index(group.station)}
+            for group in scenario.users.values()
+            if group.area_m
+        ],
+        "kinds": KINDS,
+        "parties": message_parties(trace),
+    }
+
+
+def _rows(block: Selection) -> dict[str, np.ndarray]:
+    """The page's arrays for some slots, each [slot, ...]."""
+
+    def read(name: str) -> np.ndarray:
+        return block.read(name, 0)
+
+    trace, (where, sent) = block.trace, transmissions(block)
+    holder = np.full(block.shape("radio/schedule"), -1, "<i2")
+    power, beyond = np.zeros(holder.shape, "<i2"), np.zeros(holder.shape, "u1")
+    holder[where], power[where] = sent["user"], np.rint(10 * w_to_dbm(sent["power_w"]))  # in tenths of a dB
+    beyond[where] = sent["margin_db"] < -10 * math.log10(1 + TOLERANCE)
+    rows = {
+        "holder": holder[0],
+        "power": power[0],
+        "beyond": beyond[0],
+        "place": np.where(read("users/present")[..., None], read("users/position_m")[..., :2], np.nan),
+        "active": read("users/active"),
+        "rate": read("users/rate_bps"),
+        "margin": user_shares(block)["margin_db"][0],
+    }
+    if "primary/violations" in trace:
+        rows["violations"] = np.stack([read("primary/violations"), read("primary/transmissions")], -1).astype("<i4")
+    if "traffic/queue_bits" in trace:
+        rows["queue"] = read("traffic/queue_bits")
+    if "uavs/name" in trace:
+        flight = read("uavs/position_m"), read("uavs/velocity_mps"), read("uavs/power_w")[..., None]
+        rows["flight"] = np.concatenate(flight, -1)
+    if "surfaces/name" in trace:
+        coefficients = read("surfaces/coefficients")
+        rows["phase"] = (np.rint(np.angle(coefficients) * 128 / np.pi) % 256).astype("u1")
+        rows["amplitude"] = np.rint(255 * np.abs(coefficients).clip(max=1)).astype("u1")
+    return {name: values.astype("<f4") if values.dtype.kind == "f" else values for name, values in rows.items()}
+
+
+def _messages(part: Selection) -> Iterator[dict[str, np.ndarray]]:
+    """An episode's messages are stored in the order of its slots, so a count a slot finds them."""
+    counts, slot_ns = np.zeros(len(part.slots), "<i4"), part.trace.scenario.time.slot_ns
+    for block in part.messages():
+        np.add.at(counts, block["slot"] - part.slots.start, 1)
+        delay_ns = np.where(block["arrived_ns"] < 0, np.nan, block["arrived_ns"] - block["sent_ns"])
+        yield {
+            "kind": block["kind"],
+            "sender": block["sender"].astype("<i2"),
+            "receiver": block["receiver"].astype("<i2"),
+            "sent": ((block["sent_ns"] - block["slot"].astype(np.int64) * slot_ns) / 1e9).astype("<f4"),
+            "delay": (delay_ns / 1e9).astype("<f4"),
+        }
+    yield {"messageCount": counts}
+
+
+def _packed(part: Selection) -> dict[str, dict[str, Any]]:
+    pieces: dict[str, list[np.ndarray]] = {}
+    for rows in (*map(_rows, part.blocks()), *_messages(part)):
+        for name, values in rows.items():
+            pieces.setdefault(name, []).append(values)
+    arrays = {}
+    for name in list(pieces):
+        values = np.concatenate(pieces.pop(name))
+        # All first bytes, then all second bytes: slowly changing numbers compress far better so.
+        planes = values.reshape(-1).view("u1").reshape(-1, values.itemsize).T.tobytes()
+        content = base64.b64encode(zlib.compress(planes, 3)).decode()
+        arrays[name] = {"type": values.dtype.name, "shape": values.shape, "bytes": content}
+    return arrays
