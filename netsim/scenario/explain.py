@@ -8,6 +8,7 @@ from typing import Any
 from pydantic import BaseModel, ValidationError
 
 from netsim.errors import InputError
+from netsim.scenario.base import OwnModel
 from netsim.scenario.schema import Key, Places, Scenario
 
 
@@ -25,10 +26,7 @@ def explain(error: ValidationError, places: Places, root: type[BaseModel] = Scen
     path, known = _walk(root, problem["loc"])
     given = problem["input"]
     if problem["type"] == "extra_forbidden":
-        close = difflib.get_close_matches(str(path[-1]).lower(), known, 1, 0.5)
-        reason = (
-            f"unknown key; did you mean {close[0]}?" if close else f"unknown key; this block takes {', '.join(known)}"
-        )
+        reason = _unknown(path[-1], known)
     elif problem["type"] == "missing":
         reason = "the list is too short" if isinstance(path[-1], int) else "this key is required"
     elif problem["type"] in ("model_type", "dict_type") or (problem["type"] == "model" and not isinstance(given, dict)):
@@ -39,6 +37,21 @@ def explain(error: ValidationError, places: Places, root: type[BaseModel] = Scen
         reason = problem["msg"].removeprefix("Value error, ").replace("Input should", "should").replace("Tuple", "list")
         reason = reason.replace("tuple", "list") + ("" if isinstance(given, dict) else f", got {given!r:.60}")
     return places.fault(path, reason)
+
+
+def _unknown(name: str | int, known: list[str]) -> str:
+    close = difflib.get_close_matches(str(name).lower(), known, 1, 0.5)
+    return f"unknown key; did you mean {close[0]}?" if close else f"unknown key; this block takes {', '.join(known)}"
+
+
+def require_key(scenario: Scenario, path: Key) -> None:
+    """For a null that found nothing to remove: refuse it if it is misspelt, since what it meant would stay."""
+    block: Any = scenario
+    for name in path[:-1]:
+        block = block.get(name) if isinstance(block, dict) else getattr(block, str(name), None)
+    known = list(dict(block)) if isinstance(block, dict | BaseModel) and not isinstance(block, OwnModel) else None
+    if known and path[-1] not in known:
+        raise scenario.fault(path, _unknown(path[-1], known))
 
 
 def _walk(root: type[BaseModel], location: Key) -> tuple[Key, list[str]]:

@@ -10,8 +10,8 @@ from pydantic import ValidationError
 
 from netsim.errors import InputError
 from netsim.scenario.checks import check
-from netsim.scenario.explain import explain
-from netsim.scenario.schema import Places, Scenario
+from netsim.scenario.explain import explain, require_key
+from netsim.scenario.schema import Key, Places, Scenario
 from netsim.scenario.yamlfile import parse_yaml, read_yaml
 
 ScenarioSource: TypeAlias = str | Path | Mapping[str, Any] | Scenario
@@ -64,12 +64,14 @@ def load_scenario(source: ScenarioSource, overrides: Overrides = ()) -> Scenario
         places.lines[keys] = f"--set {dotted}"
         for name in reversed(keys):
             value = {name: value}
-        data = _merged(data, anchored(value, Path()))
+        data = _merged(data, anchored(value, Path()), places)
     try:
         scenario = Scenario.model_validate(data)
     except ValidationError as error:
         raise explain(error, places) from None
     scenario._places = places
+    for null in places.idle_nulls:
+        require_key(scenario, null)
     check(scenario)
     return scenario
 
@@ -101,20 +103,20 @@ def _extended(
         except InputError as error:
             raise InputError(f"{place}: extends: {error}") from None
         base = _read(path, places, children)
-    return _merged(base, anchored(data, folder))
+    return _merged(base, anchored(data, folder), places)
 
 
-def _merged(base: Any, change: Any) -> Any:
+def _merged(base: Any, change: Any, places: Places, path: Key = ()) -> Any:
     """Mappings merge, None removes, and anything else replaces. Another `model` starts its block afresh."""
     if not isinstance(change, Mapping):
         return change
     fresh = not isinstance(base, dict) or ("model" in base and change.get("model", base["model"]) != base["model"])
     merged = {} if fresh else dict(base)
     for name, value in change.items():
-        if value is None:
-            merged.pop(name, None)
-        else:
-            merged[name] = _merged(merged.get(name), value)
+        if value is not None:
+            merged[name] = _merged(merged.get(name), value, places, (*path, name))
+        elif merged.pop(name, None) is None:
+            places.idle_nulls.append((*path, name))
     return merged
 
 

@@ -95,6 +95,7 @@ class Places:
 
     source: str = field(default="scenario", compare=False)
     lines: dict[Key, str] = field(default_factory=dict, compare=False)
+    idle_nulls: list[Key] = field(default_factory=list, compare=False)  # those that removed nothing
 
     def fault(self, path: Key, reason: str) -> InputError:
         known = next((path[:size] for size in range(len(path), 0, -1) if path[:size] in self.lines), ())

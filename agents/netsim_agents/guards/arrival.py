@@ -108,7 +108,7 @@ class _Flight:
             )
         return where(passes, wanted, best)
 
-    def _change(self, miss_m: Array, steps: float, slack_m: float) -> tuple[Array, Array]:
+    def _change(self, miss_m: Array, steps: float, slack_m: Array) -> tuple[Array, Array]:
         """The change of velocity that cancels the miss, and whether there is time to make it."""
         distance_m, gain_mps = abs(miss_m), self._push_mps2 * self._step_s
         need = at_least(distance_m - slack_m, 0.0) / (gain_mps * self._step_s)
@@ -118,23 +118,41 @@ class _Flight:
         pushes = (need - whole * (whole + 1) / 2) / at_least(steps - 1 - whole, 1e-9)
         return miss_m * (pushes * gain_mps / at_least(distance_m, 1e-12)), pushes <= max(steps - 1, 0) + 1e-9
 
+    def _dip_mps(self, velocity_mps: Array, change_mps: Array) -> Array:
+        """How far below the lowest speed a straight change of velocity would pass; negative if it stays clear."""
+        along = direction(change_mps)
+        nearest_mps = at_most(at_least(-(velocity_mps / along).real, 0.0), abs(change_mps))
+        return self._limits.min_speed_mps - 1e-6 - abs(velocity_mps + nearest_mps * along)
+
     def _is_open(self, miss_m: Array, velocity_mps: Array, steps: float) -> Array:
         change_mps, in_time = self._change(miss_m, steps, self._slack_m)
-        usable = in_time & (abs(velocity_mps + change_mps) <= self._fastest_mps + 1e-6)
-        if steps * self._step_s < 3 * self._loop_s:  # too late to loop, so the way must not pass below the lowest speed
-            along = direction(change_mps)
-            nearest_mps = at_most(at_least(-(velocity_mps / along).real, 0.0), abs(change_mps))
-            usable = usable & (abs(velocity_mps + nearest_mps * along) >= self._limits.min_speed_mps - 1e-6)
-        return usable
+        dip_mps = self._dip_mps(velocity_mps, change_mps)
+        if steps * self._step_s < 3 * self._loop_s:  # too late to loop
+            in_time = in_time & (dip_mps <= 0)
+        elif not every(dip_mps <= 0):  # going round the lowest speed takes longer than going through it
+            detour_m = at_least(dip_mps, 0.0) * 3 / self._push_mps2 * abs(change_mps)
+            change_mps, in_time = self._change(miss_m, steps, self._slack_m - detour_m)
+        return in_time & (abs(velocity_mps + change_mps) <= self._fastest_mps + 1e-6)
 
     def _homing(self, miss_m: Array, velocity_mps: Array, steps: float) -> Array:
-        cruise_mps, slowest = velocity_mps + self._change(miss_m, steps, 0.0)[0], self._limits.min_speed_mps
-        if not every(abs(cruise_mps) >= slowest):
-            # Too near to fly straight: follow an arc.
-            angle_rad, ahead = arc_angle_rad(abs(cruise_mps) / slowest), direction(cruise_mps)
-            angle_rad = where((velocity_mps / ahead).imag < 0, -angle_rad, angle_rad)
-            cruise_mps = where(abs(cruise_mps) < slowest, slowest * ahead * math.e ** (1j * angle_rad), cruise_mps)
-        return capped((cruise_mps - velocity_mps) / self._step_s, self._limits.max_acceleration_mps2)
+        change_mps, slowest = self._change(miss_m, steps, 0.0)[0], self._limits.min_speed_mps
+        mean_mps = velocity_mps + miss_m / ((steps - 1) * self._step_s)
+        if not every(abs(mean_mps) >= slowest):
+            # Too near to fly straight: follow an arc, as a polygon of the steps left.
+            angle_rad = arc_angle_rad(abs(mean_mps) / slowest) * math.sqrt(max(steps - 2, 0) / steps)
+            angle_rad = where((velocity_mps / direction(mean_mps)).imag < 0, -angle_rad, angle_rad)
+            arc_mps = slowest * direction(mean_mps) * math.e ** (1j * angle_rad)
+            change_mps = where(abs(mean_mps) < slowest, arc_mps - velocity_mps, change_mps)
+        push_mps2 = capped(change_mps / self._step_s, self._limits.max_acceleration_mps2)
+        blocked = (self._dip_mps(velocity_mps, change_mps) > 0) & (
+            abs(change_mps) > abs(push_mps2) * self._step_s * 1.01
+        )
+        if every(blocked == 0):
+            return push_mps2
+        # Pass the lowest speed on a tangent.
+        back, sine = -direction(velocity_mps), at_most(slowest / at_least(abs(velocity_mps), 1e-9), 1.0)
+        tangent = back * (root(1 - sine**2) + 1j * where((change_mps / back).imag < 0, -sine, sine))
+        return where(blocked, tangent * abs(push_mps2), push_mps2)
 
     def _to_height(self, wanted_mps2: Array, gap_m: Array, climb_mps: Array, steps: float) -> Array:
         """Take over the climb once the destination's height is only just within reach."""

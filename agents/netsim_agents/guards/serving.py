@@ -1,5 +1,6 @@
 """Sees to it that commanded primary stations serve every one of their users well enough."""
 
+import math
 from typing import TYPE_CHECKING
 
 import numpy as np
@@ -34,7 +35,7 @@ def serve_primaries(
     lead, subchannels = schedule.shape[:-3], network.subchannels
 
     def flat(x: Array) -> np.ndarray:
-        return to_numpy(x).reshape(-1, *x.shape[len(lead) :])
+        return to_numpy(x).reshape(math.prod(lead), *x.shape[len(lead) :])
 
     plan, sent, mean, gain = (
         flat(schedule).copy(),

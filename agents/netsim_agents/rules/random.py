@@ -100,7 +100,10 @@ class _Check:
     def __init__(self, guard: Protection, blocks: Blocks, stations: np.ndarray) -> None:
         users, self._blocks, self._stations = guard.network.users, blocks, stations
         self._primary = guard.network.stations.primary[stations]
-        self._limit_w, self._min_sinr = users.max_interference_w * HEADROOM * guard.share, users.min_sinr / HEADROOM
+        self._limit_w, self._min_sinr = (
+            users.max_interference_w * HEADROOM * (guard.share or 1),
+            users.min_sinr / HEADROOM,
+        )
         self._gain, self._share = np.ascontiguousarray(blocks.gain), guard.share or 1
         self._others = guard.victims[~np.isin(users.station[guard.victims], stations)]
 
