@@ -1,0 +1,124 @@
+"""The plug-in API, and what happens when a controller misbehaves."""
+
+import json
+from pathlib import Path
+
+import numpy as np
+import pytest
+from support import EXAMPLES, SMALL, Scripted, play
+
+import netsim
+
+SETTINGS = [text for key, value in SMALL.items() for text in ("--set", f"{key}={value}")]
+PLUG_IN = """
+import numpy as np, netsim
+class Mine(netsim.Controller):
+    controls = ("flight", "radio")
+    def __init__(self, push=0.0, shape=(1, 3)):
+        self.push, self.shape = push, shape
+    def act(self, obs):
+        if obs.slot == 3:
+            return {fault}
+        return netsim.Action(acceleration_mps2=np.full(self.shape, self.push))
+"""
+
+
+@pytest.mark.parametrize(
+    ("fault", "message"),
+    [
+        ("1 / 0", "Mine raised ZeroDivisionError: division by zero (/"),
+        ("netsim.Action(acceleration_mps2=[[np.nan, 0, 0]])", "acceleration_mps2 holds NaN"),
+        ("netsim.Action(acceleration_mps2=[1, 0, 0])", "acceleration_mps2 has shape (3,); expected (1, 3)"),
+        ("netsim.Action(acceleration_mps2=[[1j, 0, 0]])", "acceleration_mps2 cannot hold values of type complex"),
+        ("netsim.Action(schedule=obs.issued.schedule, beams=obs.issued.beams + np.inf)", "beams holds NaN, infinity"),
+        ("netsim.Action(schedule=obs.issued.schedule + 9, beams=obs.issued.beams)", "outside -1 to 7"),
+        ("netsim.Action(schedule=obs.issued.schedule * 1.0, beams=obs.issued.beams)", "schedule cannot hold"),
+        ("netsim.Action(beams=obs.issued.beams)", "schedule and beams must be given together"),
+        ("netsim.Action(coefficients=obs.issued.coefficients)", "coefficients, whose part is not in its `controls`"),
+        ("None", "act must return a netsim.Action"),
+        ("obs.uavs.velocity_mps.fill(0)", "read-only"),
+    ],
+)
+def test_a_fault_names_the_slot_and_field_and_leaves_a_readable_trace(cli, fault, message):
+    Path("mine.py").write_text(PLUG_IN.format(fault=fault))
+    outcome = cli("run", "irs-uav", "-c", "mine.py:Mine", "-o", "run.h5", *SETTINGS)
+    assert outcome.status == 1
+    assert outcome.err.startswith("error: slot 3: ")
+    assert message in outcome.err
+    assert "Traceback" not in outcome.err
+    with netsim.open_trace("run.h5") as trace:
+        assert trace.slots_done.tolist() == [3]
+    assert cli("replay", "run.h5", "--verify").status == 0
+
+
+def test_options_reach_a_class_in_a_file_or_a_module(cli, monkeypatch):
+    Path("my_flights.py").write_text(PLUG_IN.format(fault="netsim.Action()"))
+    monkeypatch.syspath_prepend(".")
+    for source in ("my_flights.py:Mine", "my_flights:Mine"):
+        controller = netsim.load_controller(f"{source},push=1e-1,shape=[1, 3]")
+        assert (controller.push, controller.shape) == (0.1, [1, 3])
+
+
+@pytest.mark.parametrize(
+    ("scenario", "controller", "message"),
+    [
+        ("crn", "gredy", "did you mean greedy?"),
+        ("crn", "greedy,margn=false", "has no option margn; it takes margin"),
+        ("crn", "greedy,margin=maybe", "margin must be true or false"),
+        ("crn", "greedy,fair", "options take the form"),
+        ("crn", "missing.py:X", "missing.py: no such file"),
+        ("crn", f"{EXAMPLES}/flight.py:Nope", "it defines: Nearest"),
+        ("crn", f"{EXAMPLES}/flight.py", "name the class too"),
+        ("crn", "json:JSONDecoder", "not a subclass of netsim.Controller"),
+        ("crn", f"{EXAMPLES}/flight.py:Nearest", "controls flight, but crn has nothing"),
+        ("two-uavs", "random,devices=uav3", "no commanded device named uav3"),
+    ],
+)
+def test_a_controller_that_cannot_be_used_exits_2_and_replaces_nothing(cli, scenario, controller, message):
+    Path("old.h5").write_text("precious")
+    outcome = cli("run", scenario, "-c", controller, "-o", "old.h5", "--force")
+    assert (outcome.status, Path("old.h5").read_text()) == (2, "precious")
+    assert message in outcome.err
+
+
+def test_each_device_can_have_its_own_controller():
+    pilot = Scripted(("flight",), lambda obs: {"acceleration_mps2": 0 * obs.uavs.position_m + [0, 1, 0]})
+    pilot.devices = ("uav2",)
+    settings = {
+        "time.duration_s": 3,
+        "uavs.uav.destination_m": None,
+        "uavs.uav2.destination_m": None,
+        "stations.west.controller": "random",
+    }
+    result = netsim.run("two-uavs", [pilot, "random,controls=surface,devices=irs"], overrides=settings)
+    with netsim.open_trace(result.trace) as trace:
+        assert trace.controllers == ["Scripted", "random,controls=surface,devices=irs", "greedy", "random"]
+        log = trace.messages(0, 0)
+        pushes_mps2 = trace.read("uavs/acceleration_mps2", 0, 0)
+    commands = sorted(
+        zip(*(log[name][log["kind"] > 1].tolist() for name in ("kind", "receiver", "sender")), strict=True)
+    )
+    assert commands == [(2, 0, 2), (2, 1, 0), (3, 0, 1), (3, 1, 2), (4, 1, 2), (4, 2, 2), (4, 3, 3), (4, 4, 2)]
+    assert pushes_mps2[1].tolist() == [0, 1, 0] != pushes_mps2[0].tolist()
+    assert result.summary["pu_violation_rate"] == 0
+    netsim.replay(result.trace, verify=True)
+
+
+def test_a_controller_may_reuse_its_arrays():
+    push_mps2 = np.zeros((1, 1, 3))
+
+    def decide(obs):
+        push_mps2[..., 1] = obs.slot / 10
+        return {"acceleration_mps2": push_mps2}
+
+    run = play("irs-uav", Scripted(("flight",), decide), SMALL | {"commands.delay_s": 2})
+    assert run["uavs/acceleration_mps2"][0, :, 0, 1] == pytest.approx([0, 0, 0, 0.1, 0.2, 0.3])
+
+
+@pytest.mark.parametrize("example", ["flight.py:Nearest", "radio.py:RoundRobin"])
+def test_the_examples_keep_protection_and_arrive(cli, example):
+    summary = json.loads(cli("run", "irs-uav", "-c", f"{EXAMPLES}/{example}", "--json").out)
+    assert summary["pu_violation_rate"] == 0
+    assert summary["arrival_error_m"] < 5
+    assert summary["sum_rate_bps"] > 100e6
+    assert Path(summary["trace"]) == Path("traces/irs-uav-1.h5")

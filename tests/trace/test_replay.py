@@ -1,0 +1,206 @@
+"""Writing, inspecting and replaying traces."""
+
+import json
+import shutil
+import subprocess
+import sys
+import tracemalloc
+from pathlib import Path
+
+import h5py
+import numpy as np
+import pytest
+from support import EXAMPLES, ROOT, SMALL, Scripted, one_link, radio
+
+import netsim
+from netsim.scenario import shipped
+from netsim.trace import writer
+
+AUDIT = ROOT.parent / "shared" / "audit_trace.py"
+
+
+@pytest.fixture
+def trace():
+    return netsim.run("irs-uav", overrides=SMALL, episodes=2, seed=3, output="run.h5").trace
+
+
+def test_the_version_1_reference_trace_opens_whole_and_verifies(cli):
+    path = ROOT / "traces" / "reference-v1.h5"
+    with netsim.open_trace(path) as trace:
+        assert (trace.attrs["format_version"], trace.slots_done.tolist()) == (1, [5, 5])
+        stored = trace.figures()
+        assert all(trace.read(name).shape == dataset.shape for name, dataset in trace.datasets.items())
+    outcome = cli("replay", path, "--verify", "--json")
+    assert outcome.status == 0
+    assert json.loads(outcome.out)["throughput_bps"] == pytest.approx(stored["throughput_bps"].mean())
+
+
+@pytest.mark.parametrize("name", shipped())
+def test_every_shipped_scenario_runs_and_verifies(name):
+    scenario = netsim.load_scenario(name)
+    settings = {"time.duration_s": 3 * scenario.time.slot_s} | {
+        f"uavs.{uav}.destination_m": None for uav in scenario.uavs
+    }
+    result = netsim.run(name, overrides=settings, record="channels")
+    assert netsim.replay(result.trace, verify=True).summary["sum_rate_bps"] == pytest.approx(
+        result.summary["sum_rate_bps"]
+    )
+    assert result.summary["sum_rate_bps"] > 0
+    if AUDIT.exists():
+        subprocess.run([sys.executable, AUDIT, result.trace], check=True)
+
+
+def test_layout(trace):
+    with h5py.File(trace) as file:
+        assert file["radio/beams"].shape == (2, 6, 2, 6, 1, 4)
+        assert [dim[0].name for dim in file["users/position_m"].dims] == ["/episode", "/slot", "/user", "/xyz"]
+        assert file["users/rate_bps"].attrs["units"] == "bit/s"
+        assert json.loads(file.attrs["scenario"])["surfaces"]["irs"]["elements"] == [2, 3]
+        assert (file.attrs["controller"], file.attrs["seed"]) == ("greedy", 3)
+        assert "channels" not in file
+        assert file["events/count"][()] == len(file["events/kind"]) == 2 * 6 * 12
+    with h5py.File(netsim.run("crn", overrides={"time.duration_s": 1}).trace) as file:
+        assert not {"uavs", "surfaces", "traffic", "movement"} & file.keys()
+
+
+@pytest.mark.parametrize(
+    ("dataset", "index", "named"),
+    [
+        ("users/rate_bps", (1, 4, 5), "episode 1, slot 4: users/rate_bps[5] differs"),
+        ("uavs/position_m", (0, 2, 0, 0), "episode 0, slot 2: uavs/position_m[0, 0] differs"),
+        ("users/position_m", (1, 0, 3, 1), "episode 1, slot 0: users/position_m[3, 1] differs"),
+        ("surfaces/coefficients", (0, 3), "episode 0, slot 3: "),
+    ],
+)
+def test_verify_names_the_first_difference(cli, trace, dataset, index, named):
+    with h5py.File(trace, "r+") as file:
+        file[dataset][index] *= 0.99
+        file["users/rate_bps"][1, 5] = 0
+    outcome = cli("replay", trace, "--verify")
+    assert outcome.status == 1
+    assert named in outcome.err
+
+
+def test_commands_that_were_cut_are_stored_as_issued():
+    result = netsim.run(
+        one_link(), Scripted(("radio",), lambda obs: radio(0, obs.slot / 2)(obs) if obs.slot < 5 else {})
+    )
+    with netsim.open_trace(result.trace) as trace:
+        assert trace.read("commands/radio").ravel().tolist() == [1, 1, 1, 2, 2, 0]
+        assert trace.read("commands/beams").ravel().tolist() == [0, 0, 0, 1.5, 2, 0]
+    assert netsim.replay(result.trace, verify=True).summary["cuts"] == 2
+
+
+def test_replay_gives_the_same_world_to_another_controller(cli, trace):
+    for controller in ("random", f"{EXAMPLES}/flight.py:Nearest"):
+        replayed = json.loads(cli("replay", trace, "-c", controller, "--json", "-o", "again.h5", "--force").out)
+        direct = netsim.run("irs-uav", controller, overrides=SMALL, episodes=2, seed=3, record="none")
+        assert replayed["sum_rate_bps"] == direct.summary["sum_rate_bps"]
+        assert cli("replay", "again.h5", "--verify").status == 0
+    assert cli("replay", trace, "-o", trace, "--force").status == 2
+
+
+@pytest.mark.parametrize(
+    "named", ["trap.py:Trap", "trap:Trap", "guarded,inner=trap.py:Trap", "guarded,inner=trap", "trap"]
+)
+def test_no_code_that_a_trace_names_is_run(cli, trace, named):
+    Path("trap.py").write_text("open('sprung', 'w').close()")
+    Path("trap").mkdir()
+    Path("trap/controller.json").write_text('{"controller": "../trap.py:Trap", "options": {}, "weights": "x"}')
+    with h5py.File(trace, "r+") as file:
+        file.attrs["controller"] = named
+        file.attrs["scenario"] = file.attrs["scenario"].replace('"controller":"greedy"', f'"controller":"{named}"')
+    assert cli("inspect", trace).status == cli("replay", trace, "--verify").status == 0
+    outcome = cli("replay", trace, "-c", "random,controls=flight")
+    assert (outcome.status, "add -c for those parts" in outcome.err) == (2, True)
+    assert not Path("sprung").exists()
+
+
+def test_changed_random_numbers_are_reported_as_such(cli, trace):
+    with h5py.File(trace, "r+") as file:
+        file["episodes/draws_checksum"][1] += 1
+    outcome = cli("replay", trace, "--verify")
+    assert (outcome.status, "draws other random numbers" in outcome.err) == (1, True)
+    assert cli("inspect", trace).status == 0
+
+
+def _newer(file):
+    file.attrs["format_version"] = 2
+
+
+def _linked(file):
+    del file["users/rate_bps"]
+    file["users/rate_bps"] = h5py.ExternalLink("other.h5", "users/rate_bps")
+
+
+def _stored_outside(file):
+    del file["users/noise_w"]
+    file.create_dataset("users/noise_w", (8,), "f8", external=[("other.h5", 0, 64)])
+
+
+def _huge(file):
+    del file["slots_done"]
+    file.create_dataset("slots_done", (10**12,), "i8", chunks=(64,))
+
+
+@pytest.mark.parametrize(
+    ("damage", "message"),
+    [
+        (_newer, "format version 2 is newer"),
+        (_linked, "links to data elsewhere"),
+        (_stored_outside, "links to data elsewhere"),
+        (_huge, "damaged"),
+        (lambda file: file.attrs.clear(), "not a netsim trace"),
+        (lambda file: file.pop("radio"), "radio/beams is missing"),
+        (lambda file: file.attrs.modify("scenario", "{}"), "its stored scenario"),
+    ],
+)
+def test_an_unusable_trace_gets_a_clear_message(cli, trace, damage, message):
+    shutil.copy(trace, "other.h5")
+    with h5py.File(trace, "r+") as file:
+        damage(file)
+    for command in ("inspect", "replay"):
+        outcome = cli(command, trace)
+        assert (outcome.status, message in outcome.err) == (2, True)
+
+
+@pytest.mark.parametrize("share", [0, 0.01, 0.3, 0.6, 0.9, 0.99])
+def test_a_truncated_trace_gets_a_clear_message(cli, trace, share):
+    content = trace.read_bytes()
+    trace.write_bytes(content[: int(share * len(content))])
+    for arguments in (["inspect", trace], ["replay", trace, "--verify"]):
+        outcome = cli(*arguments)
+        assert (outcome.status, "truncated" in outcome.err) == (2, True)
+
+
+def test_an_existing_file_is_kept_and_default_names_are_numbered(cli, trace):
+    content = trace.read_bytes()
+    assert cli("run", "crn", "-o", trace).status == 2
+    assert trace.read_bytes() == content
+    names = [netsim.run(one_link()).trace.name for _ in range(2)]
+    assert names == ["scenario-1.h5", "scenario-2.h5"]
+
+
+def test_inspect_shows_a_slot_with_its_lost_messages(cli):
+    trace = netsim.run("irs-uav", overrides=SMALL | {"csi.loss": 1}).trace
+    assert cli("inspect", trace, "--slot", 2).out.count("lost") == 8
+    assert "Episodes finished" in cli("inspect", trace).out
+    assert cli("inspect", trace, "--slot", 6).status == 2
+
+
+def test_memory_does_not_grow_with_the_run(monkeypatch):
+    monkeypatch.setattr(writer, "_BLOCK_BYTES", 200_000)
+
+    def peak_bytes(slots):
+        tracemalloc.start()
+        netsim.run(one_link(), Scripted(("radio",), forgetful), overrides={"time.duration_s": slots})
+        peak = tracemalloc.get_traced_memory()[1]
+        tracemalloc.stop()
+        return peak
+
+    def forgetful(obs):
+        return radio(0, np.float32(0.5))(obs)
+
+    monkeypatch.setattr(Scripted, "act", lambda self, obs: netsim.Action(**self.decide(obs)))
+    peak_bytes(10)
+    assert peak_bytes(1500) < 1.3 * peak_bytes(300)
