@@ -1,0 +1,21 @@
+"""Time and memory at ten times the users, elements, subchannels and slots of `irs-uav`, under `random`."""
+
+from common import in_new_process
+
+BASE = {"extends": "irs-uav", "time": {"duration_s": 600}, "uavs": {"uav": {"destination_m": None}}}
+CHANGES = {
+    "as shipped, for 600 slots": {},
+    "80 users": {"users": {"su": {"count": 40}, "pu": {"count": 40}}},
+    "640 elements": {"surfaces": {"irs": {"elements": [20, 32]}}},
+    "640 subchannels": {"spectrum": {"subchannels": 640}},
+    "6,000 slots": {"time": {"duration_s": 6000}},
+    "60,000 slots": {"time": {"duration_s": 60_000}},
+}
+
+if __name__ == "__main__":
+    print("| Size | Time a slot | Against the first row | Peak memory |\n|---|---|---|---|")
+    first = None
+    for size, change in CHANGES.items():
+        speed, memory_mb = in_new_process(BASE | change, "random", 1 if "time" in change else 3)
+        first = first or speed
+        print(f"| {size} | {1e3 / speed:.2f} ms | {first / speed:.1f} times | {memory_mb:.0f} MB |", flush=True)
