@@ -2,6 +2,7 @@
 
 from netsim.control import Action, Controller, Observation, Setup, load_controller
 from netsim.errors import InputError, RunError
+from netsim.learning.registration import register_environment
 from netsim.network import Network
 from netsim.running import Mismatch, Result, Rollout, replay, rollout, run
 from netsim.scenario import Scenario, load_scenario
@@ -38,3 +39,5 @@ __all__ = [
     "rollout",
     "run",
 ]
+
+register_environment()

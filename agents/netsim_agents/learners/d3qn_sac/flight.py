@@ -6,8 +6,8 @@ Horizontal vectors are complex numbers here, so that dividing by the heading tur
 import numpy as np
 
 from netsim import Observation, Setup
-from netsim.physics.arrays import Array, gather, length, phase_of, to_numpy
-from netsim.physics.kinematics import feasible_acceleration
+from netsim.physics.arrays import Array, gather, length, to_numpy
+from netsim.physics.kinematics import direction, feasible_acceleration, split
 from netsim_agents.guards import Arrival
 
 RANKED_USERS = 4
@@ -22,8 +22,7 @@ def level(ratio: Array) -> np.ndarray:
 
 
 def _flat(vector: Array) -> np.ndarray:
-    vector = to_numpy(vector)
-    return vector[..., 0] + 1j * vector[..., 1]
+    return split(to_numpy(vector))[0]
 
 
 class Flight:
@@ -37,7 +36,7 @@ class Flight:
         """[..., MISSION_FEATURES]. `ranked` [..., RANKED_USERS] lists the users, most promising first."""
         network, spec, users = self._network, self._spec, self._network.users
         here, velocity = _flat(obs.uavs.position_m), _flat(obs.uavs.velocity_mps)
-        heading = phase_of(velocity)
+        heading = direction(velocity)
 
         def seen(points_m: Array) -> np.ndarray:
             return (_flat(points_m) - here) / heading / self._unit_m
@@ -51,7 +50,7 @@ class Flight:
         station = seen(obs.station_positions_m[..., self._station, None, :])
         places = np.concatenate([gather(everyone, ranked, -1), centre, victim, station, home], -1)
         directions = np.concatenate(
-            [heading, phase_of(home), _flat(obs.uavs.acceleration_mps2) / heading / spec.max_acceleration_mps2], -1
+            [heading, direction(home), _flat(obs.uavs.acceleration_mps2) / heading / spec.max_acceleration_mps2], -1
         )
 
         each_w = network.stations.max_power_w[self._station] / network.subchannels
@@ -82,12 +81,16 @@ class Flight:
 
     def asked(self, obs: Observation, raw: np.ndarray) -> np.ndarray:
         """Ahead and to the left, in units of the limit: [..., 1, 2] -> [..., 1, 3]."""
-        push = _flat(raw) * phase_of(_flat(obs.uavs.velocity_mps)) * self._spec.max_acceleration_mps2
+        push = (
+            (raw[..., 0] + 1j * raw[..., 1])
+            * direction(_flat(obs.uavs.velocity_mps))
+            * self._spec.max_acceleration_mps2
+        )
         return np.stack([push.real, push.imag, 0 * push.real], -1)
 
     def raw(self, obs: Observation, acceleration_mps2: Array) -> np.ndarray:
         """The inverse of `asked`."""
-        push = _flat(acceleration_mps2) / phase_of(_flat(obs.uavs.velocity_mps)) / self._spec.max_acceleration_mps2
+        push = _flat(acceleration_mps2) / direction(_flat(obs.uavs.velocity_mps)) / self._spec.max_acceleration_mps2
         return np.stack([push.real, push.imag], -1)
 
     def command(self, obs: Observation, asked_mps2: np.ndarray) -> np.ndarray:

@@ -3,6 +3,7 @@
 import copy
 import itertools
 import math
+from typing import Any
 
 import torch
 from torch import Tensor, nn
@@ -16,10 +17,19 @@ def perceptron(*sizes: int) -> nn.Sequential:
     return nn.Sequential(*layers[:-1])
 
 
-@torch.no_grad()
-def follow(target: nn.Module, online: nn.Module, rate: float) -> None:
-    """Polyak averaging."""
-    torch._foreach_lerp_(list(target.parameters()), list(online.parameters()), rate)
+class _Head(nn.Module):
+    """A network that learns, and a target that trails it."""
+
+    def __init__(self, online: nn.Module) -> None:
+        super().__init__()
+        self.online: Any = online
+        self.target: Any = copy.deepcopy(online).requires_grad_(False)
+        self._pairs: tuple[list[Tensor], list[Tensor]] = list(self.target.parameters()), list(online.parameters())
+
+    @torch.no_grad()
+    def follow(self, rate: float) -> None:
+        """Polyak averaging."""
+        torch._foreach_lerp_(*self._pairs, rate)
 
 
 class DuelingQ(nn.Module):
@@ -38,12 +48,8 @@ class DuelingQ(nn.Module):
         return torch.where(allowed, value + advantage - mean, -math.inf)
 
 
-class D3qn(nn.Module):
+class D3qn(_Head):
     """Double Q-learning for a DuelingQ."""
-
-    def __init__(self, online: DuelingQ) -> None:
-        super().__init__()
-        self.online, self.target = online, copy.deepcopy(online).requires_grad_(False)
 
     @torch.no_grad()
     def best(self, z: Tensor, allowed: Tensor) -> tuple[Tensor, Tensor]:
@@ -84,40 +90,39 @@ class TwinCritic(nn.Module):
         pairs = list(itertools.pairwise((inputs, width, width, 1)))
         self.weights = nn.ParameterList((2 * torch.rand(2, *pair) - 1) / math.sqrt(pair[0]) for pair in pairs)
         self.biases = nn.ParameterList(torch.zeros(2, 1, size) for _, size in pairs)
+        self._layers = list(zip(self.weights, self.biases, strict=True))  # a ParameterList is slow to walk
 
     def forward(self, z: Tensor, action: Tensor, frozen: bool = False) -> Tensor:
         """[..., F], [..., size] -> [2, ...]. If `frozen`, no gradient reaches the weights."""
         x = torch.cat([z, 2 * action], -1).flatten(0, -2).expand(2, -1, -1)
-        for layer, (weight, bias) in enumerate(zip(self.weights, self.biases, strict=True)):
+        for layer, (weight, bias) in enumerate(self._layers):
             x = x.relu() if layer else x
             x = torch.baddbmm(bias.detach(), x, weight.detach()) if frozen else torch.baddbmm(bias, x, weight)
         return x.reshape(2, *z.shape[:-1])
 
 
-class Sac(nn.Module):
+class Sac(_Head):
     """Soft actor-critic for an action in blocks. Q is the sum, over the blocks given, of the mean over their items."""
 
     def __init__(self, actors: dict[str, Actor], temperature: float, target_entropy: float) -> None:
-        super().__init__()
+        super().__init__(nn.ModuleDict({name: TwinCritic(a.features + a.size, a.width) for name, a in actors.items()}))
         self._actors, self._target_entropy = actors, target_entropy
-        self.critics = nn.ModuleDict({name: TwinCritic(a.features + a.size, a.width) for name, a in actors.items()})
-        self.targets = copy.deepcopy(self.critics).requires_grad_(False)
         self.log_temperature = nn.ParameterDict({name: torch.tensor(math.log(temperature)) for name in actors})
 
     @torch.no_grad()
     def soft_value(self, z: Blocks) -> Tensor:
         """[B, 1]: the bracket of eq. 31."""
-        return self._sampled_value(self.targets, z)[0]
+        return self._sampled_value(self.target, z)[0]
 
     def critic_loss(self, z: Blocks, action: Blocks, wanted: Tensor) -> Tensor:
         """Eq. 32. `wanted` is [B, 1], or [B, n] if each item of a single block has a reward of its own."""
-        values = [self.critics[name](z[name], action[name]) for name in z]
+        values = [self.online[name](z[name], action[name]) for name in z]
         value = values[0] if wanted.shape[-1] > 1 else _pooled(values)
         return 2 * _error(value, wanted)
 
     def actor_loss(self, z: Blocks) -> Tensor:
         """Eqs. 33 and 34. The encoder learns from the critics alone."""
-        value, log_densities = self._sampled_value(self.critics, {name: x.detach() for name, x in z.items()})
+        value, log_densities = self._sampled_value(self.online, {name: x.detach() for name, x in z.items()})
         loss = -value.mean()
         for name, log_density in log_densities.items():
             shortfall = log_density.detach().mean() / self._actors[name].size + self._target_entropy
@@ -134,7 +139,8 @@ class Sac(nn.Module):
 
 
 def _pooled(values: list[Tensor]) -> Tensor:
-    return torch.stack([value.mean(-1, keepdim=True) for value in values]).sum(0)
+    first, *others = (value.mean(-1, keepdim=True) for value in values)
+    return sum(others, first)
 
 
 def _error(value: Tensor, wanted: Tensor) -> Tensor:

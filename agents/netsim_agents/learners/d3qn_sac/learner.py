@@ -12,7 +12,7 @@ from netsim.learning import Learner, Task
 from netsim.physics.arrays import to_numpy
 from netsim_agents.learners.d3qn_sac.agent import D3qnSac, fitting_station
 from netsim_agents.learners.d3qn_sac.experience import Explorer, Replay
-from netsim_agents.learners.d3qn_sac.heads import Blocks, D3qn, Sac, follow
+from netsim_agents.learners.d3qn_sac.heads import Blocks, D3qn, Sac
 from netsim_agents.learners.d3qn_sac.policy import of_chosen, seeded_policy
 from netsim_agents.learners.d3qn_sac.settings import settings_of
 
@@ -25,7 +25,7 @@ class D3qnSacLearner(Learner):
     """Its options are the fields of `Settings`; `preset` is "tuned" or "paper"."""
 
     trains = "d3qn-sac"
-    default_steps = 60
+    default_steps = 20
 
     def __init__(self, preset: str = "tuned", **options: Any) -> None:
         self.settings = settings_of(preset, options)
@@ -68,14 +68,19 @@ class D3qnSacLearner(Learner):
     def _collect(self, task: Task) -> dict[str, float]:
         network = task.draw_network()
         index, count = task.networks.index(network), self.settings.episodes
-        explorer = Explorer(self.settings, self.policy, demonstrate=task.episodes < self.settings.warm_episodes)
+        warming = task.episodes < self.settings.warm_episodes
+        explorer = Explorer(self.settings, self.policy, demonstrate=warming)
         rollout = task.rollout(explorer, count if network.scenario.in_step else 1, network=network)
         rows = explorer.transitions(rollout)
         self.replay.add(rows | {"scenario": np.full(len(rows["goes_on"]), index)})
         figures = {name: float(to_numpy(values).mean()) for name, values in rollout.summary.items()}
         weight = min(count / 256, 1) if self.usual_bps[index] else 1
         self.usual_bps[index] += weight * (max(figures["sum_rate_bps"], 1) - self.usual_bps[index])
-        shown = ("energy_efficiency_bit_per_j", "pu_violation_rate", "arrival_error_m")
+        if warming:
+            return {}  # these figures are greedy's
+        # The reward that is learnt from changes its unit, so the curve has a fixed one: Mbit/J.
+        figures["reward"] = figures["energy_efficiency_bit_per_j"] / 1e6 - float(rows["penalty"].mean())
+        shown = ("reward", "energy_efficiency_bit_per_j", "pu_violation_rate", "arrival_error_m")
         return {name: figures[name] for name in shown if name in figures}
 
     def _reward(self, rows: Rows, rate_bps: Tensor, penalty: Tensor, pays: bool) -> Tensor:
@@ -92,8 +97,8 @@ class D3qnSacLearner(Learner):
         self.optimiser.zero_grad()
         (d3qn_loss + critic_loss + actor_loss).backward()
         self.optimiser.step()
-        follow(self.d3qn.target, self.d3qn.online, self.settings.polyak)
-        follow(self.sac.targets, self.sac.critics, self.settings.polyak)
+        self.d3qn.follow(self.settings.polyak)
+        self.sac.follow(self.settings.polyak)
         return torch.stack([d3qn_loss, critic_loss]).detach()
 
     def _joint_losses(self, rows: Rows, after: Rows) -> tuple[Tensor, Tensor, Tensor]:

@@ -56,8 +56,8 @@ class Settings:
 
     warm_episodes: int = 64
     episodes: int = 32  # in one step
-    updates_per_slot: float = 0.125
-    minibatch: int = 128
+    updates_per_slot: float = 0.1
+    minibatch: int = 192
     replay: int = 60_000  # transitions
 
     def __post_init__(self) -> None:

@@ -1,0 +1,40 @@
+"""Rewards for the Gymnasium environments."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from netsim.network import Network
+
+Rows = dict[str, np.ndarray]  # one slot, by trace dataset; or an episode's figures
+_UNIT_BIT_PER_HZ_S = 10.0
+_UNIT_W = 100.0
+
+
+@dataclass(frozen=True)
+class Reward:
+    """The secondary users' rate, in units of 10 bit/s/Hz over the whole band, less two penalties.
+
+    With `per_power`, and where there are UAVs, the rate is divided by their propulsion power in units of 100 W.
+    """
+
+    per_power: bool = True
+    violation_penalty: float = 2.0  # if every primary transmission of a slot is beyond its limit
+    arrival_penalty_per_m: float = 0.05
+
+    def __call__(self, rows: Rows, network: Network) -> np.ndarray:
+        """One slot's reward, [...]."""
+        scenario = network.scenario
+        queued = network.users.queued.any()
+        rate_bps = rows["traffic/delivered_bits"] / scenario.time.slot_s if queued else rows["users/rate_bps"]
+        reward = (rate_bps * ~network.users.primary).sum(-1) / scenario.spectrum.bandwidth_hz / _UNIT_BIT_PER_HZ_S
+        if self.per_power and network.uavs:
+            reward = reward * _UNIT_W / np.maximum(rows["uavs/power_w"].sum(-1), 1e-9)
+        if "primary/violations" in rows:
+            share = rows["primary/violations"] / np.maximum(rows["primary/transmissions"], 1)
+            reward = reward - self.violation_penalty * share
+        return reward
+
+    def final(self, summary: Rows, network: Network) -> np.ndarray | float:
+        """What is added at the mission's end, [...]."""
+        return -self.arrival_penalty_per_m * summary.get("arrival_error_m", 0.0)
