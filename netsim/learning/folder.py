@@ -50,6 +50,8 @@ def earlier_record(folder: Path, settings: dict[str, Any], resume: bool, force: 
         choice = "--resume to continue it or " * (folder / RECORD).exists()
         raise InputError(f"{folder} exists; choose another name, or pass {choice}--force to replace it")
     record = read_record(folder)
+    if record.get("spent") and not (folder / STATE).exists():
+        raise InputError(f"cannot resume {folder}: {STATE} is missing, and starting again would replace its weights")
     for key, before, now in _differences(record.get("settings"), json.loads(json.dumps(settings))):
         raise InputError(f"cannot resume {folder} with other settings: {key} was {before}, and is now {now}")
     return record

@@ -14,7 +14,7 @@ from typing import Any
 import numpy as np
 import torch
 
-from netsim.control.loading import construct, find_class, split_options
+from netsim.control.loading import construct, find_class, registered, split_options
 from netsim.errors import InputError, RunError
 from netsim.files import sha256
 from netsim.learning import folder as folders
@@ -28,6 +28,7 @@ from netsim.scenario.vary import Vary, combinations, parse_vary, with_choice
 DEFAULT_MINUTES = 10.0
 MAX_COMBINATIONS = 1000
 MAX_EVAL_EPISODES = 100_000
+_GROUP = "netsim.learners"
 _FLAGS = ("seed", "device", "eval_episodes", "eval_every")
 
 
@@ -162,7 +163,10 @@ def _load_learner(source: str | Learner) -> tuple[Learner, dict[str, Any]]:
         learner, name, options = source, type(source).__name__, {}
     else:
         name, options = split_options(str(source))
-        learner_class = find_class(name, "netsim.learners")
+        known = registered(_GROUP)
+        if name not in known and (name in registered() or Path(name).is_dir()):
+            raise InputError(f"{name} is not a learner; installed: {', '.join(known)}")
+        learner_class = find_class(name, _GROUP)
         if not (isinstance(learner_class, type) and issubclass(learner_class, Learner)):
             raise InputError(f"{name} is not a subclass of netsim.learning.Learner")
         learner = construct(learner_class, name, options)

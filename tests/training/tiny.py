@@ -19,7 +19,10 @@ class Power(netsim.Controller):
     def act(self, obs):
         torch.rand(1)  # evaluation must not shift the learner's draws
         schedule, beams = np.full_like(obs.issued.schedule, -1), np.zeros_like(obs.issued.beams)
-        schedule[..., -1, 0, 0], beams[..., -1, 0, 0, 0] = len(obs.network.users) - 1, 0.5 + 0.4 * np.sin(self.value)
+        schedule[..., -1, 0, 0] = len(obs.network.users) - 1
+        beams[..., -1, 0, 0, 0] = [0.05, 0.15, 0.45][
+            int(10 * np.nan_to_num(self.value)) % 3
+        ]  # one for each power level
         return netsim.Action(schedule=schedule, beams=beams)
 
 
@@ -52,6 +55,9 @@ class Tiny(Learner):
 
     def controller(self):
         return Power(value=self.value.item())
+
+    def score(self, result):
+        return result.summary["sum_rate_bps"]
 
     def weights(self):
         return {"value": self.value.detach()}
