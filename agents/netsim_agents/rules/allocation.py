@@ -21,17 +21,18 @@ class Allocation:
         self.levels_w = level_table_w(network, stations)
         self._primaries = stations[network.stations.primary[stations]]
         self._secondary = ~network.stations.primary
-        self._share = self._secondary[stations].sum() / max(self._secondary.sum(), 1) or 1.0
+        self._share = float(self._secondary[stations].sum() / max(self._secondary.sum(), 1)) or 1.0
         self._top_w = np.array(
             [top_power_w(network, p, len(network.stations.members[p])) for p in self._primaries], float
         )
         episodes, count, _, subchannels = blocks.gain.shape
         # Pricing keeps blocks on the last axis, since NumPy is slow along axes as short as stations or levels.
-        self._gain = blocks.gain.transpose(1, 2, 0, 3).reshape(count, len(users), -1).astype(float)  # [S, U, B D]
+        self._gain = blocks.gain.transpose(1, 2, 0, 3).reshape(count, len(users), -1).copy()  # [S, U, B D]
         self._din_w = blocks.din_w.swapaxes(0, 1).reshape(len(users), -1)
         self._victims = np.flatnonzero(np.isfinite(blocks.budget_w).any((0, 2)))  # of stations planned elsewhere
         self._budget_w = blocks.budget_w[:, self._victims].swapaxes(0, 1).reshape(-1, episodes * subchannels)
-        self._apart = 1 - np.eye(count)[..., None]
+        self._apart = 1 - np.eye(count, dtype=blocks.gain.dtype)[..., None]
+        self._real_levels_w = self.levels_w.astype(blocks.gain.dtype)[..., None]
         self.user, self.power_w = np.full((episodes, count, subchannels), -1), np.zeros((episodes, count, subchannels))
         self.room = np.where(
             blocks.wanting & np.isin(users.station, stations) & ~users.primary, users.max_subchannels, 0
@@ -42,16 +43,20 @@ class Allocation:
         self._settle(*(index.ravel() for index in np.indices((episodes, subchannels))))
 
     def _place_primaries(self) -> None:
-        """Each takes its best free block, away from other primary stations where it can."""
+        """Each takes its best free block, away from other primary stations where it can.
+
+        The weakest chooses first; but where blocks are too few, the weakest are the ones left out.
+        """
         blocks, episodes = self._blocks, np.arange(len(self.user))
         for station, top_w in zip(self._primaries, self._top_w, strict=True):
-            for member in self._network.stations.members[station]:
-                others_w = (blocks.gain[:, :, member] * self.power_w).sum(1)
-                quality = (blocks.gain[:, station, member].astype(float) + TINY) / (blocks.din_w[:, member] + others_w)
-                free = self.user[:, station] < 0
-                rows = episodes[blocks.wanting[:, member] & free.any(1)]
-                best = np.where(free, quality, -1)[rows].argmax(1)
-                self.user[rows, station, best], self.power_w[rows, station, best] = member, top_w
+            members = self._network.stations.members[station]
+            others_w = np.einsum("bsud,bsd->bud", blocks.gain[:, :, members], self.power_w)
+            quality = (blocks.gain[:, station, members].astype(float) + TINY) / (blocks.din_w[:, members] + others_w)
+            strength = np.where(blocks.wanting[:, members], quality.max(2), -1)
+            for place in strength.argsort(1, kind="stable")[:, -self.user.shape[2] :].T:
+                rows = episodes[strength[episodes, place] >= 0]
+                best = np.where(self.user[rows, station] < 0, quality[rows, place[rows]], -1).argmax(1)
+                self.user[rows, station, best], self.power_w[rows, station, best] = members[place[rows]], top_w
 
     def gains(self) -> np.ndarray:
         """[B, D, U, K]: the change in the secondary sum of spectral efficiency; -inf for a link that is barred."""
@@ -97,14 +102,13 @@ class Allocation:
 
         It also sets the primary levels in `power_w`.
         """
-        users, primaries, levels_w = self._network.users, self._primaries, self.levels_w[..., None]
+        users, primaries, levels_w = self._network.users, self._primaries, self._real_levels_w
         column, each = episode * self.user.shape[2] + block, np.arange(len(block))
         gain, din_w = self._gain.take(column, 2), self._din_w.take(column, 1)  # [S, U, C], [U, C]
         to_holder = gain.reshape(len(gain), -1).take(np.maximum(user, 0) * len(each) + each, 1)  # [from, to, C]
         direct, holder_din_w = to_holder.diagonal().T, din_w[user, each]
         to_holder = to_holder * self._apart
-        added_w = to_holder[:, None] * levels_w[..., None]  # [S, K, to, C]
-        secondary_w = power_w * self._secondary[:, None]
+        secondary_w = power_w.astype(gain.dtype) * self._secondary[:, None]
 
         open_ = (user < 0)[:, None]
         if self._victims.size:
@@ -118,20 +122,27 @@ class Allocation:
             if len(primaries) > 1:  # the others at their worst
                 floor_w = floor_w + self._top_w @ ((user[primaries] >= 0) * to_holder[primaries, station])
             now_w = (secondary_w * to_holder[:, station]).sum(0) / self._share
-            after_w = now_w + added_w[:, :, station] / self._share
+            after_w = now_w + levels_w * (to_holder[:, None, station] / self._share)
             per_w = users.min_sinr[victim] / (HEADROOM**2 * np.maximum(direct[station], TINY))
             power_w[station] = served * own_w[own_w[:-1].searchsorted(per_w * (floor_w + now_w))]
             need_w = per_w * (floor_w + after_w)
             safe = (need_w <= own_w[-1]) & (after_w <= users.max_interference_w[victim] * HEADROOM**2)
             open_ = open_ & (~served | safe & (direct[station] > 0))
-            rises_w.append((own_w[own_w[:-1].searchsorted(need_w)] - power_w[station]) * served)
+            rise_w = (own_w[own_w[:-1].searchsorted(need_w)] - power_w[station]) * served
+            rises_w.append(rise_w.astype(gain.dtype))
 
+        power_w = power_w.astype(gain.dtype)
         signal_w, before_w = secondary_w * direct, holder_din_w + np.einsum("sc,stc->tc", power_w, to_holder)
-        after_w, heard_w = added_w + before_w, (din_w + np.einsum("sc,suc->uc", power_w, gain))[:, None]
+        heard_w = (din_w + np.einsum("sc,suc->uc", power_w, gain))[:, None]
+        after_w = to_holder[:, None] * levels_w[..., None]  # [S, K, to, C]: the largest array, so it is reused
+        after_w += before_w
         for station, rise_w in zip(primaries, rises_w, strict=True):
             after_w += rise_w[:, :, None] * to_holder[station]
             heard_w = heard_w + rise_w[users.station] * gain[station, :, None]
-        harm = np.log2(((1 + signal_w / before_w) / (1 + signal_w / after_w)).prod(2))
+        kept = np.divide(signal_w, after_w, out=after_w)
+        kept += 1
+        kept /= 1 + signal_w / before_w
+        harm = -np.log2(kept, out=kept).sum(2)
         own = np.log2(1 + gain[users.station, np.arange(len(users)), None] * levels_w[users.station] / heard_w)
         return np.where(open_[users.station], own, -np.inf), harm[users.station]
 
