@@ -6,7 +6,7 @@ import numpy as np
 
 from netsim.errors import RunError
 from netsim.network import Network
-from netsim.physics.arrays import Array, abs2, cast, is_numpy, put
+from netsim.physics.arrays import Array, abs2, cast, every, is_numpy, put
 
 FIELDS = {"flight": ("acceleration_mps2",), "surface": ("coefficients",), "radio": ("schedule", "beams")}
 _LARGEST = 1e15  # its square still fits single precision
@@ -70,8 +70,11 @@ class ActionCheck:
                 raise RunError(f"{name} cannot hold values of type {given}")
             value = cast(value, dtype)
         if name == "schedule":
-            if value.min() < -1 or value.max() >= self._users:
+            if not every((value >= -1) & (value < self._users)):
                 raise RunError(f"schedule holds an index outside -1 to {self._users - 1}")
-        elif not (np.vdot(value, value).real if is_numpy(value) else abs2(value + 0j).sum()) < _LARGEST**2:
+        elif (
+            not (np.vdot(flat := value.ravel("K"), flat).real if is_numpy(value) else abs2(value + 0j).sum())
+            < _LARGEST**2
+        ):
             raise RunError(f"{name} holds NaN, infinity or a value past {_LARGEST:g}")
         return value

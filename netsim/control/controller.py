@@ -11,7 +11,7 @@ from netsim.control.action import FIELDS, Action, ActionCheck
 from netsim.control.observation import Observation
 from netsim.errors import InputError
 from netsim.network import Future, Network
-from netsim.physics.arrays import Array, like, namespace
+from netsim.physics.arrays import Array, every, like, where
 from netsim.scenario import PARTS, Scenario
 from netsim.scenario.draws import Draws, Purpose, Seeds
 
@@ -54,18 +54,20 @@ class Setup:
         return ActionCheck(self.network, self.lead, self.device)
 
     def merged(self, part: str, own: Array, others: Array) -> Array:
-        """One Action field with the rows of this controller's devices from `own`, and the rest from `others`."""
+        """A new Action field with the rows of this controller's devices from `own`, and the rest from `others`."""
         mine = self._mine[part]
-        return namespace(own).where(
-            like(mine.reshape((-1,) + (1,) * (own.ndim - len(self.lead) - 1)), own), own, others
-        )
+        if mine is None:
+            return own.copy("K") if type(own) is np.ndarray else own.clone()
+        return where(like(mine.reshape((-1,) + (1,) * (own.ndim - len(self.lead) - 1)), own), own, others)
 
     @cached_property
-    def _mine(self) -> dict[str, np.ndarray]:
-        shapes = self.network.command_shapes()
-        masks = {part: np.zeros(shapes[FIELDS[part][0]][0], bool) for part in PARTS}
-        for part, mask in masks.items():
+    def _mine(self) -> dict[str, np.ndarray | None]:
+        """For each part, a mask over its devices; None if this controller has them all."""
+        masks: dict[str, np.ndarray | None] = {}
+        for part in PARTS:
+            mask = np.zeros(self.network.command_shapes()[FIELDS[part][0]][0], bool)
             mask[self.indices(part)] = True
+            masks[part] = None if every(mask) else mask
         return masks
 
     @cached_property

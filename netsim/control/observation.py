@@ -105,12 +105,12 @@ class Observation:
         """This observation as a later turn would see it, once these Action fields are issued."""
         return Observation(self.network, self.slot, self.uavs, self.users, Action(**vars(self.issued) | commands))
 
-    def episode(self, index: int) -> "Observation":
-        """One episode of a batch."""
+    def episode(self, index: int | np.ndarray) -> "Observation":
+        """One episode of a batch, or several."""
         return _indexed(self, index)
 
 
-def _indexed(value: Any, index: int) -> Any:
+def _indexed(value: Any, index: int | np.ndarray) -> Any:
     if dataclasses.is_dataclass(value):
         fields = [field.name for field in dataclasses.fields(value) if field.init]
         return type(value)(*(_indexed(vars(value)[name], index) for name in fields))  # type: ignore[misc]

@@ -83,7 +83,7 @@ class CommandedStation(Device):
 
     def limited(self, *command: Array) -> tuple[tuple[Array, ...], Any]:
         asked, beams = command
-        xp, asked_w, kept = namespace(beams), norm2(beams), like(self._own, asked)[asked]
+        xp, asked_w, kept = namespace(beams), norm2(beams), like(self._own, asked).take(asked)
         if self._padded:
             kept, beams = kept & like(self._exists[:, 0], kept), beams * like(self._exists, beams)
         power_w = (norm2(beams) if self._padded else asked_w) * kept
@@ -104,10 +104,10 @@ class CommandedStation(Device):
 
     def _within_limits(self, user: np.ndarray, asked_w: np.ndarray, kept: np.ndarray, power_w: np.ndarray) -> bool:
         """Most commands need no cut, and finding that out is much less work than cutting."""
-        if not ((kept == (user >= 0)) & (power_w == asked_w)).all():
+        if not every((kept == (user >= 0)) & (power_w == asked_w)):
             return False
         flat = (*user.shape[:-2], -1)
-        if self._budget_binds and (power_w.reshape(flat).sum(-1) > self._budget_w * (1 + ROUNDING)).any():
+        if self._budget_binds and not every(np.add.reduce(power_w, (-2, -1)) <= self._budget_w * (1 + ROUNDING)):
             return False
         if self._levels_w.size and ((level_scale(power_w, self._levels_w) == 1) != kept).any():
             return False

@@ -41,7 +41,7 @@ class Simulation:
         self.env = simpy.Environment()
         self._clock = clock = SlotClock(self.env, scenario.time)
         self._log: list[Message] = []
-        clock.on_slot.append(lambda: self._log.append(Message(0, EVERYONE, EVERYONE, *[int(self.env.now)] * 2, None)))
+        clock.on_slot.append(self._log_slot)
         self._board = board = Switchboard(clock, network, seeds, device, self._log)
 
         def idle(part: str, index: int) -> tuple[Array, ...]:
@@ -77,6 +77,10 @@ class Simulation:
         self._paused, self._answer = self.env.event(), self.env.event()
         self.finished = False
         self.env.process(self._transmit(slots or network.slots))
+
+    def _log_slot(self) -> None:
+        now_ns = int(self.env.now)
+        self._log.append(Message(0, EVERYONE, EVERYONE, now_ns, now_ns, None))
 
     def run(self) -> dict[str, Array]:
         """Run to the end, and give the summary."""

@@ -6,6 +6,7 @@ An *end* is a station or a surface (E = S + R). A *port* is one of their padded 
 
 import math
 from functools import cached_property
+from typing import Any
 
 import numpy as np
 
@@ -22,6 +23,9 @@ from netsim.scenario.schema import Key
 
 
 class Propagation:
+    real: Any  # the NumPy types of channels and beams
+    complex: Any
+
     def __init__(
         self, scenario: Scenario, stations: Stations, surfaces: Surfaces, users: Users, own: OwnModels
     ) -> None:

@@ -59,8 +59,8 @@ def cast(x: Array, dtype: Any) -> Array:
 
 def read_only(x: Array) -> Array:
     """Lock an array that the engine shares with controllers."""
-    if isinstance(x, np.ndarray):
-        x.setflags(write=False)
+    if type(x) is np.ndarray:
+        x.setflags(False)
     return x
 
 
@@ -70,10 +70,12 @@ def read_only(x: Array) -> Array:
 def where(condition: Array, x: Array, y: Array) -> Array:
     if type(condition) is bool:
         return x if condition else y
-    return namespace(condition).where(condition, x, y)
+    return (np if type(condition) is np.ndarray else namespace(condition)).where(condition, x, y)
 
 
 def every(condition: Array) -> bool:
+    if type(condition) is np.ndarray:
+        return np.count_nonzero(condition) == condition.size  # a quarter of the overhead of all()
     return condition if type(condition) is bool else bool(condition.all())
 
 
@@ -94,21 +96,26 @@ def root(x: Array) -> Array:
     if type(x) is float:
         return math.sqrt(x) if x > 0 else 0.0
     if isinstance(x, _NUMPY):
-        return np.sqrt(np.maximum(x, 0))
+        return np.sqrt(np.maximum(x, 0.0))
     positive = x > 0
     return x.where(positive, 1).sqrt() * positive
 
 
+def smallest(x: Array, axis: int) -> Array:
+    return np.minimum.reduce(x, axis) if isinstance(x, _NUMPY) else x.amin(axis)
+
+
 def abs2(x: Array) -> Array:
     """Squared modulus of a complex array."""
-    return np.square(np.abs(x)) if isinstance(x, _NUMPY) else x.real**2 + x.imag**2
+    real, imag = x.real, x.imag
+    return real * real + imag * imag
 
 
 def dot(x: Array, y: Array) -> Array:
     """Sum of products over a short last axis, with no conjugate: [..., A], [..., A] -> [...]."""
     if not isinstance(x, np.ndarray) or x.shape[-1] > 8:
         return (x * y).sum(-1)
-    if x.size < 256 > y.size and x.shape[-1] > 1:
+    if x.size <= 1024 >= y.size and x.shape[-1] > 1 and (x.size < 256 > y.size or x.strides[-1] > x.itemsize):
         return np.add.reduce(x * y, -1)
     total = x[..., 0] * y[..., 0]  # NumPy reduces a short axis far more slowly than it adds slices
     for index in range(1, x.shape[-1]):
@@ -118,8 +125,10 @@ def dot(x: Array, y: Array) -> Array:
 
 def norm2(x: Array) -> Array:
     """Squared length of complex vectors: [..., A] -> [...]."""
-    if isinstance(x, np.ndarray) and x.shape[-1] == 1:
+    if x.shape[-1] == 1:
         return abs2(x[..., 0])
+    if type(x) is np.ndarray and x.size <= 1024:
+        return np.vecdot(x, x).real
     return dot(x, x.conj()).real
 
 

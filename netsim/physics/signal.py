@@ -38,20 +38,27 @@ def link_powers_w(channels: Array, schedule: Array, beams: Array) -> tuple[Array
     Interference is summed without the signal, since subtracting it afterwards would cancel in single precision.
     """
     *lead, stations, subchannels, layers = schedule.shape
-    count = stations * layers
-    power_w = received_w(channels, beams).reshape(*lead, count, -1, subchannels)
-    user = at_least(schedule, 0).swapaxes(-1, -2).reshape(*lead, 1, count, subchannels)
-    heard_w = gather(power_w, user, -2)
+    count, (users, antennas) = stations * layers, (channels.shape[-3], channels.shape[-1])
+    # Only the scheduled users' channels are needed: [..., receiver, S, 1, D, A], with D innermost in memory.
+    by_user = channels.swapaxes(-1, -2).swapaxes(-3, -4).reshape(*lead, users, -1, subchannels)
+    user = at_least(schedule, 0).swapaxes(-1, -2).reshape(*lead, count, 1, subchannels)
+    picked = gather(by_user, user, -3).reshape(*lead, count, stations, 1, antennas, subchannels).swapaxes(-1, -2)
+    heard_w = abs2(dot(picked, beams.swapaxes(-2, -3)[..., None, :, :, :, :])).reshape(*lead, count, count, subchannels)
     own = np.arange(count)
     signal_w = heard_w[..., own, own, :].reshape(*lead, stations, layers, subchannels)
     others_w = heard_w * like(_others(count, "float32"), heard_w)
     others_w = others_w.reshape(*lead, stations, layers, stations, layers, subchannels)
-    return signal_w.swapaxes(-1, -2), (others_w[..., 0, :, :, :] if layers == 1 else others_w.sum(-4)).swapaxes(-1, -2)
+    by_source_w = others_w[..., 0, :] if layers == 1 else others_w.sum(-2)
+    return signal_w.swapaxes(-1, -2), by_source_w.swapaxes(-2, -3).swapaxes(-3, -4).swapaxes(-1, -2)
 
 
 def spectral_efficiency(sinr: Array) -> Array:
     """Shannon's log2(1 + SINR), in bit/s/Hz."""
-    return namespace(sinr).log1p(sinr) * (1 / math.log(2))
+    if type(sinr) is not np.ndarray or sinr.dtype != np.float32:
+        return namespace(sinr).log1p(sinr) * (1 / math.log(2))
+    # NumPy vectorises log but not log1p. The second term puts back what rounding took from 1 + SINR.
+    total = 1 + sinr
+    return (np.log(total) + (sinr - (total - 1)) / total) * (1 / math.log(2))
 
 
 def per_user(values: Array, schedule: Array, users: int) -> Array:

@@ -2,7 +2,7 @@
 
 import math
 
-from netsim.physics.arrays import ROUNDING, Array, abs2, at_least, cis, namespace, phase_of
+from netsim.physics.arrays import ROUNDING, Array, at_least, cis, every, namespace, phase_of, where
 
 
 def _angle_rad(coefficients: Array) -> Array:
@@ -12,8 +12,8 @@ def _angle_rad(coefficients: Array) -> Array:
 
 def passive(coefficients: Array) -> Array:
     """Cut coefficients to modulus 1."""
-    over = abs2(coefficients) > 1 + ROUNDING
-    return namespace(over).where(over, phase_of(coefficients), coefficients) if over.any() else coefficients
+    within = abs(coefficients) <= 1 + ROUNDING
+    return coefficients if every(within) else where(within, coefficients, phase_of(coefficients))
 
 
 def quantised(coefficients: Array, bits: int) -> Array:

@@ -11,6 +11,7 @@ import numpy as np
 from numpy.random.bit_generator import ISeedSequence
 
 _ANGLE_BITS = 10
+_CACHED = 20_000  # values whose working arrays fit the cache
 _TURNS = np.exp(2j * np.pi * (np.arange(2**_ANGLE_BITS) + 0.5) / 2**_ANGLE_BITS).astype(np.complex64)
 
 
@@ -61,9 +62,19 @@ class Seeds:
         return Draws(self, (int(purpose), index))
 
 
-def turn(words: np.ndarray) -> np.ndarray:
+def turn(words: np.ndarray, out: np.ndarray | None = None) -> np.ndarray:
     """A unit complex number from the low 10 bits of each word. A table is several times faster than sine and cosine."""
-    return _TURNS.take(words & (2**_ANGLE_BITS - 1), mode="clip")
+    return _TURNS.take(words & (2**_ANGLE_BITS - 1), mode="clip", out=out)
+
+
+def _gaussian(words: np.ndarray, out: np.ndarray | None = None) -> np.ndarray:
+    size = (words >> _ANGLE_BITS).view(np.int32).astype(np.float32)
+    size += 0.5
+    size *= 2.0 ** (_ANGLE_BITS - 32)
+    np.sqrt(np.negative(np.log(size, out=size), out=size), out=size)
+    values = turn(words, out)
+    values *= size
+    return values
 
 
 class Draws:
@@ -102,14 +113,13 @@ class Draws:
 
     def complex_normal(self, *shape: int) -> np.ndarray:
         """Circular Gaussian of unit power, in single precision: a Rayleigh length at one of 1,024 angles."""
-        words = self.words(*shape)
-        size = (words >> _ANGLE_BITS).view(np.int32).astype(np.float32)
-        size += 0.5
-        size *= 2.0 ** (_ANGLE_BITS - 32)
-        np.sqrt(np.negative(np.log(size, out=size), out=size), out=size)
-        values = turn(words)
-        values *= size
-        return values
+        words = self.words(math.prod(shape))
+        if words.ndim == 1 or words.size <= _CACHED:
+            return _gaussian(words).reshape(*self.lead, *shape)
+        values, step = np.empty(words.shape, np.complex64), max(1, _CACHED // words.shape[1])
+        for first in range(0, len(words), step):
+            _gaussian(words[first : first + step], values[first : first + step])
+        return values.reshape(*self.lead, *shape)
 
     def normal(self, *shape: int) -> np.ndarray:
         """Standard normal."""

@@ -13,7 +13,9 @@ from netsim.scenario.models.mobility import GaussMarkov, RandomWalk, RandomWaypo
 from netsim.scenario.models.traffic import Activity, ConstantRate, FullBuffer, OnOff, Poisson
 
 if TYPE_CHECKING:
-    MobilityModel = TrafficModel = AirframeModel = Any
+    MobilityModel = Any
+    TrafficModel = Any
+    AirframeModel = Any
 else:
     MobilityModel = one_of(Static, RandomWalk, RandomWaypoint, GaussMarkov)
     TrafficModel = one_of(FullBuffer, Poisson, ConstantRate, OnOff)

@@ -58,8 +58,8 @@ def gather_block(episode: int, pieces: list[Slots], parts: list[str]) -> Block:
         arrives = np.array([masks[index] for index in lossy]).reshape(len(lossy), -1).T
         arrived_ns[:, lossy] = np.where(arrives, arrived_ns[:, lossy], -1)
     member, message = np.nonzero(running[:, step])
-    values = [episode + member, *(x[message] for x in (pieces[0].first + step, kind, sender, receiver, sent_ns))]
-    events = dict(zip(EVENTS, [*values, arrived_ns[member, message]], strict=True))
+    fields = [episode + member, *(x[message] for x in (pieces[0].first + step, kind, sender, receiver, sent_ns))]
+    events = dict(zip(EVENTS, [*fields, arrived_ns[member, message]], strict=True))
     return Block(episode, pieces[0].first, rows, events, running)
 
 

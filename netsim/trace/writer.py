@@ -57,7 +57,7 @@ class TraceWriter:
             self._guarded(lambda: self._create(list(rows)))
         self._slots.append(Slots(slots.first, rows, slots.running, slots.issued, slots.messages))
         # A waiting slot also holds its commands and messages, and Python's own overhead.
-        self._waiting_bytes += 2 * sum(row.nbytes for row in rows.values()) + 2000 * len(slots.messages)
+        self._waiting_bytes += sum(2 * int(row.nbytes) for row in rows.values()) + 2000 * len(slots.messages)
         self._waiting_bytes += (100 + 64 * slots.running[0].size) * sum(map(len, slots.messages))
         full = self._waiting_bytes > _BLOCK_BYTES
         if full or time.monotonic() - self._flushed_s > FLUSH_S:

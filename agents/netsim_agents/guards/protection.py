@@ -16,6 +16,7 @@ from netsim.physics.arrays import (
     norm2,
     put,
     root,
+    smallest,
     stack,
     take,
     where,
@@ -124,7 +125,7 @@ class Protection:
             small, within = leak_w * count < cap_w, leak_w.sum(-3)[..., None, :, :] <= cap_w
             large = cast(at_least((~small).sum(-3), 1), leak_w.dtype)[..., None, :, :]
             cap_w = where(small | within, leak_w, (cap_w - (leak_w * small).sum(-3)[..., None, :, :]) / large)
-        scale = namespace(leak_w).min(cap_w / at_least(leak_w, cap_w), axis=-2)  # [..., X, D]
+        scale = smallest(cap_w / at_least(leak_w, cap_w), -2)  # [..., X, D]
         scale = take(join([scale, 1 + 0 * scale[..., :1, :]], -2), self._row, -2)[..., None]
         if self._levelled:
             power_w, rows = (

@@ -1,13 +1,12 @@
 """One slot's problem for stations with power levels, as NumPy tables with one flat batch axis B."""
 
-import dataclasses
 from dataclasses import dataclass
 from typing import Any, Self
 
 import numpy as np
 
 from netsim import Network, Observation
-from netsim.physics.arrays import Array, cast, gather, like, namespace, to_numpy
+from netsim.physics.arrays import Array, cast, gather, like, namespace, norm2, to_numpy
 from netsim_agents.guards import Outlook, Protection
 from netsim_agents.guards.serving import beam_towards
 
@@ -43,7 +42,7 @@ class Blocks:
         def flat(x: Array) -> np.ndarray:
             return to_numpy(x).reshape(-1, *x.shape[lead:])
 
-        gain = flat(dataclasses.replace(outlook, doubt=None).gain(most=True))
+        gain = flat(norm2(outlook.mean))
         known = flat(obs.users.known)
         if outlook.doubt is not None:
             own = (users.station == np.arange(gain.shape[1])[:, None])[..., None]

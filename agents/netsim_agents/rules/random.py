@@ -53,7 +53,10 @@ class Random(Controller):
 
     def _radio(self, obs: Observation) -> tuple[Array, Array]:
         network, draws, issued = self.setup.network, self.setup.draws, obs.issued
-        schedule, beams = np.full(issued.schedule.shape, -1), np.zeros(issued.beams.shape, network.propagation.complex)
+        schedule, beams = (
+            np.zeros(issued.schedule.shape, int) - 1,
+            np.zeros(issued.beams.shape, network.propagation.complex),
+        )
         if self._smooth.size:
             user = self._tickets[0].deal(draws.words(*self._tickets[0].shape))
             beam = draws.complex_normal(len(self._smooth), network.antennas, network.subchannels).mT * self._antennas
@@ -77,20 +80,23 @@ class Random(Controller):
         network, stations, tickets = self.setup.network, self._levelled, self._tickets[1]
         blocks, subchannels = Blocks.of(self._guard, obs, outlook), network.subchannels
         words = self.setup.draws.words(_TRIES, *tickets.shape).reshape(-1, _TRIES, *tickets.shape)
-        user = np.full((len(words), len(network.stations), subchannels), -1)
-        power_w, pending = np.zeros(user.shape, blocks.gain.dtype), np.arange(len(words))
-        protects = _Check(self._guard, blocks, stations)
+        pending, protects = np.arange(len(words)), _Check(self._guard, blocks, stations)
+        kept_user, kept_w = (
+            np.empty((len(words), len(stations), subchannels), int),
+            np.empty((len(words), len(stations), subchannels), blocks.gain.dtype),
+        )
         for attempt in range(_TRIES):
             drawn = words[pending, attempt]
             chosen = tickets.deal(drawn)
             level = ((drawn[..., :subchannels] & 0xFFF) * self._level_count >> 12) + self._first_level
             sent_w = self._levels_w.take(level) * (chosen >= 0)
-            passed = protects(pending, chosen, sent_w)
-            done = passed | (attempt == _TRIES - 1)
-            user[pending[done, None], stations], power_w[pending[done, None], stations] = chosen[done], sent_w[done]
-            pending = pending[~passed]
+            kept_user[pending], kept_w[pending] = chosen, sent_w
+            pending = pending[~protects(pending, chosen, sent_w)]
             if not pending.size:
                 break
+        shape = len(words), len(network.stations), subchannels
+        user, power_w = np.full(shape, -1), np.zeros(shape, kept_w.dtype)
+        user[:, stations], power_w[:, stations] = kept_user, kept_w
         return user, power_w, pending
 
 
@@ -128,7 +134,7 @@ class _Check:
             gain = self._gain[episodes[:, None, None], self._stations[~self._primary, None], self._others]
             leak_w = (gain * power_w[:, ~self._primary, None]).sum(1)
             broken |= (leak_w >= self._blocks.budget_w[episodes[:, None], self._others]).any(1)
-        return ~broken.any(1)
+        return broken @ np.ones(subchannels, bool) == 0
 
 
 class _Tickets:
