@@ -25,7 +25,7 @@ class Task:
     slots: int = 0  # slots simulated so far, over all episodes
 
     def draw_network(self) -> Network:
-        return self.networks[self.rng.integers(len(self.networks))]
+        return self.networks[int(self.rng.integers(len(self.networks)))]
 
     def rollout(
         self,

@@ -159,8 +159,9 @@ def _torch_for(seed: int, threads: int) -> Iterator[None]:
 
 def _load_learner(source: str | Learner) -> tuple[Learner, dict[str, Any]]:
     """The learner, and what must be the same about it when resuming."""
+    options: dict[str, Any] = {}
     if isinstance(source, Learner):
-        learner, name, options = source, type(source).__name__, {}
+        learner, name = source, type(source).__name__
     else:
         name, options = split_options(str(source))
         known = registered(_GROUP)

@@ -22,6 +22,8 @@ TINY = "train", "crn", "-c", "tiny.py:Tiny", "-o", "out", "--set", *ONE_SLOT
 
 def test_the_folder_is_the_best_controller_wherever_it_is_moved(tiny):
     done = tiny(steps=6, eval_every=1)
+    while done.best_step == done.steps < 30:
+        done = tiny(steps=done.steps + 1, eval_every=1, resume=True)
     scores = done.curves["evaluation"]["score"]
     assert scores[-1] < scores.max() == done.best_score == scores[done.best_step]
     Path("tiny.py").unlink()

@@ -1,6 +1,7 @@
 """Three encoders under the same three dense layers and two softmax heads."""
 
 from collections.abc import Iterable, Sequence
+from typing import Any
 
 import torch
 from torch import Tensor, nn
@@ -74,7 +75,7 @@ class PolicyNetwork(nn.Module):
         super().__init__()
         self._users, self._sharing = sum(shape.users), sharing
         self._heads = [shape.blocks + 1, shape.levels, self._users]
-        self.encoder = ENCODERS[kind](self._users, shape.features, widths)
+        self.encoder: Any = ENCODERS[kind](self._users, shape.features, widths)
         self.dense = _with_relu([nn.Linear(self.encoder.size, hidden), nn.Linear(hidden, hidden)])
         self.output = nn.Linear(hidden, self._users * sum(self._heads))
 
