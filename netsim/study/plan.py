@@ -131,7 +131,8 @@ class Plan:
                 raise InputError("expected keys, each with a list of values, such as {time.duration_s: [40, 60]}")
             choices: list[dict[str, Any]] = []
             for grid in grids or [{}]:
-                choices += combinations(parse_vary(grid), MAX_POINTS - len(choices))
+                plain = json.loads(json.dumps(parse_vary(grid), default=_plain))
+                choices += combinations(plain, MAX_POINTS - len(choices))
         keys = dict.fromkeys(key for choice in choices for key in choice)
         points: dict[str, Point] = {}
         for choice in choices:
@@ -176,6 +177,11 @@ class Plan:
                 for lesson in self._worker.call(identified, first, method.seeds):
                     self.lessons.append((label, {} if vary else points[0].values, lesson))
                     self.rows += [Row(label, point, f"{TRAINING}/{lesson.id}", lesson) for point in points]
+
+
+def _plain(value: Any) -> Any:
+    """NumPy's numbers and paths, as a file would give them."""
+    return value.tolist() if hasattr(value, "tolist") else str(value)
 
 
 def _value_of(scenario: dict[str, Any], key: str) -> Any:

@@ -17,6 +17,7 @@ from netsim.scenario.yamlfile import read_yaml
 
 def _listed(value: Any) -> Any:
     values = value if isinstance(value, list | tuple) else [value]
+    values = [str(item) if isinstance(item, Path) else item for item in values]
     if any(isinstance(item, bool) for item in values):
         raise ValueError("true and false mean nothing here")
     if len(set(map(repr, values))) < len(values):
@@ -95,7 +96,7 @@ class Study(Block):
     def _short_forms(cls, value: Any) -> Any:
         if isinstance(value, str | list | tuple):
             if not all(isinstance(item, str) for item in _listed(value)):
-                raise ValueError("a list holds controllers' names; for other settings write `name: {train: ...}`")
+                raise ValueError("a list holds names such as file.py:Class; to train, write `name: {train: ...}`")
             value = {item: item for item in _listed(value)}
         if not isinstance(value, Mapping):
             return value
@@ -131,7 +132,7 @@ def is_study(source: str) -> bool:
 def load_study(source: str | Path | Mapping[str, Any]) -> Study:
     """From a YAML file, or a mapping with the same keys."""
     if isinstance(source, Mapping):
-        data, places, home = dict(source), Places("study"), Path.cwd()
+        data, places, home = dict(source), Places(""), Path.cwd()
     else:
         data, lines = read_yaml(Path(source))
         data, places, home = (

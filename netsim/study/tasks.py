@@ -6,7 +6,7 @@ import json
 import os
 import re
 import time
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any, ClassVar, TypeVar
@@ -14,7 +14,7 @@ from typing import Any, ClassVar, TypeVar
 from netsim.control.assignment import assign
 from netsim.control.controller import label_of
 from netsim.control.loading import MANIFEST, construct, find_class, source_files, split_options
-from netsim.errors import InputError, RunError
+from netsim.errors import RunError
 from netsim.files import atomic, claim, sha256
 from netsim.network import Network
 from netsim.running import run
@@ -24,6 +24,7 @@ from netsim.study.folder import CELLS, TRACES, TRAINING
 from netsim.study.inputs import netsim_hashes, with_imports
 
 MAX_TASKS = 100_000
+_CHANGED = "its code or weights changed during the sweep"
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -34,7 +35,7 @@ class Task:
     source: str | None  # the controller or learner; None for the scenario's own
     seed: int
     files: tuple[Path, ...] = ()  # this and the next two come from `identified`
-    digest: str = ""  # of those files' contents and netsim's code
+    digest: str = ""  # of its code and checkpoints, and netsim's code
     id: str = ""
 
     @property
@@ -133,7 +134,7 @@ def _named_in(value: Any, weights: str | None = None) -> Iterator[Path]:
             yield Path(str(importlib.import_module(model.partition(":")[0]).__file__))
     elif isinstance(value, str):
         path = Path(re.sub(r"(?<=\.py):\w+$", "", value))
-        if os.path.isfile(path):
+        if os.path.isfile(path) and path.suffix != ".log":
             yield path
         elif value and os.path.isfile(path / MANIFEST):
             yield path / MANIFEST
@@ -144,17 +145,22 @@ def _hash(content: Any) -> str:
     return hashlib.sha256(json.dumps(content).encode()).hexdigest()
 
 
-def _inputs(task: Task) -> tuple[tuple[Path, ...], str]:
-    files = tuple(sorted(with_imports(list(task.needs()))))
-    return files, _hash([sorted((path.name, sha256(path)) for path in files), netsim_hashes()])
+def _contents(files: Iterable[Path]) -> str:
+    return _hash([sorted((path.name, sha256(path)) for path in files), netsim_hashes()])
+
+
+def _code(files: Iterable[Path]) -> str:
+    """Other files are left out, since one that a controller names may be its own output."""
+    return _contents(path for path in files if path.suffix in (".py", ".pt"))
 
 
 def identified(task: AnyTask, seeds: list[int]) -> list[AnyTask]:
     """The task for each of these seeds, with its files, digest and name."""
-    files, digest = _inputs(task)
+    files = tuple(sorted(with_imports(task.needs())))
+    contents, digest = _contents(files), _code(files)
     word, settings = task.settings()
     word = re.sub(r"[^A-Za-z0-9]+", "-", re.sub(r".*[/:]|-[0-9a-f]{16}$", "", word.rstrip("/"))).strip("-")[:40]
-    names = (f"{word or task.folder}-{_hash([task.scenario, settings, seed, digest])[:16]}" for seed in seeds)
+    names = (f"{word or task.folder}-{_hash([task.scenario, settings, seed, contents])[:16]}" for seed in seeds)
     return [
         replace(task, seed=seed, files=files, digest=digest, id=id_) for seed, id_ in zip(seeds, names, strict=True)
     ]
@@ -162,19 +168,12 @@ def identified(task: AnyTask, seeds: list[int]) -> list[AnyTask]:
 
 def perform(task: Task, output: Path) -> dict[str, Any]:
     """Do a task, and give the record that marks it finished."""
-
-    def check() -> None:
-        if _inputs(task)[1] != task.digest:
-            raise RunError(
-                "its files changed during the sweep, or this worker's netsim or controllers differ from yours"
-            )
-
-    check()
+    files = with_imports(task.needs())
+    if _code(files) != task.digest:
+        raise RunError(f"{_CHANGED}, or this worker's netsim differs from yours")
     started_s = time.process_time()
     record, made = task.work(output)
-    record = {"cpu_s": time.process_time() - started_s} | record
-    try:
-        check()
-    except (InputError, OSError) as error:
-        raise RunError(f"its files changed during the sweep: {error}") from None
-    return record | {"files": {path.relative_to(output).as_posix(): path.stat().st_size for path in made}}
+    if _code(files) != task.digest:
+        raise RunError(_CHANGED)
+    sizes = {path.relative_to(output).as_posix(): path.stat().st_size for path in made}
+    return {"cpu_s": time.process_time() - started_s, "files": sizes} | record

@@ -24,7 +24,7 @@ controllers:
   size:
     train: gcn-pg
     options: {widths: [[4, 2], [32, 64], [32, 128], [64, 128]]}   # the paper's four
-    steps: 150
+    steps: 100
     seeds: [0, 1, 2]
     eval_episodes: 1
 

@@ -7,9 +7,9 @@ episodes: 100
 batch: 100
 
 controllers:
-  gcn-pg: {train: gcn-pg, steps: 200, seeds: [0, 1, 2], eval_every: 10}
-  mlp-pg: {train: mlp-pg, steps: 200, seeds: [0, 1, 2], eval_every: 10}
-  cnn-pg: {train: cnn-pg, steps: 200, seeds: [0, 1, 2], eval_every: 10}
+  gcn-pg: {train: gcn-pg, steps: 100, seeds: [0, 1, 2], eval_every: 4}
+  mlp-pg: {train: mlp-pg, steps: 100, seeds: [0, 1, 2], eval_every: 4}
+  cnn-pg: {train: cnn-pg, steps: 100, seeds: [0, 1, 2], eval_every: 4}
   untrained gcn-pg: gcn-pg                  # the paper's "random strategy"
   random: random                            # this and the rest are not in the paper
   greedy: greedy

@@ -4,7 +4,7 @@ vary:
   csi.delay_s: [0, 0.001, 0.002, 0.005, 0.01, 0.02]
 episodes: 10
 batch: 10
-record: none                                # the traces would take about 300 MB
+record: none                                # its traces would be large
 
 controllers:
   margin for age: greedy

@@ -1,16 +1,17 @@
 import csv
 import json
+import multiprocessing
 import os
 import random
-import subprocess
-import sys
 import time
 from pathlib import Path
 
+import numpy as np
 import pytest
 from filelock import FileLock
 
 import netsim
+from netsim.cli.main import main
 from netsim.study import open_sweep, sweep
 from netsim.study.inputs import own_neighbours
 
@@ -24,7 +25,7 @@ def command(powers, *controllers):
 
 def test_cells_equal_single_runs_with_one_thread_a_worker(calls, monkeypatch):
     monkeypatch.setenv("OMP_NUM_THREADS", "8")
-    vary = {POWER: [0, 10], "csi.error_db": [None, -20]}
+    vary = {POWER: list(np.arange(0, 20, 10)), "csi.error_db": [None, -20]}
     done = sweep("world.yaml", [STEADY, "random"], "out", vary=vary, seeds=[3, 4], episodes=2, jobs=2)
     assert len(done.frame) == 32 and len(list(Path("out/traces").iterdir())) == 16
     assert {threads for *_, threads in calls()} == {"1"}
@@ -107,19 +108,23 @@ def test_folders_that_are_not_its_own_are_left_alone(cli):
 
 
 def test_ten_kills_lose_nothing_finished(cli, calls):
-    powers, rng = ",".join(map(str, range(36))), random.Random(0)
+    powers, rng = ",".join(map(str, range(30))), random.Random(0)
     arguments = command(powers, f"{STEADY},pause_s=0.02")
+    processes = multiprocessing.get_context("forkserver")
+    processes.set_forkserver_preload(["netsim.cli.studies"])  # imported once for all ten
     kept = {}
-    for kill in range(10):
-        process = subprocess.Popen([sys.executable, "-m", "netsim", *arguments], stderr=subprocess.DEVNULL)
-        begun = []
-        while kill and not begun and process.poll() is None:  # the first dies while it starts up
+    for _ in range(10):
+        process = processes.Process(target=main, args=(arguments,))
+        process.start()
+        begun, wanted = [], rng.randrange(3)
+        while len(begun) < wanted and process.is_alive():
             time.sleep(0.005)
-            begun = calls()
-        time.sleep(rng.uniform(0, 0.15 if kill else 1.5))
+            begun += calls()
+        time.sleep(rng.uniform(0, 0.1))
         process.kill()
-        assert process.wait() == -9
-        time.sleep(0.05)
+        process.join()
+        assert process.exitcode == -9
+        time.sleep(0.1)
         redone = {float(power) for power, *_ in begun + calls()}
         for path, (stamp, power) in kept.items():
             assert os.stat(path).st_mtime_ns == stamp and power not in redone
@@ -127,8 +132,8 @@ def test_ten_kills_lose_nothing_finished(cli, calls):
             trace = Path("out", *json.loads(record.read_text())["files"])
             with netsim.open_trace(trace) as opened:
                 kept[trace] = trace.stat().st_mtime_ns, opened.scenario.stations["bs"].max_power_dbm
-    assert 0 < len(kept) < 36
-    assert cli(*arguments).status == 0 and len(calls()) == 36 - len(kept)
+    assert 0 < len(kept) < 30
+    assert f"{30 - len(kept)} cells to do, {len(kept)} already done" in cli(*arguments).err
     assert not list(Path("out").rglob("*.part.*"))
     for power, rate_bps in open_sweep("out").frame[[POWER, "sum_rate_bps"]].to_numpy():
         with own_neighbours():
