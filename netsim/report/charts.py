@@ -1,6 +1,7 @@
 """A figure against a swept key, and as bars, from a tidy frame with a row an episode."""
 
 from collections.abc import Iterator, Sequence
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -28,7 +29,7 @@ def draw_metric(
         points = sorted((places[value], point) for value, point in series.groupby(series[x].map(_text)))
         at = np.array([place for place, _ in points])
         mean, half = np.array([estimate(point, metric) for _, point in points]).T / label.scale
-        look = {"color": style.colour(index), "marker": style.marker(index)}
+        look: dict[str, Any] = {"color": style.colour(index), "marker": style.marker(index)}
         axes.errorbar(at, mean, half, fmt="none", ecolor=look["color"], elinewidth=0.7, capsize=2, capthick=0.7)
         axes.plot(at, mean, linestyle="--" if oracle else "-", label=name, **look)
         hollow = np.array([_violates(point) for _, point in points])

@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 from matplotlib.axes import Axes
@@ -55,7 +56,10 @@ def draw_curve(axes: Axes, methods: Methods, curve: str = "reward", x: str | Non
         lines = [_line(run, f"{group}/{x}", name, smooth) for run in folders if name in run]
         if lines:
             at, mean, half = _combined(lines)
-            look = {"color": style.colour(index), "linestyle": ("-", "--", "-.", ":")[index // len(style.COLOURS) % 4]}
+            look: dict[str, Any] = {
+                "color": style.colour(index),
+                "linestyle": ("-", "--", "-.", ":")[index // len(style.COLOURS) % 4],
+            }
             title = style.shown(method) + f" ({len(lines)} seeds)" * (len(lines) > 1)
             style.band(axes, at, mean / label.scale, half / label.scale, label=title, linewidth=1, **look)
     axes.set(xlabel=_X_TITLES[COUNTERS.index(x)], ylabel=style.axis_title(label))

@@ -17,7 +17,7 @@ from netsim.trace.selection import ALL, Selection
 
 MAX_POINTS = 2000  # of one path
 MAX_NAMES = 20
-_FLIGHTS = ("#000000", *style.COLOURS[1:4], *style.COLOURS[5:6], style.COLOURS[7])  # not the users' colours
+_FLIGHTS = ("#000000", *style.COLOURS[1:4], style.COLOURS[7])  # not the users' colours
 _ROLES = (("secondary", style.SECONDARY, "o"), ("primary", style.PRIMARY, "D"))
 
 
@@ -27,14 +27,11 @@ def draw_map(axes: Axes, traces: Traces, episode: int = 0, slots: slice = ALL) -
         first = next(iter(parts.values()))
         _ground(axes, first)
         _users(axes, first)
-        flights = [
-            (name if len(parts) > 1 else style.shown(uav), part, index)
-            for name, part in parts.items()
-            for index, uav in enumerate(part.trace.names("uavs"))
-        ]
-        names = list(dict.fromkeys(name for name, _, _ in flights))
-        for name, part, index in flights:
-            _flight(axes, part, index, name, _FLIGHTS[names.index(name) % len(_FLIGHTS)])
+        for rank, (name, part) in enumerate(parts.items()):
+            for index, uav in enumerate(part.trace.names("uavs")):
+                # Several traces keep the colours that they have in the other plots.
+                alone = style.shown(uav), _FLIGHTS[index % len(_FLIGHTS)]
+                _flight(axes, part, index, *((name, style.colour(rank)) if len(parts) > 1 else alone))
     _frame(axes, "x", "y")
 
 
@@ -66,7 +63,8 @@ def plot_paths(movement: Movement, title: str, path: Path, force: bool = False) 
     paths_m = [path_m[:, :2] for _, path_m in movement.paths()]
     colours = [style.colour(index) for index in range(len(paths_m))]
     axes.add_collection(LineCollection(paths_m, colors=colours, linewidths=0.9))
-    axes.scatter(*np.array([path_m[0] for path_m in paths_m]).T, color=colours, s=9)
+    starts_m = np.array([path_m[0] for path_m in paths_m])
+    axes.scatter(starts_m[:, 0], starts_m[:, 1], color=colours, s=9)
     if len(paths_m) <= MAX_NAMES:
         for name, path_m in zip(movement.ids, paths_m, strict=True):
             _name(axes, name, path_m[0])
@@ -85,7 +83,7 @@ def _name(axes: Axes, name: str, point_m: Any) -> None:
 
 
 def _mark(axes: Axes, point_m: Any, marker: str, colour: str, label: str, size: float = 6) -> None:
-    look = {"markersize": size, "markeredgecolor": "white", "markeredgewidth": 0.5, "zorder": 4}
+    look: dict[str, Any] = {"markersize": size, "markeredgecolor": "white", "markeredgewidth": 0.5, "zorder": 4}
     axes.plot(point_m[0], point_m[1], marker, color=colour, label=label, **look)
 
 
@@ -96,15 +94,13 @@ def _ground(axes: Axes, part: Selection) -> None:
             (left, right), (low, high) = group.area_m.x, group.area_m.y
             tint = colours[scenario.stations[group.station].role], 0.07
             axes.add_patch(Rectangle((left, low), right - left, high - low, facecolor=tint, edgecolor="white"))
-    fixed = [(name, node, "^", colours[node.role], f"{node.role} station") for name, node in scenario.stations.items()]
-    for name, node, *look in [
-        *fixed,
-        *((*item, "s", style.COLOURS[2], "surface") for item in scenario.surfaces.items()),
-    ]:
-        if node.position_m:
-            _mark(axes, node.position_m, *look, size=7)
-            if len(fixed) <= 8:
-                _name(axes, name, node.position_m)
+    fixed = [(name, s.position_m, "^", colours[s.role], f"{s.role} station") for name, s in scenario.stations.items()]
+    fixed += [(name, s.position_m, "s", style.COLOURS[2], "surface") for name, s in scenario.surfaces.items()]
+    for name, position_m, marker, colour, label in fixed:
+        if position_m:
+            _mark(axes, position_m, marker, colour, label, size=7)
+            if len(fixed) <= MAX_NAMES // 2:
+                _name(axes, name, position_m)
 
 
 def _walks_m(part: Selection) -> tuple[np.ndarray, np.ndarray, np.ndarray]:

@@ -198,7 +198,7 @@ def _panels(parts: timelines.Parts, kind: str) -> list[Callable[..., None]]:
     flying = all("uavs/power_w" in part.trace for part in parts.values())
     limits = [panel(timelines.draw_protection, column=column) for column in timelines.limits_of(first)]
     violations = [panel(timelines.draw_violations)] * protected
-    return {
+    kinds: dict[str, list[Callable[..., None]]] = {
         "overview": [
             panel(timelines.draw_rate),
             *holders({"secondary": np.flatnonzero(~primary_users(first.trace))} if len(parts) == 1 else {}),
@@ -211,4 +211,5 @@ def _panels(parts: timelines.Parts, kind: str) -> list[Callable[..., None]]:
         "spectrum": [*holders(spectrum.user_groups(first)), *[partial(spectrum.draw_sharing, part=first)] * protected],
         "interference": [*limits, *violations],
         "queues": [panel(timelines.draw_queues, column=column) for column in timelines.QUEUE_TITLES],
-    }[kind]
+    }
+    return kinds[kind]

@@ -20,11 +20,15 @@ def selections(traces: Traces, episode: int | None, slots: slice = ALL) -> Itera
     )
     with ExitStack() as stack:
         opened = [stack.enter_context(Trace(path)) for path in paths]
-        controllers = [str(trace.attrs["controller"]) for trace in opened]
-        choices = [controllers, [trace.path.stem for trace in opened], list(map(str, paths))]
-        names = next((names for names in choices if len(set(names)) == len(names)), choices[-1])
+        choices = [
+            *([list(traces)] if isinstance(traces, Mapping) else []),
+            [trace.attrs["controller"] for trace in opened],
+            [trace.path.stem for trace in opened],
+            [f"{number}: {path}" for number, path in enumerate(paths, 1)],
+        ]
+        names = next(names for names in choices if len(set(map(shown, names))) == len(names))
         parts = {}
-        for name, trace in zip(traces if isinstance(traces, Mapping) else names, opened, strict=True):
+        for name, trace in zip(names, opened, strict=True):
             part = parts[shown(name) + " (oracle)" * bool(trace.attrs["oracle"])] = select(trace, episode, slots)
             if not part.slots:
                 raise InputError(f"{trace.path} holds no slot yet")

@@ -1,6 +1,7 @@
 """Who holds each subchannel over time."""
 
 from dataclasses import replace
+from typing import Any
 
 import numpy as np
 from matplotlib.axes import Axes
@@ -72,8 +73,8 @@ def _image(axes: Axes, part: Selection, classes: np.ndarray, colours: dict[str, 
     slot_s, step = part.trace.attrs["slot_s"], _shown(part).slots.step
     extent = part.slots.start * slot_s, part.slots.stop * slot_s, -0.5, classes.shape[1] - 0.5
     palette = ListedColormap([_FREE, *colours.values()])
-    look = {"aspect": "auto", "origin": "lower", "interpolation": "nearest"}
-    axes.imshow(classes.T, palette, vmin=-0.5, vmax=len(colours) + 0.5, extent=extent, **look)  # type: ignore[arg-type]
+    look: dict[str, Any] = {"aspect": "auto", "origin": "lower", "interpolation": "nearest"}
+    axes.imshow(classes.T, palette, vmin=-0.5, vmax=len(colours) + 0.5, extent=extent, **look)
     axes.set(xlabel="Time (s)", ylabel="Subchannel")
     axes.yaxis.set_major_locator(MaxNLocator(4, integer=True, min_n_ticks=1))
     axes.grid(False)

@@ -3,6 +3,7 @@
 import math
 from collections.abc import Callable
 from dataclasses import replace
+from typing import Any
 
 import numpy as np
 from matplotlib.axes import Axes
@@ -121,7 +122,7 @@ def draw_protection(axes: Axes, parts: Parts, column: str) -> None:
         if len(parts) == 1:
             each = axes.plot(time_s, values[:, :64], color="#b5b5b5", linewidth=0.5)
             each[0].set_label("each primary user")
-        look = {"color": style.colour(index), "marker": ".", "markersize": 2.5 * (len(time_s) <= 100)}
+        look: dict[str, Any] = {"color": style.colour(index), "marker": ".", "markersize": 2.5 * (len(time_s) <= 100)}
         axes.plot(time_s, worst.reduce(values, 1), label=name if len(parts) > 1 else "worst user", **look)
         if len(parts) == 1 and np.isnan(values).all():
             axes.text(0.5, 0.25, "none at any served primary user", transform=axes.transAxes, ha="center", fontsize=7)

@@ -53,7 +53,7 @@ def _variable(part: Selection, name: str, messages: int) -> xr.Variable:
     if dtype == "text":
         return xr.Variable(dimensions, part.trace.texts(name))
     on_disk = _OnDisk(part, name, (messages,) if axes == "M" else part.shape(name))
-    lazy = indexing.MemoryCachedArray(indexing.CopyOnWriteArray(indexing.LazilyIndexedArray(on_disk)))
+    lazy: Any = indexing.MemoryCachedArray(indexing.CopyOnWriteArray(indexing.LazilyIndexedArray(on_disk)))
     return xr.Variable(dimensions, lazy, {"units": units})
 
 

@@ -4,7 +4,7 @@ import json
 from collections.abc import Iterator
 from functools import cached_property
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, Self
+from typing import TYPE_CHECKING, Any, NamedTuple, Self
 
 import h5py
 import numpy as np
@@ -17,6 +17,7 @@ from netsim.scenario.checks import check
 from netsim.scenario.explain import explain
 from netsim.scenario.schema import Places
 from netsim.trace.format import EVENTS, FIELDS, FORMAT_VERSION
+from netsim.trace.opening import open_hdf5
 from netsim.trace.selection import ALL, select
 
 if TYPE_CHECKING:
@@ -36,6 +37,11 @@ _AXIS_LIMITS = {"E": 10**7, "T": 10**7, "M": 2**62, "K": 10**7 + 2, "N": 2**16, 
 _EVENT_ROWS = 2**18
 
 
+class Stored(NamedTuple):
+    shape: tuple[int, ...]  # when the trace was opened
+    dtype: np.dtype
+
+
 class Trace:
     """Use it in a `with` block. `file` is the h5py file; trust `slots_done`, never a dataset's length."""
 
@@ -44,7 +50,7 @@ class Trace:
         if not self.path.is_file():
             raise InputError(f"{path}: no such file")
         try:
-            self.file = h5py.File(path, "r", swmr=True)  # the only mode that opens a live or killed trace
+            self.file = open_hdf5(self.path)
         except OSError as error:
             raise InputError(f"{path}: not a netsim trace, or a truncated one ({error})") from None
         try:
@@ -52,7 +58,7 @@ class Trace:
         except InputError:
             self.close()
             raise
-        except (OSError, RuntimeError, KeyError, ValueError, TypeError) as error:
+        except (OSError, RuntimeError, KeyError, ValueError, TypeError, AttributeError) as error:
             self.close()
             raise self._damaged(error) from None
 
@@ -75,7 +81,8 @@ class Trace:
             node = self.file[name] if isinstance(link, h5py.HardLink) else None
             if node is None or (isinstance(node, h5py.Dataset) and (node.external or node.is_virtual)):
                 raise InputError(f"{self.path}: {name} links to data elsewhere, which netsim does not follow")
-        self.datasets: dict[str, h5py.Dataset] = {name: self.file[name] for name in FIELDS if name in links}
+        nodes = ((name, self.file[name]) for name in FIELDS if name in links)
+        self.datasets = {name: Stored(node.shape, node.dtype) for name, node in nodes}
         for name in ({*_ATTRIBUTES} - self.attrs.keys()) | ({*_REQUIRED, *EVENTS} - self.datasets.keys()):
             raise self._damaged(f"{name} is missing")
         self.sizes: dict[str, int] = {"3": 3}
@@ -83,6 +90,7 @@ class Trace:
             for axis, size in zip(FIELDS[name].axes, dataset.shape, strict=True):
                 if axis != "M" and (self.sizes.setdefault(axis, size) != size or size > _AXIS_LIMITS.get(axis, 10_064)):
                     raise self._damaged(f"{name} has shape {dataset.shape}")
+        self._settled = bool(self.file["episodes/finished"][()].all())
         if not ((self.slots_done >= 0) & (self.slots_done <= self.sizes["T"])).all():
             raise self._damaged("slots_done is out of range")
 
@@ -105,8 +113,12 @@ class Trace:
         if not self.file:
             raise InputError(f"{self.path} has been closed; call .load() on an array that must outlive its trace")
         try:
-            self.datasets[name].refresh()
-            return self.datasets[name][index]
+            # HDF5 breaks a dataset that is refreshed while it is open twice, so none is kept open. A finished run needs
+            # no refresh, which leaves its `file` safe to use as well.
+            dataset = self.file[name]
+            if not self._settled:
+                dataset.refresh()
+            return dataset[index]
         except (OSError, RuntimeError) as error:
             raise self._damaged(error) from None
 

@@ -131,6 +131,12 @@ def test_a_trace_with_no_slot_gives_empty_tables(flight, tmp_path, cli):
     assert [cli(command, "new.h5").status for command in ("plot", "view")] == [2, 2]
 
 
+def test_a_trace_can_be_open_twice(long):
+    with netsim.open_trace(long) as first, netsim.open_trace(long) as second:
+        held = first.file["users/present"]
+        assert all(trace["users/present"].all() for trace in (first, second, first)) and held[0].all()
+
+
 def test_wrong_names_say_what_there_is(flight, cells):
     with netsim.open_trace(flight) as trace, netsim.open_trace(cells) as grounded:
         for ask, message in [
@@ -171,6 +177,8 @@ def test_a_run_is_read_while_it_writes_and_after_it_is_killed(writer, cli):
         assert before.sizes["slot"] < after.sizes["slot"] < 10**6
         assert np.array_equal(before, after[:, : before.sizes["slot"]]) and (after.sum("user") > 0).all()
         assert list(trace.frame("episodes").finished) == [False]
+        with netsim.open_trace(path) as again:
+            assert all(one["users/present"].all() for one in (again, trace, again))
     assert cli("view", path, "-o", "live.html").status == 0
     process.kill()
     process.wait()

@@ -71,6 +71,11 @@ def test_the_map_shows_whole_flights_and_only_the_walks_of_those_present(flight,
     assert line(axes, "secondary users").get_xydata().tolist() == [[60, 0], [0, 70]]
 
 
+def test_traces_of_one_controller_and_one_file_name_stay_apart(cells, lossy):
+    figure = make_figure([cells, lossy], "rate")
+    assert [len(one.get_xdata()) for one in figure.axes[0].lines] == [6, 40] and len(labels(figure)) == 2
+
+
 def test_the_rate_is_a_mean_over_episodes_with_its_interval(cells):
     with h5py.File(cells) as file:
         rates = file["users/rate_bps"][:, :, 4:].sum(-1) / 1e6
