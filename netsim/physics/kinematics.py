@@ -43,6 +43,11 @@ def direction(flat: Array) -> Array:
     return flat / abs(flat)
 
 
+def towards(flat: Array, size: Array) -> Array:
+    """`size` with the sign of the turn from +x to `flat`. A dead heat turns left, so that rounding never decides."""
+    return where(flat.imag < -1e-6, -size, size)
+
+
 def capped(flat: Array, longest: Array) -> Array:
     """A horizontal vector, shortened if it is longer than `longest`."""
     return flat * at_most(longest / at_least(abs(flat), 1e-12), 1.0)
@@ -109,5 +114,5 @@ def nearest_level(
     least_cos = (bound_mps**2 + now_mps**2 - (hardest * step_s) ** 2) / at_least(2 * bound_mps * now_mps, 1e-12)
     cos = at_most(at_least(turn.real, least_cos), 1.0)
     sin = root(1 - cos**2)
-    next_mps = bound_mps * heading * (cos + 1j * where(turn.imag < 0, -sin, sin))
+    next_mps = bound_mps * heading * (cos + 1j * towards(turn, sin))
     return where(kept, in_disc, (next_mps - velocity_mps) / step_s)

@@ -88,7 +88,9 @@ def _read(path: Path, places: Places, children: tuple[Path, ...]) -> dict[str, A
         raise InputError(f"{path}: extends itself, directly or through other files")
     data, lines = read_yaml(path)
     for written, place in lines.items():
-        places.lines.setdefault(written, place)
+        # A list is replaced whole, so its items' lines count only if it is this file's list.
+        if not written or isinstance(written[-1], str) or places.lines[written[:-1]] == lines[written[:-1]]:
+            places.lines.setdefault(written, place)
     data = {"name": path.stem, "description": None} | data
     return _extended(data, path.parent, places, (*children, path.resolve()), lines.get(("extends",), ""))
 

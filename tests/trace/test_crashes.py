@@ -6,6 +6,7 @@ import signal
 import subprocess
 import sys
 import time
+from pathlib import Path
 
 import h5py
 import numpy as np
@@ -57,6 +58,16 @@ def test_a_killed_run_keeps_every_slot_that_it_had_counted(cli, moment):
         finally:
             process.kill()
     assert_recovers(cli, seen)
+
+
+def test_a_partial_copy_of_a_killed_run_is_refused_without_hanging(cli):
+    with subprocess.Popen(ENDLESS) as process:
+        wait_for_slots(process)
+        process.kill()
+    content = Path("run.h5").read_bytes()
+    for size in (500, 30_000, len(content) // 2):
+        Path("part.h5").write_bytes(content[:size])
+        assert cli("replay", "part.h5", "--verify").status in (1, 2)
 
 
 def test_ctrl_c_leaves_an_ordinary_file(cli):

@@ -19,6 +19,7 @@ from netsim.physics.kinematics import (
     nearest_level,
     spatial,
     split,
+    towards,
     vertical,
 )
 from netsim_agents.guards.timing import lag_slots
@@ -140,7 +141,7 @@ class _Flight:
         if not every(abs(mean_mps) >= slowest):
             # Too near to fly straight: follow an arc, as a polygon of the steps left.
             angle_rad = arc_angle_rad(abs(mean_mps) / slowest) * math.sqrt(max(steps - 2, 0) / steps)
-            angle_rad = where((velocity_mps / direction(mean_mps)).imag < 0, -angle_rad, angle_rad)
+            angle_rad = towards(velocity_mps / direction(mean_mps), angle_rad)
             arc_mps = slowest * direction(mean_mps) * math.e ** (1j * angle_rad)
             change_mps = where(abs(mean_mps) < slowest, arc_mps - velocity_mps, change_mps)
         push_mps2 = capped(change_mps / self._step_s, self._limits.max_acceleration_mps2)
@@ -151,7 +152,7 @@ class _Flight:
             return push_mps2
         # Pass the lowest speed on a tangent.
         back, sine = -direction(velocity_mps), at_most(slowest / at_least(abs(velocity_mps), 1e-9), 1.0)
-        tangent = back * (root(1 - sine**2) + 1j * where((change_mps / back).imag < 0, -sine, sine))
+        tangent = back * (root(1 - sine**2) + 1j * towards(change_mps / back, sine))
         return where(blocked, tangent * abs(push_mps2), push_mps2)
 
     def _to_height(self, wanted_mps2: Array, gap_m: Array, climb_mps: Array, steps: float) -> Array:

@@ -6,7 +6,7 @@ import numpy as np
 
 from netsim import Observation, Setup
 from netsim.physics.arrays import Array, at_least, at_most, cast, like, namespace, root, stack, where
-from netsim.physics.kinematics import arc_angle_rad, direction, spatial, split
+from netsim.physics.kinematics import arc_angle_rad, direction, spatial, split, towards
 
 TURN = 0.5  # the share of the acceleration limit used for turns; harder ones cost a fixed wing more than they gain
 ARC = 0.45  # it turns for home once the arc that would take it there needs this share
@@ -47,9 +47,9 @@ class Pursuit:
         wanting = cast(obs.users.active & like(served, obs.users.active), float)[..., None]
         count = wanting.sum(-2)
         centre_m = split((obs.users.position_m * wanting).sum(-2) / at_least(count, 1.0))[0]
-        towards_m = (centre_m - next_m) / ahead * (count[..., 0] > 0)
-        turn_rad = _angle_rad(direction(towards_m))
-        speed_mps = at_most(root(cruise_mps**2 + turn_mps2 * abs(towards_m)), spec.max_speed_mps)
+        way_m = (centre_m - next_m) / ahead * (count[..., 0] > 0)
+        turn_rad = _angle_rad(direction(way_m))
+        speed_mps = at_most(root(cruise_mps**2 + turn_mps2 * abs(way_m)), spec.max_speed_mps)
         hardest_mps2: Array = turn_mps2
         if spec.destination_m is not None and spec.min_speed_mps > 0:
             # Slowing down is costly for a wing, so it goes home on the arc that takes exactly the time left.
@@ -59,9 +59,7 @@ class Pursuit:
             off_rad = arc_angle_rad(abs(home_m) / arc_m)
             tight = arc_m <= 2 * off_rad * cruise_mps**2 / (ARC * spec.max_acceleration_mps2)
             homing = tight | (abs(bearing_rad) > off_rad)
-            turn_rad = where(
-                homing, bearing_rad + where(bearing_rad > 0, -off_rad, off_rad) * (1 - 1 / steps), turn_rad
-            )
+            turn_rad = where(homing, bearing_rad + towards(home_m, -off_rad) * (1 - 1 / steps), turn_rad)
             needed_mps = at_most(at_least(abs(home_m) / (steps * step_s), cruise_mps), spec.max_speed_mps)
             speed_mps, hardest_mps2 = (
                 where(homing, needed_mps, speed_mps),
@@ -73,4 +71,4 @@ class Pursuit:
 
 
 def _angle_rad(flat: Array) -> Array:
-    return namespace(flat).atan2(flat.imag, flat.real)
+    return towards(flat, abs(namespace(flat).atan2(flat.imag, flat.real)))
