@@ -35,6 +35,8 @@ class Pursuit:
 
     def __call__(self, obs: Observation) -> Array:
         """[..., V, 3]"""
+        if obs.slots_left == 1:  # the last acceleration moves nothing, and only costs energy
+            return 0 * obs.uavs.velocity_mps
         still = 0 * obs.uavs.velocity_mps[..., 0, :]
         return stack([self._steer(obs, uav) if uav in self._flights else still for uav in range(len(self._specs))], -2)
 
