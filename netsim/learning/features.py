@@ -22,7 +22,8 @@ def _decades(ratio: np.ndarray) -> np.ndarray:
 def _scene_m(network: Network) -> tuple[np.ndarray, float]:
     """The centre, and half the longer side, of the ground that the scenario names."""
     scenario = network.scenario
-    points: list = [node.position_m for node in (*scenario.stations.values(), *scenario.surfaces.values())]
+    points: list = [station.position_m for station in scenario.stations.values()]
+    points += [surface.position_m for surface in scenario.surfaces.values()]
     points += [*network.start_m(), *(uav.destination_m for uav in network.uavs.specs)]
     for group in scenario.users.values():
         points += [

@@ -51,6 +51,27 @@ def test_the_guards_keep_even_an_untrained_agent_safe(scenario, form):
     assert figures["cuts"] == 0
 
 
+@pytest.mark.parametrize(
+    "change",
+    [
+        {"csi.delay_s": 2, "csi.loss": 0.3, "csi.error_db": -20, "commands.delay_s": 1},
+        {"users.pu": None, "stations.pbs": None},
+        {"stations.sbs.antennas": 1, "users.su.count": 1},
+        {
+            "uavs.uav.airframe": {"model": "rotary-wing"},
+            "uavs.uav.min_speed_mps": 0,
+            "uavs.uav.start_velocity_mps": [0] * 3,
+        },
+    ],
+)
+def test_it_explores_safely_in_other_networks(change):
+    rows, rollout = explored(SMALL | change | {"uavs.uav.destination_m": [50, 0, 100]})
+    assert all(np.isfinite(values).all() for values in rows.values())
+    assert rollout.summary["sum_rate_bps"].min() > 0
+    assert rollout.summary["arrival_error_m"].max() < 5
+    assert np.max(rollout.summary.get("pu_violation_rate", 0)) < 0.05
+
+
 def test_without_guards_it_is_projected_but_neither_protects_nor_arrives():
     figures = summary("d3qn-sac,guard=false,seed=1", **{"users.pu.protection.max_interference_dbm": -120})
     assert figures["cuts"] == 0

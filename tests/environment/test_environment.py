@@ -53,7 +53,7 @@ def linear(env):
 @pytest.mark.parametrize("imports", ["netsim, gymnasium", "gymnasium"])
 def test_it_is_registered_whichever_is_imported_first(imports):
     alone = "import sys, netsim; assert 'gymnasium' not in sys.modules\n" * imports.startswith("netsim")
-    code = f"{alone}import {imports}\ngymnasium.make({ID!r}, scenario='crn'); gymnasium.make_vec({ID!r}, 2, scenario='crn')"
+    code = f"{alone}import {imports}\ngymnasium.make({ID!r}); gymnasium.make_vec({ID!r}, 2)"
     subprocess.run([sys.executable, "-c", code], check=True)
 
 
@@ -90,7 +90,7 @@ def test_the_structured_form_is_the_flat_one_in_parts():
 
 def test_actions_mean_what_the_docs_say():
     rows = []
-    overrides = SMALL | {"uavs.uav.start_velocity_mps": [0, 10, 0]}
+    overrides = SMALL | {"uavs.uav.start_velocity_mps": [0, 10, 0], "uavs.uav.destination_m": None}
     env = make(overrides=overrides, structured=True, reward=lambda slot, network: rows.append(slot) or 0)
     env.reset()
     beam = np.zeros((1, 4, 1, 4, 2))

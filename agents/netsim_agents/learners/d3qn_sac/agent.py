@@ -14,7 +14,7 @@ from netsim_agents.guards import Protection
 from netsim_agents.learners.d3qn_sac.flight import Flight
 from netsim_agents.learners.d3qn_sac.policy import Policy, of_chosen, seeded_policy
 from netsim_agents.learners.d3qn_sac.radio import Radio
-from netsim_agents.learners.d3qn_sac.settings import Settings, settings_of
+from netsim_agents.learners.d3qn_sac.settings import PRESETS, Settings, settings_of
 from netsim_agents.learners.d3qn_sac.surface import Surface, modulus_penalty, ranked_users
 
 
@@ -50,7 +50,7 @@ class D3qnSac(Controller):
         self.policy: Policy | None = None
         if weights is not None:
             self.files = (Path(weights),)
-            self._load(weights, options)
+            self._load(weights, PRESETS[preset] | options)
 
     def _load(self, path: str, options: dict[str, Any]) -> None:
         saved = load_checkpoint(path, "d3qn-sac")

@@ -13,7 +13,7 @@ SURFACE_FEATURES = 6
 
 
 def ranked_users(setup: Setup, obs: Observation, channel: Channel, station: int) -> np.ndarray:
-    """[..., RANKED_USERS]: the user that the surface helps most, then the others by gain; the last repeats if need be."""
+    """[..., RANKED_USERS]: the user that the surface helps most, then the rest by gain, padded with the last."""
     members = setup.network.stations.members[station]
     first = to_numpy(favoured_user(setup, obs, channel, 0, setup.network.users.weight))
     gain = (to_numpy(obs.users.gain)[..., station] * to_numpy(obs.users.active))[..., members]
@@ -46,7 +46,7 @@ class Surface:
             self.features = phasors.astype(np.complex64).view(np.float32)
 
     def asked(self, raw: np.ndarray) -> np.ndarray:
-        """[..., n, 2] -> [..., N]. Compact: a blend of the two users' settings, and a common turn of up to a half circle."""
+        """[..., n, 2] -> [..., N]. Compact: a blend of the two users' settings, and a turn of up to a half circle."""
         if not self._compact:
             return (raw[..., 0] + 1j * raw[..., 1]) * self._frame
         blend, turn = raw[..., 0], raw[..., 1]
