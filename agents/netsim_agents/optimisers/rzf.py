@@ -5,11 +5,12 @@ from functools import cache
 import numpy as np
 
 from netsim import Action, Controller, InputError, Observation, Setup
-from netsim.physics.arrays import TINY, Array, at_least, join, like, namespace, root, stack
+from netsim.physics.arrays import TINY, Array, at_least, cast, is_numpy, join, like, root, stack
 from netsim_agents.guards.outlook import RISK
 from netsim_agents.optimisers.downlink import Downlink, Problem
 
 _LOADING = 1e-6  # of each diagonal entry: keeps single precision stable when users' channels are parallel
+_CACHED = 16_384  # channel values eliminated at once; a larger table falls out of the cache
 
 
 class Rzf(Controller):
@@ -38,16 +39,13 @@ class Rzf(Controller):
 
 def precoded(downlink: Downlink, obs: Observation, problem: Problem, alpha: float = 1.0) -> tuple[Array, Array]:
     """The problem's schedule and beams with every secondary station's filled in, before protection."""
-    xp = namespace(problem.beams)
     *_, count, subchannels, layers = problem.schedule.shape
     users, beams = {}, {}
     for cell in downlink.cells:
         user, power_w, channels, victims = cell.streams_of(obs, problem)
         rows = channels if victims is None else join([channels, victims], -3)
-        beam = rzf_directions(rows, alpha)[..., : cell.streams, :, :]
-        size2 = (beam * beam.conj()).real.sum(-2)
-        beam = beam.conj() * (root(power_w) / at_least(root(size2), TINY))[..., None, :]
-        user = xp.broadcast_to(user, (*user.shape[:-1], subchannels))
+        beam = rzf_beams(rows, power_w, alpha)
+        user = user + like(np.zeros(subchannels, int), user)
         if cell.streams < layers:
             spare = [0] * (layers - cell.streams)
             user, beam = join([user, 0 * user[..., spare, :] - 1], -2), join([beam, 0 * beam[..., spare, :, :]], -3)
@@ -63,13 +61,24 @@ def precoded(downlink: Downlink, obs: Observation, problem: Problem, alpha: floa
     )
 
 
+def rzf_beams(channels: Array, power_w: Array, alpha: float) -> Array:
+    """Beams for the first K of K + Y rows; the others are only avoided: [..., K + Y, A, D], [..., K, 1 or D]."""
+    if is_numpy(channels) and channels.ndim > 3 and len(channels) > (step := max(_CACHED // channels[0].size, 1)):
+        pieces = (slice(first, first + step) for first in range(0, len(channels), step))
+        return join([rzf_beams(channels[piece], power_w[piece], alpha) for piece in pieces], 0)
+    direction = _directions(channels, alpha)[..., : power_w.shape[-2], :, :]
+    beam = direction.conj()
+    size = at_least(root((direction * beam).sum(-2).real), TINY)
+    return beam * cast(root(power_w) / size, beam.dtype)[..., None, :]
+
+
 @cache
 def _masks(count: int, alpha: float, dtype: str) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     eye = np.eye(count, dtype=dtype)[..., None]
     return 1 + _LOADING * eye, alpha * eye, 1 - eye
 
 
-def rzf_directions(channels: Array, alpha: float) -> Array:
+def _directions(channels: Array, alpha: float) -> Array:
     """(H H^H + alpha I)^-1 H, up to a positive factor in each row: [..., K, A, D] -> [..., K, A, D].
 
     Gauss-Jordan elimination on all subchannels at once. The matrix is positive definite, so it needs no pivoting.

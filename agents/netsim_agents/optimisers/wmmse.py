@@ -103,12 +103,13 @@ class _Plan:
         self._user = user = self._schedule.swapaxes(1, 2).reshape(episodes, subchannels, -1)
         self._weight = self._network.users.weight[user] * (user >= 0)
         self._user_scale = self._scale(self._flat(problem.din_w).swapaxes(1, 2)[(*self._where, user)])
-        self._victim, limit_w = user[..., :0], np.ones(user[..., :0].shape)
+        self._victim: np.ndarray = user[..., :0]
+        limit_w = np.ones(self._victim.shape)
         if problem.victim is not None:
             self._victim, limit_w = (self._flat(x).swapaxes(1, 2) for x in (problem.victim, problem.limit_w))
             silenced = (limit_w == 0).any(-1, keepdims=True)
             self._weight, self.first = self._weight * ~silenced, self.first * ~silenced[..., None, None]
-            can_null = self._network.stations.antennas[self._stations].min() > limit_w.shape[-1]
+            can_null = self._network.stations.antennas[self._stations].min() > self._victim.shape[-1]
             depth = _NULL_DEPTH if problem.outlook.doubt is not None and can_null else 1.0
             limit_w = np.where(silenced, np.inf, limit_w * depth)
         self._victim_scale = self._scale(limit_w)
@@ -129,7 +130,7 @@ class _Plan:
         return Links(self._to(outlook.mean, self._user) * self._user_scale, victims, self._weight)
 
     def ascent(self, outlook: Outlook, to_users: np.ndarray, to_victims: np.ndarray) -> np.ndarray:
-        """[B, R N]: the direction in which the coefficients raise the value fastest, from its slopes in the channels."""
+        """[B, R N]: the value's steepest ascent in the coefficients, from its slopes in the channels."""
         propagation = self._network.propagation
         listener = np.concatenate([self._user, self._victim], -1)
         slope = np.concatenate([to_users * self._user_scale, to_victims * self._victim_scale], 3)

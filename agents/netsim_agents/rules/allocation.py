@@ -83,7 +83,7 @@ class Allocation:
     def efficiency(self) -> np.ndarray:
         """[B, S, D]: each secondary link's spectral efficiency."""
         episodes, count, subchannels = self.user.shape
-        user, power_w = (x.swapaxes(0, 1).reshape(count, -1) for x in (self.user, self.power_w))
+        user, power_w = self.user.swapaxes(0, 1).reshape(count, -1), self.power_w.swapaxes(0, 1).reshape(count, -1)
         columns = np.arange(user.shape[1])
         heard_w = self._gain[:, user, columns] * power_w[:, None]
         sinr = heard_w.diagonal().T / (self._din_w[user, columns] + (heard_w * self._apart).sum(0))
