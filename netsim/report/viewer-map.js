@@ -119,7 +119,8 @@ function drawUsers(g, at, spot) {
     if (isViolated(user, slot)) ring(g, [x, y], 11, ink.bad, 2);
     const free = () => named.every(([a, b]) => Math.abs(a - x) > 42 || Math.abs(b - y) > 12);
     if (focus === user.index || (count / camera.zoom ** 2 <= 24 && named.length < 60 && free())) {
-      label(g, user.name, x, y - (isViolated(user, slot) ? 19 : 14), user.colour, "center");
+      const side = !idle && spot(run.stations[user.station])[1] < y ? 1 : -1; // away from its link
+      label(g, user.name, x, y + side * (isViolated(user, slot) ? 19 : 14), user.colour, "center");
       named.push([x, y]);
     }
     const doing = idle || withUnit(rate[user.index], "bit/s");
@@ -154,8 +155,9 @@ function drawUav(g, w, at, uav, index) {
   shape(g, [x, y], PLANE, 13, "#fff", -uav.heading);
   const text = `${uav.speed.toFixed(1)} m/s · ${withUnit(uav.power, "W")}`;
   const [side, align] = x > w - 130 ? [-20, "right"] : [20, "left"];
-  label(g, name, x + side, y + 8, ink.text, align);
-  label(g, text, x + side, y + 21, ink.muted, align);
+  const top = side * Math.sin(2 * uav.heading) < 0 ? y - 21 : y + 8; // clear of the path
+  label(g, name, x + side, top, ink.text, align);
+  label(g, text, x + side, top + 13, ink.muted, align);
   marks.push({ x, y, text: `${name}, ${uav.z.toFixed(0)} m up\n${text}` });
 }
 

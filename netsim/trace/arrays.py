@@ -53,8 +53,8 @@ def _variable(part: Selection, name: str, messages: int) -> xr.Variable:
     if dtype == "text":
         return xr.Variable(dimensions, part.trace.texts(name))
     on_disk = _OnDisk(part, name, (messages,) if axes == "M" else part.shape(name))
-    lazy: Any = indexing.MemoryCachedArray(indexing.CopyOnWriteArray(indexing.LazilyIndexedArray(on_disk)))
-    return xr.Variable(dimensions, lazy, {"units": units})
+    lazy: Any = indexing.LazilyIndexedArray(on_disk)
+    return xr.Variable(dimensions, indexing.MemoryCachedArray(indexing.CopyOnWriteArray(lazy)), {"units": units})
 
 
 def _coordinates(part: Selection) -> dict[str, tuple]:
