@@ -1,5 +1,6 @@
 """Small scenarios and controllers that tests share."""
 
+import itertools
 from pathlib import Path
 
 import numpy as np
@@ -47,9 +48,8 @@ def airs(scenario, overrides=(), episodes=1, slots=1):
     """The true channel of each slot, with the UAVs held at their starts."""
     laid_out, seeds = network(scenario, overrides), Seeds(0, range(episodes))
     fading, uavs_m = Fading(laid_out, seeds), np.repeat(laid_out.start_m()[None], episodes, 0)
-    return [
-        fading.next(uavs_m, crowd.position_m) for crowd, _ in zip(crowds(laid_out, seeds), range(slots), strict=False)
-    ]
+    users_m = np.array([crowd.position_m for crowd in itertools.islice(crowds(laid_out, seeds), slots)])
+    return fading.next(np.repeat(uavs_m[None], slots, 0), users_m)
 
 
 class Scripted(netsim.Controller):

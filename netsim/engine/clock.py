@@ -31,7 +31,7 @@ class Phase(IntEnum):
 class Moment(simpy.Event):
     """A timeout with a priority."""
 
-    def __init__(self, env: simpy.Environment, delay_ns: int, phase: Phase, value: Any) -> None:
+    def __init__(self, env: simpy.Environment, delay_ns: float, phase: Phase, value: Any) -> None:
         self.env, self.callbacks, self._ok, self._value = env, [], True, value
         env.schedule(self, int(phase), delay_ns)  # type: ignore[arg-type]
 
@@ -54,7 +54,7 @@ class SlotClock:
             slot = self._counts[phase]
             self._counts[phase] = slot + 1
             due_ns = slot * self._slot_ns + (self._control_ns if phase >= Phase.STEER else 0)
-            event = self._next[phase] = Moment(self.env, due_ns - int(self.env.now), phase, slot)
+            event = self._next[phase] = Moment(self.env, due_ns - self.env.now, phase, slot)
         return event
 
     def _tick(self) -> Process:

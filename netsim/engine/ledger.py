@@ -151,6 +151,8 @@ class Ledger:
 
 
 def _over_slots(values: Sequence[Array]) -> Array:
+    if type(values[0]) is np.ndarray and len(values) > 1 and values[0].size < 256:
+        return np.array(values)  # quicker for small arrays, but it would not keep the memory order of large ones
     return stack(values, -values[0].ndim - 1)
 
 

@@ -1,6 +1,8 @@
 """The air: it moves the users, fades, and carries what the stations send."""
 
-from collections.abc import Callable
+import math
+from collections.abc import Callable, Iterator
+from itertools import islice
 from typing import Any
 
 import numpy as np
@@ -15,6 +17,9 @@ from netsim.network.fading import Air, Fading
 from netsim.physics.arrays import Array, abs2, cast, dot, like, namespace, put, read_only, stack, take, where
 from netsim.physics.beams import matched_beam
 from netsim.scenario.draws import Purpose, Seeds
+
+_AHEAD_SLOTS = 25
+_AHEAD_TAPS = 20_000
 
 
 class Medium:
@@ -37,9 +42,13 @@ class Medium:
         self._clock, self._network, self._device, self._lead = clock, network, device, seeds.lead
         self._uavs, self._surfaces = uavs, surfaces
         self._crowds, self._fading = crowds(network, seeds), Fading(network, seeds)
+        # A velocity fixes a UAV's next position, but not the one after.
+        taps = math.prod(seeds.lead) * network.propagation.tap_amplitude.size
+        self._ahead = max(1, min(2 if uavs else _AHEAD_SLOTS, _AHEAD_TAPS // taps))
         self._error_draws = seeds.draws(Purpose.CSI_ERROR)
         self._measured: tuple[int, Reports] | None = None
         self._silence_w = self._zeros(len(network.users), network.subchannels, dtype=network.propagation.real)
+        self._slot_zero = self._zeros(len(network.users), dtype=int)
         self._no_uavs = self._zeros(0, 3)
         self.queues = Queues(network, seeds)
         self.self_run: list[MatchedStation] = []
@@ -61,14 +70,24 @@ class Medium:
 
     def _run(self) -> Process:
         has_queues = self._network.users.queued.any()
+        coming: Iterator[tuple[Crowd, Array, Air]] = iter(())
         while True:
             slot = yield self._clock.until(Phase.FADE)
-            self.crowd = next(self._crowds)
+            self.uavs_m, self.uavs_mps = self.of_uavs("position_m"), self.of_uavs("velocity_mps")
+            if slot % self._ahead == 0:
+                coming = self._look_ahead(min(self._ahead, self._network.slots - slot))
+            self.crowd, self.users_m, self.air = next(coming)
             self.queues.fill(slot, self.crowd.on)
             self.active = put(self.crowd.on & (self.queues.bits > 0) if has_queues else self.crowd.on, self._device)
-            self.users_m = put(self.crowd.position_m, self._device)
-            self.uavs_m, self.uavs_mps = self.of_uavs("position_m"), self.of_uavs("velocity_mps")
-            self.air = self._fading.next(self.uavs_m, self.users_m)
+
+    def _look_ahead(self, slots: int) -> Iterator[tuple[Crowd, Array, Air]]:
+        """The channel of this slot and the next few, which no command can change any more, in one pass."""
+        coming = list(islice(self._crowds, slots))
+        users_m = read_only(put(np.array([crowd.position_m for crowd in coming]), self._device))
+        steps_s = like(
+            np.arange(slots).reshape(-1, *(1,) * self.uavs_m.ndim) * self._network.scenario.time.slot_s, users_m
+        )
+        return zip(coming, users_m, self._fading.next(self.uavs_m + self.uavs_mps * steps_s, users_m), strict=True)
 
     def measurement(self) -> Reports:
         """What every user measures in this slot, worked out once for all of them."""
@@ -83,7 +102,7 @@ class Medium:
                 self._share = air.los_share, namespace(air.gain).broadcast_to(air.los_share, air.gain.shape)
             heard_w = self._heard_w(air.channel, self.coefficients(), [station.state for station in self.self_run])
             reports = Reports(
-                put(np.full(self.crowd.on.shape, slot), self._device),
+                self._slot_zero + slot,
                 self.users_m,
                 put(self.crowd.velocity_mps, self._device),
                 read_only(self.active),

@@ -21,6 +21,10 @@ from netsim.network import Network
 from netsim.physics.arrays import Array
 from netsim.scenario.draws import Purpose, Seeds
 
+# Freeing one large block teaches glibc to keep freed memory, instead of handing it back and faulting it in again in
+# every slot. The block is never touched, so it costs nothing.
+np.empty(30 * 2**20, np.uint8)
+
 
 class Simulation:
     """`device` is a torch device, or None for NumPy. `slots` stops it before the mission's end."""

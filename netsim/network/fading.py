@@ -44,18 +44,20 @@ class Fading:
         self._before_m: tuple[Array, Array] | None = None
         self._travelled_m: list[Array] = []
         self._field: Array = None
-        self._incident: Array = None
 
-    def next(self, uavs_m: Array, users_m: Array) -> Air:
-        """Advance one slot: [..., V, 3], [..., U, 3]."""
-        propagation = self._propagation
-        ends_m = propagation.ends_m(uavs_m)
-        steps_m = self._travel(users_m, ends_m)
+    def next(self, uavs_m: Array, users_m: Array) -> list[Air]:
+        """Advance by n slots, [n, ..., V, 3] and [n, ..., U, 3], in one pass unless each builds on the one before."""
+        if self._needs_travel and len(users_m) > 1:
+            return [self.next(uavs_m[slot, None], users_m[slot, None])[0] for slot in range(len(users_m))]
+        propagation, split = self._propagation, self._propagation.station_ports
+        ends_m = read_only(propagation.ends_m(uavs_m))
+        steps_m = self._travel(users_m, ends_m) if self._needs_travel else None
         shadowing = self._shadowing(steps_m, users_m) if propagation.links.random else ()
         gain, share = propagation.mean_gain(ends_m[..., None, :, :], users_m, *shadowing)
         ports_m = propagation.ports_m(ends_m)
-        users_moved_m, ports_moved_m = self._travelled_m
-        los_gain = gain * share
+        # Where nothing depends on travel, only the shape of these is used.
+        users_moved_m, ports_moved_m = self._travelled_m or (users_m[..., 0], ports_m[..., 0])
+        los_gain = read_only(gain) * share
         los = propagation.at_ports(root(los_gain)) * propagation.phasors(ports_m, users_m)
         scatter = self._scatter.next(users_moved_m, ports_moved_m)
         if scatter is None:
@@ -63,11 +65,15 @@ class Fading:
         else:
             taps = scatter * self.spread(gain - los_gain)
             taps[..., 0, :] += los
-        if propagation.hops is not None and (self._incident is None or uavs_m.shape[-2] or self._hop_scatter):
-            split = propagation.station_ports
+        incident = [None] * len(taps)
+        if propagation.hops is not None:
             hop = self._hop_scatter and self._hop_scatter.next(ports_moved_m[..., split:], ports_moved_m[..., :split])
-            self._incident = read_only(propagation.incident(ends_m, ports_m, hop)[..., None, :, :])
-        return Air(Channel(propagation, read_only(taps), self._incident), read_only(ends_m), read_only(gain), share)
+            incident = read_only(propagation.incident(ends_m, ports_m, hop)[..., None, :, :])
+        read_only(taps)
+        return [
+            Air(Channel(propagation, taps[n], incident[n]), ends_m[n], gain[n], share[n] if share.ndim > 2 else share)
+            for n in range(len(taps))
+        ]
 
     def spread(self, gain: Array) -> Array:
         """The amplitude of each tap of scattering with this total gain: [..., U, E] -> [..., U, K, M]."""
@@ -77,7 +83,6 @@ class Fading:
         before_m, self._before_m = self._before_m, (now_m[0], now_m[1])
         if before_m is None:
             self._travelled_m = self._by_port([0 * points_m[..., 0] for points_m in now_m])
-        if before_m is None or not self._needs_travel:
             return None
         steps_m = [length(now - before) for now, before in zip(now_m, before_m, strict=True)]
         self._travelled_m = [
@@ -91,7 +96,7 @@ class Fading:
     def _shadowing(self, steps_m: list[Array] | None, users_m: Array) -> tuple[Array, Array]:
         """Two Gaussian fields with Gudmundson's exponential correlation: one shadows, one decides line of sight."""
         links = self._propagation.links
-        fresh = self._shadow_draws.complex_normal(*links.kind.shape)[..., self._site]
+        fresh = self._shadow_draws.complex_normal(*links.kind.shape)[None, ..., self._site]
         fresh = like(cast(fresh, complex) * math.sqrt(2), users_m)
         if steps_m is not None:
             moved_m = steps_m[0][..., :, None] + steps_m[1][..., None, :]

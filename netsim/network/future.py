@@ -38,7 +38,7 @@ class Future:
     def along(self, uav_positions_m: np.ndarray) -> Air:
         """The channel of every slot if the UAVs fly this path, [..., T, V, 3], ready for any surface settings."""
         fading, path_m = Fading(self._network, self._seeds), np.moveaxis(np.asarray(uav_positions_m, float), -3, 0)
-        airs = [fading.next(uavs_m, crowd.position_m) for uavs_m, crowd in zip(path_m, self._crowds, strict=True)]
+        airs = fading.next(path_m, np.moveaxis(self.user_positions_m, -3, 0))
         incident = self._over_slots([air.channel.incident for air in airs]) if self._network.surfaces else None  # type: ignore[misc]
         return Air(
             Channel(self._network.propagation, self._over_slots([air.channel.taps for air in airs]), incident),

@@ -110,6 +110,7 @@ class Surfaces(_Named):
         self.elements = np.array([math.prod(grid_shape(s.elements)) for s in self._hardware], int)
         self.uav = _carriers(scenario, self._hardware)
         self.element_mask = np.arange(self.elements.max(initial=0)) < self.elements[:, None]  # [R, N]
+        self._whole = self.element_mask.all(1).tolist()
 
     def realise_one(self, index: int, coefficients: Array) -> Array:
         """What one surface makes of coefficients of modulus up to 1: [..., N] -> [..., N]."""
@@ -118,11 +119,7 @@ class Surfaces(_Named):
             coefficients = surface.quantised(coefficients, hardware.phase_bits)
         if hardware.amplitude:
             coefficients = coefficients * surface.phase_dependent_amplitude(coefficients, **dict(hardware.amplitude))
-        return (
-            coefficients
-            if self.element_mask[index].all()
-            else coefficients * like(self.element_mask[index], coefficients)
-        )
+        return coefficients if self._whole[index] else coefficients * like(self.element_mask[index], coefficients)
 
     def realise(self, coefficients: Array) -> Array:
         """The coefficients that the hardware applies when commanded: [..., R, N] -> [..., R, N]."""

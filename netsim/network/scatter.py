@@ -5,7 +5,7 @@ import math
 import numpy as np
 
 from netsim.network.links import FADINGS
-from netsim.physics.arrays import Array, cast, cis, like, namespace
+from netsim.physics.arrays import Array, cast, cis, like, where
 from netsim.scenario.draws import Draws
 
 SINUSOIDS = 32
@@ -36,15 +36,21 @@ class Scatter:
         return np.cos((order + self._draws.uniform(count, 1)) * (math.pi / SINUSOIDS))
 
     def next(self, receivers_moved_m: Array, ports_moved_m: Array) -> Array | None:
-        """This slot's taps, given the distances travelled so far, [..., X] and [..., Y]; None if nothing fades."""
-        taps = None
-        for name, where in self._where.items():
+        """The next n slots' taps, given the distances travelled by then, [n, ..., X] and [n, ..., Y].
+
+        None if nothing fades.
+        """
+        taps, (slots, *lead, _) = None, receivers_moved_m.shape
+        for name, applies in self._where.items():
             if name == "jakes":
                 values = self._jakes(receivers_moved_m, ports_moved_m)
             else:
-                values = self._fixed if name == "fixed" else self._draws.complex_normal(*self._shape)
+                if name == "fixed":
+                    values = np.broadcast_to(self._fixed, (slots, *self._fixed.shape))
+                else:
+                    values = self._draws.complex_normal(slots, *self._shape).swapaxes(0, len(lead))
                 values = like(cast(values, self._dtype), ports_moved_m)
-            taps = values if taps is None else namespace(values).where(like(where, values), values, taps)
+            taps = values if taps is None else where(like(applies, values), values, taps)
         return taps
 
     def _jakes(self, *moved_m: Array) -> Array:

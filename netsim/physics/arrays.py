@@ -168,6 +168,13 @@ def take(x: Array, index: np.ndarray, axis: int) -> Array:
     return x.take(index, axis) if isinstance(x, np.ndarray) else x.index_select(axis, like(index, x))
 
 
+def unrepeated(x: Array, axis: int) -> Array:
+    """Length 1 along an axis that only repeats one entry, as the subchannels of a flat channel do."""
+    if type(x) is np.ndarray and x.strides[axis] == 0:
+        return x[(..., slice(1)) + (slice(None),) * (-axis - 1)]
+    return x
+
+
 def as_slice(index: np.ndarray) -> slice | np.ndarray:
     """Rising indices as a slice where they leave no gap, since a view is cheaper than a copy."""
     return slice(int(index[0]), int(index[-1]) + 1) if len(index) and (np.diff(index) == 1).all() else index

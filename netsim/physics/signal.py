@@ -18,6 +18,7 @@ from netsim.physics.arrays import (
     namespace,
     scatter_add,
     to_numpy,
+    unrepeated,
 )
 
 
@@ -40,7 +41,7 @@ def link_powers_w(channels: Array, schedule: Array, beams: Array) -> tuple[Array
     *lead, stations, subchannels, layers = schedule.shape
     count, (users, antennas) = stations * layers, (channels.shape[-3], channels.shape[-1])
     # Only the scheduled users' channels are needed: [..., receiver, S, 1, D, A], with D innermost in memory.
-    by_user = channels.swapaxes(-1, -2).swapaxes(-3, -4).reshape(*lead, users, -1, subchannels)
+    by_user = unrepeated(channels, -2).swapaxes(-1, -2).swapaxes(-3, -4).reshape(*lead, users, stations * antennas, -1)
     user = at_least(schedule, 0).swapaxes(-1, -2).reshape(*lead, count, 1, subchannels)
     picked = gather(by_user, user, -3).reshape(*lead, count, stations, 1, antennas, subchannels).swapaxes(-1, -2)
     heard_w = abs2(dot(picked, beams.swapaxes(-2, -3)[..., None, :, :, :, :])).reshape(*lead, count, count, subchannels)
@@ -70,7 +71,7 @@ def per_user(values: Array, schedule: Array, users: int) -> Array:
 def level_scale(power_w: Array, levels_w: np.ndarray) -> Array:
     """The factor that rounds each power down to one of the rising `levels_w`, or to 0 below the lowest."""
     plain_w = to_numpy(power_w)
-    passed = sum(plain_w >= level_w * (1 - ROUNDING) for level_w in levels_w.tolist())
+    passed = sum((plain_w >= level_w * (1 - ROUNDING)).view(np.int8) for level_w in levels_w.tolist())
     level_w = np.concatenate([[0], levels_w]).astype(plain_w.dtype).take(passed)
     ratio = like(level_w, power_w) / at_least(power_w, TINY)
     return namespace(ratio).where(ratio > 1 - ROUNDING, 1.0, ratio)

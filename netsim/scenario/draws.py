@@ -67,7 +67,12 @@ def turn(words: np.ndarray, out: np.ndarray | None = None) -> np.ndarray:
     return _TURNS.take(words & (2**_ANGLE_BITS - 1), mode="clip", out=out)
 
 
-def _gaussian(words: np.ndarray, out: np.ndarray | None = None) -> np.ndarray:
+def uniform(words: np.ndarray) -> np.ndarray:
+    return (words + 0.5) * 2.0**-32
+
+
+def gaussian(words: np.ndarray, out: np.ndarray | None = None) -> np.ndarray:
+    """Circular, of unit power, in single precision: a Rayleigh length at one of 1,024 angles."""
     size = (words >> _ANGLE_BITS).view(np.int32).astype(np.float32)
     size += 0.5
     size *= 2.0 ** (_ANGLE_BITS - 32)
@@ -101,24 +106,26 @@ class Draws:
             # Fetch more each time, up to a size that still fits the cache, and in whole requests, which spares a copy.
             self._block = min(max(self._block * 4, count), 4096)
             pairs = (max(missing, self._block // count * count) + 1) // 2
-            rows = [generator.random_raw(pairs) for generator in self._generators]
-            fresh = (np.array(rows) if self.lead else rows[0][None]).view(np.uint32)
+            fresh = np.empty((len(self._generators), pairs), np.uint64)
+            for row, generator in zip(fresh, self._generators, strict=True):
+                row[:] = generator.random_raw(pairs)
+            fresh = fresh.view(np.uint32)  # type: ignore[assignment]
             self._ahead = np.concatenate([self._ahead, fresh], 1) if self._ahead.size else fresh
         taken, self._ahead = self._ahead[:, :count], self._ahead[:, count:]
         return taken.reshape(*self.lead, *shape)
 
     def uniform(self, *shape: int) -> np.ndarray:
         """Uniform, strictly between 0 and 1."""
-        return (self.words(*shape) + 0.5) * 2.0**-32
+        return uniform(self.words(*shape))
 
     def complex_normal(self, *shape: int) -> np.ndarray:
-        """Circular Gaussian of unit power, in single precision: a Rayleigh length at one of 1,024 angles."""
+        """Circular Gaussian of unit power, in single precision."""
         words = self.words(math.prod(shape))
         if words.ndim == 1 or words.size <= _CACHED:
-            return _gaussian(words).reshape(*self.lead, *shape)
+            return gaussian(words).reshape(*self.lead, *shape)
         values, step = np.empty(words.shape, np.complex64), max(1, _CACHED // words.shape[1])
         for first in range(0, len(words), step):
-            _gaussian(words[first : first + step], values[first : first + step])
+            gaussian(words[first : first + step], values[first : first + step])
         return values.reshape(*self.lead, *shape)
 
     def normal(self, *shape: int) -> np.ndarray:

@@ -6,7 +6,7 @@ from typing import Any, Self
 import numpy as np
 
 from netsim import Network, Observation
-from netsim.physics.arrays import Array, cast, gather, like, namespace, norm2, to_numpy
+from netsim.physics.arrays import Array, cast, gather, like, namespace, norm2, to_numpy, unrepeated
 from netsim_agents.guards import Outlook, Protection
 from netsim_agents.guards.serving import beam_towards
 
@@ -42,7 +42,8 @@ class Blocks:
         def flat(x: Array) -> np.ndarray:
             return to_numpy(x).reshape(-1, *x.shape[lead:])
 
-        gain = flat(norm2(outlook.mean))
+        gain = flat(norm2(unrepeated(outlook.mean, -2)))
+        gain = np.broadcast_to(gain, (*gain.shape[:-1], guard.network.subchannels))
         known = flat(obs.users.known)
         if outlook.doubt is not None:
             own = (users.station == np.arange(gain.shape[1])[:, None])[..., None]
