@@ -59,6 +59,7 @@ def main(arguments: list[str] | None = None) -> None:
     arguments = sys.argv[1:] if arguments is None else arguments
     if "" not in sys.path:
         sys.path.append("")  # `module:Class` finds a module in this folder, after the installed ones
+    sys.stdout.reconfigure(errors="replace")  # type: ignore[union-attr]  # a terminal may lack "±"
     try:
         build_app(arguments)(arguments, prog_name="netsim")
     except (InputError, RunError, OSError) as error:

@@ -94,7 +94,7 @@ class Observation:
         return self.network.propagation.ends_m(self.uavs.position_m)[..., : len(self.network.stations), :]
 
     def channels(self, coefficients: Array = None) -> Array:
-        """The reported channel, [..., S, U, D, A], if the surfaces are sent `coefficients` (by default, the issued ones).
+        """The reported channel, [..., S, U, D, A], if the surfaces are sent `coefficients`, or the issued ones.
 
         A user receives the sum over A of channel times beam. Phase steps and amplitude losses are allowed for.
         """

@@ -48,7 +48,7 @@ class SlotClock:
         env.process(self._tick())
 
     def until(self, phase: Phase) -> simpy.Event:
-        """The next time that this phase comes round; its value is the slot. A process must wait for it in every slot."""
+        """The next time that this phase comes round, with the slot as its value. Wait for it in every slot."""
         event = self._next.get(phase)
         if event is None or event.callbacks is None:
             slot = self._counts[phase]

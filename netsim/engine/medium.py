@@ -121,7 +121,7 @@ class Medium:
     def _heard_w(
         self, channel: Channel, coefficients: Array, states: list[tuple[Array, ...]]
     ) -> Callable[[], list[Array]]:
-        """Power from the stations that run themselves, as signal and as interference, [..., U, D] each, once asked for."""
+        """Signal and interference from the stations that run themselves, [..., U, D] each, once asked for."""
         heard: list[Array] = []
 
         def work_out() -> list[Array]:

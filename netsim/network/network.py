@@ -20,7 +20,7 @@ MAX_ARRAY = 50_000_000  # values in the largest array of one slot
 
 
 class Network:
-    """A scenario as arrays. `tracks` and `supplied` let a trace stand in for movement files and limit what code runs."""
+    """A scenario as arrays. For a replay, `tracks` stands in for movement files, and only `supplied` code runs."""
 
     def __init__(self, scenario: Scenario, tracks: Tracks | None = None, supplied: Sequence[str] | None = None) -> None:
         self.scenario = scenario

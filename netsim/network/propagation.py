@@ -161,7 +161,7 @@ class Propagation:
         centre_m = distances_m(surfaces_m, stations_m)
         far_gain, share = self.hops.gain(surfaces_m, stations_m[..., None, :, :], centre_m, None, 0.0)
         close = centre_m < like(self._close_m, centre_m)
-        # Each gain is c (ahead / d) / d^2 if close and c (ahead / d) if not, as [..., R, S A, N], the longest axis last.
+        # Each gain is c (ahead / d) / d^2 if close and c (ahead / d) if not, as [..., R, S A, N].
         ahead_m = dot(antennas_m[..., None, :, :] - surfaces_m[..., None, :], like(self._hop_normal, ends_m))
         factor = take(where(close, like(self._friis_m2, ends_m), far_gain), station, -1) * element_gain(ahead_m)
         distance_m = at_least(distances_m(antennas_m, ports_m[..., split:, :]), 1e-6)

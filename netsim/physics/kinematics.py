@@ -80,7 +80,7 @@ def feasible_acceleration(
 def vertical(
     wanted_mps2: Array, position_m: Array, climb_mps: Array, limits: FlightLimits, step_s: float
 ) -> tuple[Array, tuple[Array, Array, Array]]:
-    """The vertical acceleration applied, and the lowest speed, top speed and acceleration that it leaves in the plane."""
+    """The vertical acceleration applied, and the lowest speed, top speed and acceleration left in the plane."""
     slowest, fastest, hardest = limits.min_speed_mps, limits.max_speed_mps, limits.max_acceleration_mps2
     if limits.altitude_m is None:
         return 0.0, (slowest, fastest, hardest)

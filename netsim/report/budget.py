@@ -13,7 +13,7 @@ from netsim.scenario.draws import Seeds
 
 
 def link_budget(network: Network, seed: int) -> dict[str, np.ndarray]:
-    """Median powers on one subchannel in slot 0 of episode 0, [U] each, with every station at an even share of its power.
+    """Median powers on one subchannel in slot 0 of episode 0, [U] each, with stations' power spread evenly.
 
     Direct and reflected powers are for a matched beam and co-phased surfaces; leaks are for beams that ignore the user.
     """
@@ -82,7 +82,8 @@ def timing_lines(network: Network) -> list[str]:
 
     def line(what: str, period_s: float | None, lateness: str, loss: float) -> str:
         every = scenario.time.every(period_s)
-        return f"{what} are sent every {'slot' if every == 1 else f'{every} slots'} and arrive {lateness}; {loss:.0%} are lost."
+        often = "every slot" if every == 1 else f"every {every} slots"
+        return f"{what} are sent {often} and arrive {lateness}; {100 * loss:g}% are lost."
 
     # Controllers decide at the slot's start, so `control_s` gives a report no grace.
     csi, grace_s = scenario.csi, scenario.time.control_s

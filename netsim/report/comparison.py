@@ -8,7 +8,7 @@ from rich.table import Table
 
 from netsim.learning.curves import read_curves
 from netsim.learning.folder import read_record
-from netsim.report.tables import LABELS, number, table
+from netsim.report.tables import LABELS, number, plus_minus, table
 from netsim.study import Results, Sweep
 
 _SCORES = ("sum_rate_bps", "throughput_bps", "energy_efficiency_bit_per_j")
@@ -21,12 +21,6 @@ _SHORT = {
     "arrival_error_m": "Arrival\nerror",
     "decision_time_s": "Decision",
 }
-
-
-def plus_minus(estimate: tuple[float, float], scale: float = 1.0, signed: bool = False) -> str:
-    mean, half = estimate
-    text = "+" * (signed and mean > 0) + number(mean / scale)
-    return text + (f" ± {number(half / scale, 2)}" if half > 1e-9 * abs(mean) else "")
 
 
 def method_name(results: Results, controller: str) -> str:

@@ -8,8 +8,7 @@ from netsim.physics.arrays import abs2
 from netsim.report.tables import number, result_table, table
 from netsim.running import Result
 from netsim.trace import Trace
-
-_RECEIVERS = {"flight": "uavs", "surface": "surfaces", "radio": "stations"}
+from netsim.trace.derived import message_parties
 
 
 def stored_result(trace: Trace) -> Result:
@@ -36,20 +35,6 @@ def run_tables(trace: Trace) -> list[Table]:
         table(str(trace.path), ["Run", ""], facts),
         *([result_table(result)] if result.figures["sum_rate_bps"].size else []),
     ]
-
-
-def message_ends(trace: Trace, messages: dict[str, np.ndarray]) -> list[tuple[str, str, str]]:
-    """Each message's kind, sender and receiver, by name."""
-    users, controllers = trace.names("users"), trace.controllers
-    devices = {kind: trace.names(group) for kind, group in _RECEIVERS.items()}
-    ends = []
-    for index, sender, receiver in zip(messages["kind"], messages["sender"], messages["receiver"], strict=True):
-        kind = KINDS[index]
-        if kind in devices:
-            ends.append((kind, controllers[sender], devices[kind][receiver]))
-        else:
-            ends.append((kind, users[sender], "controllers") if kind == "report" else (kind, "clock", "everyone"))
-    return ends
 
 
 def slot_tables(trace: Trace, episode: int, slot: int) -> list[Table]:
@@ -84,11 +69,10 @@ def slot_tables(trace: Trace, episode: int, slot: int) -> list[Table]:
         vectors = (map(point, row(f"uavs/{name}")) for name in ("position_m", "velocity_mps", "acceleration_mps2"))
         uavs = zip(trace.names("uavs"), *vectors, map(number, row("uavs/power_w")), strict=True)
         tables.append(table("", ["UAV", "Position m", "Velocity m/s", "Acceleration m/s²", "Power W"], uavs))
-    messages = trace.messages(episode, slot)
-    rows = [
-        (*ends, f"{sent_ns / 1e9:.9g}", "lost" if arrived_ns < 0 else f"{arrived_ns / 1e9:.9g}")
-        for ends, sent_ns, arrived_ns in zip(
-            message_ends(trace, messages), messages["sent_ns"], messages["arrived_ns"], strict=True
-        )
-    ]
+    messages, parties, rows = trace.messages(episode, slot), message_parties(trace), []
+    columns = (messages[name] for name in ("kind", "sender", "receiver", "sent_ns", "arrived_ns"))
+    for kind, sender, receiver, sent_ns, arrived_ns in zip(*columns, strict=True):
+        senders, receivers = parties[kind]
+        arrived = "lost" if arrived_ns < 0 else f"{arrived_ns / 1e9:.9g}"
+        rows.append((KINDS[kind], senders[sender], receivers[receiver], f"{sent_ns / 1e9:.9g}", arrived))
     return [*tables, table("", ["Message", "From", "To", "Sent s", "Arrived s"], rows)]

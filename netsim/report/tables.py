@@ -47,10 +47,15 @@ def number(value: float, digits: int = 4) -> str:
     return f"{value:,.0f}" if abs(value) >= 10 ** (digits - 1) else f"{value:.{digits}g}"
 
 
+def plus_minus(estimate: tuple[float, float], scale: float = 1.0, signed: bool = False) -> str:
+    """A mean, and the half-width of its interval where there is one."""
+    mean, half = estimate
+    text = "+" * (signed and mean > 0) + number(mean / scale)
+    return text + (f" ± {number(half / scale, 2)}" if half > 1e-9 * abs(mean) else "")
+
+
 def with_interval(values: np.ndarray, scale: float = 1.0) -> str:
-    """The mean, and the half-width of its 95% interval where there is one."""
-    mean, half = interval(values)
-    return number(mean / scale) + (f" ± {number(half / scale, 2)}" if half > 1e-9 * abs(mean) else "")
+    return plus_minus(interval(values), scale)
 
 
 def table(title: str, columns: Sequence[str], rows: Iterable[Sequence[object]]) -> Table:

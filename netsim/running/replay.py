@@ -57,8 +57,9 @@ def replay(
         for episode, stored in enumerate(trace.read("episodes/draws_checksum")[:begun]):
             if stored != draws_checksum(seed, episode):
                 raise RunError(
-                    f"episode {episode}: this installation draws other random numbers from seed {seed} than the one that "
-                    f"wrote the trace ({trace.attrs.get('versions')}); the trace is whole, but its world cannot be drawn again"
+                    f"episode {episode}: this installation draws other random numbers from seed {seed} than the one "
+                    f"that wrote the trace ({trace.attrs.get('versions')}); "
+                    "the trace is whole, but its world cannot be drawn again"
                 )
         if controller:
             assignments = assign(network, controller, _built_in)

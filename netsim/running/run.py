@@ -89,10 +89,8 @@ class Job:
         if size < 1:
             raise InputError(f"the batch must be at least 1, not {size}")
         size = min(size, self.episodes) if self.network.scenario.in_step else 1
-        if size * self.network.largest_array > MAX_BATCH_VALUES:
-            raise InputError(
-                f"a batch of {size:,} is past the limit of {MAX_BATCH_VALUES // self.network.largest_array:,} for this scenario"
-            )
+        if size > (most := MAX_BATCH_VALUES // self.network.largest_array):
+            raise InputError(f"a batch of {size:,} is past the limit of {most:,} for this scenario")
         firsts = range(0, self.episodes, size)
         return (
             (Seeds(self.seed, range(first, min(first + size, self.episodes)) if size > 1 else first), None)

@@ -6,7 +6,6 @@ from collections.abc import Collection
 
 import numpy as np
 
-from netsim.physics.units import dbm_to_w
 from netsim.scenario.models.airframe import FixedWing
 from netsim.scenario.models.mobility import RandomWaypoint
 from netsim.scenario.nodes import Protection, Station, Surface, Uav, UserGroup
@@ -78,9 +77,8 @@ def _station(scenario: Scenario, path: Key, station: Station) -> None:
         raise scenario.fault((*path, "max_power_dbm"), "give max_power_dbm or power_levels_dbm")
     if station.policy == "matched" and (station.power_levels_dbm or station.controller):
         raise scenario.fault((*path, "policy"), "a matched station takes no power levels and no controller")
-    if station.max_power_dbm is not None and station.power_levels_dbm:
-        if dbm_to_w(min(station.power_levels_dbm)) > dbm_to_w(station.max_power_dbm):
-            raise scenario.fault((*path, "max_power_dbm"), "is below the lowest of power_levels_dbm")
+    if station.max_power_dbm is not None and min(station.power_levels_dbm, default=-math.inf) > station.max_power_dbm:
+        raise scenario.fault((*path, "max_power_dbm"), "is below the lowest of power_levels_dbm")
 
 
 def _users(scenario: Scenario, path: Key, group: UserGroup) -> None:

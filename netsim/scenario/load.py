@@ -31,7 +31,7 @@ def find_scenario(name: str | Path, beside: Path = Path()) -> Path:
         return known[str(name)]
     if (beside / name).is_file():
         return beside / name
-    close = difflib.get_close_matches(str(name), known, 1)
+    close = difflib.get_close_matches(str(name).lower(), known, 1)
     hint = f"did you mean {close[0]}?" if close else f"shipped: {', '.join(known)}"
     raise InputError(f"{name}: no such file or shipped scenario; {hint}")
 

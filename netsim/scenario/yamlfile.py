@@ -53,8 +53,10 @@ def parse_yaml(content: bytes | str, source: str) -> tuple[Any, dict[Key, str]]:
             name, place = key_node.value, f"{source}:{key_node.start_mark.line + 1}"
             if not isinstance(name, str):
                 raise InputError(f"{place}: a key must be a plain name")
+            dotted = ".".join(map(str, (*path, name)))
+            if value_node.tag.endswith(":null") and value_node.value == "":
+                raise InputError(f"{place}: {dotted}: has no value; give one, or write null to remove the key")
             if name in own:
-                dotted = ".".join(map(str, (*path, name)))
                 raise InputError(f"{place}: {dotted}: duplicate key, first given at {lines[(*path, name)]}")
             if name != "<<":
                 lines[(*path, name)] = place
@@ -75,6 +77,8 @@ def parse_yaml(content: bytes | str, source: str) -> tuple[Any, dict[Key, str]]:
         mark = getattr(error, "problem_mark", None)
         reason = getattr(error, "problem", None) or f"not UTF-8 text ({str(error).splitlines()[0]})"
         hint = "; indent with spaces" if "'\\t'" in reason else ""
+        if isinstance(content, bytes) and "\u00a0".encode() in content:
+            hint = "; the file holds no-break spaces, which YAML does not count as spaces"
         raise InputError(f"{source}:{mark.line + 1 if mark else 1}: {reason}{hint}") from None
     except (AssertionError, ValueError, OverflowError) as error:  # the parser's own checks of directives and escapes
         raise InputError(f"{source}: not valid YAML: {error}") from None

@@ -82,7 +82,7 @@ def test_phase_steps_lose_the_published_gain(bits, loss_db):
 
 
 def test_ignoring_the_amplitude_of_each_phase_loses_5_5_db():
-    cascade, aligned, rng = rayleigh_cascades(1024, 200)
+    cascade, aligned, _ = rayleigh_cascades(1024, 200)
     surfaces = network(
         "irs-uav", {"surfaces.irs.elements": [32, 32], "surfaces.irs.amplitude": {}, "surfaces.irs.offset_m": [0, 0, 3]}
     ).surfaces

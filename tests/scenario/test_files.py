@@ -40,6 +40,7 @@ def written(text, name="mine.yaml"):
         ("csi:\n  loss: 30", ":3: csi.loss: should be less than or equal to 1, got 30"),
         ("csi:\n  loss: 0,3", ":3: csi.loss: should be a valid number"),
         ("csi:\n  loss: true", ":3: csi.loss: true and false mean nothing here"),
+        ("surfaces:\n  irs:\n    # phase_bits: 2", ":3: surfaces.irs: has no value"),
         ("csi: 5", ":2: csi: expected a block of keys"),
         ("stations:\n  sbs: {antennas: 0}", ":3: stations.sbs.antennas: should be greater than or equal to 1"),
         ("stations:\n  pbs:\n    position_m: [1, 2]", ":4: stations.pbs.position_m.2: the list is too short"),
@@ -120,7 +121,8 @@ def test_a_file_as_editors_save_it_is_the_same_scenario(saved):
 def test_extends_merges_mappings_replaces_lists_and_removes_with_null():
     written("time,id,x,y\n0,a,1,1\n99,a,2,2\n", "base/walk.csv")
     written("extends: irs-uav\nusers: {su: {count: null, movement: {path: walk.csv}}}", "base/first.yaml")
-    body = "extends: base/first.yaml\nsurfaces: {irs: null}\nstations: {pbs: {position_m: [1, 2, 3]}}\nusers: {pu: {mobility: {model: static}}}"
+    body = "extends: base/first.yaml\nsurfaces: {irs: null}\nstations: {pbs: {position_m: [1, 2, 3]}}\n"
+    body += "users: {pu: {mobility: {model: static}}}"
     scenario = netsim.load_scenario(written(body), ["stations.sbs.max_power_dbm=2e1"])
     assert (scenario.name, scenario.surfaces, scenario.users["pu"].mobility.model) == ("mine", {}, "static")
     assert (scenario.stations["pbs"].position_m, scenario.stations["pbs"].antennas) == ((1, 2, 3), 4)

@@ -50,14 +50,14 @@ class Outlook:
         return self.doubt.los.effective(self.coefficients)
 
     def to_avoid(self) -> Array:
-        """[..., S, U, D, A]: the direction to null. Scattering counts only while its phase to the line of sight is known."""
+        """[..., S, U, D, A]: the direction to null. Scattering counts only while its phase is known."""
         if self.doubt is None:
             return self.mean
         known = 1 / (1 + self.doubt.phase_rad**2)
         return self._los + known[..., None, :, None, None] * (self.mean - self._los)
 
     def received_w(self, stations: Array, users: Array, beams: Array, most: bool = True) -> Array:
-        """A bound, upper or lower, on what `users` get from these stations' beams: [..., X, D, L, A] -> [..., X, L, Y, D]."""
+        """An upper or lower bound on what `users` get from these beams: [..., X, D, L, A] -> [..., X, L, Y, D]."""
         beams = beams.swapaxes(-2, -3)[..., :, :, None, :, :]
 
         def picked(channels: Array) -> Array:
@@ -132,10 +132,11 @@ class Forecaster:
     def _forecast(self, obs: Observation) -> tuple[Channel, Doubt]:
         """In NumPy: no gradient passes through a forecast."""
         propagation, reports, slot_s = self._propagation, obs.users, self._network.scenario.time.slot_s
-        then_m, walk_mps, ends_then_m, gain, share, taps, uavs_m, uavs_mps, measured = map(
-            to_numpy,
-            (reports.position_m, reports.velocity_mps, reports.ends_m, reports.gain, reports.los_share, reports.channel.taps, obs.uavs.position_m, obs.uavs.velocity_mps, reports.slot),
-        )  # fmt: skip
+        then_m, walk_mps, ends_then_m = map(to_numpy, (reports.position_m, reports.velocity_mps, reports.ends_m))
+        gain, share, taps, measured = map(
+            to_numpy, (reports.gain, reports.los_share, reports.channel.taps, reports.slot)
+        )
+        uavs_m, uavs_mps = to_numpy(obs.uavs.position_m), to_numpy(obs.uavs.velocity_mps)
         ahead = np.where(measured >= 0, obs.slot - measured, 0) + self._lag  # slots from measurement to first use
         users_m = then_m + walk_mps * (ahead * slot_s)[..., None]
         ends_m = propagation.ends_m(uavs_m + uavs_mps * (self._lag * slot_s))

@@ -67,7 +67,7 @@ class Protection:
         return self.limit(outlook, schedule, beams, self.budget_w(obs, outlook, schedule, beams))
 
     def budget_w(self, obs: Observation, outlook: Outlook, schedule: Array, beams: Array) -> Array:
-        """[..., Y, D]: the interference that this controller's secondary stations may cause; inf where nobody listens."""
+        """[..., Y, D]: what this controller's secondary stations may leak; inf where nobody listens."""
         if self._steady_w is not None and self._steady_w.shape[:-2] == beams.shape[:-4]:
             return self._steady_w
         xp, reports, victims = namespace(beams), obs.users, self.victims

@@ -61,7 +61,7 @@ def tightest_victim(guard: Protection, outlook: Outlook, station: int, budget_w:
 
 
 def within_margin(power_w: Array, limit_w: Array, spread: Array) -> tuple[Array, Array]:
-    """The power that the unknown part of the victim's channel allows, and the limit that this leaves for the known part."""
+    """The power that the unknown part of the victim's channel allows, and the limit left for the known part."""
     power_w = at_most(limit_w / at_least(spread**2, TINY), power_w)
     return power_w, at_least(root(limit_w) - spread * root(power_w), 0.0) ** 2
 
@@ -86,7 +86,7 @@ class Beaming:
         busy: list[int],
     ) -> tuple[Array, Array]:
         """`busy` lists the stations whose rows are already planned; `priority` [..., U] weighs the users' rates."""
-        din_w = obs.users.interference_w + like(self._noise_w, beams)  # [..., U, D]
+        din_w = obs.users.interference_w + like(self._noise_w, beams)  # [..., U, D]: noise and interference
         earlier = _Earlier()
         for station in busy:
             heard_w = abs2(dot(outlook.mean[..., station, :, :, :], beams[..., station, None, :, 0, :]))
@@ -147,7 +147,7 @@ class _Earlier:
         self._signals_w: list[Array] = []
 
     def add(self, primary: bool, user: Array, heard_w: Array, din_w: Array) -> Array:
-        """Note a station's users [..., D] and what everyone hears of it [..., U, D]; give the new noise and interference."""
+        """Note a station's users [..., D] and what everyone hears of it [..., U, D]; give the new `din_w`."""
         own = like(np.arange(heard_w.shape[-2])[:, None], heard_w) == user[..., None, :]
         if not primary:
             self.users.append(at_least(user, 0))

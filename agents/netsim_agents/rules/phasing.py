@@ -9,7 +9,7 @@ from netsim.physics.beams import co_phased
 
 
 def nearest_setting(setup: Setup, surface: int, wanted: Array) -> Array:
-    """For each element, the command whose real coefficient reaches furthest along the wanted one: [..., N] -> [..., N]."""
+    """For each element, the command whose real coefficient reaches furthest along the wanted one: [..., N]."""
     hardware = list(setup.scenario.surfaces.values())[surface]
     if hardware.amplitude is None:
         return wanted  # rounding to the nearest phase is already the best
