@@ -1,0 +1,1 @@
+"""`gnn`: a graph network that allocates blocks and power levels, link by link."""

@@ -1,0 +1,88 @@
+"""The `gnn` controller."""
+
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from netsim import Action, Controller, InputError, Network, Observation, Setup
+from netsim.learning.checkpoint import load_checkpoint
+from netsim.physics.arrays import to_numpy
+from netsim_agents.guards import Protection
+from netsim_agents.guards.outlook import RISK
+from netsim_agents.learners.gnn.policy import Layers, allocate, layer_shapes
+from netsim_agents.rules.blocks import Blocks, as_commands, levelled
+
+SHIPPED = Path(__file__).parents[2] / "weights" / "gnn.pt"
+MAX_SAMPLES = 256
+MAX_VALUES = 20_000_000  # gains held at once, over episodes and samples
+_HOTTEST = 6  # sample n is drawn at temperature n, up to this: at 1, a trained policy mostly repeats itself
+
+
+def allocated_stations(network: Network, stations: np.ndarray) -> np.ndarray:
+    """Those of `stations` that have users, or an InputError if the policy cannot run them."""
+    serving = np.array([station for station in stations if len(network.stations.members[station])], int)
+    for station in np.setdiff1d(serving, levelled(network, serving)):
+        raise InputError(
+            f"it chooses power levels, but {network.stations.names[station]} has no power_levels_dbm; "
+            "name the stations that have with devices=, or try wmmse"
+        )
+    if network.stations.primary[serving].all():
+        raise InputError("there is nothing to allocate: it commands no secondary station with users")
+    return serving
+
+
+class Gnn(Controller):
+    """Makes `samples` allocations, the likeliest and some drawn from the policy, and sends the best.
+
+    `margin=False` trusts late or inexact reports; `risk` is otherwise the chance of a violation that it accepts.
+    """
+
+    controls = ("radio",)
+    batched = True
+
+    def __init__(
+        self, weights: str | Path | Layers = SHIPPED, samples: int = 8, margin: bool = True, risk: float = RISK
+    ) -> None:
+        if not (0 < risk < 1 and isinstance(samples, int) and 1 <= samples <= MAX_SAMPLES):
+            raise InputError(f"risk must be between 0 and 1, and samples a whole number from 1 to {MAX_SAMPLES}")
+        self._samples, self._margin, self._risk = samples, margin, risk
+        if not isinstance(weights, dict):
+            self.files = (Path(weights),)
+        self._layers = _checked(weights if isinstance(weights, dict) else load_checkpoint(weights, "gnn"))
+
+    def reset(self, setup: Setup) -> None:
+        self._stations = allocated_stations(setup.network, setup.stations)
+        self._guard = Protection(setup, self._margin, self._risk)
+
+    def act(self, obs: Observation) -> Action:
+        outlook = self._guard.forecaster(obs)
+        blocks = Blocks.of(self._guard, obs, outlook)
+        size = max(MAX_VALUES // (blocks.gain[0].size * self._samples), 1)
+        parts = [self.best(blocks.rows(slice(at, at + size)), obs.slot) for at in range(0, len(blocks.gain), size)]
+        user, power_w = (np.concatenate(part) for part in zip(*parts, strict=True))
+        schedule, beams = as_commands(outlook, user, power_w, 0 * obs.issued.schedule - 1, 0 * obs.issued.beams)
+        return Action(schedule=schedule, beams=beams)
+
+    def best(self, blocks: Blocks, slot: int) -> tuple[np.ndarray, np.ndarray]:
+        """Users and powers, [B, S, D] each."""
+        count = self._samples
+
+        def noise(turn: int, rows: np.ndarray, options: int) -> np.ndarray:
+            # All episodes share these draws, so one gets the same allocation alone and in any batch.
+            gumbel = np.random.default_rng([slot, turn]).gumbel(size=(count, options))
+            return (gumbel * np.minimum(np.arange(count), _HOTTEST)[:, None])[rows % count]
+
+        samples = allocate(self._layers, self.setup.network, self._stations, blocks, count, noise)
+        best = np.arange(len(samples.value)) * count + samples.value.argmax(1)
+        return samples.allocation.user[best], samples.allocation.power_w[best]
+
+
+def _checked(weights: dict[str, Any]) -> Layers:
+    layers = {name: to_numpy(layer).copy() for name, layer in weights.items()}
+    shapes = {name: layer.shape for name, layer in layers.items()}
+    if shapes != layer_shapes(len(layers.get("score", ())) - 1) or not all(
+        np.isfinite(layer).all() for layer in layers.values()
+    ):
+        raise InputError("these weights do not fit gnn's network, or are not finite")
+    return layers

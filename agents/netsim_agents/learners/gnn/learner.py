@@ -1,0 +1,113 @@
+"""Trains `gnn` by REINFORCE, with the other samples of the same drop as each one's baseline."""
+
+import math
+from typing import Any
+
+import numpy as np
+import torch
+
+from netsim import Action, Controller, InputError, Observation, Setup
+from netsim.learning import Learner, Task
+from netsim.physics.arrays import put, to_numpy
+from netsim_agents.guards import Protection
+from netsim_agents.learners.gnn.agent import Gnn, allocated_stations
+from netsim_agents.learners.gnn.graph import Graph
+from netsim_agents.learners.gnn.policy import Samples, allocate, layer_shapes, logits
+from netsim_agents.rules.blocks import Blocks
+
+
+class _Listener(Controller):
+    """Sends nothing, and keeps the newest problem that the reports pose."""
+
+    controls = ("radio",)
+    batched = True
+    blocks: Blocks
+
+    def reset(self, setup: Setup) -> None:
+        self._guard = Protection(setup)
+
+    def act(self, obs: Observation) -> Action:
+        self.blocks = Blocks.of(self._guard, obs, self._guard.forecaster(obs))
+        return Action()
+
+
+class GnnLearner(Learner):
+    """A step takes new drops with about `links` secondary links in all, and allocates each `samples` times.
+
+    The learning rate and the `entropy` bonus fade to 0 over the budget.
+    """
+
+    trains = "gnn"
+    default_steps = 1000
+
+    def __init__(
+        self, width: int = 32, links: int = 64, samples: int = 8, learning_rate: float = 3e-3, entropy: float = 0.1
+    ) -> None:
+        for name, size, least in (("width", width, 1), ("links", links, 1), ("samples", samples, 2)):
+            if not (isinstance(size, int) and least <= size <= 1024):
+                raise InputError(f"{name} must be a whole number from {least} to 1,024, not {size}")
+        if not (0 < learning_rate <= 1 and 0 <= entropy < math.inf):
+            raise InputError("learning_rate must be above 0 and at most 1, and entropy at least 0")
+        self._width, self._links, self._samples = width, links, samples
+        self._learning_rate, self._entropy = learning_rate, entropy
+
+    def start(self, task: Task) -> None:
+        for network in task.networks:
+            allocated_stations(network, np.flatnonzero(network.stations.commanded))
+        self._layers = {}
+        for name, shape in layer_shapes(self._width).items():
+            layer = torch.randn(shape) * math.sqrt(2 / shape[0]) * (name != "score")
+            layer[-1] = 0
+            self._layers[name] = layer.to(task.device).requires_grad_()
+        self._optimiser = torch.optim.Adam(self._layers.values(), self._learning_rate)
+
+    def step(self, task: Task) -> dict[str, float]:
+        network, listener = task.draw_network(), _Listener()
+        stations = allocated_stations(network, np.flatnonzero(network.stations.commanded))
+        users = network.users
+        links = np.bincount(users.station, users.max_subchannels * ~users.primary).clip(0, network.subchannels).sum()
+        task.rollout(listener, math.ceil(self._links / links), network=network)
+        samples = allocate(
+            {name: to_numpy(layer) for name, layer in self._layers.items()},
+            network,
+            stations,
+            listener.blocks,
+            self._samples,
+            lambda _, rows, options: task.rng.gumbel(size=(len(rows), options)),
+            keep=True,
+        )
+        curves = {"reward": float(samples.value.mean())}
+        return curves | self._update(samples, task) if samples.choices else curves
+
+    def _update(self, samples: Samples, task: Task) -> dict[str, float]:
+        turns, taken = zip(*samples.choices, strict=True)
+        advantage = samples.value - samples.value.mean(1, keepdims=True)
+        advantage = advantage.ravel() / (advantage.std() + 1e-3 * samples.value.mean() + 1e-12)
+        credit = put(advantage[np.concatenate([turn.episode for turn in turns])].astype(np.float32), task.device)
+        log_p = logits(self._layers, Graph.joined([turn.graph for turn in turns], task.device)).log_softmax(1)
+        chosen = log_p.gather(1, put(np.concatenate(taken)[:, None], task.device))[:, 0]
+        entropy = -(log_p.exp() * log_p).sum(1)
+        left = 1 - task.progress
+        # Noise in the gradient grows as the root of the turns; this keeps large and small networks on a par.
+        loss = -(credit * chosen + self._entropy * left * entropy).sum() / math.sqrt(len(chosen) * len(advantage))
+        self._optimiser.param_groups[0]["lr"] = self._learning_rate * left
+        self._optimiser.zero_grad()
+        loss.backward()
+        torch.nn.utils.clip_grad_norm_(self._layers.values(), 1.0)
+        self._optimiser.step()
+        return {"loss": loss.item(), "entropy": entropy.mean().item()}
+
+    def controller(self) -> Controller:
+        """With one sample, so that the curves and the best checkpoint judge the network and not the search."""
+        return Gnn(self.weights(), samples=1)
+
+    def weights(self) -> dict[str, Any]:
+        return {name: layer.detach().cpu().clone() for name, layer in self._layers.items()}
+
+    def state(self) -> dict[str, Any]:
+        return {"layers": self.weights(), "optimiser": self._optimiser.state_dict()}
+
+    def restore(self, state: dict[str, Any]) -> None:
+        for name, layer in self._layers.items():
+            layer.data.copy_(state["layers"][name])
+        self._optimiser.load_state_dict(state["optimiser"])
