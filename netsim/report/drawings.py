@@ -47,7 +47,8 @@ def _figure(drawing: Drawing, sweep: Sweep) -> Figure:
         return metric_figure(rows, str(drawing.x), figures[0], by, drawing.x_label)
     if drawing.draw == "bars":
         return bar_figure(rows, figures, by)
-    return map_figure([sweep.folder / trace for trace in rows.drop_duplicates(by)["trace"]])
+    traces = [sweep.folder / trace for trace in rows.drop_duplicates(by)["trace"]]
+    return map_figure(traces, walks_only=drawing.draw == "walks")
 
 
 @style.styled()

@@ -58,7 +58,7 @@ class Cluster:
         try:
             from distributed import Client
         except ImportError:
-            raise InputError("--scheduler needs Dask: pip install 'netsim-spectrum[cluster]'") from None
+            raise InputError("--scheduler needs Dask: pip install 'dask[distributed]'") from None
         try:
             self._client = stack.enter_context(Client(address, timeout=CONNECT_S, set_as_default=False))
         except (OSError, ValueError) as error:

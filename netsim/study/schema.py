@@ -58,7 +58,7 @@ class Method(Block):
 class Drawing(Block):
     """One figure of a study."""
 
-    draw: Literal["lines", "bars", "curves", "rates", "map"] = key("the kind of figure")
+    draw: Literal["lines", "bars", "curves", "rates", "map", "walks"] = key("the kind of figure")
     title: str = key("above the figure", "")
     x: str | None = key("a varied key for lines; step, episodes, slots or cpu_s for curves", None)
     x_label: str | None = key("for lines, in place of the key's name", None)
@@ -172,7 +172,7 @@ def _check_drawing(study: Study, name: str, drawing: Drawing) -> None:
         raise refuse("x", f"expected one of the varied keys: {', '.join(keys) or 'there are none'}")
     if drawing.draw == "lines" and len(drawing.y) > 1:
         raise refuse("y", "lines show one figure")
-    if drawing.draw == "map" and study.record == "none":
-        raise refuse("draw", "a map needs traces, but `record` is none")
+    if drawing.draw in ("map", "walks") and study.record == "none":
+        raise refuse("draw", "this needs traces, but `record` is none")
     for figure in set(drawing.y) - set(FIGURES):
         raise refuse("y", f"{figure} is not one of: {', '.join(FIGURES)}")

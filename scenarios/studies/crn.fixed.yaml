@@ -18,7 +18,7 @@ controllers:
   rate:
     train: gcn-pg
     options: {learning_rate: [1.0e-5, 7.0e-5, 3.0e-4, 7.0e-4, 3.0e-3, 3.0e-2]}
-    steps: 400
+    steps: 250
     seeds: [0, 1, 2]
     eval_episodes: 1
   size:

@@ -6,5 +6,6 @@ controllers: [random]
 
 figures:
   crn-fig11.png: {draw: map, title: "Fig. 11, walks over 1,000 s"}
+  crn-fig11-walks.png: {draw: walks, title: The same walks from a common origin}
 
 quick: {episodes: 1}

@@ -8,7 +8,11 @@ episodes: 10
 batch: 10
 
 controllers:
-  d3qn-sac: {train: d3qn-sac, steps: 300}   # one policy for all points
+  d3qn-sac:                                 # one policy for all points; a step draws one of them
+    train: d3qn-sac,episodes=8,updates_per_slot=0.1
+    steps: 80
+    eval_episodes: 16
+    eval_every: 20
   ao: ao
   no-irs: no-irs
   random: random
