@@ -11,7 +11,7 @@ from netsim.control.action import FIELDS, Action, ActionCheck
 from netsim.control.observation import Observation
 from netsim.errors import InputError
 from netsim.network import Future, Network
-from netsim.physics.arrays import Array, every, like, where
+from netsim.physics.arrays import Array, as_slice
 from netsim.scenario import PARTS, Scenario
 from netsim.scenario.draws import Draws, Purpose, Seeds
 
@@ -55,20 +55,20 @@ class Setup:
 
     def merged(self, part: str, own: Array, others: Array) -> Array:
         """A new Action field with the rows of this controller's devices from `own`, and the rest from `others`."""
-        mine = self._mine[part]
-        if mine is None:
-            return own.copy("K") if type(own) is np.ndarray else own.clone()
-        return where(like(mine.reshape((-1,) + (1,) * (own.ndim - len(self.lead) - 1)), own), own, others)
+        rows = self._others[part]
+        merged = own.copy("K") if type(own) is np.ndarray else own.clone()
+        if rows is not None:
+            merged[rows] = others[rows]
+        return merged
 
     @cached_property
-    def _mine(self) -> dict[str, np.ndarray | None]:
-        """For each part, a mask over its devices; None if this controller has them all."""
-        masks: dict[str, np.ndarray | None] = {}
+    def _others(self) -> dict[str, Any]:
+        """For each part, an index of the devices that are not this controller's; None if there are none."""
+        rows, shapes = {}, self.network.command_shapes()
         for part in PARTS:
-            mask = np.zeros(self.network.command_shapes()[FIELDS[part][0]][0], bool)
-            mask[self.indices(part)] = True
-            masks[part] = None if every(mask) else mask
-        return masks
+            others = sorted(set(range(shapes[FIELDS[part][0]][0])) - set(self.indices(part).tolist()))
+            rows[part] = (*(slice(None),) * len(self.lead), as_slice(np.array(others))) if others else None
+        return rows
 
     @cached_property
     def rng(self) -> np.random.Generator:

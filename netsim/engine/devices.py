@@ -107,7 +107,9 @@ class CommandedStation(Device):
         if not every((kept == (user >= 0)) & (power_w == asked_w)):
             return False
         flat = (*user.shape[:-2], -1)
-        if self._budget_binds and not every(np.add.reduce(power_w, (-2, -1)) <= self._budget_w * (1 + ROUNDING)):
+        if self._budget_binds and not every(
+            np.add.reduce(power_w.reshape(flat), -1) <= self._budget_w * (1 + ROUNDING)
+        ):
             return False
         if self._levels_w.size and ((level_scale(power_w, self._levels_w) == 1) != kept).any():
             return False

@@ -62,6 +62,8 @@ class Medium:
 
     def of_uavs(self, name: str) -> Array:
         """One vector of every UAV: [..., V, 3]."""
+        if len(self._uavs) == 1:
+            return read_only(getattr(self._uavs[0], name)[..., None, :])
         return read_only(stack([getattr(uav, name) for uav in self._uavs], -2)) if self._uavs else self._no_uavs
 
     def coefficients(self) -> Array | None:

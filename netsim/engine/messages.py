@@ -35,6 +35,7 @@ class Link:
         self._arrives: np.ndarray | None = None
         self._jitter_ns = [0] * count
         self._due_ns = -1
+        self._together: list[tuple] = []
         self._delivery_event: Any = None
         if delivery.loss or delivery.jitter_s:
             clock.on_slot.append(self._draw)
@@ -61,17 +62,18 @@ class Link:
         The message leaves after `wait_ns`, and takes effect `busy_ns` after it arrives.
         """
         arrives = None if self._arrives is None else self._arrives[..., index]
-        sent_ns = int(self._env.now) + wait_ns
+        now_ns = int(self._env.now)
+        sent_ns = now_ns + wait_ns
         arrival_ns = sent_ns + self._delay_ns + self._jitter_ns[index]
         self._log.append(Message(self._kind, sender, receiver, sent_ns, arrival_ns, arrives))
         if arrives is not None and not arrives.any():
             return
         # Messages that arrive together share one event.
         if self._due_ns != arrival_ns + busy_ns or self._delivery_event.callbacks is None:
-            self._due_ns = arrival_ns + busy_ns
-            self._delivery_event = Moment(self._env, self._due_ns - int(self._env.now), Phase.DELIVER, [])
+            self._due_ns, self._together = arrival_ns + busy_ns, []
+            self._delivery_event = Moment(self._env, self._due_ns - now_ns, Phase.DELIVER, self._together)
             self._delivery_event.callbacks.append(_deliver_all)
-        self._delivery_event.value.append((deliver, index, content, arrives))
+        self._together.append((deliver, index, content, arrives))
 
 
 def _deliver_all(event: Any) -> None:

@@ -10,6 +10,7 @@ import numpy as np
 Array: TypeAlias = Any  # a NumPy array or a torch tensor
 TINY = 1e-30  # keeps a division finite in single precision
 ROUNDING = 2e-5  # a value this far past a limit, in relative terms, counts as within it
+_TRUTHS = (bool, np.bool_)
 _NUMPY = (np.ndarray, np.generic, float, int, complex)
 
 
@@ -76,7 +77,7 @@ def where(condition: Array, x: Array, y: Array) -> Array:
 def every(condition: Array) -> bool:
     if type(condition) is np.ndarray:
         return np.count_nonzero(condition) == condition.size  # a quarter of the overhead of all()
-    return condition if type(condition) is bool else bool(condition.all())
+    return bool(condition if isinstance(condition, _TRUTHS) else condition.all())
 
 
 def at_least(x: Array, floor: Array) -> Array:
@@ -177,7 +178,7 @@ def unrepeated(x: Array, axis: int) -> Array:
 
 def as_slice(index: np.ndarray) -> slice | np.ndarray:
     """Rising indices as a slice where they leave no gap, since a view is cheaper than a copy."""
-    return slice(int(index[0]), int(index[-1]) + 1) if len(index) and (np.diff(index) == 1).all() else index
+    return slice(int(index[0]), int(index[-1]) + 1) if len(index) and index[-1] - index[0] < len(index) else index
 
 
 @lru_cache(64)

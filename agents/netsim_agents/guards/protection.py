@@ -10,7 +10,6 @@ from netsim.physics.arrays import (
     at_least,
     at_most,
     cast,
-    join,
     like,
     namespace,
     norm2,
@@ -35,7 +34,8 @@ class Protection:
         self.network = network = setup.network
         stations, users, real = network.stations, network.users, network.propagation.real
         self.forecaster = Forecaster(setup, margin, risk)
-        mine = np.isin(np.arange(len(stations)), setup.stations)
+        mine = np.zeros(len(stations), bool)
+        mine[setup.stations] = True
         self.primaries, self.secondaries = (
             np.flatnonzero(mine & stations.primary),
             np.flatnonzero(mine & ~stations.primary),
@@ -51,8 +51,8 @@ class Protection:
         self._protected = np.isfinite(self._limit_w) | (self._min_sinr > 0)
         self._sending, self._listening = as_slice(self.secondaries), as_slice(victims)
         self._levelled = [s for s in self.secondaries.tolist() if stations.levels_w[s].size]
-        # Row of `secondaries` for each station; the others take a row of ones after them.
-        self._row = np.where(mine & ~stations.primary, np.cumsum(mine & ~stations.primary) - 1, len(self.secondaries))
+        self._cut = (mine & ~stations.primary)[:, None]
+        self._row = np.maximum(self._cut.cumsum() - 1, 0)  # of `secondaries`, for each station that is one
         self._steady_w = None  # the budget, where nothing that it depends on can change
         if users.always_active and not (self._needs_sinr or self.primaries.size) and self.forecaster.fresh:
             steady_w = np.where(self._fixed, self._limit_w * (self.share * HEADROOM), np.inf).astype(real)
@@ -126,7 +126,7 @@ class Protection:
             large = cast(at_least((~small).sum(-3), 1), leak_w.dtype)[..., None, :, :]
             cap_w = where(small | within, leak_w, (cap_w - (leak_w * small).sum(-3)[..., None, :, :]) / large)
         scale = smallest(cap_w / at_least(leak_w, cap_w), -2)  # [..., X, D]
-        scale = take(join([scale, 1 + 0 * scale[..., :1, :]], -2), self._row, -2)[..., None]
+        scale = where(like(self._cut, scale), scale if count == 1 else take(scale, self._row, -2), 1.0)[..., None]
         if self._levelled:
             power_w, rows = (
                 norm2(beams) * scale,
