@@ -3,8 +3,10 @@
 import hashlib
 import importlib
 import importlib.util
+import inspect
 import os
 import sys
+import traceback
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -56,6 +58,13 @@ def sha256(path: str | Path) -> str:
         return hashlib.file_digest(file, "sha256").hexdigest()
 
 
+def described(error: BaseException, code: Any) -> str:
+    """An exception in a user's code, with the last line that it passed in the file of `code`, an object or a path."""
+    source = code if isinstance(code, str) else getattr(inspect.getmodule(type(code)), "__file__", None)
+    lines = [frame.lineno for frame in traceback.extract_tb(error.__traceback__) if frame.filename == source]
+    return f"{type(error).__name__}: {error}" + (f" ({source}:{lines[-1]})" if lines else "")
+
+
 def load_object(reference: str) -> Any:
     """The object that `file.py:Name` or `module:Name` names. This runs the file."""
     source, _, name = reference.rpartition(":")
@@ -64,7 +73,7 @@ def load_object(reference: str) -> Any:
     try:
         module = _run_file(Path(source).resolve()) if source.endswith(".py") else importlib.import_module(source)
     except Exception as error:
-        raise InputError(f"cannot load {source}: {type(error).__name__}: {error}") from error
+        raise InputError(f"cannot load {source}: {described(error, str(Path(source).resolve()))}") from error
     if not hasattr(module, name):
         own = [key for key, value in vars(module).items() if getattr(value, "__module__", "") == module.__name__]
         raise InputError(f"{source} has no {name!r}; it defines: {', '.join(own) or 'nothing'}")

@@ -1,8 +1,9 @@
 """Options and output that the commands share."""
 
 import json
+import sys
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, redirect_stdout
 from typing import Annotated, Any
 
 import typer
@@ -50,10 +51,16 @@ def show_result(result: Result, as_json: bool) -> None:
 def progress_bar(title: str) -> Iterator[Callable[[float, float], None] | None]:
     """A function of (done, total) that draws a bar with the time left on stderr; None if that is no terminal."""
     console = Console(stderr=True)
-    if not console.is_terminal:
-        yield None
-        return
-    columns = TextColumn("{task.description}", markup=False), BarColumn(), TaskProgressColumn(), TimeRemainingColumn()
-    with Progress(*columns, console=console, transient=True, refresh_per_second=4, redirect_stdout=False) as bar:
-        task = bar.add_task(title, total=None)
-        yield lambda done, total: bar.update(task, completed=done, total=total)
+    with redirect_stdout(sys.stderr):  # what a controller prints must not spoil the results
+        if not console.is_terminal:
+            yield None
+            return
+        columns = (
+            TextColumn("{task.description}", markup=False),
+            BarColumn(),
+            TaskProgressColumn(),
+            TimeRemainingColumn(),
+        )
+        with Progress(*columns, console=console, transient=True, refresh_per_second=4) as bar:
+            task = bar.add_task(title, total=None)
+            yield lambda done, total: bar.update(task, completed=done, total=total)

@@ -21,6 +21,7 @@ from netsim.cli.common import (
     show_json,
     show_result,
 )
+from netsim.errors import InputError
 from netsim.report.inspection import run_tables, slot_tables, stored_result
 
 
@@ -79,15 +80,17 @@ def replay(
 def inspect(
     path: TraceArgument,
     slot: Annotated[int | None, typer.Option(min=0, help="Show this slot, with its messages.")] = None,
-    episode: Annotated[int, typer.Option(min=0, help="The episode of --slot.")] = 0,
+    episode: Annotated[int | None, typer.Option(min=0, help="The episode of --slot; 0 by default.")] = None,
     as_json: Annotated[bool, typer.Option("--json", help="Print the run's figures as one JSON object.")] = False,
 ) -> None:
     """Show a run, or one slot of it."""
+    if (slot is None and episode is not None) or (slot is not None and as_json):
+        raise InputError("--episode goes with --slot, and --json without it; `netsim export` writes slots as data")
     with trace.open_trace(path) as opened:
         if as_json:
             show_json(stored_result(opened).summary)
         else:
-            show(*(run_tables(opened) if slot is None else slot_tables(opened, episode, slot)))
+            show(*(run_tables(opened) if slot is None else slot_tables(opened, episode or 0, slot)))
 
 
 def recover(

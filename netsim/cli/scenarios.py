@@ -10,7 +10,7 @@ from netsim.cli.common import ForceOption, ScenarioArgument, SeedOption, SetOpti
 from netsim.control import registered
 from netsim.control.assignment import assign
 from netsim.files import claim
-from netsim.report.budget import budget_table, timing_lines
+from netsim.report.budget import budget_table, notes, timing_lines
 from netsim.report.tables import table
 from netsim.running.run import network_of
 from netsim.scenario import find_scenario, load_scenario, shipped
@@ -57,4 +57,4 @@ def check(scenario: ScenarioArgument, settings: SetOption = None, seed: SeedOpti
     heading = (
         f"{network.scenario.name} is valid: {sizes}, {network.subchannels} subchannels, {network.slots:,} slots.\n"
     )
-    show(heading, budget_table(network, seed), "", *timing_lines(network))
+    show(heading, budget_table(network, seed), "", *timing_lines(network), *notes(network.scenario))

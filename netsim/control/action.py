@@ -6,7 +6,7 @@ import numpy as np
 
 from netsim.errors import RunError
 from netsim.network import Network
-from netsim.physics.arrays import Array, abs2, cast, every, is_numpy, put
+from netsim.physics.arrays import Array, abs2, cast, every, is_numpy, put, read_only
 
 FIELDS = {"flight": ("acceleration_mps2",), "surface": ("coefficients",), "radio": ("schedule", "beams")}
 _LARGEST = 1e15  # its square still fits single precision
@@ -34,7 +34,9 @@ def initial_action(network: Network, lead: tuple[int, ...], device: object) -> A
     """What devices do before any command: fly straight, reflect with coefficient 1, and stay silent."""
     values, types = {"acceleration_mps2": 0, "coefficients": 1, "schedule": -1, "beams": 0}, field_types(network)
     shapes = network.command_shapes()
-    return Action(**{name: put(np.full(lead + shapes[name], values[name], types[name]), device) for name in shapes})
+    return Action(
+        **{name: read_only(put(np.full(lead + shapes[name], values[name], types[name]), device)) for name in shapes}
+    )
 
 
 class ActionCheck:

@@ -20,6 +20,10 @@ class Assignment:
     controller: Controller
     indices: dict[str, np.ndarray]  # for every part, the devices that it commands
 
+    @property
+    def parts(self) -> list[str]:
+        return [part for part in PARTS if len(self.indices[part])]
+
 
 def assign(
     network: Network, controllers: Controllers, load_default: Callable[[str], Controller] = load_controller

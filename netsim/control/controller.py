@@ -24,6 +24,7 @@ class Setup:
     uavs: np.ndarray  # indices of the UAVs that it flies
     surfaces: np.ndarray  # indices of the surfaces that it sets
     stations: np.ndarray  # indices of the stations that it commands
+    later: dict[str, set[int]]  # by part, the devices of controllers that decide after it in a slot
     device: Any  # the engine's torch device, or None for NumPy
     _seeds: Seeds
     _stream: int

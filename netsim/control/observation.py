@@ -101,9 +101,18 @@ class Observation:
         setting = self.issued.coefficients if coefficients is None else coefficients
         return self.users.channel.effective(self.network.surfaces.realise(setting))
 
-    def after(self, **commands: Array) -> "Observation":
-        """This observation as a later turn would see it, once these Action fields are issued."""
-        return Observation(self.network, self.slot, self.uavs, self.users, Action(**vars(self.issued) | commands))
+    def due(self, part: str) -> bool:
+        """Whether this part's commands are sent in this slot. In other slots they are dropped."""
+        scenario = self.network.scenario
+        period_s = scenario.part(part).period_s
+        return period_s is None or self.slot % scenario.time.every(period_s) == 0
+
+    def after(self, *, coefficients: Array) -> "Observation":
+        """This observation as the radio's turn would see it, once these coefficients are issued, if they are due."""
+        if not self.due("surface"):
+            return self
+        issued = Action(self.issued.acceleration_mps2, coefficients, self.issued.schedule, self.issued.beams)
+        return Observation(self.network, self.slot, self.uavs, self.users, issued)
 
     def episode(self, index: int | np.ndarray) -> "Observation":
         """One episode of a batch, or several."""

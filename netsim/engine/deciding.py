@@ -3,8 +3,7 @@
 import copy
 import dataclasses
 import time
-import traceback
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import Any
 
 import simpy
@@ -17,6 +16,7 @@ from netsim.engine.clock import Phase, Process, SlotClock
 from netsim.engine.devices import Device
 from netsim.engine.messages import Link, Message
 from netsim.errors import InputError, RunError
+from netsim.files import described
 from netsim.network import Network
 from netsim.physics.arrays import Array, read_only, stack
 from netsim.physics.units import to_ns
@@ -75,7 +75,9 @@ class Switchboard:
 class Decider:
     """One controller's process. It acts at its last part's turn, in slots in which any of its parts is due."""
 
-    def __init__(self, number: int, assignment: Assignment, network: Network, seeds: Seeds, device: Any) -> None:
+    def __init__(
+        self, number: int, assignment: Assignment, after: list[Assignment], network: Network, seeds: Seeds, device: Any
+    ) -> None:
         self._number, self._network = number, network
         controller, self._name = assignment.controller, label_of(assignment.controller)
         self._indices = {part: indices for part, indices in assignment.indices.items() if len(indices)}
@@ -94,12 +96,13 @@ class Decider:
         first = next(iter(self._indices))
         stream = int(self._indices[first][0]) * len(PARTS) + PARTS.index(first)
         uavs, surfaces, stations = (assignment.indices[part] for part in PARTS)
-        self._setup = Setup(network, uavs, surfaces, stations, device, seeds, stream, controller.oracle)
+        later = {part: {index for other in after for index in other.indices[part].tolist()} for part in PARTS}
+        self._setup = Setup(network, uavs, surfaces, stations, later, device, seeds, stream, controller.oracle)
         for own, own_seeds in zip(self._copies, each, strict=True):
             own.setup = dataclasses.replace(self._setup, _seeds=own_seeds)
             self._call("before slot 0", own.reset, own.setup)
 
-    def _call(self, when: str, method: Callable[[Any], Any], argument: Any) -> Any:
+    def _call(self, when: str, method: Any, argument: Any) -> Any:
         start_s = time.perf_counter()
         try:
             return method(argument)
@@ -108,10 +111,7 @@ class Decider:
         except RunError as error:
             raise RunError(f"{when}: {self._name}: {error}") from error
         except Exception as error:
-            frames = traceback.extract_tb(error.__traceback__)[1:]
-            own = [frame for frame in frames if frame.filename == frames[0].filename]
-            place = f" ({own[-1].filename}:{own[-1].lineno})" if own else ""
-            raise RunError(f"{when}: {self._name} raised {type(error).__name__}: {error}{place}") from error
+            raise RunError(f"{when}: {self._name} raised {described(error, method.__self__)}") from error
         finally:
             self.wall_s += time.perf_counter() - start_s
 
@@ -159,6 +159,29 @@ class Decider:
                 raise RunError(f"{name} is None in some episodes of the batch but not all; use a batch of 1")
             fields[name] = stack(values, -values[0].ndim - 1) if values else None
         return Action(**fields)
+
+
+def deciders(assignments: Sequence[Assignment], network: Network, seeds: Seeds, device: Any) -> list[Decider]:
+    """In the order in which they decide. Within a turn, what others must plan round comes first."""
+
+    def place(number: int) -> tuple[int, bool, bool, bool]:
+        one = assignments[number]
+        has_primary = network.stations.primary[one.indices["radio"]].any()
+        # A Remote answers only once the others of its turn have acted.
+        return (
+            PARTS.index(one.parts[-1]),
+            isinstance(one.controller, Remote),
+            not has_primary,
+            not len(one.indices["surface"]),
+        )
+
+    order = sorted(range(len(assignments)), key=place)
+    return [
+        Decider(
+            number, assignments[number], [assignments[other] for other in order[rank + 1 :]], network, seeds, device
+        )
+        for rank, number in enumerate(order)
+    ]
 
 
 def _copied(controller: Controller) -> Controller:

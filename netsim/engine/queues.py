@@ -7,7 +7,7 @@ import numpy as np
 
 from netsim.errors import RunError
 from netsim.network import Network
-from netsim.network.own_models import checked
+from netsim.network.own_models import stream
 from netsim.scenario.draws import Purpose, Seeds
 from netsim.scenario.models.traffic import Sources
 
@@ -22,7 +22,11 @@ class GroupQueues:
         self._shape = (*seeds.lead, self.span.stop - self.span.start)
         draws = seeds.draws(Purpose.TRAFFIC, list(scenario.users).index(name))
         self._model = network.traffic[name]
-        self._arrivals = iter(self._model.packets(Sources(self._shape[-1], self._slot_s, self.packet_bits, draws)))
+        self._arrivals = stream(
+            self._model, "packets", Sources(self._shape[-1], self._slot_s, self.packet_bits, draws), self._shape
+        )
+        offered = getattr(self._model, "rate_bps", 0) * self._slot_s / self.packet_bits
+        self._capacity = self._limits.capacity_packets or max(10_000, math.ceil(10 * offered))
         self._patience = math.floor((self._limits.deadline_s or 1e15) / self._slot_s + 1e-9)
         self._waiting = np.zeros((*self._shape, 0), np.int64)  # [..., n, cohort], oldest first
         self._joined = np.zeros(0, np.int64)  # [cohort]
@@ -39,12 +43,12 @@ class GroupQueues:
         expired = self._waiting[..., late].sum(-1)
         self._head_bits = np.where(expired > 0, 0.0, self._head_bits)
         live = ~late & self._waiting.any(tuple(range(len(self._shape))))
-        packets = checked(self._model, self._arrivals.__next__, self._shape)
+        packets = next(self._arrivals)
         if ((packets < 0) | (packets % 1 != 0)).any():
             raise RunError(f"the model {type(self._model).__name__} must give whole numbers of packets, 0 or more")
         self.arrived = packets.astype(np.int64) * on[..., self.span]
         waiting = self._waiting[..., live]
-        admitted = np.minimum(self.arrived, self._limits.capacity_packets - waiting.sum(-1))
+        admitted = np.minimum(self.arrived, self._capacity - waiting.sum(-1))
         self._waiting, self._joined = (
             np.concatenate([waiting, admitted[..., None]], -1),
             np.append(self._joined[live], slot),

@@ -10,7 +10,7 @@ import simpy
 from netsim.control import Action, Observation, UavState
 from netsim.control.assignment import Assignment
 from netsim.engine.clock import Phase, Process, SlotClock
-from netsim.engine.deciding import Decider, Switchboard
+from netsim.engine.deciding import Switchboard, deciders
 from netsim.engine.devices import CommandedStation, IrsController, Uav
 from netsim.engine.ledger import Ledger, Recorder, Sent
 from netsim.engine.medium import MatchedStation, Medium
@@ -69,7 +69,7 @@ class Simulation:
             self.env.process(
                 user_process(clock, user, scenario.time.every(scenario.csi.period_s), self._medium, uplink, self._inbox)
             )
-        self._deciders = [Decider(number, one, network, seeds, device) for number, one in enumerate(assignments)]
+        self._deciders = deciders(assignments, network, seeds, device)
         for decider in self._deciders:
             self.env.process(decider.run(clock, self.observe, board, self._ask))
 

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from netsim.network.network import Network
-from netsim.network.own_models import checked
+from netsim.network.own_models import stream
 from netsim.physics.arrays import read_only
 from netsim.scenario.draws import Purpose, Seeds
 from netsim.scenario.models.mobility import Walkers
@@ -45,12 +45,13 @@ def crowds(network: Network, seeds: Seeds) -> Iterator[Crowd]:
             walkers = Walkers(
                 position_m[..., span, :2].copy(), low_m, high_m, slot_s, seeds.draws(Purpose.MOBILITY, index)
             )
-            walks.append((span, network.mobility[name], iter(network.mobility[name].positions_m(walkers))))
+            walks.append((span, stream(network.mobility[name], "positions_m", walkers, walkers.start_m.shape)))
 
     for slot in itertools.count():
         next_m, present = position_m.copy(), everyone.copy() if tracks else everyone
-        for span, model, walk in walks:
-            next_m[..., span, :2] = checked(model, walk.__next__, (*seeds.lead, span.stop - span.start, 2))
+        for span, walk in walks:
+            walked_m = next(walk)
+            next_m[..., span, 0], next_m[..., span, 1] = walked_m[..., 0], walked_m[..., 1]
         for span, track in tracks:
             next_m[..., span, :], present[..., span] = track.position_m[slot + 1], track.present[slot]
         on = present.copy() if switches else present

@@ -11,7 +11,7 @@ from netsim.physics import surface
 from netsim.physics.arrays import Array, like, stack
 from netsim.physics.units import dbm_to_w
 from netsim.scenario import Scenario
-from netsim.scenario.nodes import Station, Surface, grid_shape
+from netsim.scenario.nodes import Station, Surface
 
 
 class _Named:
@@ -71,7 +71,7 @@ class Stations(_Named):
         subchannels = scenario.spectrum.subchannels
         self.primary = np.array([s.role == "primary" for s in stations])
         self.commanded = np.array([s.policy == "commanded" for s in stations])
-        self.antennas = np.array([math.prod(grid_shape(s.antennas)) for s in stations])
+        self.antennas = np.array([math.prod(s.grid) for s in stations])
         self.layers = np.array([s.layers for s in stations])
         self.uav = _carriers(scenario, stations)  # -1 on the ground
         self.levels_w = [dbm_to_w(np.unique(s.power_levels_dbm)) for s in stations]  # rising; empty: any power
@@ -107,7 +107,7 @@ class Surfaces(_Named):
 
     def __init__(self, scenario: Scenario) -> None:
         self.names, self._hardware = list(scenario.surfaces), list(scenario.surfaces.values())
-        self.elements = np.array([math.prod(grid_shape(s.elements)) for s in self._hardware], int)
+        self.elements = np.array([math.prod(s.grid) for s in self._hardware], int)
         self.uav = _carriers(scenario, self._hardware)
         self.element_mask = np.arange(self.elements.max(initial=0)) < self.elements[:, None]  # [R, N]
         self._whole = self.element_mask.all(1).tolist()

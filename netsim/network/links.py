@@ -1,10 +1,11 @@
 """Large-scale gain on a grid of links, each with its own class."""
 
+from functools import partial
 from typing import Any
 
 import numpy as np
 
-from netsim.network.own_models import checked
+from netsim.network.own_models import attempt, checked
 from netsim.physics.arrays import Array, at_least, like, namespace
 from netsim.physics.units import from_db
 from netsim.scenario.channels import LinkClass
@@ -37,9 +38,11 @@ class LinkGrid:
         self._los_share = each([_los_share(link) for link in classes])
         self._shadowing_db = each([link.shadowing_db or 0.0 for link in classes])
         self._own_shadowing = each([link.shadowing_db is None for link in classes])
-        # For margins. A line of sight that comes and goes moves the gain about as much as 8 dB of shadowing.
-        drawn = [link.shadowing_db is None and getattr(link.path_loss, "state", "mean") != "mean" for link in classes]
-        self.typical_shadowing_db = np.where(each(drawn), 8.0, self._shadowing_db)
+        # For margins: the scenario's spread, or else the widest that a model brings of its own.
+        brings = [
+            getattr(type(model), "shadowing_db", PathLoss.shadowing_db) is not PathLoss.shadowing_db for model in models
+        ]
+        self.typical_shadowing_db = np.where(each(brings) & self._own_shadowing, 7.82, self._shadowing_db)
         distinct = [model for index, model in enumerate(models) if model not in models[:index]]
         self._models = [(model, each([other == model for other in models])) for model in distinct]
         self._power_law = None  # the common case takes three operations for the whole grid
@@ -69,14 +72,14 @@ class LinkGrid:
         link = LinkGeometry(distance_m, *heights_m, los_draw, self._carrier_hz)
         loss_db = None
         for model, applies in self._models:
-            model_db = checked(model, lambda model=model: model.loss_db(link), distance_m.shape)  # type: ignore[misc]
+            model_db = checked(model, partial(model.loss_db, link), distance_m.shape)
             loss_db = model_db if loss_db is None else xp.where(like(applies, model_db), model_db, loss_db)
             if not self.random:
                 continue
-            in_sight = model.line_of_sight(link) if hasattr(model, "line_of_sight") else None
+            in_sight = attempt(model, partial(model.line_of_sight, link)) if hasattr(model, "line_of_sight") else None
             if in_sight is not None:
                 share = xp.where(like(applies & (self.fading > 0), share) & ~in_sight, 0.0, share)
-            own_db = model.shadowing_db(link) if hasattr(model, "shadowing_db") else None
+            own_db = attempt(model, partial(model.shadowing_db, link)) if hasattr(model, "shadowing_db") else None
             if own_db is not None:
                 spread_db = xp.where(like(applies & self._own_shadowing, share), own_db, spread_db)
         gain_db = like(self.fixed_gain_db, distance_m) - loss_db

@@ -11,7 +11,7 @@ from netsim.network.own_models import OwnModels, checked
 from netsim.network.propagation import Propagation
 from netsim.network.scatter import SINUSOIDS
 from netsim.network.tracks import Tracks, read_tracks
-from netsim.physics.arrays import Array
+from netsim.physics.arrays import Array, read_only
 from netsim.scenario import Scenario
 
 MAX_USERS = 10_000
@@ -37,6 +37,11 @@ class Network:
         self.elements = max((int(np.prod(surface.elements)) for surface in scenario.surfaces.values()), default=0)
         self._limit("surfaces", "elements, padded to the largest,", len(scenario.surfaces) * self.elements, MAX_PORTS)
         self.surfaces, self.uavs = Surfaces(scenario), Uavs(scenario)
+
+        for layout in (self.users, self.stations, self.surfaces, self.uavs):  # controllers see these, in every episode
+            for value in vars(layout).values():
+                for array in value if isinstance(value, list) else [value]:
+                    read_only(array)
 
         own = OwnModels(scenario, supplied)
         self.propagation = Propagation(scenario, self.stations, self.surfaces, self.users, own)

@@ -1,11 +1,12 @@
 """Models that a scenario takes from a user's own code."""
 
-from collections.abc import Callable, Sequence
+import itertools
+from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path, PureWindowsPath
 from typing import Any
 
 from netsim.errors import InputError, RunError
-from netsim.files import load_object
+from netsim.files import described, load_object
 from netsim.scenario import Scenario
 from netsim.scenario.base import OwnModel
 from netsim.scenario.schema import Key
@@ -55,19 +56,39 @@ class OwnModels:
             raise InputError(f"{name} does not take these keys: {error}") from error
 
 
-def checked(model: Any, call: Callable[[], Any], shape: tuple[int, ...]) -> Any:
-    """Call a model, and stop the run with its name if a user's one fails or gives something unusable."""
-    if type(model).__module__.startswith("netsim.scenario."):
+def _built_in(model: Any) -> bool:
+    return type(model).__module__.startswith("netsim.scenario.")
+
+
+def attempt(model: Any, call: Callable[[], Any]) -> Any:
+    """Call a model, and stop the run with its name and line if a user's one fails."""
+    if _built_in(model):
         return call()
-    name = type(model).__name__
     try:
-        value = call()
+        return call()
     except Exception as error:
-        raise RunError(f"the model {name} raised {type(error).__name__}: {error}") from error
-    if tuple(getattr(value, "shape", ("?",))) != tuple(shape):
+        raise RunError(f"the model {type(model).__name__} raised {described(error, model)}") from error
+
+
+def checked(model: Any, call: Callable[[], Any], shape: tuple[int, ...]) -> Any:
+    """As `attempt`, for a call that must give a finite array of this shape."""
+    value, name = attempt(model, call), type(model).__name__
+    if _built_in(model):
+        return value
+    if (given := tuple(getattr(value, "shape", "?"))) != tuple(shape):
         raise RunError(
-            f"the model {name} must give an array of shape {tuple(shape)}, not {getattr(value, 'shape', value)}"
+            f"the model {name} must give an array of shape {tuple(shape)}, not {value if given == ('?',) else given}"
         )
     if not (abs(value) < 1e15).all():
         raise RunError(f"the model {name} gave NaN or infinity")
     return value
+
+
+def stream(model: Any, method: str, argument: Any, shape: tuple[int, ...]) -> Iterator[Any]:
+    """The arrays that a model's generator yields, checked."""
+    values = attempt(model, lambda: getattr(model, method)(argument))
+    if not isinstance(values, Iterator):
+        raise RunError(f"the model {type(model).__name__}: {method} must yield an array for each slot, not return one")
+    if _built_in(model):
+        return values
+    return (checked(model, values.__next__, shape) for _ in itertools.count())

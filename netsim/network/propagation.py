@@ -18,7 +18,7 @@ from netsim.physics.geometry import distances_m, element_gain, grid_offsets_m, p
 from netsim.physics.units import LIGHT_MPS, from_db
 from netsim.scenario import Scenario
 from netsim.scenario.channels import LinkClass
-from netsim.scenario.nodes import Station, Surface, grid_shape
+from netsim.scenario.nodes import Station, Surface
 from netsim.scenario.schema import Key
 
 
@@ -63,7 +63,7 @@ class Propagation:
         self._normal = normals / np.linalg.norm(normals, axis=-1, keepdims=True)
         self._is_surface = np.arange(len(nodes)) >= self.stations
         self._padded = not self.port_mask.all()
-        grids = [grid_shape(node.antennas if isinstance(node, Station) else node.elements) for node in nodes]
+        grids = [node.grid for node in nodes]
         self._offset_m = np.zeros((len(self.port_mask), 3))
         self._offset_m[self.port_mask] = np.concatenate(
             [grid_offsets_m(*grid, normal, self.wavelength_m / 2) for grid, normal in zip(grids, normals, strict=True)]

@@ -26,8 +26,12 @@ def distances_m(rows_m: Array, columns_m: Array) -> Array:
     if not is_numpy(rows_m):
         return root(((rows_m - columns_m) ** 2).sum(-3))
     # NumPy is fast only along a long innermost axis: the columns, or else the batch.
-    apart_m = np.subtract(rows_m, columns_m, order="F" if columns_m.shape[-1] < min(len(rows_m), 16) else "C")
-    return np.sqrt(np.add.reduce(np.square(apart_m, out=apart_m), -3), order="C")
+    if columns_m.shape[-1] < 16 < math.prod(rows_m.shape[:-3]) and rows_m.ndim == columns_m.ndim:
+        order = (-3, -2, -1, *range(rows_m.ndim - 3))
+        rows_m, columns_m = (np.ascontiguousarray(x.transpose(order)) for x in (rows_m, columns_m))
+        return np.sqrt(np.moveaxis(np.square(rows_m - columns_m).sum(0), (0, 1), (-2, -1)), order="C")
+    apart_m = np.subtract(rows_m, columns_m, order="C")
+    return np.sqrt(np.add.reduce(np.square(apart_m, out=apart_m), -3))
 
 
 def path_phasor(distance_m: Array, wavelength_m: float, dtype: type) -> Array:

@@ -1,4 +1,4 @@
-"""A scenario's link budget and timing, for `netsim check`."""
+"""A scenario's link budget, timing and pitfalls, for `netsim check`."""
 
 import numpy as np
 from rich.table import Table
@@ -8,8 +8,10 @@ from netsim.network.crowd import crowds
 from netsim.physics.arrays import abs2
 from netsim.physics.units import to_db, w_to_dbm
 from netsim.report.tables import table
-from netsim.scenario import PARTS
+from netsim.scenario import PARTS, Scenario
+from netsim.scenario.channels import Taps
 from netsim.scenario.draws import Seeds
+from netsim.scenario.nodes import Queue
 
 
 def link_budget(network: Network, seed: int) -> dict[str, np.ndarray]:
@@ -93,3 +95,24 @@ def timing_lines(network: Network) -> list[str]:
         lateness = late(scenario.part(part).latency_s + link.delay_s, link.jitter_s)
         lines.append(line(f"{part.capitalize()} commands", scenario.part(part).period_s, lateness, link.loss))
     return lines
+
+
+def notes(scenario: Scenario) -> list[str]:
+    """Valid settings that may not do what their author expects."""
+    found = [
+        f"channels.{name} has fading: none, so its Rician factor and taps have no effect."
+        for name in ("air_ground", "ground_ground")
+        if (link := getattr(scenario.channels, name)).fading == "none"
+        and (link.rician_k_db is not None or link.taps != Taps())
+    ]
+    found += [
+        f"users.{name} has a full buffer, so its queue has no effect."
+        for name, group in scenario.users.items()
+        if group.traffic.model == "full-buffer" and group.queue != Queue()
+    ]
+    for name, uav in scenario.uavs.items():
+        if uav.battery_j and uav.destination_m:
+            found.append(
+                f"uavs.{name} arrives only if its battery lasts; `greedy` and the arrival guard do not plan for that."
+            )
+    return [f"Note: {note}" for note in found]

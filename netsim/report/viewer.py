@@ -18,7 +18,7 @@ from netsim.engine.scoring import TOLERANCE
 from netsim.errors import InputError
 from netsim.files import atomic, claim, numbered
 from netsim.physics.units import to_db, w_to_dbm
-from netsim.scenario.nodes import Station, Surface, grid_shape
+from netsim.scenario.nodes import Station, Surface
 from netsim.trace import Trace
 from netsim.trace.derived import message_parties, transmissions, user_shares
 from netsim.trace.selection import ALL, Selection, select
@@ -91,9 +91,7 @@ def _facts(part: Selection) -> dict[str, Any]:
             placed(name, node) | {"primary": node.role == "primary", "layers": node.layers}
             for name, node in scenario.stations.items()
         ],
-        "surfaces": [
-            placed(name, node) | {"grid": grid_shape(node.elements)} for name, node in scenario.surfaces.items()
-        ],
+        "surfaces": [placed(name, node) | {"grid": node.grid} for name, node in scenario.surfaces.items()],
         "uavs": [{"name": name, "destination": uav.destination_m} for name, uav in scenario.uavs.items()],
         "users": [
             {"name": name, "station": int(station), "limits": [x if math.isfinite(x) else None for x in limit]}

@@ -1,8 +1,9 @@
 """The `channels` block of a scenario."""
 
-from typing import TYPE_CHECKING, Any, Literal
+from typing import TYPE_CHECKING, Any, Literal, Self
 
 import numpy as np
+from pydantic import model_validator
 
 from netsim.physics.tdl import tdl_profile
 from netsim.scenario.base import Block, Decibels, Name, Positive, key, one_of
@@ -26,6 +27,12 @@ class Taps(Block):
     decay_taps: Positive = key("exponential: power falls as exp(-tap / decay_taps)", 1.5)
     spread_s: float = key("TDL: the RMS delay spread", 300e-9, ge=1e-12, le=1)
 
+    @model_validator(mode="after")
+    def _spread_needs_a_delay_line(self) -> Self:
+        if self.profile == "exponential" and self.spread_s != Taps.model_fields["spread_s"].default:
+            raise ValueError("spread_s applies only with a profile such as tdl-a")
+        return self
+
     def table(self) -> tuple[np.ndarray, np.ndarray, float]:
         """Delays [K], scattered powers [K] that sum to 1, and the profile's own line-of-sight share."""
         if self.profile != "exponential":
@@ -42,9 +49,19 @@ class LinkClass(Block):
     min_distance_m: float = key("shorter distances count as this", 1.0, ge=1e-3, le=1e7)
     shadowing_db: float | None = key("log-normal spread; if absent, the path-loss model's own", None, ge=0, le=30)
     decorrelation_m: Positive = key("movement over which shadowing and a drawn line of sight lose 1/e", 50.0)
-    fading: Fading = key("none (line of sight only), fixed for the episode, redrawn each slot, or jakes", "none")
+    fading: Fading = key(
+        "none (line of sight only), fixed, redrawn each slot (the default with taps or a Rician factor), or jakes",
+        "none",
+    )
     rician_k_db: Decibels | None = key("line of sight over all taps' scattering; if absent, Rayleigh (or TDL's)", None)
     taps: Taps = key("the delay profile", Taps())
+
+    @model_validator(mode="before")
+    @classmethod
+    def _scatters_if_described(cls, keys: Any) -> Any:
+        return (
+            {"fading": "redrawn"} | keys if isinstance(keys, dict) and keys.keys() & {"rician_k_db", "taps"} else keys
+        )
 
 
 class Override(Block):

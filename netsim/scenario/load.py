@@ -1,6 +1,7 @@
 """From a name, file or mapping, with overrides, to a validated Scenario."""
 
 import difflib
+import re
 from collections.abc import Iterable, Mapping
 from importlib.resources import files
 from pathlib import Path
@@ -16,6 +17,8 @@ from netsim.scenario.yamlfile import parse_yaml, read_yaml
 
 ScenarioSource: TypeAlias = str | Path | Mapping[str, Any] | Scenario
 Overrides: TypeAlias = Mapping[str, Any] | Iterable[str]
+_NAMED = ("stations", "users", "uavs", "surfaces")
+MODEL_KEYS = ("path_loss", "mobility", "traffic", "airframe")
 
 
 def shipped() -> dict[str, Path]:
@@ -55,8 +58,16 @@ def load_scenario(source: ScenarioSource, overrides: Overrides = ()) -> Scenario
         path = find_scenario(source)
         places = Places(str(path))
         data = _read(path, places, ())
+    new_entries = {}
     for dotted, value in changes.items():
         keys = tuple(dotted.split("."))
+        if (
+            len(keys) > 2
+            and keys[0] in _NAMED
+            and isinstance(entries := data.get(keys[0], {}), dict)
+            and keys[1] not in entries
+        ):
+            new_entries[f"{keys[0]}.{keys[1]}"] = ", ".join(entries) or "none"
         for size in range(1, len(keys)):
             places.lines.setdefault(keys[:size], f"--set {dotted}")
         for written in [written for written in places.lines if written[: len(keys)] == keys]:
@@ -65,6 +76,18 @@ def load_scenario(source: ScenarioSource, overrides: Overrides = ()) -> Scenario
         for name in reversed(keys):
             value = {name: value}
         data = _merged(data, anchored(value, Path()), places)
+    try:
+        return _validated(data, places)
+    except InputError as error:
+        hints = [
+            f" (--set made {entry}; before, there were: {known})"
+            for entry, known in new_entries.items()
+            if f": {entry}" in str(error)
+        ]
+        raise InputError(str(error) + "".join(hints)) from None
+
+
+def _validated(data: dict[str, Any], places: Places) -> Scenario:
     try:
         scenario = Scenario.model_validate(data)
     except ValidationError as error:
@@ -108,12 +131,16 @@ def _extended(
     return _merged(base, anchored(data, folder), places)
 
 
+def starts_afresh(base: Any, change: Mapping[str, Any]) -> bool:
+    """Whether a block replaces what it is laid over: another `model` takes other keys."""
+    return not isinstance(base, dict) or ("model" in base and change.get("model", base["model"]) != base["model"])
+
+
 def _merged(base: Any, change: Any, places: Places, path: Key = ()) -> Any:
-    """Mappings merge, None removes, and anything else replaces. Another `model` starts its block afresh."""
+    """Mappings merge, None removes, and anything else replaces."""
     if not isinstance(change, Mapping):
         return change
-    fresh = not isinstance(base, dict) or ("model" in base and change.get("model", base["model"]) != base["model"])
-    merged = {} if fresh else dict(base)
+    merged = {} if starts_afresh(base, change) else dict(base)
     for name, value in change.items():
         if value is not None:
             merged[name] = _merged(merged.get(name), value, places, (*path, name))
@@ -123,12 +150,26 @@ def _merged(base: Any, change: Any, places: Places, path: Key = ()) -> Any:
 
 
 def anchored(value: Any, folder: Path, name: str = "") -> Any:
-    """Make file names absolute, so that they count from the file that gives them."""
+    """Make file names absolute, so that they count from the file that gives them, and expand short forms."""
     if isinstance(value, Mapping):
         return {key: anchored(item, folder, key) for key, item in value.items()}
     if not isinstance(value, str):
         return value
-    trained = name == "controller" and "/" in value.partition(",")[0]
-    if name == "path" or trained or (name in ("model", "controller") and ".py:" in value):
-        return str(folder.absolute() / Path(value).expanduser())
-    return value
+    if name == "movement":
+        return {"path": anchored(value, folder, "path")}
+    if name in MODEL_KEYS:
+        return {"model": anchored(value, folder, "model")}
+    if name == "controller":
+        first, *options = re.split(r"(,\s*inner\s*=\s*|,(?=\s*\w+\s*=))", value)
+        if ".py:" in first or "/" in first:
+            first = anchored(first, folder, "path")
+        for index in range(1, len(options), 2):
+            options[index] = (
+                anchored(options[index], folder, "controller") if "inner" in options[index - 1] else options[index]
+            )
+        return first + "".join(options)
+    return (
+        str(folder.absolute() / Path(value).expanduser())
+        if name == "path" or (name == "model" and ".py:" in value)
+        else value
+    )

@@ -41,10 +41,6 @@ Dbm = Annotated[float, Field(ge=-200, le=120)]
 CONTROLLER = "a controller for this device alone"
 
 
-def grid_shape(size: int | tuple[int, int]) -> tuple[int, int]:
-    return (1, size) if isinstance(size, int) else size
-
-
 class Station(Block):
     """A base station. Give `position_m` or `mount`."""
 
@@ -67,6 +63,10 @@ class Station(Block):
     circuit_power_w: NotNegative = key("drawn all the time, for total energy", 0.0)
     controller: str | None = key(CONTROLLER, None)
 
+    @property
+    def grid(self) -> tuple[int, int]:
+        return (1, self.antennas) if isinstance(self.antennas, int) else self.antennas
+
 
 class Area(Block):
     """A rectangle on the ground."""
@@ -86,7 +86,9 @@ class Queue(Block):
     """Each user's queue, where traffic is not a full buffer."""
 
     packet_bits: int = key("the size of a packet", 12_000, ge=1, le=10**12)
-    capacity_packets: int = key("arrivals beyond it are dropped", 10_000, ge=1, le=10**9)
+    capacity_packets: int | None = key(
+        "arrivals beyond it are dropped; if absent, 10,000 or ten slots of traffic", None, ge=1, le=10**9
+    )
     deadline_s: Positive | None = key("a packet not delivered within it is dropped", None)
 
 
@@ -155,10 +157,19 @@ class Surface(Block):
     position_m: Point | None = key("x, y, z of its centre, on a wall", None)
     mount: Name | None = key("the UAV that carries it", None)
     offset_m: Point = key("from the UAV's position", (0.0, 0.0, 0.5))
-    elements: Side | tuple[Side, Side] = key("a line, or [rows, columns], half a wavelength apart")
+    elements: Side | tuple[Side, Side] = key(
+        "[rows, columns], or a number for the squarest grid; half a wavelength apart"
+    )
     normal: Direction | None = key("where it faces; down if on a UAV and absent", None)
     phase_bits: int | None = key("phases are rounded to 2^bits values; continuous if absent", None, ge=1, le=8)
     amplitude: Amplitude | None = key("an amplitude that depends on the phase; ideal if absent", None)
     switching_s: float = key("the time from a command's arrival to its effect", 0.0, ge=0, le=1e8)
     element_power_w: NotNegative = key("drawn by each element, for total energy", 0.0)
     controller: str | None = key(CONTROLLER, None)
+
+    @property
+    def grid(self) -> tuple[int, int]:
+        if not isinstance(self.elements, int):
+            return self.elements
+        rows = max(rows for rows in range(1, math.isqrt(self.elements) + 1) if self.elements % rows == 0)
+        return rows, self.elements // rows

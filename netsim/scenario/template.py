@@ -7,7 +7,7 @@ from typing import Any
 
 from ruamel.yaml import YAML
 
-from netsim.scenario.load import anchored, find_scenario, load_scenario
+from netsim.scenario.load import MODEL_KEYS, anchored, find_scenario, load_scenario, starts_afresh
 from netsim.scenario.schema import Scenario
 
 
@@ -40,20 +40,22 @@ def _anchor_files(block: Any, folder: Path) -> None:
 
 
 def _overlay(base: Any, change: Any) -> None:
+    """As loading merges, but in place, and with each changed line's comment taken from the file that changed it."""
     for name, value in change.items():
         old = base.get(name)
         if value is None:
             base.pop(name, None)
-        elif (
-            isinstance(value, dict)
-            and isinstance(old, dict)
-            and value.get("model", old.get("model")) == old.get("model")
-        ):
+            continue
+        merges = isinstance(value, dict) and not starts_afresh(old, value)
+        if merges:
             _overlay(old, value)
         else:
             base[name] = value
-            base.ca.items.pop(name, None)  # the old comment was about the old value
-            if name in change.ca.items and not base.fa.flow_style():
+        if not merges or old.fa.flow_style():
+            base.ca.items.pop(name, None)
+            if merges:
+                old.ca.comment = value.ca.comment if value.fa.flow_style() else None
+            if name in change.ca.items and not base.fa.flow_style() and (not merges or value.fa.flow_style()):
                 base.ca.items[name] = change.ca.items[name]
 
 
@@ -69,10 +71,8 @@ def schema_json() -> str:
             if isinstance(entry.get("additionalProperties"), dict) or "patternProperties" in entry:
                 for named in entry.get("patternProperties", {}).items():
                     entry["patternProperties"][named[0]] = {"anyOf": [named[1], {"type": "null"}]}
-            block["properties"][name] = {
-                "description": entry.pop("description", ""),
-                "anyOf": [entry, {"type": "null"}],
-            }
+            others = {"type": ["null", "string"] if name in (*MODEL_KEYS, "movement") else "null"}
+            block["properties"][name] = {"description": entry.pop("description", ""), "anyOf": [entry, others]}
     schema["properties"]["extends"] = {
         "description": "a shipped name, or a file, that this one changes",
         "type": "string",

@@ -38,13 +38,16 @@ def gather_block(episode: int, pieces: list[Slots], parts: list[str]) -> Block:
 
     for part in parts:
         applied = {name: rows[APPLIED[name]] for name in COMMAND_FIELDS[part]}
-        issued = {name: episodes_first(np.array([getattr(action, name) for action in actions])) for name in applied}
+        issued = {
+            name: episodes_first(np.concatenate([getattr(action, name)[None] for action in actions]))
+            for name in applied
+        }
         sent = np.zeros(next(iter(applied.values())).shape[:3], bool)
         mine = kind == KINDS.index(part)
         sent[:, step[mine], receiver[mine]] = True
         sent &= running[..., None]
         differs = sent & np.any(
-            [(issued[name] != applied[name]).reshape(*sent.shape, -1).any(-1) for name in applied], 0
+            [(issued[name] != applied[name]).any(tuple(range(3, issued[name].ndim))) for name in applied], 0
         )
         rows[f"commands/{part}"] = np.where(differs, AS_STORED, sent * AS_APPLIED)
         if differs.any():

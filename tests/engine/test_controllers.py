@@ -37,6 +37,7 @@ class Mine(netsim.Controller):
         ("netsim.Action(coefficients=obs.issued.coefficients)", "coefficients, whose part is not in its `controls`"),
         ("None", "act must return a netsim.Action"),
         ("obs.uavs.velocity_mps.fill(0)", "read-only"),
+        ("obs.network.users.noise_w.fill(0)", "read-only"),
     ],
 )
 def test_a_fault_names_the_slot_and_field_and_leaves_a_readable_trace(cli, fault, message):
@@ -122,3 +123,14 @@ def test_the_examples_keep_protection_and_arrive(cli, example):
     assert summary["arrival_error_m"] < 5
     assert summary["sum_rate_bps"] > 100e6
     assert Path(summary["trace"]) == Path("traces/irs-uav-1.h5")
+
+
+def test_a_scenario_can_guard_a_file_beside_it_and_prints_stay_out_of_the_json(cli):
+    Path("study").mkdir()
+    Path("study/mine.py").write_text(PLUG_IN.format(fault="print('thinking') or netsim.Action()"))
+    Path("study/own.yaml").write_text(
+        "extends: irs-uav\ncontrol:\n  flight:\n    controller: guarded,inner=mine.py:Mine,push=1"
+    )
+    outcome = cli("run", "study/own.yaml", "--json", *SETTINGS)
+    assert json.loads(outcome.out)["arrival_error_m"] < 5
+    assert "thinking" in outcome.err

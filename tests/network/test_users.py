@@ -140,3 +140,9 @@ def test_a_faulty_own_model_is_named(body, message):
 def test_the_shipped_movement_file_is_what_its_script_makes():
     subprocess.run([sys.executable, EXAMPLES / "make_vehicles.py", "cars.csv"], check=True)
     assert Path("cars.csv").read_text() == (ROOT / "scenarios/movement/vehicles.csv").read_text()
+
+
+def test_a_model_that_returns_where_it_should_yield_is_told_so():
+    Path("bad.py").write_text("class Bad:\n    def positions_m(self, users):\n        return users.start_m\n")
+    with pytest.raises(netsim.RunError, match="positions_m must yield"):
+        play(one_link(), None, {"users.ue.mobility": "bad.py:Bad"})

@@ -2,7 +2,7 @@
 
 import numpy as np
 import pytest
-from support import SMALL, Scripted, one_link, play, radio
+from support import SMALL, Scripted, network, one_link, play, radio
 
 from netsim_agents.guards import Guarded
 
@@ -116,3 +116,53 @@ def test_every_flight_arrives_whatever_the_pilot_does(settings):
         play(scenario, [Guarded(pilot), Scripted(("radio",))], settings, batch=200).summary["arrival_error_m"].max()
         <= 5
     )
+
+
+TWO = {"time.duration_s": 4, "uavs.uav.destination_m": None, "uavs.uav2.destination_m": None}
+CRN = {"time.duration_s": 3}
+
+
+@pytest.mark.parametrize("controller", ["greedy", "random"])
+@pytest.mark.parametrize(
+    ("scenario", "options", "settings"),
+    [
+        ("irs-uav", "", SMALL | {"control.surface.period_s": 2}),
+        ("irs-uav", "", SMALL | {"users.pu.protection.min_sinr_db": -3}),
+        ("two-uavs", ",devices=sbs", TWO),
+        ("two-uavs", ",devices=sbs2+irs", TWO),
+        ("crn", "", CRN | {"stations.pbs.max_power_dbm": 26}),
+        ("crn", ",devices=sbs1+sbs2", CRN),
+        ("crn", ",devices=pbs", CRN),
+    ],
+)
+def test_protection_holds_however_control_is_divided(scenario, options, settings, controller):
+    summary = play(scenario, controller + options, settings, batch=8).summary
+    assert not summary["pu_violation_rate"].any()
+    assert summary["sum_rate_bps"].mean() > 1e6
+
+
+def test_the_margin_allows_for_a_line_of_sight_that_appears():
+    settings = {"csi.delay_s": 0.2, "time.duration_s": 8, "uavs.uav.destination_m": None, "spectrum.subchannels": 8}
+    assert play("urban", None, settings, batch=16).summary["pu_violation_rate"].mean() <= 0.01
+
+
+@pytest.mark.parametrize(
+    ("scenario", "settings"),
+    [
+        ("mu-miso", {"csi.delay_s": 1e-3, "time.duration_s": 5e-3}),
+        ("crn-city", CRN | {"csi.delay_s": 1}),
+        ("crn", CRN | {"stations.pbs": {"power_levels_dbm": None, "max_power_dbm": 32}}),
+    ],
+)
+def test_greedy_keeps_up_with_random_where_it_knows_little(scenario, settings):
+    secondary = ~network(scenario).users.primary
+    greedy, random = (
+        play(scenario, name, settings, batch=4)["users/rate_bps"][:, 1:, secondary].sum()
+        for name in ("greedy", "random")
+    )
+    assert greedy > 0.95 * random > 0
+
+
+def test_a_flight_arrives_when_other_parts_are_decided_more_often():
+    settings = SMALL | {"time.duration_s": 30, "control.flight.period_s": 3, "commands.delay_s": 1}
+    assert play("irs-uav", "random", settings, batch=16).summary["arrival_error_m"].max() <= 5

@@ -206,3 +206,17 @@ def test_a_mangled_file_loads_or_is_refused_in_words(edits):
         assert netsim.Network(netsim.load_scenario(written(text))).slots > 0
     except netsim.InputError as error:
         assert "mine.yaml" in str(error)
+
+
+def test_short_forms_mean_what_they_seem_to():
+    scenario = netsim.load_scenario("irs-uav", ["surfaces.irs.elements=64", "users.su.mobility=gauss-markov"])
+    assert (scenario.surfaces["irs"].grid, scenario.users["su"].mobility.model) == ((8, 8), "gauss-markov")
+    assert netsim.load_scenario("crn", ["channels.air_ground.rician_k_db=3"]).channels.air_ground.fading == "redrawn"
+    with pytest.raises(netsim.InputError, match=r"--set made stations\.sbz; before, there were: pbs, sbs"):
+        netsim.load_scenario("irs-uav", ["stations.sbz.max_power_dbm=20"])
+
+
+def test_init_does_not_credit_the_paper_with_a_changed_value(cli):
+    cli("init", "irs-uav-stale")
+    (line,) = (line for line in Path("my-irs-uav-stale.yaml").read_text().splitlines() if line.startswith("time:"))
+    assert "paper" not in line

@@ -68,18 +68,21 @@ class _Flight:
             sent = next((a for issued, a in reversed(self._in_flight) if issued + self._lag <= slot), 0 * wanted)
             sent = feasible_acceleration(sent, position_m, velocity_mps, self._limits, self._slot_s)
             position_m, velocity_mps = position_m + velocity_mps * self._slot_s, velocity_mps + sent * self._slot_s
-        # A command held for several slots acts like one long step, from a point a little way back.
-        back = (self._every - 1) / 2
-        steps = (obs.slots_left - self._lag + back) / self._every
-        way_m, gap_m = split(like(self._home_m, position_m) - position_m + velocity_mps * (back * self._slot_s))
+        # A command held for several slots acts like one long step, and the last one may be cut short.
+        left = obs.slots_left - self._lag
+        steps = (left + (self._every - 1) / 2) / self._every
+        if left <= self._every:
+            steps = 1 + max(left, 0) * (left - 1) / 2 / self._every**2
+        way_m, gap_m = split(like(self._home_m, position_m) - position_m)
         (flat_mps2, up_mps2), (flat_mps, climb_mps) = split(wanted), split(velocity_mps)
         if self._limits.altitude_m is not None:
             up_mps2 = self._to_height(up_mps2, gap_m, climb_mps, steps)
         rise_mps2, level = vertical(up_mps2, position_m, climb_mps, self._limits, self._step_s)
         chosen = spatial(
-            self._chosen(flat_mps2, flat_mps, way_m - flat_mps * (steps * self._step_s), steps, level), rise_mps2
+            self._chosen(flat_mps2, flat_mps, way_m - flat_mps * (left * self._slot_s), steps, level), rise_mps2
         )
-        self._in_flight.append((obs.slot, chosen))
+        if obs.slot % self._every == 0:  # only then is it sent
+            self._in_flight.append((obs.slot, chosen))
         return chosen
 
     def _chosen(
@@ -90,9 +93,10 @@ class _Flight:
 
         def tried(acceleration_mps2: Array) -> tuple[Array, Array]:
             applied = nearest_level(acceleration_mps2, velocity_mps, slowest, fastest, hardest, step_s)
-            return applied, self._is_open(
-                miss_m - applied * ((steps - 1) * step_s**2), velocity_mps + applied * step_s, steps - 1
-            )
+            change_mps = applied * step_s
+            usable = self._is_open(miss_m - change_mps * ((steps - 1) * step_s), velocity_mps + change_mps, steps - 1)
+            # A command held over several slots would be cut on its way through the lowest speed.
+            return applied, usable & (self._dip_mps(velocity_mps, change_mps) <= 0) if self._every > 1 else usable
 
         wanted, passes = tried(wanted)
         if steps <= 1 or every(passes):
@@ -131,7 +135,8 @@ class _Flight:
         if steps * self._step_s < 3 * self._loop_s:  # too late to loop
             in_time = in_time & (dip_mps <= 0)
         elif not every(dip_mps <= 0):  # going round the lowest speed takes longer than going through it
-            detour_m = at_least(dip_mps, 0.0) * 3 / self._push_mps2 * abs(change_mps)
+            lost_s = at_least(dip_mps, 0.0) * 3 / self._push_mps2 + (dip_mps > 0) * (self._step_s - self._slot_s)
+            detour_m = lost_s * abs(change_mps)
             change_mps, in_time = self._change(miss_m, steps, self._slack_m - detour_m)
         return in_time & (abs(velocity_mps + change_mps) <= self._fastest_mps + 1e-6)
 
@@ -145,15 +150,16 @@ class _Flight:
             arc_mps = slowest * direction(mean_mps) * math.e ** (1j * angle_rad)
             change_mps = where(abs(mean_mps) < slowest, arc_mps - velocity_mps, change_mps)
         push_mps2 = capped(change_mps / self._step_s, self._limits.max_acceleration_mps2)
-        blocked = (self._dip_mps(velocity_mps, change_mps) > 0) & (
-            abs(change_mps) > abs(push_mps2) * self._step_s * 1.01
-        )
+        jumps = (self._every == 1) & (abs(change_mps) <= abs(push_mps2) * self._step_s * 1.01)
+        blocked = (self._dip_mps(velocity_mps, change_mps) > 0) & (jumps == 0)
         if every(blocked == 0):
             return push_mps2
         # Pass the lowest speed on a tangent.
         back, sine = -direction(velocity_mps), at_most(slowest / at_least(abs(velocity_mps), 1e-9), 1.0)
         tangent = back * (root(1 - sine**2) + 1j * towards(change_mps / back, sine))
-        return where(blocked, tangent * abs(push_mps2), push_mps2)
+        return where(
+            blocked, tangent * at_most(abs(push_mps2), (abs(velocity_mps) + slowest) / self._step_s), push_mps2
+        )
 
     def _to_height(self, wanted_mps2: Array, gap_m: Array, climb_mps: Array, steps: float) -> Array:
         """Take over the climb once the destination's height is only just within reach."""

@@ -10,6 +10,7 @@ from netsim.physics.arrays import (
     at_least,
     at_most,
     cast,
+    gather,
     like,
     namespace,
     norm2,
@@ -20,8 +21,10 @@ from netsim.physics.arrays import (
     take,
     where,
 )
+from netsim.physics.beams import matched_beam
 from netsim.physics.signal import level_scale
-from netsim_agents.guards.outlook import RISK, Forecaster, Outlook
+from netsim_agents.guards.forecast import Forecaster
+from netsim_agents.guards.outlook import RISK, Outlook
 from netsim_agents.guards.serving import serve_primaries
 
 HEADROOM = 1 - 1e-3  # for rounding in single precision
@@ -45,8 +48,17 @@ class Protection:
         self.share = len(self.secondaries) / max((~stations.primary).sum(), 1)
         self._limit_w = users.max_interference_w[victims, None].astype(real)
         self._min_sinr, self._noise_w = (x[victims, None].astype(real) for x in (users.min_sinr, users.noise_w))
-        self._foreign = (stations.commanded & ~mine)[users.station[victims], None]
-        self._fixed = (stations.fixed_user[:, None, :] == victims[:, None]).any(0) | self._foreign  # [Y, D]
+        # Another controller's primary station is known if it decides first. If not, its users may listen anywhere.
+        undecided = np.zeros(len(stations), bool)
+        undecided[list(setup.later["radio"])] = True
+        self._decided = stations.primary & stations.commanded & ~mine & ~undecided
+        self.decided, self._known = (
+            np.flatnonzero(self._decided),
+            np.flatnonzero(self._decided | mine & stations.primary),
+        )
+        self._fixed = (stations.fixed_user[:, None, :] == victims[:, None]).any(0) | undecided[
+            users.station[victims], None
+        ]
         self._needs_sinr = self._min_sinr.any()
         self._protected = np.isfinite(self._limit_w) | (self._min_sinr > 0)
         self._sending, self._listening = as_slice(self.secondaries), as_slice(victims)
@@ -54,7 +66,7 @@ class Protection:
         self._cut = (mine & ~stations.primary)[:, None]
         self._row = np.maximum(self._cut.cumsum() - 1, 0)  # of `secondaries`, for each station that is one
         self._steady_w = None  # the budget, where nothing that it depends on can change
-        if users.always_active and not (self._needs_sinr or self.primaries.size) and self.forecaster.fresh:
+        if users.always_active and not (self._needs_sinr or self._known.size) and self.forecaster.fresh:
             steady_w = np.where(self._fixed, self._limit_w * (self.share * HEADROOM), np.inf).astype(real)
             self._steady_w = put(np.broadcast_to(steady_w, setup.lead + steady_w.shape), setup.device)
 
@@ -66,22 +78,30 @@ class Protection:
             schedule, beams = serve_primaries(self, obs, outlook, schedule, beams, self.primaries.tolist())
         return self.limit(outlook, schedule, beams, self.budget_w(obs, outlook, schedule, beams))
 
+    def with_others(self, obs: Observation, schedule: Array, beams: Array) -> tuple[Array, Array]:
+        """With the rows of the primary stations that other controllers have already decided."""
+        if not self.decided.size:
+            return schedule, beams
+        theirs = like(self._decided[:, None, None], beams)
+        return where(theirs, obs.issued.schedule, schedule), where(theirs[..., None], obs.issued.beams, beams)
+
     def budget_w(self, obs: Observation, outlook: Outlook, schedule: Array, beams: Array) -> Array:
         """[..., Y, D]: what this controller's secondary stations may leak; inf where nobody listens."""
         if self._steady_w is not None and self._steady_w.shape[:-2] == beams.shape[:-4]:
             return self._steady_w
         xp, reports, victims = namespace(beams), obs.users, self.victims
+        schedule, beams = self.with_others(obs, schedule, beams)
         listening, budget_w = like(self._fixed, beams), like(self._limit_w, beams)
-        if self.primaries.size:
-            holds = schedule[..., self.primaries, :, :].swapaxes(-1, -2)[..., None, :] == like(victims[:, None], beams)
+        if self._known.size:
+            holds = schedule[..., self._known, :, :].swapaxes(-1, -2)[..., None, :] == like(victims[:, None], beams)
             listening = listening | holds.any(-3).any(-3)
         if self._needs_sinr:
             signal_w, others_w = self._self_run_w(obs, outlook)
-            if self.primaries.size:
-                sent = beams[..., self.primaries, :, :, :]
-                most_w = outlook.received_w(self.primaries, victims, sent)
+            if self._known.size:
+                sent = beams[..., self._known, :, :, :]
+                most_w = outlook.received_w(self._known, victims, sent)
                 least_w = (
-                    most_w if outlook.doubt is None else outlook.received_w(self.primaries, victims, sent, most=False)
+                    most_w if outlook.doubt is None else outlook.received_w(self._known, victims, sent, most=False)
                 )
                 signal_w, others_w = (
                     signal_w + (least_w * holds).sum((-4, -3)),
@@ -99,15 +119,27 @@ class Protection:
     def _self_run_w(self, obs: Observation, outlook: Outlook) -> tuple[Array, Array]:
         """Signal and interference from stations that run themselves, [..., Y, D], at their least favourable."""
         signal_w, others_w = obs.users.signal_w[..., self.victims, :], obs.users.interference_w[..., self.victims, :]
-        if outlook.doubt is None:
-            return signal_w, others_w
         stations, victims = self.network.stations, self.victims
+        if outlook.doubt is None:
+            return self._under_new_setting_w(obs, outlook) if self.network.surfaces else (signal_w, others_w)
         each_w = like((stations.max_power_w / self.network.subchannels * ~stations.commanded)[:, None], signal_w)
         own = like(self.network.users.station[victims] == np.arange(len(stations))[:, None], signal_w)
         least_w, most_w = (outlook.gain(most)[..., victims, :] * each_w[..., None] for most in (False, True))
         return cast((least_w * own[..., None]).sum(-3), signal_w.dtype), cast(
             (most_w * ~own[..., None]).sum(-3), signal_w.dtype
         )
+
+    def _under_new_setting_w(self, obs: Observation, outlook: Outlook) -> tuple[Array, Array]:
+        """Reports were measured under the surfaces' last setting, so work the matched beams' powers out again."""
+        stations, user = self.network.stations, self.network.stations.fixed_user
+        holder, direct = like(np.maximum(user, 0), outlook.mean), outlook.channel.effective()
+        lead = (None,) * (direct.ndim - 4)
+        sending = obs.users.active[..., holder] & like(user >= 0, direct)
+        power_w = cast(sending * like(stations.max_power_w[:, None] / user.shape[1], direct), direct.real.dtype)
+        beams = matched_beam(gather(direct, holder[(*lead, ..., None, slice(None), None)], -3)[..., 0, :, :], power_w)
+        heard_w = outlook.received_w(slice(None), self._listening, beams[..., None, :])[..., 0, :, :]
+        own = like(user[:, None] == self.victims[:, None], direct)
+        return (heard_w * own).sum(-3), (heard_w * ~own).sum(-3)
 
     def leak_w(self, outlook: Outlook, beams: Array) -> Array:
         """[..., X, Y, D]: an upper bound on what each of this controller's secondary stations leaks."""

@@ -95,7 +95,7 @@ class Cell:
 
         -> user and power [..., K, 1 or D], channels [..., K, A, D], and [..., Y, A, D] or None
         """
-        channels = problem.outlook.mean[..., self.station, self._mine, :, :].swapaxes(-1, -2)
+        channels = problem.outlook.expected[..., self.station, self._mine, :, :].swapaxes(-1, -2)
         xp, din_w = namespace(channels), problem.din_w[..., self._mine, :]
         active, victims = obs.users.active[..., self._mine, None], None
         if problem.limit_w is not None:

@@ -127,7 +127,7 @@ class _Plan:
 
     def links(self, outlook: Outlook) -> Links:
         victims = self._to(outlook.to_avoid(), self._victim) * self._victim_scale
-        return Links(self._to(outlook.mean, self._user) * self._user_scale, victims, self._weight)
+        return Links(self._to(outlook.expected, self._user) * self._user_scale, victims, self._weight)
 
     def ascent(self, outlook: Outlook, to_users: np.ndarray, to_victims: np.ndarray) -> np.ndarray:
         """[B, R N]: the value's steepest ascent in the coefficients, from its slopes in the channels."""

@@ -97,7 +97,7 @@ class Beaming:
             xp, total_w = namespace(beams), float(self._network.stations.max_power_w[station])
             victim, limit_w, spread = tightest_victim(self._guard, outlook, station, budget_w)
             power_w, known_w = within_margin(total_w / self._network.subchannels, limit_w, spread)
-            channels = mean[..., members, :, :]
+            channels = outlook.expected[..., station, :, :, :][..., members, :, :]
             gain_w = limited_gain_w(channels, victim[..., None, :, :], power_w[..., None, :], known_w[..., None, :])
             rate = spectral_efficiency(gain_w / din_w[..., members, :])
             row = like(self._choose(obs, members, to_numpy(rate), to_numpy(priority)), beams)

@@ -7,6 +7,7 @@ import numpy as np
 
 from netsim import Network, Observation
 from netsim.physics.arrays import Array, cast, gather, like, namespace, norm2, to_numpy, unrepeated
+from netsim.physics.signal import received_w
 from netsim_agents.guards import Outlook, Protection
 from netsim_agents.guards.serving import beam_towards
 
@@ -35,14 +36,16 @@ class Blocks:
     wanting: np.ndarray  # [B, U]: who is to be served
 
     @classmethod
-    def of(cls, guard: Protection, obs: Observation, outlook: Outlook, budget_w: Array | None = None) -> Self:
-        """`budget_w` is the guard's, for the stations planned before these; by default, for none."""
+    def of(
+        cls, guard: Protection, obs: Observation, outlook: Outlook, planned: tuple[Array, Array] | None = None
+    ) -> Self:
+        """`planned` is the schedule and beams of this controller's stations that come before these, if any."""
         users, lead = guard.network.users, obs.users.slot.ndim - 1
 
         def flat(x: Array) -> np.ndarray:
             return to_numpy(x).reshape(-1, *x.shape[lead:])
 
-        gain = flat(norm2(unrepeated(outlook.mean, -2)))
+        gain = flat(norm2(unrepeated(outlook.expected, -2)))
         gain = np.broadcast_to(gain, (*gain.shape[:-1], guard.network.subchannels))
         known = flat(obs.users.known)
         if outlook.doubt is not None:
@@ -51,12 +54,15 @@ class Blocks:
                 users.primary[:, None], np.where(own, flat(outlook.gain(False)), flat(outlook.gain(True))), gain
             )
         budgets_w = np.broadcast_to(np.array(np.inf, gain.dtype), gain[:, 0].shape)
+        din_w = flat(obs.users.interference_w) + users.noise_w[:, None].astype(gain.dtype)
         if not np.isin(users.station[guard.victims], levelled(guard.network, guard.primaries)).all():
+            schedule, beams = guard.with_others(obs, *planned or (0 * obs.issued.schedule - 1, 0 * obs.issued.beams))
             budgets_w = budgets_w.copy()
-            silent = 0 * obs.issued.schedule - 1, 0 * obs.issued.beams
-            budgets_w[:, guard.victims] = flat(guard.budget_w(obs, outlook, *silent) if budget_w is None else budget_w)
+            budgets_w[:, guard.victims] = flat(guard.budget_w(obs, outlook, schedule, beams))
+            if planned or guard.decided.size:
+                din_w = din_w + flat(received_w(outlook.mean, beams).sum((-4, -3)))
         wanting = flat(obs.users.active) | users.primary & (~known | (not guard.forecaster.timely))
-        return cls(gain, flat(obs.users.interference_w) + users.noise_w[:, None].astype(gain.dtype), budgets_w, wanting)
+        return cls(gain, din_w, budgets_w, wanting)
 
     def rows(self, index: Any) -> Self:
         """Some episodes, or repeats of them."""

@@ -61,8 +61,8 @@ class Greedy(Controller):
         if self._smooth_primaries:
             schedule, beams = serve_primaries(guard, obs, outlook, schedule, beams, self._smooth_primaries)
         if self._levelled.size:
-            budget_w = guard.budget_w(obs, outlook, schedule, beams) if self._smooth_primaries else None
-            allocation = Allocation(guard.network, self._levelled, Blocks.of(guard, obs, outlook, budget_w))
+            planned = (schedule, beams) if self._smooth_primaries else None
+            allocation = Allocation(guard.network, self._levelled, Blocks.of(guard, obs, outlook, planned))
             link_by_link(allocation, priority.reshape(-1, priority.shape[-1]))
             schedule, beams = as_commands(outlook, allocation.user, allocation.power_w, schedule, beams)
         if not self._smooth_secondaries:

@@ -60,6 +60,8 @@ class Lottery:
         self._levels_w = level_table_w(network, stations)[stations].astype(network.propagation.real)
         self._level_count = np.array([[len(network.stations.levels_w[s])] for s in stations], np.uint32)
         self._first_level = np.arange(len(stations), dtype=np.uint32)[:, None] * self._levels_w.shape[1]
+        short = network.stations.max_power_w[stations] < self._levels_w[:, -1] * network.subchannels * 0.999
+        self._budgeted = np.flatnonzero(short & network.stations.primary[stations])
         self.shape = TRIES, *self._tickets.shape  # of the random words that one decision takes
 
     def draw(self, blocks: Blocks, words: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
@@ -78,7 +80,10 @@ class Lottery:
             sent_w = self._levels_w.take(level) * (chosen >= 0)
             place = pending if isinstance(rows, slice) else pending[:, None], rows
             user[place], power_w[place] = chosen, sent_w
-            pending = pending[~protects(pending, chosen, sent_w)]
+            passed = protects(pending, chosen, sent_w)
+            for row in self._budgeted:  # the station would cut such a draw, and with it a primary user's margin
+                passed &= sent_w[:, row].sum(1) <= self._guard.network.stations.max_power_w[self._stations[row]]
+            pending = pending[~passed]
             if not pending.size:
                 break
         return user, power_w, pending

@@ -9,7 +9,7 @@ from netsim.network import Channel
 from netsim.physics.arrays import Array, length, like, to_numpy
 from netsim.physics.geometry import distances_m
 from netsim_agents.guards import Forecaster, Outlook
-from netsim_agents.guards.outlook import _STEEPEST, RISK, Doubt
+from netsim_agents.guards.outlook import RISK, STEEPEST, Doubt
 
 
 class Survey(Forecaster):
@@ -38,6 +38,6 @@ class Survey(Forecaster):
         speed_mps = np.maximum(length(to_numpy(reports.velocity_mps)), self._walk_mps)
         slack_m = (speed_mps * slots * obs.network.scenario.time.slot_s)[..., None]
         distance_m = np.maximum(distances_m(users_m, stations_m), 1.0)
-        growth = self._shadow * (distance_m / np.maximum(distance_m - slack_m, 1.0)) ** _STEEPEST
+        growth = self._shadow * (distance_m / np.maximum(distance_m - slack_m, 1.0)) ** STEEPEST
         spread = self._bound * np.sqrt(gain * (1 - share))
         return Outlook(channel, None, Doubt(channel, out(spread.mT), out(np.zeros(slots.shape)), out(growth.mT)))
