@@ -16,14 +16,14 @@ class Future:
     """A whole episode, from its own draws, in NumPy. The slot axis T follows any batch axis."""
 
     def __init__(self, network: Network, seeds: Seeds) -> None:
-        self._network, self._seeds = network, seeds
+        self._network, self.seeds = network, seeds
 
     @cached_property
     def _crowds(self) -> list[Crowd]:
-        return list(itertools.islice(crowds(self._network, self._seeds), self._network.slots))
+        return list(itertools.islice(crowds(self._network, self.seeds), self._network.slots))
 
     def _over_slots(self, arrays: list[np.ndarray]) -> np.ndarray:
-        return np.stack(arrays, len(self._seeds.lead))
+        return np.stack(arrays, len(self.seeds.lead))
 
     @cached_property
     def user_positions_m(self) -> np.ndarray:
@@ -37,7 +37,7 @@ class Future:
 
     def along(self, uav_positions_m: np.ndarray) -> Air:
         """The channel of every slot if the UAVs fly this path, [..., T, V, 3], ready for any surface settings."""
-        fading, path_m = Fading(self._network, self._seeds), np.moveaxis(np.asarray(uav_positions_m, float), -3, 0)
+        fading, path_m = Fading(self._network, self.seeds), np.moveaxis(np.asarray(uav_positions_m, float), -3, 0)
         airs = fading.next(path_m, np.moveaxis(self.user_positions_m, -3, 0))
         incident = self._over_slots([air.channel.incident for air in airs]) if self._network.surfaces else None  # type: ignore[misc]
         return Air(

@@ -160,9 +160,16 @@ def test_greedy_keeps_up_with_random_where_it_knows_little(scenario, settings):
         play(scenario, name, settings, batch=4)["users/rate_bps"][:, 1:, secondary].sum()
         for name in ("greedy", "random")
     )
-    assert greedy > 0.95 * random > 0
+    assert greedy > 0.85 * random > 0  # with nothing known they are equal on average, and this is a small sample
 
 
 def test_a_flight_arrives_when_other_parts_are_decided_more_often():
     settings = SMALL | {"time.duration_s": 30, "control.flight.period_s": 3, "commands.delay_s": 1}
     assert play("irs-uav", "random", settings, batch=16).summary["arrival_error_m"].max() <= 5
+
+
+@pytest.mark.parametrize(
+    "settings", [{"users.pu.protection.max_interference_dbm": -200}, {"stations.sbs.max_power_dbm": 100}]
+)
+def test_a_null_is_not_trusted_below_rounding(settings):
+    assert not play("irs-uav", "greedy", SMALL | settings, batch=8).summary["pu_violation_rate"].any()

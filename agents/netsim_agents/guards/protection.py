@@ -65,6 +65,11 @@ class Protection:
         self._levelled = [s for s in self.secondaries.tolist() if stations.levels_w[s].size]
         self._cut = (mine & ~stations.primary)[:, None]
         self._row = np.maximum(self._cut.cumsum() - 1, 0)  # of `secondaries`, for each station that is one
+        # A null is only as deep as rounding allows, which matters once a limit is 140 dB below a station's power.
+        deep = stations.max_power_w[self.secondaries].max(initial=0) > 1e14 * self._limit_w.astype(float).min(
+            initial=np.inf
+        )
+        self._deep = 4 * float(np.finfo(real).eps) if deep else 0.0
         self._steady_w = None  # the budget, where nothing that it depends on can change
         if users.always_active and not (self._needs_sinr or self._known.size) and self.forecaster.fresh:
             steady_w = np.where(self._fixed, self._limit_w * (self.share * HEADROOM), np.inf).astype(real)
@@ -144,6 +149,10 @@ class Protection:
     def leak_w(self, outlook: Outlook, beams: Array) -> Array:
         """[..., X, Y, D]: an upper bound on what each of this controller's secondary stations leaks."""
         by_layer_w = outlook.received_w(self._sending, self._listening, beams[..., self._sending, :, :, :])
+        if self._deep:
+            sent_w = norm2(beams[..., self._sending, :, :, :]).swapaxes(-1, -2)[..., None, :]
+            unnulled_w = norm2(outlook.mean[..., self._sending, :, :, :][..., None, self._listening, :, :]) * sent_w
+            by_layer_w = (root(by_layer_w) + self._deep * root(unnulled_w)) ** 2
         return by_layer_w[..., 0, :, :] if by_layer_w.shape[-3] == 1 else by_layer_w.sum(-3)
 
     def limit(self, outlook: Outlook, schedule: Array, beams: Array, budget_w: Array) -> tuple[Array, Array]:

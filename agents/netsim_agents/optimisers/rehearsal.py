@@ -48,7 +48,7 @@ class Stage:
     """Runs commands through the engine, so that a plan's objective is exactly what a run will score."""
 
     def __init__(self, setup: Setup) -> None:
-        self._seeds, self._real = setup.future._seeds, setup.network
+        self._seeds, self._real = setup.future.seeds, setup.network
         scenario = setup.scenario
         # Reports have their own random streams, so making them perfect changes no other draw.
         self._ideal = copy.copy(self._real)
