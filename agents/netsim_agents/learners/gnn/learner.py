@@ -41,7 +41,7 @@ class GnnLearner(Learner):
     default_steps = 1000
 
     def __init__(
-        self, width: int = 32, links: int = 64, samples: int = 8, learning_rate: float = 3e-3, entropy: float = 0.1
+        self, width: int = 32, links: int = 64, samples: int = 8, learning_rate: float = 3e-3, entropy: float = 0.2
     ) -> None:
         for name, size, least in (("width", width, 1), ("links", links, 1), ("samples", samples, 2)):
             if not (isinstance(size, int) and least <= size <= 1024):
