@@ -61,7 +61,7 @@ class ImageEncoder(nn.Module):
         return self.layers(torch.cat([features, distances], -1)[:, None]).flatten(1)
 
 
-ENCODERS = {"gcn-pg": GraphEncoder, "mlp-pg": DenseEncoder, "cnn-pg": ImageEncoder}
+ENCODERS: dict[str, Any] = {"gcn-pg": GraphEncoder, "mlp-pg": DenseEncoder, "cnn-pg": ImageEncoder}
 
 
 class PolicyNetwork(nn.Module):
@@ -75,7 +75,7 @@ class PolicyNetwork(nn.Module):
         super().__init__()
         self._users, self._sharing = sum(shape.users), sharing
         self._heads = [shape.blocks + 1, shape.levels, self._users]
-        self.encoder: Any = ENCODERS[kind](self._users, shape.features, widths)
+        self.encoder = ENCODERS[kind](self._users, shape.features, widths)
         self.dense = _with_relu([nn.Linear(self.encoder.size, hidden), nn.Linear(hidden, hidden)])
         self.output = nn.Linear(hidden, self._users * sum(self._heads))
 
