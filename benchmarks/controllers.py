@@ -35,6 +35,7 @@ SIZES = {
 }
 TRAINED = ("d3qn-sac", "d3qn-sac,actions=compact", "gcn-pg", "mlp-pg", "cnn-pg")
 TRAINED_ON = {"d3qn": ("irs-uav", "irs-uav-relay"), "pg": ("crn", "crn-crowded", "crn-multi")}
+TRAINING = {"d3qn": {"steps": 20, "eval_episodes": 16, "eval_every": 5}, "pg": {"steps": 300}}
 
 
 def shortened(scenario: str, slots: int | None) -> netsim.Scenario:
@@ -43,14 +44,15 @@ def shortened(scenario: str, slots: int | None) -> netsim.Scenario:
 
 
 def source(scenario: str, controller: str) -> str:
-    """What to run: the name, or the folder of a policy trained for this scenario with the learner's defaults."""
+    """What to run: the name, or the folder of a policy trained for this scenario."""
     if controller not in TRAINED:
         return controller
-    if scenario not in TRAINED_ON["d3qn" if controller.startswith("d3qn") else "pg"]:
+    family = "d3qn" if controller.startswith("d3qn") else "pg"
+    if scenario not in TRAINED_ON[family]:
         raise netsim.InputError("not trained here")
     folder = FOLDER / scenario / controller.replace(",actions=", "-")
     if not (folder / "best.pt").exists() or not json.loads((folder / "training.json").read_text())["spent"]["finished"]:
-        train(shortened(scenario, SIZES[scenario][1]), controller, folder, seed=1, resume=True)
+        train(shortened(scenario, SIZES[scenario][1]), controller, folder, seed=1, resume=True, **TRAINING[family])
     return str(folder)
 
 

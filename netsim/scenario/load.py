@@ -46,7 +46,7 @@ def parse_value(text: str) -> Any:
 
 def load_scenario(source: ScenarioSource, overrides: Overrides = ()) -> Scenario:
     """Read and validate a scenario. `overrides` maps dotted keys to values, or lists `KEY=VALUE` texts."""
-    changes = dict(overrides) if isinstance(overrides, Mapping) else dict(map(_setting, overrides))
+    changes = dict(overrides) if isinstance(overrides, Mapping) else dict(map(parse_setting, overrides))
     if isinstance(source, Scenario):
         if not changes:
             return source
@@ -77,7 +77,7 @@ def load_scenario(source: ScenarioSource, overrides: Overrides = ()) -> Scenario
             value = {name: value}
         data = _merged(data, anchored(value, Path()), places)
     try:
-        return _validated(data, places)
+        return validated(data, places)
     except InputError as error:
         hints = [
             f" (--set made {entry}; before, there were: {known})"
@@ -87,7 +87,7 @@ def load_scenario(source: ScenarioSource, overrides: Overrides = ()) -> Scenario
         raise InputError(str(error) + "".join(hints)) from None
 
 
-def _validated(data: dict[str, Any], places: Places) -> Scenario:
+def validated(data: dict[str, Any], places: Places) -> Scenario:
     try:
         scenario = Scenario.model_validate(data)
     except ValidationError as error:
@@ -99,7 +99,7 @@ def _validated(data: dict[str, Any], places: Places) -> Scenario:
     return scenario
 
 
-def _setting(text: str) -> tuple[str, Any]:
+def parse_setting(text: str) -> tuple[str, Any]:
     dotted, equals, value = text.partition("=")
     if not equals or not value.strip():
         raise InputError(f"--set {text}: expected KEY=VALUE, such as time.duration_s=60")

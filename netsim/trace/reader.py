@@ -8,13 +8,11 @@ from typing import TYPE_CHECKING, Any, NamedTuple, Self
 
 import h5py
 import numpy as np
-from pydantic import ValidationError
 
 from netsim.errors import InputError
 from netsim.network.tracks import Track, Tracks
 from netsim.scenario import Scenario
-from netsim.scenario.checks import check
-from netsim.scenario.explain import explain
+from netsim.scenario.load import validated
 from netsim.scenario.schema import Places
 from netsim.trace.format import EVENTS, FIELDS, FORMAT_VERSION
 from netsim.trace.opening import open_hdf5
@@ -158,14 +156,11 @@ class Trace:
 
     @cached_property
     def scenario(self) -> Scenario:
-        places = Places(f"{self.path} (its stored scenario)")
         try:
-            scenario = Scenario.model_validate_json(self.attrs["scenario"])
-        except ValidationError as error:
-            raise explain(error, places) from None
-        scenario._places = places
-        check(scenario)
-        return scenario
+            data = json.loads(self.attrs["scenario"])
+        except (ValueError, TypeError, RecursionError) as error:
+            raise self._damaged(f"its stored scenario is not JSON: {error}") from None
+        return validated(data, Places(f"{self.path} (its stored scenario)"))
 
     @property
     def controllers(self) -> list[str]:
