@@ -19,14 +19,15 @@ _SHARPNESS = 4.0  # per bit/s/Hz. Fading makes the choice between two nearly equ
 
 
 class Coverage:
-    """`users_m` [..., X, U, 3] and `wanting` [..., X, U] hold the users in X slots. `reflect` scales surfaces' paths."""
+    """`users_m` [..., X, U, 3] and `wanting` [..., X, U] hold the users in X slots."""
 
-    def __init__(self, network: Network, users_m: Array, wanting: Array, reflect: float = 1.0) -> None:
+    def __init__(self, network: Network, users_m: Array, wanting: Array, reflects: bool = True) -> None:
         self._network, self._users_m, self._wanting = network, users_m, wanting
         stations, scenario = network.stations, network.scenario
-        self._reflect = reflect if network.surfaces else 0.0
+        self._reflects = reflects and bool(network.surfaces)
         self._each_w = stations.max_power_w / network.subchannels
         self._serving = [int(s) for s in np.flatnonzero(~stations.primary) if len(stations.members[s])]
+        self._members = [members.copy() for members in stations.members]  # torch indexes only by writable arrays
         self._victims = np.flatnonzero(np.isfinite(network.users.max_interference_w))[:_MOST_VICTIMS]
         self._usable_hz = scenario.spectrum.bandwidth_hz * scenario.time.data_fraction
         propagation = network.propagation
@@ -34,7 +35,7 @@ class Coverage:
         ports_m = propagation.ports_m(ends_m)
         offsets_m = ports_m[: propagation.station_ports].reshape(len(stations), -1, 3) - ends_m[: len(stations), None]
         self._offsets_rad = offsets_m * (2 * math.pi / propagation.wavelength_m)
-        if self._reflect:
+        if self._reflects:
             normals = np.array([surface.normal or (0, 0, -1) for surface in scenario.surfaces.values()], float)
             self._normals = normals / np.linalg.norm(normals, axis=-1, keepdims=True)
             blocks = propagation.incident(ends_m, ports_m).reshape(len(normals), -1, len(stations), network.antennas)
@@ -49,10 +50,10 @@ class Coverage:
         ends_m = network.propagation.ends_m(uavs_m)
         gain, share = network.propagation.mean_gain(ends_m[..., None, :, :], self._users_m)
         share = share + 0 * gain
-        reflected = root(gain[..., count:]) @ self._lit(ends_m) * self._reflect if self._reflect else None
+        reflected = root(gain[..., count:]) @ self._lit(ends_m) if self._reflects else None
         total = 0 * gain[..., 0, 0]
         for station in self._serving:
-            members, others_w = network.stations.members[station], self._each_w * (np.arange(count) != station)
+            members, others_w = self._members[station], self._each_w * (np.arange(count) != station)
             din_w = gain[..., members, :count] @ like(others_w, gain) + like(network.users.noise_w[members], gain)
             snr = (self._wanting[..., members] * float(self._each_w[station]) / din_w)[..., None]
             direct = self._direct(station, ends_m[..., station, None, :], gain[..., station], share[..., station])
@@ -66,7 +67,7 @@ class Coverage:
     def _direct(self, station: int, station_m: Array, gain: Array, share: Array) -> Array:
         """[..., n, Y]: each member's amplitude for a beam of unit power, on each victim's subchannels."""
         network, victims = self._network, self._victims
-        members, antennas = network.stations.members[station], int(network.stations.antennas[station])
+        members, antennas = self._members[station], int(network.stations.antennas[station])
         if not victims.size:
             return root(gain[..., members, None] * antennas)
         towards = (self._users_m - station_m) / at_least(distances_m(self._users_m, station_m), 1e-9)

@@ -55,7 +55,7 @@ class FlightSearch:
         self.mission = mission_of(network, uav, others_j)
         samples = self.mission.samples
         self._users_m, self._wanting, self._uavs_m = users_m[samples], wanting[samples], uavs_m[samples]
-        self._coverage = Coverage(network, self._users_m, self._wanting, float(reflects))
+        self._coverage = Coverage(network, self._users_m, self._wanting, reflects)
         self._network, self._uav, self._demand_bps = network, uav, demand_bps
 
     def _rate_bps(self, position_m: np.ndarray) -> np.ndarray:
