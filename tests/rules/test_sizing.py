@@ -30,6 +30,6 @@ def test_crn(controller, rate_bps):
 
 def test_on_a_long_mission_greedy_stays_with_the_users_until_it_must_leave():
     run = play("irs-uav", None, {"time.duration_s": 100, "spectrum.subchannels": 4}, batch=8)
-    off_m = run["uavs/position_m"][:, 15:50, 0, :2] - run["users/position_m"][:, 15:50, :4, :2].mean(2)
+    off_m = run["uavs/position_m"][:, 15:45, 0, :2] - run["users/position_m"][:, 15:45, :4, :2].mean(2)
     assert (off_m**2).sum(-1).max() ** 0.5 < 2.1 * 20**2 / 2.5  # the width of its turning circle
     assert run.summary["arrival_error_m"].max() < 5

@@ -10,7 +10,6 @@ from netsim.physics.kinematics import arc_angle_rad, direction, spatial, split, 
 
 TURN = 0.5  # the share of the acceleration limit used for turns; harder ones cost a fixed wing more than they gain
 ARC = 0.45  # it turns for home once the arc that would take it there needs this share
-_WIDEST_RAD = 2.25  # while the arc home would set out at a wider angle than this, there is time for any heading
 
 
 def served_by(setup: Setup, uav: int) -> np.ndarray:
@@ -60,8 +59,10 @@ class Pursuit:
             home_m = (complex(*spec.destination_m[:2]) - next_m) / ahead
             bearing_rad, arc_m = _angle_rad(direction(home_m)), cruise_mps * steps * step_s
             off_rad = arc_angle_rad(abs(home_m) / arc_m)
-            tight = arc_m <= 2 * off_rad * cruise_mps**2 / (ARC * spec.max_acceleration_mps2)
-            homing = tight | (abs(bearing_rad) > off_rad) & (off_rad < _WIDEST_RAD)
+            radius_m = cruise_mps**2 / (ARC * spec.max_acceleration_mps2)
+            # Facing away from that arc matters only when time is short: for a loop, or for the distance.
+            pressed = (arc_m <= 4.5 * radius_m) | (abs(home_m) > 0.7 * arc_m)
+            homing = (arc_m <= 2 * off_rad * radius_m) | (abs(bearing_rad) > off_rad) & pressed
             turn_rad = where(homing, bearing_rad + towards(home_m, -off_rad) * (1 - 1 / steps), turn_rad)
             needed_mps = at_most(at_least(abs(home_m) / (steps * step_s), cruise_mps), spec.max_speed_mps)
             speed_mps, hardest_mps2 = (
