@@ -10,10 +10,12 @@ from netsim.errors import InputError
 from netsim.learning.curves import read_curves
 from netsim.report import style
 from netsim.report.charts import bar_figure, metric_figure
-from netsim.report.curves import curve_figure
+from netsim.report.comparison import method_name
+from netsim.report.curves import curve_figure, draw_curve
 from netsim.report.maps import map_figure
+from netsim.report.tables import LABELS
 from netsim.running import interval
-from netsim.study import Study, Sweep
+from netsim.study import Results, Study, Sweep
 from netsim.study.schema import Drawing
 
 
@@ -34,6 +36,8 @@ def _figure(drawing: Drawing, sweep: Sweep) -> Figure:
 
     trainings = {label: folders for label, folders in sweep.trainings().items() if wanted(label)}
     if drawing.draw == "curves":
+        if untrained := [name for name in drawing.controllers if name in sweep.controllers and name not in trainings]:
+            return _against_levels(drawing, trainings, sweep.at(drawing.where), untrained)
         return curve_figure(trainings, drawing.y, drawing.x, drawing.smooth)
     if drawing.draw == "rates":
         return rates_figure(trainings)
@@ -49,6 +53,21 @@ def _figure(drawing: Drawing, sweep: Sweep) -> Figure:
         return bar_figure(rows, figures, by)
     traces = [sweep.folder / trace for trace in rows.drop_duplicates(by)["trace"]]
     return map_figure(traces, walks_only=drawing.draw == "walks")
+
+
+@style.styled()
+def _against_levels(drawing: Drawing, trainings: dict[str, list[Path]], results: Results, levels: list[str]) -> Figure:
+    """Learning curves, with the means of controllers that do not learn as dotted lines."""
+    curves = drawing.y or ["evaluation/sum_rate_bps"]
+    figure, grid = style.panels([2.1] * len(curves))
+    for axes, curve in zip(grid, curves, strict=True):
+        draw_curve(axes, trainings, curve, drawing.x, drawing.smooth)
+        if (name := curve.rpartition("/")[2]) in LABELS:
+            for index, level in enumerate(levels, len(trainings)):
+                mean, label = results.estimate(level, name)[0], style.shown(method_name(results, level))
+                axes.axhline(mean / LABELS[name].scale, color=style.colour(index), linestyle=":", label=label)
+    style.legend(figure)
+    return figure
 
 
 @style.styled()

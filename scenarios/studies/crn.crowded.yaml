@@ -14,7 +14,6 @@ controllers:
   optimum: optimum
 
 figures:
-  crn-crowded-curves.svg: {draw: curves, title: The methods on 5 blocks, y: evaluation/sum_rate_bps}
   crn-crowded.svg: {draw: bars, title: "5 blocks, after training"}
 
 quick: {episodes: 5, steps: 20}

@@ -16,7 +16,10 @@ controllers:
   optimum: optimum
 
 figures:
-  crn-fig7.svg: {draw: curves, title: "Fig. 7, the methods", y: evaluation/sum_rate_bps}
+  crn-fig7.svg:
+    draw: curves
+    title: Fig. 7, the four methods
+    controllers: [gcn-pg, mlp-pg, cnn-pg, untrained gcn-pg, optimum]
   crn-table2.svg: {draw: bars, title: "Table 2, after training"}
   crn-fig13.svg: {draw: rates, title: "Fig. 13, secondary and whole network", controllers: gcn-pg}
 

@@ -62,6 +62,7 @@ controllers:
 figures:
   power.svg: {{draw: lines, x: {POWER}, where: {{time.duration_s: 3}}}}
   learning.svg: {{draw: curves, title: How it learns}}
+  levels.svg: {{draw: curves, controllers: [climber, steady], where: {{{POWER}: 20}}}}
 """
 
 
@@ -81,6 +82,8 @@ def test_a_study_trains_runs_and_draws(cli):
     point = done.at({POWER: 30, "time.duration_s": 4})
     assert point.difference("climber, rate=0.01", "climber, rate=0.001")[0] > 1e6
     assert "climber, rate=0.01" in Path("out/power.svg").read_text()
+    assert "steady" in Path("out/levels.svg").read_text()
+    assert "steady" not in Path("out/learning.svg").read_text()
     assert "How it learns" in Path("out/learning.svg").read_text()
 
     Path("out").rename("moved")
