@@ -1,0 +1,85 @@
+"""The `neural-planner` controller."""
+
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import torch
+
+from netsim import Action, InputError, Network, Observation, Setup
+from netsim.learning.checkpoint import load_checkpoint
+from netsim.physics.arrays import Array, like, put
+from netsim_agents.learners.planner.phases import can_refine, refined
+from netsim_agents.learners.planner.policy import Cockpit, Policy
+from netsim_agents.rules.greedy import Greedy
+from netsim_agents.rules.phasing import co_phase, favoured_user
+
+NAME = "neural-planner"
+SHIPPED = Path(__file__).parents[2] / "weights" / f"{NAME}.pt"
+
+
+def airframe_of(network: Network, uav: int) -> str:
+    return type(network.airframes[uav]).__name__
+
+
+def steer(policy: Policy, cockpits: dict[int, Cockpit], obs: Observation) -> Array:
+    """[..., V, 3]: the policy's accelerations, and 0 for UAVs without a cockpit."""
+    device = policy.context.weight.device
+    position_m, velocity_mps, users_m, active = (
+        put(x, device) for x in (obs.uavs.position_m, obs.uavs.velocity_mps, obs.users.position_m, obs.users.active)
+    )
+    rows, slots_left = list(torch.zeros_like(velocity_mps).unbind(-2)), position_m.new_tensor(obs.slots_left)
+    for uav, cockpit in cockpits.items():
+        view = cockpit.view(position_m[..., uav, :], velocity_mps[..., uav, :], slots_left, users_m, active)
+        rows[uav] = cockpit.acceleration_mps2(policy(view), velocity_mps[..., uav, :])
+    return like(torch.stack(rows, -2), obs.uavs.position_m)
+
+
+class NeuralPlanner(Greedy):
+    """A learned flight, a co-phased surface refined by `phase_steps` gradient steps, and closed-form beams.
+
+    It sees only reports that have arrived. `weights` is a checkpoint from `netsim train`; by default the shipped one.
+    `guard=False` leaves arrival to the policy alone.
+    """
+
+    def __init__(
+        self, weights: str | Path | dict[str, Any] = SHIPPED, guard: bool = True, phase_steps: int = 2
+    ) -> None:
+        super().__init__()
+        if not (isinstance(phase_steps, int) and 0 <= phase_steps <= 1000):
+            raise InputError(f"phase_steps must be a whole number from 0 to 1000, not {phase_steps!r}")
+        if not isinstance(weights, dict):
+            self.files, weights = (Path(str(weights)),), load_checkpoint(str(weights), NAME)
+        # In double precision, the size of a batch does not show in the flight.
+        self._policy = Policy(weights["width"]).double().requires_grad_(False)
+        self._policy.load_state_dict(weights["policy"])
+        self._airframes, self._guarded, self._phase_steps = weights["airframes"], guard, phase_steps
+
+    def reset(self, setup: Setup) -> None:
+        network = setup.network
+        if not network.uavs or network.users.primary.all():
+            raise InputError("it needs a UAV, and secondary users to fly for")
+        for uav in setup.uavs:
+            if airframe_of(network, uav) not in self._airframes:
+                flown = f"{' and '.join(self._airframes)}, not {network.uavs.names[uav]}'s {airframe_of(network, uav)}"
+                raise InputError(f"these weights fly a {flown}; make others with `netsim train`")
+        super().reset(setup)
+        self._cockpits = {uav: Cockpit(network, uav) for uav in setup.uavs.tolist()}
+        self._refines = self._phase_steps > 0 and can_refine(setup, self._guard)
+
+    def act(self, obs: Observation) -> Action:
+        setup, fields = self.setup, {}
+        priority = setup.network.users.weight + np.zeros((*setup.lead, 1))
+        if setup.uavs.size:
+            wanted = steer(self._policy, self._cockpits, obs)
+            fields["acceleration_mps2"] = self._arrival(obs, wanted) if self._guarded else wanted
+        if setup.surfaces.size:
+            channel = self._guard.forecaster(obs).channel
+            obs = obs.after(coefficients=co_phase(setup, obs, channel, priority))
+            if self._refines:
+                user = favoured_user(setup, obs, channel, int(setup.surfaces[0]), priority)
+                obs = obs.after(coefficients=refined(setup, self._guard, obs, user, self._phase_steps))
+            fields["coefficients"] = obs.issued.coefficients
+        if setup.stations.size:
+            fields["schedule"], fields["beams"] = self.radio(obs, priority)
+        return Action(**fields)

@@ -1,0 +1,45 @@
+"""A few of `ao`'s gradient steps on the surface phases, from this slot's reports alone."""
+
+import numpy as np
+
+from netsim import Observation, Setup
+from netsim.physics.arrays import TINY, gather, norm2, phase_of
+from netsim.physics.beams import limited_beam
+from netsim_agents.guards import Protection
+from netsim_agents.optimisers.links import phase_pull
+from netsim_agents.rules.beaming import pick
+from netsim_agents.rules.phasing import nearest_setting
+
+_STEP = 1.5  # against coefficients of modulus 1, for a gradient of mean modulus 1
+
+
+def can_refine(setup: Setup, guard: Protection) -> bool:
+    """The gradient is that of one station's closed-form beams, and needs channels that are known exactly."""
+    stations = setup.network.stations
+    if setup.device is not None or not guard.forecaster.exact or not guard.victims.size or guard.primaries.size:
+        return False
+    alone = guard.secondaries.size == 1 == (~stations.primary).sum()
+    return alone and not stations.levels_w[guard.secondaries[0]].size
+
+
+def refined(setup: Setup, guard: Protection, obs: Observation, user: np.ndarray, steps: int) -> np.ndarray:
+    """[..., R, N]: the issued coefficients, moved so that `user` [...] loses less to nulling the primary users."""
+    network, station, coefficients = setup.network, int(guard.secondaries[0]), obs.issued.coefficients
+    outlook = guard.forecaster(obs)
+    budget_w = guard.budget_w(obs, outlook, obs.issued.schedule, obs.issued.beams)
+    exposure = norm2(outlook.mean[..., station, guard.victims, :, :]) / np.maximum(budget_w, TINY)
+    tightest = exposure.argmax(-2)
+    limit_w = pick(budget_w[..., None], tightest)[..., 0]
+    ends = np.stack([user[..., None] + 0 * tightest, guard.victims[tightest]], -2)
+    din_w = gather(obs.users.interference_w, ends, -2)[..., 0, :] + network.users.noise_w[user][..., None]
+    listening = np.stack([np.ones(limit_w.shape, bool), np.isfinite(limit_w)], -2)[..., None]
+    power_w, limit_w = float(network.stations.max_power_w[station]) / network.subchannels, np.minimum(limit_w, 1e6)
+    for _ in range(steps):
+        paths = gather(obs.channels(coefficients)[..., station, :, :, :], ends[..., None], -3) * listening
+        beam = limited_beam(paths[..., 0, :, :], paths[..., 1, :, :], power_w, limit_w)
+        pull = phase_pull(outlook.channel, station, ends, paths, beam, din_w).reshape(coefficients.shape)
+        wanted = phase_of(coefficients + pull * (_STEP / np.maximum(abs(pull).mean(-1, keepdims=True), TINY)))
+        coefficients = coefficients.copy()
+        for surface in setup.surfaces.tolist():
+            coefficients[..., surface, :] = nearest_setting(setup, surface, wanted[..., surface, :])
+    return coefficients
