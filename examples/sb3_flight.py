@@ -1,6 +1,6 @@
 """Train Stable-Baselines3's PPO to fly in `irs-uav`, then run the saved model as a controller, with a trace.
 
-python examples/sb3_flight.py --steps 60000
+python examples/sb3_flight.py --steps 30000
 netsim run irs-uav -c examples/sb3_flight.py:SavedModel,path=flight.zip
 """
 
@@ -35,7 +35,7 @@ def train(path: Path, steps: int, seed: int) -> None:
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
-    parser.add_argument("--steps", type=int, default=60_000)
+    parser.add_argument("--steps", type=int, default=30_000)
     parser.add_argument("--seed", type=int, default=0)
     parser.add_argument("--episodes", type=int, default=20, help="to evaluate on")
     parser.add_argument("--model", type=Path, default=Path("flight.zip"))
