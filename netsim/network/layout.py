@@ -110,7 +110,7 @@ class Surfaces(_Named):
         self.elements = np.array([math.prod(s.grid) for s in self._hardware], int)
         self.uav = _carriers(scenario, self._hardware)
         self.element_mask = np.arange(self.elements.max(initial=0)) < self.elements[:, None]  # [R, N]
-        self._whole = self.element_mask.all(1).tolist()
+        self._whole = [bool(mask.all()) for mask in self.element_mask]
 
     def realise_one(self, index: int, coefficients: Array) -> Array:
         """What one surface makes of coefficients of modulus up to 1: [..., N] -> [..., N]."""

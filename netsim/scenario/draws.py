@@ -106,10 +106,10 @@ class Draws:
             # Fetch more each time, up to a size that still fits the cache, and in whole requests, which spares a copy.
             self._block = min(max(self._block * 4, count), 4096)
             pairs = (max(missing, self._block // count * count) + 1) // 2
-            fresh = np.empty((len(self._generators), pairs), np.uint64)
-            for row, generator in zip(fresh, self._generators, strict=True):
+            raw = np.empty((len(self._generators), pairs), np.uint64)
+            for row, generator in zip(raw, self._generators, strict=True):
                 row[:] = generator.random_raw(pairs)
-            fresh = fresh.view(np.uint32)  # type: ignore[assignment]
+            fresh: np.ndarray = raw.view(np.uint32)
             self._ahead = np.concatenate([self._ahead, fresh], 1) if self._ahead.size else fresh
         taken, self._ahead = self._ahead[:, :count], self._ahead[:, count:]
         return taken.reshape(*self.lead, *shape)

@@ -115,7 +115,8 @@ class Lesson(Task):
     def work(self, output: Path) -> tuple[dict[str, Any], list[Path]]:
         from netsim.learning.training import train
 
-        folder, options = output / TRAINING / self.id, self.options | {"resume": not self.afresh, "force": self.afresh}
+        folder = output / TRAINING / self.id
+        options: dict[str, Any] = self.options | {"resume": not self.afresh, "force": self.afresh}
         done = train(self.scenario, self.source, folder, seed=self.seed, vary=self.vary, **options)
         spent = {name: getattr(done, name) for name in ("steps", "episodes", "slots", "cpu_s")}
         return spent, [folder / MANIFEST]

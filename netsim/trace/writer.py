@@ -1,6 +1,5 @@
 """Streams a run to HDF5, so that a crash loses at most the last block."""
 
-import math
 import os
 import time
 from collections.abc import Callable
@@ -91,7 +90,7 @@ class TraceWriter:
         types = {name: values.dtype for name, values in constants.items()}
         for name, field in FIELDS.items():
             kept = name in rows or name.partition("/")[0] in ("slots_done", "episodes", "commands", "events", "summary")
-            if kept and math.prod(self._sizes[axis] for axis in field.axes if axis != "M"):
+            if kept and all(self._sizes[axis] for axis in field.axes if axis != "M"):
                 types[name] = np.dtype(precise.get(field.dtype, field.dtype))
         self.path = self._place()
         if self.path.is_file() and self.path.stat().st_size:

@@ -52,7 +52,7 @@ class Random(Controller):
     def _draw(self, most: int) -> list[np.ndarray]:
         """The next few decisions' choices, [n, ...], in one pass. How many there are changes no value."""
         setup, network, smooth = self.setup, self.setup.network, self._smooth
-        shapes = [
+        shapes: list[tuple[int, ...]] = [
             (len(network.uavs) * ("flight" in setup.parts), 3),
             (len(network.surfaces) * ("surface" in setup.parts), network.elements),
             self._tickets.shape,
@@ -67,7 +67,7 @@ class Random(Controller):
             words[..., start:end].reshape(lead + shape)
             for start, end, shape in zip([0, *ends], ends, shapes, strict=False)
         )
-        limits_mps2 = np.array([uav.max_acceleration_mps2 for uav in network.uavs.specs])[: pushes.shape[-2], None]
+        limits_mps2 = np.array([uav.max_acceleration_mps2 for uav in network.uavs.specs[: shapes[0][0]]])[:, None]
         schedule = np.full(lead + network.command_shapes()["schedule"], -1)
         beams = np.zeros(
             (*schedule.shape[:-2], network.layers, network.antennas, network.subchannels), network.propagation.complex
