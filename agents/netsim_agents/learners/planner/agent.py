@@ -4,13 +4,12 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
-import torch
 
 from netsim import Action, InputError, Network, Observation, Setup
 from netsim.learning.checkpoint import load_checkpoint
-from netsim.physics.arrays import Array, like, put
+from netsim.physics.arrays import Array, like, stack
 from netsim_agents.learners.planner.phases import can_refine, refined
-from netsim_agents.learners.planner.policy import Cockpit, Policy
+from netsim_agents.learners.planner.policy import Cockpit, Policy, leashed
 from netsim_agents.rules.greedy import Greedy
 from netsim_agents.rules.phasing import co_phase, favoured_user
 
@@ -22,24 +21,26 @@ def airframe_of(network: Network, uav: int) -> str:
     return type(network.airframes[uav]).__name__
 
 
-def steer(policy: Policy, cockpits: dict[int, Cockpit], obs: Observation) -> Array:
+def steer(policy: Policy, cockpits: dict[int, Cockpit], obs: Observation, leash: bool = False) -> Array:
     """[..., V, 3]: the policy's accelerations, and 0 for UAVs without a cockpit."""
-    device = policy.context.weight.device
+    shape = obs.uavs.velocity_mps.shape
     position_m, velocity_mps, users_m, active = (
-        put(x, device) for x in (obs.uavs.position_m, obs.uavs.velocity_mps, obs.users.position_m, obs.users.active)
+        x.reshape(-1, *x.shape[len(shape) - 2 :])
+        for x in (obs.uavs.position_m, obs.uavs.velocity_mps, obs.users.position_m, obs.users.active)
     )
-    rows, slots_left = list(torch.zeros_like(velocity_mps).unbind(-2)), position_m.new_tensor(obs.slots_left)
+    rows = [0 * velocity_mps[:, 0]] * shape[-2]
     for uav, cockpit in cockpits.items():
-        view = cockpit.view(position_m[..., uav, :], velocity_mps[..., uav, :], slots_left, users_m, active)
-        rows[uav] = cockpit.acceleration_mps2(policy(view), velocity_mps[..., uav, :])
-    return like(torch.stack(rows, -2), obs.uavs.position_m)
+        view = cockpit.view(position_m[:, uav], velocity_mps[:, uav], obs.slots_left, users_m, active)
+        pushes = like(policy(view), velocity_mps)
+        rows[uav] = cockpit.acceleration_mps2(leashed(pushes, view) if leash else pushes, velocity_mps[:, uav])
+    return stack(rows, -2).reshape(shape)
 
 
 class NeuralPlanner(Greedy):
     """A learned flight, a co-phased surface refined by `phase_steps` gradient steps, and closed-form beams.
 
     It sees only reports that have arrived. `weights` is a checkpoint from `netsim train`; by default the shipped one.
-    `guard=False` leaves arrival to the policy alone.
+    `guard=False` leaves the flight, arrival included, to the policy alone.
     """
 
     def __init__(
@@ -71,7 +72,7 @@ class NeuralPlanner(Greedy):
         setup, fields = self.setup, {}
         priority = setup.network.users.weight + np.zeros((*setup.lead, 1))
         if setup.uavs.size:
-            wanted = steer(self._policy, self._cockpits, obs)
+            wanted = steer(self._policy, self._cockpits, obs, self._guarded)
             fields["acceleration_mps2"] = self._arrival(obs, wanted) if self._guarded else wanted
         if setup.surfaces.size:
             channel = self._guard.forecaster(obs).channel

@@ -12,11 +12,13 @@ import torch
 from torch import Tensor, nn
 
 from netsim import Network
+from netsim.physics.arrays import Array, at_least, at_most, cast, cis, namespace, put, stack, where
 from netsim.physics.kinematics import arc_angle_rad, direction, spatial, split
 
 _OWN_FEATURES, _USER_FEATURES = 15, 8
 _SPARE = 6  # the feature that holds an eighth of the time to spare
 _LOOP = 2 * math.pi  # the time that the tightest loop takes
+_ROOM, _TURN_BACK = 8.0, 0.5  # the leash holds with this much time to spare, and pushes this hard
 _HORIZON = 25.0  # further time to spare looks the same
 
 
@@ -24,9 +26,10 @@ _HORIZON = 25.0  # further time to spare looks the same
 class View:
     """What the policy sees. Any leading axes come first."""
 
-    own: Tensor  # [..., 15]
-    users: Tensor  # [..., n, 8]
-    wanting: Tensor  # [..., n]
+    own: Array  # [..., 15]
+    users: Array  # [..., n, 8]
+    wanting: Array  # [..., n]
+    centre: Array = None  # [...]: of the users who want data, ahead + j left
 
 
 class Policy(nn.Module):
@@ -55,16 +58,18 @@ class Policy(nn.Module):
             nn.init.zeros_(values)
 
     def forward(self, view: View) -> Tensor:
-        dtype = self.context.weight.dtype
-        own, wanting = view.own.to(dtype), view.wanting.to(dtype)[..., None]
-        each = (self.user(view.users.to(dtype)) + self.context(own)[..., None, :]).relu() * wanting
+        weight = self.context.weight
+        own, users, wanting = (
+            put(x, weight.device).to(weight.dtype) for x in (view.own, view.users, view.wanting[..., None])
+        )
+        each = (self.user(users) + self.context(own)[..., None, :]).relu() * wanting
         mean = each.sum(-2) / wanting.sum(-2).clamp(min=1)
         seen, late = torch.cat([own, each.max(-2).values, mean], -1), (_LOOP - 8 * own[..., _SPARE, None]).clamp(0, 1)
         return (self.trunk(seen) + late * self.trim(seen)).tanh()
 
 
 class Cockpit:
-    """Turns one UAV's state into the policy's view, and its pushes into an acceleration. Tensors only."""
+    """Turns one UAV's state into the policy's view, and its pushes into an acceleration."""
 
     def __init__(self, network: Network, uav: int) -> None:
         scenario, spec = network.scenario, network.uavs.specs[uav]
@@ -73,59 +78,55 @@ class Cockpit:
         self._unit_s = spec.max_speed_mps / spec.max_acceleration_mps2
         self._unit_m = spec.max_speed_mps * self._unit_s
         carried = network.stations.uav[network.users.station] == uav
-        self.served = np.flatnonzero(carried if carried.any() else ~network.users.primary)
-        self._strength = _overhead_snr_db(network, uav, self.served) / 20 - 1.5
+        self._served = np.flatnonzero(carried if carried.any() else ~network.users.primary)
+        self._strength = _overhead_snr_db(network, uav, self._served) / 20 - 1.5
 
-    def view(
-        self, position_m: Tensor, velocity_mps: Tensor, slots_left: Tensor, users_m: Tensor, active: Tensor
-    ) -> View:
-        """[..., 3] twice, a count that broadcasts to [...], then every user's [..., U, 3] and [..., U]."""
-        flat_mps, wanting = split(velocity_mps)[0], active[..., self.served]
+    def view(self, position_m: Array, velocity_mps: Array, slots_left: Array, users_m: Array, active: Array) -> View:
+        """[B, 3] twice, a count that broadcasts to [B], then every user's [B, U, 3] and [B, U]."""
+        xp, flat_mps, wanting = namespace(position_m), split(velocity_mps)[0], active[..., self._served]
         next_m, turned = split(position_m)[0] + flat_mps * self._step_s, direction(flat_mps).conj() / self._unit_m
-        users = (split(users_m[..., self.served, :])[0] - next_m[..., None]) * turned[..., None]
+        users = (split(users_m[..., self._served, :])[0] - next_m[..., None]) * turned[..., None]
         speed = abs(flat_mps) / self._spec.max_speed_mps
+        zero, centre = 0 * speed, (users * wanting).sum(-1) / at_least(wanting.sum(-1), 1)
         if self._spec.destination_m is None:  # like the start of a long mission that ends among the users
-            home, left = (users * wanting).sum(-1) / wanting.sum(-1).clamp(min=1), 0 * speed + _HORIZON
+            home, left = centre, zero + _HORIZON
         else:
             home = (complex(*self._spec.destination_m[:2]) - next_m) * turned
-            left = 0 * speed + (slots_left * self._slot_s - self._step_s).clamp(min=self._step_s) / self._unit_s
-        home_way = (home.real**2 + home.imag**2 + 1e-3).sqrt()
-        spare = (left - home_way).clamp(max=_HORIZON)
+            left = at_least(zero + (slots_left * self._slot_s - self._step_s), self._step_s) / self._unit_s
+        home_way, known_left = xp.sqrt(home.real**2 + home.imag**2 + 1e-3), at_most(left, _HORIZON)
+        spare = at_most(left - home_way, _HORIZON)
         bend = (home - speed * left) * (2 / (left * (left + 0.25)))  # the steady push that would end at home
         own = [
             *_bearing(home, home_way),
-            home_way.log() / 2,
+            xp.log(home_way) / 2,
             5 * (speed - 1),
-            left.clamp(max=_HORIZON) / 8 - 1,
-            left.clamp(max=_HORIZON).log() / 2,
+            known_left / 8 - 1,
+            xp.log(known_left) / 2,
             spare / 8,
-            spare.tanh(),
-            arc_angle_rad((home_way / left).clamp(max=0.999)),
-            (2 * bend.real).tanh(),
-            (2 * bend.imag).tanh(),
-            (0.5 * home.imag).tanh(),
-            (0.5 * home.real).tanh(),
-            0 * speed + self._strength,
-            0 * speed + wanting.any(-1),
+            xp.tanh(spare),
+            arc_angle_rad(at_most(home_way / left, 0.999)),
+            *map(xp.tanh, (2 * bend.real, 2 * bend.imag, home.imag / 2, home.real / 2)),
+            zero + self._strength,
+            zero + wanting.any(-1),
         ]
-        way, onward = (users.real**2 + users.imag**2 + 0.25).sqrt(), home[..., None] - users
-        onward_way = (onward.real**2 + onward.imag**2 + 0.25).sqrt()
+        way, onward = xp.sqrt(users.real**2 + users.imag**2 + 0.25), home[..., None] - users
+        onward_way = xp.sqrt(onward.real**2 + onward.imag**2 + 0.25)
         each = [
             *_bearing(users, way),
-            way.log(),
-            (users.real / 3).tanh(),
-            (users.imag / 3).tanh(),
+            xp.log(way),
+            xp.tanh(users.real / 3),
+            xp.tanh(users.imag / 3),
             *_bearing(onward, onward_way),
-            ((left[..., None] - way - onward_way) / 4).tanh(),
+            xp.tanh((left[..., None] - way - onward_way) / 4),
         ]
-        return View(torch.stack(own, -1), torch.stack(each, -1), wanting)
+        return View(stack(own, -1), stack(each, -1), wanting, centre)
 
-    def acceleration_mps2(self, pushes: Tensor, velocity_mps: Tensor) -> Tensor:
-        """[..., 2], [..., 3] -> [..., 3]. A push across turns the velocity and leaves the speed alone."""
+    def acceleration_mps2(self, pushes: Array, velocity_mps: Array) -> Array:
+        """[B, 2], [B, 3] -> [B, 3]. A push across turns the velocity and leaves the speed alone."""
         spec, (flat_mps, climb_mps) = self._spec, split(velocity_mps)
-        change_mps, speed_mps = pushes.double() * (spec.max_acceleration_mps2 * self._step_s), abs(flat_mps)
-        next_mps = (speed_mps + change_mps[..., 0]).clamp(spec.min_speed_mps, spec.max_speed_mps)
-        next_mps = direction(flat_mps) * torch.polar(next_mps, change_mps[..., 1] / self._lever_mps(speed_mps))
+        change_mps, speed_mps = cast(pushes, float) * (spec.max_acceleration_mps2 * self._step_s), abs(flat_mps)
+        next_mps = at_most(at_least(speed_mps + change_mps[..., 0], spec.min_speed_mps), spec.max_speed_mps)
+        next_mps = direction(flat_mps) * next_mps * cis(change_mps[..., 1] / self._lever_mps(speed_mps))
         return spatial((next_mps - flat_mps) / self._step_s, -climb_mps / self._step_s)
 
     def pushes(self, velocity_mps: Tensor, next_mps: Tensor) -> Tensor:
@@ -140,11 +141,23 @@ class Cockpit:
         across = (then * direction(now).conj()).angle() * self._lever_mps(abs(now)) / most_mps
         return torch.stack([along, across], -1).clamp(-0.98, 0.98)
 
-    def _lever_mps(self, speed_mps: Tensor) -> Tensor:
-        return speed_mps.clamp(min=self._spec.max_acceleration_mps2 * self._step_s / math.pi)
+    def _lever_mps(self, speed_mps: Array) -> Array:
+        return at_least(speed_mps, self._spec.max_acceleration_mps2 * self._step_s / math.pi)
 
 
-def _bearing(place: Tensor, way: Tensor) -> tuple[Tensor, Tensor]:
+def leashed(pushes: Array, view: View) -> Array:
+    """While there is time for loops, turn back once the users are behind.
+
+    Between two equally good ways round, the network can settle on neither and fly straight on.
+    """
+    across, side = pushes[..., 1], view.centre.imag
+    behind = (view.centre.real < 0) & (abs(view.centre) > 1)
+    strays = behind & (8 * view.own[..., _SPARE] > _ROOM) & (abs(across) < _TURN_BACK)
+    leftward = where(abs(across) > 0.5 * _TURN_BACK, across, side) > 0
+    return stack([pushes[..., 0], where(strays, (2 * cast(leftward, float) - 1) * _TURN_BACK, across)], -1)
+
+
+def _bearing(place: Array, way: Array) -> tuple[Array, Array]:
     return place.real / way, place.imag / way
 
 
