@@ -145,4 +145,6 @@ def _x_axis(axes: Axes, column: pd.Series) -> dict[str, float]:
         axes.xaxis.set_minor_locator(NullLocator())
     elif len(values) <= 8 and np.diff(np.sort(values)).min(initial=np.inf) >= np.ptp(values) / 10:
         axes.set_xticks(values)
+    else:
+        axes.locator_params(axis="x", nbins=5)
     return dict(zip(names, values, strict=True))
