@@ -7,7 +7,8 @@ from typing import Any
 import numpy as np
 
 from netsim.network import Network
-from netsim.physics.arrays import Array, cast, like, norm2, put, read_only, to_numpy
+from netsim.physics.arrays import Array, cast, like, put, read_only, to_numpy
+from netsim.physics.signal import radiated_w
 
 
 class Batteries:
@@ -28,8 +29,7 @@ class Batteries:
 
     def consumed_w(self, beams: Array) -> Array:
         """Each station's mean power over a slot: [..., S, D, L, A] -> [..., S]."""
-        radiated_w = cast(norm2(beams).reshape(*beams.shape[:-3], -1).sum(-1), float)
-        return radiated_w * like(self._per_radiated, beams) + like(self._circuit_w, beams)
+        return cast(radiated_w(beams), float) * like(self._per_radiated, beams) + like(self._circuit_w, beams)
 
     def pay(self, rows: dict[str, Array], slots: int) -> tuple[list[Array], np.ndarray]:
         """Charge some slots. Give the energy used after each, and the episodes [n, ...] that could still afford it."""

@@ -22,7 +22,7 @@ from netsim.physics.arrays import (
     where,
 )
 from netsim.physics.kinematics import feasible_acceleration
-from netsim.physics.signal import level_scale
+from netsim.physics.signal import level_scale, radiated_w
 from netsim.physics.surface import passive
 
 
@@ -78,12 +78,16 @@ class CommandedStation(Device):
         self._exists = stations.layer_mask[index, :, None] & stations.antenna_mask[index]
         self._padded = not self._exists.all()
         self._budget_w, self._levels_w = float(stations.max_power_w[index]), stations.levels_w[index]
+        self._only_budget = not (self._padded or self._holds_limited or self._levels_w.size)
         most_w = self._levels_w.max(initial=0) * network.subchannels * stations.layers[index]
         self._budget_binds = not 0 < most_w <= self._budget_w
 
     def limited(self, *command: Array) -> tuple[tuple[Array, ...], Any]:
         asked, beams = command
-        xp, asked_w, kept = namespace(beams), norm2(beams), like(self._own, asked).take(asked)
+        kept = like(self._own, asked).take(asked)
+        if self._only_budget and every(kept) and every(radiated_w(beams) <= self._budget_w * (1 + ROUNDING)):
+            return command, False
+        xp, asked_w = namespace(beams), norm2(beams)
         if self._padded:
             kept, beams = kept & like(self._exists[:, 0], kept), beams * like(self._exists, beams)
         power_w = (norm2(beams) if self._padded else asked_w) * kept

@@ -22,6 +22,12 @@ from netsim.physics.arrays import (
 )
 
 
+def radiated_w(beams: Array) -> Array:
+    """A station's total power: [..., D, L, A] -> [...]."""
+    flat = beams.swapaxes(-3, -2).swapaxes(-2, -1).reshape(*beams.shape[:-3], -1)  # a view, with D innermost
+    return np.vecdot(flat, flat).real if type(flat) is np.ndarray and flat.shape[-1] > 32 else abs2(flat).sum(-1)
+
+
 def received_w(channels: Array, beams: Array) -> Array:
     """Power of every transmission at every user: [..., S, U, D, A], [..., S, D, L, A] -> [..., S, L, U, D]."""
     return abs2(dot(channels[..., :, None, :, :, :], beams.swapaxes(-2, -3)[..., :, :, None, :, :]))
