@@ -3,7 +3,7 @@
 python benchmarks/controllers.py [SCENARIO ...]
 
 Scores and trained policies are kept under results/controllers, so that it resumes; delete that folder to start afresh.
-Decision times are measured on every call, in one episode alone.
+Decision times are measured on every call, with episodes run one at a time.
 """
 
 import json
@@ -73,9 +73,11 @@ def scores(scenario: str, controller: str) -> dict | None:
     return json.loads(path.read_text())
 
 
-def decision_ms(scenario: str, controller: str) -> float:
+def decision_ms(scenario: str, controller: str, oracle: bool) -> float:
+    """The median of three episodes, so that a library's first call does not count; of one for an oracle."""
     timed = shortened(scenario, SIZES[scenario][1] and TIMED_SLOTS)
-    return 1e3 * netsim.run(timed, source(scenario, controller), record="none").summary["decision_time_s"]
+    run = netsim.run(timed, source(scenario, controller), episodes=1 if oracle else 3, record="none")
+    return 1e3 * float(np.median(run.figures["decision_time_s"]))
 
 
 def main(scenarios: list[str]) -> None:
@@ -98,7 +100,7 @@ def main(scenarios: list[str]) -> None:
                 with_interval(figures["energy_efficiency_bit_per_j"], 1e3),
                 with_interval(figures["pu_violation_rate"], 0.01),
                 number(round(max(figures["arrival_error_m"]), 2)),
-                number(decision_ms(scenario, name), 2),
+                number(decision_ms(scenario, name, figures["oracle"]), 2),
             ]
             print(f"| {' | '.join(cells)} |", flush=True)
 

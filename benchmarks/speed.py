@@ -42,10 +42,9 @@ def main() -> None:
     traced, bare = (slots_per_s("irs-uav", "random", 50, 1, trace) for trace in (True, False))
     row("`irs-uav` under `random`, alone, with trace", f"{traced:,.0f} slots/s")
     row("the same with `--record none`", f"{bare:,.0f} slots/s, so the trace takes {1 - traced / bare:.0%} of a run")
-    row(
-        "`irs-uav` under `random`, batch of 32, with trace",
-        f"{slots_per_s('irs-uav', 'random', 128, 32, True):,.0f} slots/s",
-    )
+    for batch in (32, 128):
+        speed = slots_per_s("irs-uav", "random", 128, batch, True)
+        row(f"`irs-uav` under `random`, batch of {batch}, with trace", f"{speed:,.0f} slots/s")
     row(
         "`crn` under `random`, batch of 1,024, `--record none`",
         f"{slots_per_s('crn', 'random', 1024, 1024, False):,.0f} slots/s",
