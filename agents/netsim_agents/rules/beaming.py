@@ -93,7 +93,7 @@ class Beaming:
             din_w = earlier.add(self._network.stations.primary[station], schedule[..., station, :, 0], heard_w, din_w)
         budget_w = budget_w / len(self._stations) if self._stations else budget_w
         for station in self._stations:
-            members, mean = self._network.stations.members[station], outlook.mean[..., station, :, :, :]
+            members, mean = self._network.stations.members[station].copy(), outlook.mean[..., station, :, :, :]
             xp, total_w = namespace(beams), float(self._network.stations.max_power_w[station])
             victim, limit_w, spread = tightest_victim(self._guard, outlook, station, budget_w)
             power_w, known_w = within_margin(total_w / self._network.subchannels, limit_w, spread)
