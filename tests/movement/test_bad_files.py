@@ -70,7 +70,7 @@ def test_every_number_at_an_extreme_and_every_truncation(read, name):
     ("content", "message"),
     [
         ("", "empty"),
-        (gzip.compress(SAMPLES["ns2"].encode())[:-9], "gzip data is cut short"),
+        (gzip.compress(SAMPLES["ns2"].encode(), mtime=0)[:-9], "gzip data is cut short"),
         (SAMPLES["fcd"][:-20], "XML is cut short"),
         (SAMPLES["gpx"][:-20], "XML is cut short"),
         (b"PK\x03\x04\x14\x00\x00\x00", "not UTF-8 text"),
