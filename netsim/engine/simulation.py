@@ -41,7 +41,7 @@ class Simulation:
         scenario, lead = network.scenario, seeds.lead
         if math.prod(lead) > 1 and not scenario.in_step:
             raise InputError("with jitter, episodes cannot stay in step; use a batch of 1")
-        self.network, self._lead = network, lead
+        self.network = network
         self.env = simpy.Environment()
         self._clock = clock = SlotClock(self.env, scenario.time)
         self._log: list[Message] = []

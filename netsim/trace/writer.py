@@ -20,6 +20,7 @@ from netsim.trace.format import FIELDS, append_events, create_file, draws_checks
 
 FLUSH_S = 1.0
 _BLOCK_BYTES = 16 * 2**20
+_ABANDONED: list[h5py.File] = []  # held, so that collecting them does not close them
 
 
 class WriteError(RunError):
@@ -58,8 +59,7 @@ class TraceWriter:
         # A waiting slot also holds its commands and messages, and Python's own overhead.
         self._waiting_bytes += sum(2 * int(row.nbytes) for row in rows.values()) + 2000 * len(slots.messages)
         self._waiting_bytes += (100 + 64 * slots.running[0].size) * sum(map(len, slots.messages))
-        full = self._waiting_bytes > _BLOCK_BYTES
-        if full or time.monotonic() - self._flushed_s > FLUSH_S:
+        if self._waiting_bytes > _BLOCK_BYTES or time.monotonic() - self._flushed_s > FLUSH_S:
             self._guarded(self._flush)
 
     def end(self, summary: dict[str, np.ndarray]) -> None:
@@ -147,6 +147,3 @@ class TraceWriter:
         for name in columns.keys() - {"episodes/finished"}:
             write(name)
         return lambda: write("episodes/finished")
-
-
-_ABANDONED: list[h5py.File] = []
