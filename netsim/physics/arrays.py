@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Sequence
-from functools import lru_cache
+from functools import cache, lru_cache
 from typing import Any, TypeAlias
 
 import numpy as np
@@ -36,7 +36,7 @@ def to_numpy(x: Array) -> np.ndarray:
 def put(x: Array, device: Any) -> Array:
     """`x` as a tensor on a torch device, or as a NumPy array if `device` is None."""
     if device is None:
-        return to_numpy(x)
+        return x if type(x) is np.ndarray else to_numpy(x)
     import torch
 
     return x.to(device) if isinstance(x, torch.Tensor) else torch.as_tensor(np.array(x), device=device)
@@ -61,7 +61,7 @@ def cast(x: Array, dtype: Any) -> Array:
 def read_only(x: Array) -> Array:
     """Lock an array that the engine shares with controllers."""
     if type(x) is np.ndarray:
-        x.setflags(write=False)
+        x.setflags(False)
     return x
 
 
@@ -76,7 +76,7 @@ def where(condition: Array, x: Array, y: Array) -> Array:
 
 def every(condition: Array) -> bool:
     if type(condition) is np.ndarray:
-        return np.count_nonzero(condition) == condition.size  # a quarter of the overhead of all()
+        return 0 not in condition.ravel("K").tobytes()  # a tenth of the overhead of all()
     return bool(condition if isinstance(condition, _TRUTHS) else condition.all())
 
 
@@ -108,8 +108,9 @@ def smallest(x: Array, axis: int) -> Array:
 
 def abs2(x: Array) -> Array:
     """Squared modulus of a complex array."""
-    real, imag = x.real, x.imag
-    return real * real + imag * imag
+    if type(x) is np.ndarray:
+        return np.square(np.abs(x))
+    return x.real * x.real + x.imag * x.imag
 
 
 def dot(x: Array, y: Array) -> Array:
@@ -144,7 +145,8 @@ def cis(angle_rad: Array) -> Array:
         return angle_rad.cos() + 1j * angle_rad.sin()
     angle_rad = np.asarray(angle_rad)
     out = np.empty(angle_rad.shape, np.complex64 if angle_rad.dtype == np.float32 else np.complex128)
-    out.real, out.imag = np.cos(angle_rad), np.sin(angle_rad)
+    np.cos(angle_rad, out.real)
+    np.sin(angle_rad, out.imag)
     return out
 
 
@@ -154,14 +156,33 @@ def phase_of(x: Array) -> Array:
     return x / abs(x)
 
 
+@cache
+def _new_axis(axis: int) -> tuple[Any, ...]:
+    return (..., None) + (slice(None),) * (-axis - 1)
+
+
 def stack(arrays: Sequence[Array], axis: int) -> Array:
     """Stack along a negative axis."""
-    expand = (..., None) + (slice(None),) * (-axis - 1)
+    expand = _new_axis(axis)
     return arrays[0][expand] if len(arrays) == 1 else join([x[expand] for x in arrays], axis)
 
 
 def join(arrays: Sequence[Array], axis: int) -> Array:
     return arrays[0] if len(arrays) == 1 else namespace(arrays[0]).concat(list(arrays), axis=axis)
+
+
+def over_slots(values: Sequence[Array]) -> Array:
+    """Stack along a new first axis."""
+    first = values[0]
+    if type(first) is np.ndarray and len(values) > 1 and (first.size < 256 or first.flags.c_contiguous):
+        return np.array(values)  # quicker, but it would not keep another memory order
+    return join([value[None] for value in values], 0)
+
+
+def running_sums(start: Array, rows: Array) -> Array:
+    """[...], [n, ...] -> [n, ...]. Rows are added one by one, so rounding does not depend on how they are grouped."""
+    first = start + rows[:1]
+    return first if len(rows) == 1 else join([first, rows[1:]], 0).cumsum(0)
 
 
 def take(x: Array, index: np.ndarray, axis: int) -> Array:
@@ -194,9 +215,13 @@ def gather(x: Array, index: Array, axis: int) -> Array:
     if not isinstance(x, _NUMPY):
         return x.take_along_dim(index.long(), axis)
     x = np.asarray(x)
-    if x.flags.c_contiguous:  # one flat index is several times faster than one for each axis
-        return x.take(_offsets(x.shape, axis) + index * math.prod(x.shape[axis:][1:]))
-    return np.take_along_axis(x, index, axis)
+    if not x.flags.c_contiguous:
+        return np.take_along_axis(x, index, axis)
+    # One flat index is several times faster than one for each axis, and whole rows are faster still.
+    row = x.shape[axis:][1:]
+    if row and math.prod(index.shape[-len(row) :]) == 1:
+        return x.reshape(-1, *row).take(_offsets(x.shape[: -len(row)], -1) + index[(..., *(0,) * len(row))], 0)
+    return x.take(_offsets(x.shape, axis) + index * math.prod(row))
 
 
 def scatter_add(values: Array, index: Array, size: int) -> Array:

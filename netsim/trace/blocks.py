@@ -1,13 +1,15 @@
 """Slots gathered into arrays that are ready to write."""
 
 from dataclasses import dataclass
+from functools import reduce
 from itertools import chain
+from operator import or_
 
 import numpy as np
 
 from netsim.control.action import FIELDS as COMMAND_FIELDS
 from netsim.engine import KINDS, Slots
-from netsim.physics.arrays import join
+from netsim.physics.arrays import over_slots
 from netsim.trace.format import APPLIED, AS_APPLIED, AS_STORED, EVENTS
 
 
@@ -22,38 +24,35 @@ class Block:
     running: np.ndarray  # [B, n]
 
 
-def gather_block(episode: int, pieces: list[Slots], parts: list[str]) -> Block:
-    batched = pieces[0].running.ndim > 1
-
-    def episodes_first(array: np.ndarray) -> np.ndarray:
-        return array.swapaxes(0, 1) if batched else array[None]
-
-    running = episodes_first(np.concatenate([piece.running for piece in pieces]))
-    rows = {name: episodes_first(join([piece.rows[name] for piece in pieces], 0)) for name in pieces[0].rows}
-    actions = [action for piece in pieces for action in piece.issued]
+def gather_block(episode: int, pieces: list[Slots], parts: list[str], types: dict[str, np.dtype]) -> Block:
+    """`types` gives each dataset's type in the file."""
+    lead = pieces[0].running.shape[1:]
     by_slot = [messages for piece in pieces for messages in piece.messages]
+
+    def episodes_first(arrays: list[np.ndarray], dtype: np.dtype) -> np.ndarray:
+        """Join along slots, in the order and type of the file, with one copy."""
+        rows = np.empty((*(lead or [1]), len(by_slot), *arrays[0].shape[1 + len(lead) :]), dtype)
+        np.concatenate(arrays, out=rows.swapaxes(0, 1) if lead else rows[0], casting="unsafe")
+        return rows
+
+    running = episodes_first([piece.running for piece in pieces], np.dtype(bool))
+    rows = {name: episodes_first([piece.rows[name] for piece in pieces], types[name]) for name in pieces[0].rows}
     *columns, masks = zip(*chain.from_iterable(by_slot), strict=True)
     kind, sender, receiver, sent_ns, arrival_ns = (np.fromiter(column, np.int64, len(masks)) for column in columns)
     step = np.repeat(np.arange(len(by_slot)), list(map(len, by_slot)))
 
     for part in parts:
-        applied = {name: rows[APPLIED[name]] for name in COMMAND_FIELDS[part]}
-        issued = {
-            name: episodes_first(np.concatenate([getattr(action, name)[None] for action in actions]))
-            for name in applied
-        }
-        sent = np.zeros(next(iter(applied.values())).shape[:3], bool)
-        mine = kind == KINDS.index(part)
+        names, mine = COMMAND_FIELDS[part], kind == KINDS.index(part)
+        unequal = episodes_first([_unequal(piece, names) for piece in pieces], np.dtype(bool))
+        sent = np.zeros_like(unequal)
         sent[:, step[mine], receiver[mine]] = True
         sent &= running[..., None]
-        differs = sent & np.any(
-            [(issued[name] != applied[name]).any(tuple(range(3, issued[name].ndim))) for name in applied], 0
-        )
+        differs = sent & unequal
         rows[f"commands/{part}"] = np.where(differs, AS_STORED, sent * AS_APPLIED)
-        if differs.any():
-            for name, values in issued.items():
-                values[~differs] = 0
-                rows[f"commands/{name}"] = values
+        for name in names if differs.any() else ():
+            values = episodes_first([_issued(piece, name) for piece in pieces], types[f"commands/{name}"])
+            values[~differs] = 0
+            rows[f"commands/{name}"] = values
 
     arrived_ns = np.tile(arrival_ns, (len(running), 1))
     lossy = [index for index, mask in enumerate(masks) if mask is not None]
@@ -64,6 +63,16 @@ def gather_block(episode: int, pieces: list[Slots], parts: list[str]) -> Block:
     fields = [episode + member, *(x[message] for x in (pieces[0].first + step, kind, sender, receiver, sent_ns))]
     events = dict(zip(EVENTS, [*fields, arrived_ns[member, message]], strict=True))
     return Block(episode, pieces[0].first, rows, events, running)
+
+
+def _issued(piece: Slots, name: str) -> np.ndarray:
+    return over_slots([getattr(action, name) for action in piece.issued])
+
+
+def _unequal(piece: Slots, names: tuple[str, ...]) -> np.ndarray:
+    """[n, ..., X]: for each device, whether any of these fields was applied otherwise than it was issued."""
+    unequal = [_issued(piece, name) != piece.rows[APPLIED[name]] for name in names]
+    return reduce(or_, (values.any(tuple(range(piece.running.ndim + 1, values.ndim))) for values in unequal))
 
 
 def joined(blocks: list[Block]) -> list[Block]:

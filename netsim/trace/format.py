@@ -2,11 +2,7 @@
 
 import math
 import zlib
-from pathlib import Path
-from typing import Any, NamedTuple
-
-import h5py
-import numpy as np
+from typing import NamedTuple
 
 from netsim.engine.totals import FIGURES
 from netsim.scenario.draws import Purpose, Seeds
@@ -110,54 +106,8 @@ FIELDS = {
     "movement/present": Field("KX", "u1"),
 } | {f"summary/{figure}": Field("E", "f8", unit_of(figure), math.nan) for figure in FIGURES}
 EVENTS = [name for name, field in FIELDS.items() if field.axes == "M"]
-_CHUNK_BYTES = 2**16
 
 
 def draws_checksum(seed: int, episode: int) -> int:
     """A fingerprint of an episode's first random numbers."""
     return zlib.crc32(Seeds(seed, episode).draws(Purpose.FADING).words(16).astype("<u4").tobytes())
-
-
-def create_file(path: Path, attributes: dict[str, Any], sizes: dict[str, int], types: dict[str, np.dtype]) -> h5py.File:
-    """A trace with every dataset in `types` in place, and nothing written. Unwritten chunks take no space."""
-    # This format version is what lets a killed writer lose nothing that it had flushed. Without a chunk cache, a
-    # block goes straight to the file and memory stays flat.
-    file = h5py.File(path, "w", libver=("v110", "v110"), rdcc_nbytes=0)
-    file.attrs.update(attributes)
-    scales = {}
-    for axis in dict.fromkeys("".join(FIELDS[name].axes for name in types)):
-        labels = (
-            np.array([b"x", b"y", b"z"]) if axis == "3" else np.arange(sizes[axis], dtype="i8" if axis == "M" else "i4")
-        )
-        growing = {"maxshape": (None,), "chunks": (2048,)} if axis == "M" else {}
-        scales[axis] = file.create_dataset(AXES[axis], data=labels, **growing)
-        scales[axis].make_scale(AXES[axis].rpartition("/")[2])
-        scales[axis].attrs["units"] = np.bytes_("1")
-    for name, dtype in types.items():
-        axes, _, units, fill = FIELDS[name]
-        shape = tuple(sizes[axis] for axis in axes)
-        options: dict[str, Any] = {"fillvalue": fill} if fill else {}
-        if axes == "M":
-            options |= {"maxshape": (None,), "chunks": (2048,)}
-        elif axes.startswith("E"):
-            options["chunks"] = _chunks(shape, dtype.itemsize)
-        dataset = file.create_dataset(name, shape, dtype, **options)
-        dataset.attrs["units"] = units
-        for position, axis in enumerate(axes):
-            h5py.h5ds.attach_scale(dataset.id, scales[axis].id, position)
-    return file
-
-
-def _chunks(shape: tuple[int, ...], itemsize: int) -> tuple[int, ...]:
-    if len(shape) == 1:
-        return (min(shape[0], 512),)
-    rows = max(1, _CHUNK_BYTES // (math.prod(shape[2:]) * itemsize))
-    slots = math.ceil(shape[1] / math.ceil(shape[1] / rows))  # equal parts, so that the last wastes little
-    return min(shape[0], max(1, rows // shape[1])), slots, *shape[2:]
-
-
-def append_events(file: h5py.File, first: int, columns: dict[str, np.ndarray]) -> None:
-    end = first + len(columns["events/kind"])
-    for name, values in (columns | {AXES["M"]: np.arange(first, end)}).items():
-        file[name].resize((end,))
-        file[name][first:end] = values

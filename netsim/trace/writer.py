@@ -6,7 +6,6 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
-import h5py
 import numpy as np
 
 from netsim.engine import Slots
@@ -16,11 +15,12 @@ from netsim.scenario import PARTS
 from netsim.scenario.draws import Seeds
 from netsim.trace import header
 from netsim.trace.blocks import Block, gather_block, joined
-from netsim.trace.format import FIELDS, append_events, create_file, draws_checksum
+from netsim.trace.format import FIELDS, draws_checksum
+from netsim.trace.storage import Storage
 
 FLUSH_S = 1.0
 _BLOCK_BYTES = 16 * 2**20
-_ABANDONED: list[h5py.File] = []  # held, so that collecting them does not close them
+_ABANDONED: list[Storage | None] = []  # held, so that collecting them does not close them
 
 
 class WriteError(RunError):
@@ -37,10 +37,10 @@ class TraceWriter:
         self._place, self._network, self._attributes, self._channels = place, network, attributes, channels
         self._sizes = header.axis_sizes(network, episodes)
         self._parts = [part for part in PARTS if network.devices(part)]
-        self._file: h5py.File = None
+        self._storage: Storage | None = None
         self._slots: list[Slots] = []
         self._blocks: list[Block] = []
-        self._by_episode: list[tuple[int, dict[str, Any]]] = []
+        self._by_episode: dict[str, tuple[int, list[Any]]] = {}  # a first episode, and values from it on
         self._done = np.zeros(episodes, np.int64)
         self._events = self._episode = self._waiting_bytes = 0
         self._flushed_s = time.monotonic()
@@ -48,8 +48,7 @@ class TraceWriter:
     def begin(self, seeds: Seeds) -> None:
         """The next slots belong to these consecutive episodes."""
         self._episode = seeds.numbers[0]
-        checksums = [draws_checksum(seeds.seed, number) for number in seeds.numbers]
-        self._by_episode.append((self._episode, {"episodes/draws_checksum": checksums}))
+        self._note("episodes/draws_checksum", [draws_checksum(seeds.seed, number) for number in seeds.numbers])
 
     def record(self, slots: Slots) -> None:
         rows = {name: row for name, row in slots.rows.items() if self._channels or name != "channels/effective"}
@@ -64,21 +63,25 @@ class TraceWriter:
 
     def end(self, summary: dict[str, np.ndarray]) -> None:
         self._gather()
-        figures = {f"summary/{name}": values for name, values in summary.items()}
-        self._by_episode.append((self._episode, figures | {"episodes/finished": [1] * len(summary["cuts"])}))
+        for name, values in summary.items():
+            self._note(f"summary/{name}", values.tolist())
+        self._note("episodes/finished", [1] * len(summary["cuts"]))
 
     def close(self) -> None:
-        if self._file:
+        if self._storage:
             self._guarded(self._flush)
-            self._guarded(self._file.close)
+            self._guarded(self._storage.file.close)
+
+    def _note(self, name: str, values: list[Any]) -> None:
+        self._by_episode.setdefault(name, (self._episode, []))[1].extend(values)
 
     def _guarded(self, step: Callable[[], None]) -> None:
         try:
             step()
         except (OSError, RuntimeError) as error:
             # Closing would write more, and could leave the file's metadata half updated.
-            _ABANDONED.append(self._file)
-            self._file = None
+            _ABANDONED.append(self._storage)
+            self._storage = None
             number = getattr(error, "errno", None)
             reason = os.strerror(number) if number else "the disk is full or refuses it"
             rescue = f"`netsim recover {self.path} -o FILE` rescues all but the last block"
@@ -95,55 +98,40 @@ class TraceWriter:
         self.path = self._place()
         if self.path.is_file() and self.path.stat().st_size:
             self.path.unlink()  # a reader that has the old file open keeps it
-        self._file = create_file(self.path, self._attributes, self._sizes, types)
-        for name, values in constants.items():
-            self._file[name][...] = values
-        self._file["events/count"][()] = 0
-        self._datasets = {name: self._file[name] for name in types}
-        self._file.swmr_mode = True  # from here on, no dataset or attribute may be added
+        self._storage = storage = Storage(self.path, self._attributes, self._sizes, types)
+        for name, values in (constants | {"events/count": 0}).items():
+            storage.write(name, values)
+        storage.file.swmr_mode = True  # from here on, no dataset or attribute may be added
 
     def _gather(self) -> None:
-        if self._slots:
-            block = gather_block(self._episode, self._slots, self._parts)
+        if self._slots and self._storage:
+            block = gather_block(self._episode, self._slots, self._parts, self._storage.types)
             self._blocks, self._slots = [*self._blocks, block], []
 
     def _flush(self) -> None:
         """Data first and counters after it. If interrupted, it can be run again."""
+        assert self._storage is not None
         self._gather()
-        datasets, blocks = self._datasets, joined(self._blocks)
+        storage, blocks, count = self._storage, joined(self._blocks), self._events
         for block in blocks:
-            episodes, slots = block.running.shape
-            span = slice(block.episode, block.episode + episodes)
             for name, values in block.rows.items():
-                datasets[name][span, block.slot : block.slot + slots] = values.astype(datasets[name].dtype, copy=False)
-            ran = block.running.sum(1)
+                storage.write(name, values, block.episode, block.slot)
+            storage.append_events(count, block.events)
+            count += len(block.events["events/kind"])
+            span, ran = slice(block.episode, block.episode + len(block.running)), block.running.sum(1)
             self._done[span] = np.where(ran > 0, block.slot + ran, self._done[span])
-        count = self._events + sum(len(block.events["events/kind"]) for block in blocks)
+        self._write_by_episode(self._by_episode.keys() - {"episodes/finished"})
+        storage.file.flush()
         if blocks:
-            columns = {name: np.concatenate([block.events[name] for block in blocks]) for name in blocks[0].events}
-            append_events(self._file, self._events, columns)
-        finished = self._write_by_episode()
-        self._file.flush()
-        if blocks:
-            span = slice(blocks[0].episode, blocks[-1].episode + len(blocks[-1].running))
-            datasets["slots_done"][span], datasets["events/count"][()] = self._done[span], count
-        finished()
-        self._file.flush()
-        self._blocks, self._by_episode, self._events, self._waiting_bytes = [], [], count, 0
+            storage.write("slots_done", self._done[blocks[0].episode : span.stop], blocks[0].episode)
+            storage.write("events/count", count)
+        self._write_by_episode(self._by_episode.keys() & {"episodes/finished"})
+        storage.file.flush()
+        self._blocks, self._by_episode, self._events, self._waiting_bytes = [], {}, count, 0
         self._flushed_s = time.monotonic()
 
-    def _write_by_episode(self) -> Callable[[], None]:
-        """Write checksums and summaries, and give a function that marks the episodes as finished."""
-        columns: dict[str, tuple[int, list[Any]]] = {}
-        for first, values in self._by_episode:
-            for name, column in values.items():
-                columns.setdefault(name, (first, []))[1].extend(column)
-
-        def write(name: str) -> None:
-            if name in columns:
-                first, column = columns[name]
-                self._datasets[name][first : first + len(column)] = np.array(column, self._datasets[name].dtype)
-
-        for name in columns.keys() - {"episodes/finished"}:
-            write(name)
-        return lambda: write("episodes/finished")
+    def _write_by_episode(self, names: set[str]) -> None:
+        assert self._storage is not None
+        for name in names:
+            first, values = self._by_episode[name]
+            self._storage.write(name, values, first)

@@ -1,0 +1,94 @@
+"""A trace file open for writing.
+
+It goes through h5py's low-level interface, which makes a short run's many small datasets several times faster.
+"""
+
+import math
+from functools import cache
+from pathlib import Path
+from typing import Any
+
+import h5py
+import numpy as np
+from h5py import h5a, h5d, h5ds, h5p, h5s, h5t
+
+from netsim.trace.format import AXES, FIELDS, Field
+
+_CHUNK_BYTES = 2**16
+_CHUNK_MESSAGES = 2048
+
+
+class Storage:
+    """Opens with every dataset in `types` in place, and nothing written. Unwritten chunks take no space."""
+
+    def __init__(
+        self, path: Path, attributes: dict[str, Any], sizes: dict[str, int], types: dict[str, np.dtype]
+    ) -> None:
+        # This format version is what lets a killed writer lose nothing that it had flushed. Without a chunk cache, a
+        # block goes straight to the file and memory stays flat.
+        self.file = h5py.File(path, "w", libver=("v110", "v110"), rdcc_nbytes=0)
+        self.file.attrs.update(attributes)
+        self.types: dict[str, np.dtype] = {}
+        self._datasets: dict[str, h5d.DatasetID] = {}
+        self._sizes = sizes
+        for group in dict.fromkeys(name.partition("/")[0] for name in types if "/" in name):
+            self.file.create_group(group)
+        scales = {axis: self._scale(axis) for axis in dict.fromkeys("".join(FIELDS[name].axes for name in types))}
+        for name, dtype in types.items():
+            field = FIELDS[name]
+            dataset = self._create(name, field, dtype, _chunks(field.axes, sizes, dtype.itemsize))
+            for position, axis in enumerate(field.axes):
+                h5ds.attach_scale(dataset, scales[axis], position)
+
+    def _scale(self, axis: str) -> h5d.DatasetID:
+        name, growing = AXES[axis], axis == "M"
+        labels = (
+            np.array(list("xyz"), "S") if axis == "3" else np.arange(self._sizes[axis], dtype="i8" if growing else "i4")
+        )
+        scale = self._create(name, Field(axis, ""), labels.dtype, (_CHUNK_MESSAGES,) if growing else None)
+        h5ds.set_scale(scale, name.rpartition("/")[2].encode())
+        self.write(name, labels)
+        return scale
+
+    def _create(self, name: str, field: Field, dtype: np.dtype, chunks: tuple[int, ...] | None) -> h5d.DatasetID:
+        options = h5p.create(h5p.DATASET_CREATE)
+        options.set_obj_track_times(False)
+        if chunks:
+            options.set_chunk(chunks)
+        if field.fill:
+            options.set_fill_value(np.array(field.fill))
+        shape = tuple(self._sizes[axis] for axis in field.axes)
+        space = h5s.create_simple(shape, (h5s.UNLIMITED,) if field.axes == "M" else None)
+        dataset = h5d.create(self.file.id, name.encode(), _stored_as(dtype), space, dcpl=options)
+        units = np.array(field.units, h5py.string_dtype())
+        h5a.create(dataset, b"units", _stored_as(units.dtype), h5s.create(h5s.SCALAR)).write(units)
+        self._datasets[name], self.types[name] = dataset, dtype
+        return dataset
+
+    def write(self, name: str, values: Any, *start: int) -> None:
+        """Write a block whose corner is at `start`, and at 0 along the remaining axes."""
+        dataset, block = self._datasets[name], np.asarray(values, self.types[name], order="C")
+        place = dataset.get_space()
+        if block.ndim:
+            place.select_hyperslab(start + (0,) * (block.ndim - len(start)), block.shape)
+        dataset.write(h5s.create_simple(block.shape), place, block, _stored_as(block.dtype))
+
+    def append_events(self, first: int, columns: dict[str, np.ndarray]) -> None:
+        end = first + len(columns["events/kind"])
+        for name, values in (columns | {AXES["M"]: np.arange(first, end)}).items():
+            self._datasets[name].set_extent((end,))
+            self.write(name, values, first)
+
+
+@cache
+def _stored_as(dtype: np.dtype) -> h5t.TypeID:
+    return h5t.py_create(dtype, logical=True)
+
+
+def _chunks(axes: str, sizes: dict[str, int], itemsize: int) -> tuple[int, ...] | None:
+    if not axes.startswith("ET"):
+        return {"M": (_CHUNK_MESSAGES,), "E": (min(sizes["E"], 512),)}.get(axes)
+    episodes, slots, *row = (sizes[axis] for axis in axes)
+    rows = max(1, _CHUNK_BYTES // (math.prod(row) * itemsize))
+    part = math.ceil(slots / math.ceil(slots / rows))  # equal parts, so that the last wastes little
+    return min(episodes, max(1, rows // slots)), part, *row
