@@ -2,7 +2,7 @@
 
 from netsim.engine.deciding import Remote
 from netsim.engine.ledger import Recorder, Slots
-from netsim.engine.messages import KINDS, Message
+from netsim.engine.messages import KINDS
 from netsim.engine.simulation import Simulation
 
-__all__ = ["KINDS", "Message", "Recorder", "Remote", "Simulation", "Slots"]
+__all__ = ["KINDS", "Recorder", "Remote", "Simulation", "Slots"]

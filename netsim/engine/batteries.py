@@ -1,13 +1,13 @@
 """Power drawn by transmitters, and the batteries that end a mission."""
 
 import math
-from itertools import accumulate
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
 
 from netsim.network import Network
-from netsim.physics.arrays import Array, cast, like, put, read_only, to_numpy
+from netsim.physics.arrays import Array, cast, like, put, read_only, running_sums, to_numpy
 from netsim.physics.signal import radiated_w
 
 
@@ -31,16 +31,16 @@ class Batteries:
         """Each station's mean power over a slot: [..., S, D, L, A] -> [..., S]."""
         return cast(radiated_w(beams), float) * like(self._per_radiated, beams) + like(self._circuit_w, beams)
 
-    def pay(self, rows: dict[str, Array], slots: int) -> tuple[list[Array], np.ndarray]:
+    def pay(self, rows: dict[str, Array], slots: int) -> tuple[Sequence[Array], np.ndarray]:
         """Charge some slots. Give the energy used after each, and the episodes [n, ...] that could still afford it."""
-        used_j = [self.used_j] * slots
+        used_j: Array = [self.used_j] * slots
         if self._capacity_j.size:
             stations_w = rows["stations/consumed_w"]
             power_w = (
                 rows["uavs/power_w"] + stations_w @ like(self._carried, stations_w) + like(self._surfaces_w, stations_w)
             )
-            used_j = list(map(read_only, accumulate(power_w * self._slot_s, initial=self.used_j)))[1:]
+            used_j = read_only(running_sums(self.used_j, power_w * self._slot_s))
         self.used_j = used_j[-1]
         if not self.limited:
             return used_j, np.ones((slots, *self.used_j.shape[:-1]), bool)
-        return used_j, np.array([(to_numpy(so_far_j) <= self._capacity_j).all(-1) for so_far_j in used_j])
+        return used_j, (to_numpy(used_j) <= self._capacity_j).all(-1)

@@ -40,7 +40,7 @@ class SlotClock:
     """Sends the slot event, as one event for each phase that some process waits for."""
 
     def __init__(self, env: simpy.Environment, time: Time) -> None:
-        self.env, self.slot = env, -1
+        self.env, self.slot, self.start_ns = env, -1, 0
         self._control_ns, self._slot_ns = to_ns(time.control_s), time.slot_ns
         self._next: dict[Phase, Moment] = {}
         self._counts = dict.fromkeys(Phase, 0)
@@ -60,5 +60,6 @@ class SlotClock:
     def _tick(self) -> Process:
         while True:
             self.slot = yield self.until(Phase.SLOT)
+            self.start_ns = self.slot * self._slot_ns
             for callback in self.on_slot:
                 callback()

@@ -34,13 +34,14 @@ class Device:
     def __init__(self, clock: SlotClock, state: tuple[Array, ...]) -> None:
         self.state = state
         self.cuts: Any = 0
-        self._env, self._mailbox = clock.env, clock.env.event()
+        self._env, self._mail_arrives = clock.env, clock.env.event()
+        self._mail: list[tuple[Any, np.ndarray | None]] = []
         clock.env.process(self._listen())
 
     def deliver(self, _: int, content: Any, arrives: np.ndarray | None) -> None:
-        if not self._mailbox.triggered:
-            self._mailbox.succeed([])
-        self._mailbox.value.append((*content, arrives))  # type: ignore[union-attr]
+        if not self._mail:
+            self._mail_arrives.succeed()
+        self._mail.append((content, arrives))
 
     def limited(self, *command: Array) -> tuple[tuple[Array, ...], Any]:
         """The command within this device's limits, and in which episodes that is a cut."""
@@ -49,9 +50,9 @@ class Device:
     def _listen(self) -> Process:
         newest: Any = -1
         while True:
-            mail = yield self._mailbox
-            self._mailbox = self._env.event()
-            for slot, command, arrives in mail:
+            yield self._mail_arrives
+            mail, self._mail, self._mail_arrives = self._mail, [], self._env.event()
+            for (slot, command), arrives in mail:
                 taken = slot > newest if arrives is None else (slot > newest) & arrives  # jitter can reorder commands
                 newest = where(taken, slot, newest)
                 state, cut = self.limited(*command)
@@ -84,7 +85,7 @@ class CommandedStation(Device):
 
     def limited(self, *command: Array) -> tuple[tuple[Array, ...], Any]:
         asked, beams = command
-        kept = like(self._own, asked).take(asked)
+        kept = like(self._own, asked).take(asked.mT).mT  # subchannels stay innermost in memory
         if self._only_budget and every(kept) and every(radiated_w(beams) <= self._budget_w * (1 + ROUNDING)):
             return command, False
         xp, asked_w = namespace(beams), norm2(beams)

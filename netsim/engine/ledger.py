@@ -19,7 +19,19 @@ from netsim.engine.queues import Queues
 from netsim.engine.scoring import Scorer
 from netsim.engine.totals import Totals
 from netsim.network import Network
-from netsim.physics.arrays import Array, at_least, dot, gather, like, namespace, read_only, stack, to_numpy, where
+from netsim.physics.arrays import (
+    Array,
+    at_least,
+    dot,
+    gather,
+    like,
+    namespace,
+    over_slots,
+    read_only,
+    stack,
+    to_numpy,
+    where,
+)
 from netsim.physics.energy import across
 
 _BLOCK_VALUES = 100_000  # keeps a block's arrays in the cache
@@ -112,9 +124,9 @@ class Ledger:
 
     def _rows(self, block: list[Sent]) -> dict[str, Array]:
         network = self._network
-        rows = {name: _over_slots([sent.rows[name] for sent in block]) for name in block[0].rows}
+        rows = {name: over_slots([sent.rows[name] for sent in block]) for name in block[0].rows}
         sending = [
-            station.transmission(*map(_over_slots, zip(*(sent.states[index] for sent in block), strict=True)))
+            station.transmission(*map(over_slots, zip(*(sent.states[index] for sent in block), strict=True)))
             for index, station in enumerate(self._stations)
         ]
         schedule, beams = stack([one[0] for one in sending], -3), stack([one[1] for one in sending], -4)
@@ -148,12 +160,6 @@ class Ledger:
         kinetic_w = mass_kg * dot(acceleration_mps2, velocity_mps + acceleration_mps2 * (slot_s / 2))
         mechanical_w = power_w(across(acceleration_mps2, velocity_mps)) + kinetic_w
         return {"uavs/power_w": power_w(acceleration_mps2), "uavs/mechanical_power_w": mechanical_w}
-
-
-def _over_slots(values: Sequence[Array]) -> Array:
-    if type(values[0]) is np.ndarray and len(values) > 1 and values[0].size < 256:
-        return np.array(values)  # quicker for small arrays, but it would not keep the memory order of large ones
-    return stack(values, -values[0].ndim - 1)
 
 
 def _blanked(name: str, row: Array, running: np.ndarray) -> Array:

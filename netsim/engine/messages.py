@@ -1,7 +1,7 @@
 """Links that delay and lose messages."""
 
 from collections.abc import Callable
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 
@@ -14,13 +14,9 @@ KINDS = ("slot", "report", "flight", "surface", "radio")
 EVERYONE = -1
 
 
-class Message(NamedTuple):
-    kind: int  # an index into KINDS
-    sender: int  # a user for a report, a controller for a command
-    receiver: int  # a UAV, surface or station for a command
-    sent_ns: int
-    arrival_ns: int
-    arrives: np.ndarray | None  # [...]: in which episodes; None for all
+# A kind (an index into KINDS); a sender (a user or a controller); a receiver (a UAV, surface or station); the times of
+# sending and arrival in ns; and the episodes [...] in which it arrives, or None for all.
+Message = tuple[int, int, int, int, int, np.ndarray | None]
 
 
 class Link:
@@ -29,7 +25,7 @@ class Link:
     def __init__(
         self, clock: SlotClock, kind: str, delivery: Delivery, count: int, draws: Draws, log: list[Message]
     ) -> None:
-        self._env, self._kind, self._delivery, self._log = clock.env, KINDS.index(kind), delivery, log
+        self._clock, self._kind, self._delivery, self._log = clock, KINDS.index(kind), delivery, log
         self._count, self._draws = count, draws
         self._delay_ns = to_ns(delivery.delay_s)
         self._arrives: np.ndarray | None = None
@@ -59,19 +55,19 @@ class Link:
     ) -> None:
         """On arrival, `deliver` is called with `index`, `content` and the episodes that it reached (None for all).
 
-        The message leaves after `wait_ns`, and takes effect `busy_ns` after it arrives.
+        The message leaves `wait_ns` after the slot's start, and takes effect `busy_ns` after it arrives.
         """
         arrives = None if self._arrives is None else self._arrives[..., index]
-        now_ns = int(self._env.now)
+        now_ns = self._clock.start_ns
         sent_ns = now_ns + wait_ns
         arrival_ns = sent_ns + self._delay_ns + self._jitter_ns[index]
-        self._log.append(Message(self._kind, sender, receiver, sent_ns, arrival_ns, arrives))
+        self._log.append((self._kind, sender, receiver, sent_ns, arrival_ns, arrives))
         if arrives is not None and not arrives.any():
             return
         # Messages that arrive together share one event.
         if self._due_ns != arrival_ns + busy_ns or self._delivery_event.callbacks is None:
             self._due_ns, self._together = arrival_ns + busy_ns, []
-            self._delivery_event = Moment(self._env, self._due_ns - now_ns, Phase.DELIVER, self._together)
+            self._delivery_event = Moment(self._clock.env, self._due_ns - now_ns, Phase.DELIVER, self._together)
             self._delivery_event.callbacks.append(_deliver_all)
         self._together.append((deliver, index, content, arrives))
 

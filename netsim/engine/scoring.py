@@ -26,7 +26,7 @@ class Scorer:
         """[..., S, U, D, A], [..., S, D, L], [..., S, D, L, A], [..., U] -> trace rows by dataset."""
         signal_w, others_w = link_powers_w(channels, schedule, beams)
         from_primary_w, secondary_w = (_total(others_w, sources) for sources in self._sources)
-        sinr = signal_w / (from_primary_w + secondary_w + like(self._noise_w, schedule).take(schedule))
+        sinr = signal_w / (from_primary_w + secondary_w + like(self._noise_w, schedule).take(schedule.mT).mT)
         secondary_w = secondary_w * cast(schedule >= 0, signal_w.dtype)
         rows = {
             "users/rate_bps": per_user(spectral_efficiency(sinr), schedule, self._users) * self._usable_hz,

@@ -83,8 +83,8 @@ class Simulation:
         self.env.process(self._transmit(slots or network.slots))
 
     def _log_slot(self) -> None:
-        now_ns = int(self.env.now)
-        self._log.append(Message(0, EVERYONE, EVERYONE, now_ns, now_ns, None))
+        now_ns = self._clock.start_ns
+        self._log.append((0, EVERYONE, EVERYONE, now_ns, now_ns, None))
 
     def run(self) -> dict[str, Array]:
         """Run to the end, and give the summary."""

@@ -6,7 +6,7 @@ from collections import defaultdict
 import numpy as np
 
 from netsim.network import Network
-from netsim.physics.arrays import Array, at_least, cast, length, like, namespace, stack
+from netsim.physics.arrays import Array, at_least, cast, length, like, namespace, running_sums, stack
 
 FIGURES = (
     "sum_rate_bps",
@@ -52,8 +52,8 @@ class Totals:
     def add(self, rows: dict[str, Array], running: np.ndarray) -> None:
         """`rows` [n, ...] are already zero in episodes that have ended."""
         for name in _SUMMED:
-            if name in rows:  # slot by slot, so that rounding does not depend on how slots are grouped
-                self._sums[name] = sum(cast(rows[name], float), self._sums[name])
+            if name in rows:
+                self._sums[name] = running_sums(self._sums[name], cast(rows[name], float))[-1]
         self._sums["slots"] = self._sums["slots"] + running.sum(0)
 
     def summary(self) -> dict[str, Array]:

@@ -2,20 +2,21 @@
 
 import itertools
 from collections.abc import Iterator
-from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 
 from netsim.network.network import Network
 from netsim.network.own_models import stream
-from netsim.physics.arrays import read_only
+from netsim.physics.arrays import over_slots, read_only
 from netsim.scenario.draws import Purpose, Seeds
 from netsim.scenario.models.mobility import Walkers
 from netsim.scenario.nodes import UserGroup
 
+_BLOCK_VALUES = 4096  # positions worked out at a time
 
-@dataclass(frozen=True)
-class Crowd:
+
+class Crowd(NamedTuple):
     position_m: np.ndarray  # [..., U, 3]
     velocity_mps: np.ndarray  # [..., U, 3], which takes them to the next slot's position
     present: np.ndarray  # [..., U]: within their movement file's times
@@ -25,8 +26,7 @@ class Crowd:
 def crowds(network: Network, seeds: Seeds) -> Iterator[Crowd]:
     """Yield slots 0, 1, ..."""
     scenario, shape = network.scenario, (*seeds.lead, len(network.users))
-    slot_s, everyone = scenario.time.slot_s, read_only(np.ones(shape, bool))
-    position_m = np.zeros((*shape, 3))
+    slot_s, position_m = scenario.time.slot_s, np.zeros((*shape, 3))
     walks, tracks, switches = [], [], []
     for index, (name, group) in enumerate(scenario.users.items()):
         span = network.users.groups[name]
@@ -47,18 +47,23 @@ def crowds(network: Network, seeds: Seeds) -> Iterator[Crowd]:
             )
             walks.append((span, stream(network.mobility[name], "positions_m", walkers, walkers.start_m.shape)))
 
-    for slot in itertools.count():
-        next_m, present = position_m.copy(), everyone.copy() if tracks else everyone
+    first = 0
+    while True:
+        slots = max(1, min(_BLOCK_VALUES // position_m.size, network.slots - first))
+        path_m, present = position_m[None].repeat(slots + 1, 0), np.ones((slots, *shape), bool)
         for span, walk in walks:
-            walked_m = next(walk)
-            next_m[..., span, 0], next_m[..., span, 1] = walked_m[..., 0], walked_m[..., 1]
+            walked_m = over_slots(list(itertools.islice(walk, slots)))
+            path_m[1:, ..., span, 0], path_m[1:, ..., span, 1] = walked_m[..., 0], walked_m[..., 1]
         for span, track in tracks:
-            next_m[..., span, :], present[..., span] = track.position_m[slot + 1], track.present[slot]
-        on = present.copy() if switches else present
+            for slot in range(slots):
+                path_m[slot + 1, ..., span, :] = track.position_m[first + slot + 1]
+                present[slot, ..., span] = track.present[first + slot]
+        on = present.copy()
         for span, states in switches:
-            on[..., span] &= next(states)
-        yield Crowd(read_only(position_m), read_only((next_m - position_m) / slot_s), read_only(present), read_only(on))
-        position_m = next_m
+            for row in on:
+                row[..., span] &= next(states)
+        yield from map(Crowd, *map(read_only, (path_m[:-1], (path_m[1:] - path_m[:-1]) / slot_s, present, on)))
+        position_m, first = path_m[-1], first + slots
 
 
 def _placed(group: UserGroup, index: int, seeds: Seeds, low_m: np.ndarray, high_m: np.ndarray) -> np.ndarray:

@@ -1,7 +1,7 @@
 """The true channel, slot after slot."""
 
 import math
-from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 from scipy.special import ndtr
@@ -13,14 +13,24 @@ from netsim.physics.arrays import Array, cast, length, like, namespace, read_onl
 from netsim.scenario.draws import Purpose, Seeds
 
 
-@dataclass(frozen=True)
-class Air:
+class Air(NamedTuple):
     """One slot's channel, with its large-scale parts."""
 
     channel: Channel
     ends_m: Array  # [..., E, 3]
     gain: Array  # [..., U, E]
     los_share: Array  # broadcasts to [..., U, E]
+
+
+class _LargeScale(NamedTuple):
+    """What follows from where everything is, in n slots."""
+
+    ends_m: Array  # [n, ..., E, 3]
+    ports_m: Array  # [n, ..., M, 3]
+    gain: Array  # [n, ..., U, E]
+    los_share: Array
+    los: Array  # [n, ..., U, M]
+    spread: Array | None  # [n, ..., U, K, M]; None if nothing fades
 
 
 class Fading:
@@ -41,6 +51,10 @@ class Fading:
         carrier = propagation.carrier
         self._site = np.array([end if uav < 0 else (carrier == uav).argmax() for end, uav in enumerate(carrier)])
         self._needs_travel = propagation.links.random or self._scatter.moves or self._hop_scatter is not None
+        self._fades, groups = propagation.links.fading.any(), network.scenario.users.values()
+        walking = any(group.movement or group.mobility.model != "static" for group in groups)
+        self._still = not (network.uavs or walking or self._needs_travel)
+        self._last: _LargeScale | None = None
         self._before_m: tuple[Array, Array] | None = None
         self._travelled_m: list[Array] = []
         self._field: Array = None
@@ -49,21 +63,16 @@ class Fading:
         """Advance by n slots, [n, ..., V, 3] and [n, ..., U, 3], in one pass unless each builds on the one before."""
         if self._needs_travel and len(users_m) > 1:
             return [self.next(uavs_m[slot, None], users_m[slot, None])[0] for slot in range(len(users_m))]
+        if self._last is None or not self._still or len(self._last.gain) != len(users_m):
+            self._last = self._large_scale(uavs_m, users_m)
+        ends_m, ports_m, gain, share, los, spread = self._last
         propagation, split = self._propagation, self._propagation.station_ports
-        ends_m = read_only(propagation.ends_m(uavs_m))
-        steps_m = self._travel(users_m, ends_m) if self._needs_travel else None
-        shadowing = self._shadowing(steps_m, users_m) if propagation.links.random else ()
-        gain, share = propagation.mean_gain(ends_m[..., None, :, :], users_m, *shadowing)
-        ports_m = propagation.ports_m(ends_m)
         # Where nothing depends on travel, only the shape of these is used.
         users_moved_m, ports_moved_m = self._travelled_m or (users_m[..., 0], ports_m[..., 0])
-        los_gain = read_only(gain) * share
-        los = propagation.at_ports(root(los_gain)) * propagation.phasors(ports_m, users_m)
-        scatter = self._scatter.next(users_moved_m, ports_moved_m)
-        if scatter is None:
+        if spread is None:
             taps = los[..., None, :]
         else:
-            taps = scatter * self.spread(gain - los_gain)
+            taps = self._scatter.next(users_moved_m, ports_moved_m) * spread
             taps[..., 0, :] += los
         incident = [None] * len(taps)
         if propagation.hops is not None:
@@ -74,6 +83,16 @@ class Fading:
             Air(Channel(propagation, taps[n], incident[n]), ends_m[n], gain[n], share[n] if share.ndim > 2 else share)
             for n in range(len(taps))
         ]
+
+    def _large_scale(self, uavs_m: Array, users_m: Array) -> _LargeScale:
+        propagation = self._propagation
+        ends_m = read_only(propagation.ends_m(uavs_m))
+        steps_m = self._travel(users_m, ends_m) if self._needs_travel else None
+        shadowing = self._shadowing(steps_m, users_m) if propagation.links.random else ()
+        gain, share = propagation.mean_gain(ends_m[..., None, :, :], users_m, *shadowing)
+        ports_m, los_gain = propagation.ports_m(ends_m), read_only(gain) * share
+        los = propagation.at_ports(root(los_gain)) * propagation.phasors(ports_m, users_m)
+        return _LargeScale(ends_m, ports_m, gain, share, los, self.spread(gain - los_gain) if self._fades else None)
 
     def spread(self, gain: Array) -> Array:
         """The amplitude of each tap of scattering with this total gain: [..., U, E] -> [..., U, K, M]."""

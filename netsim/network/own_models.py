@@ -1,5 +1,6 @@
 """Models that a scenario takes from a user's own code."""
 
+import copy
 import itertools
 from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path, PureWindowsPath
@@ -85,10 +86,10 @@ def checked(model: Any, call: Callable[[], Any], shape: tuple[int, ...]) -> Any:
 
 
 def stream(model: Any, method: str, argument: Any, shape: tuple[int, ...]) -> Iterator[Any]:
-    """The arrays that a model's generator yields, checked."""
+    """The arrays that a model's generator yields, checked, and copied since it may go on writing to them."""
     values = attempt(model, lambda: getattr(model, method)(argument))
     if not isinstance(values, Iterator):
         raise RunError(f"the model {type(model).__name__}: {method} must yield an array for each slot, not return one")
     if _built_in(model):
         return values
-    return (checked(model, values.__next__, shape) for _ in itertools.count())
+    return (copy.copy(checked(model, values.__next__, shape)) for _ in itertools.count())

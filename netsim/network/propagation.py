@@ -167,12 +167,12 @@ class Propagation:
         distance_m = at_least(distances_m(antennas_m, ports_m[..., split:, :]), 1e-6)
         distance_m = distance_m.reshape(*distance_m.shape[:-1], surfaces_m.shape[-2], -1).swapaxes(-2, -3)
         near_m = cast(distance_m, self.real)
-        falling = where(take(close, station, -1)[..., None], near_m * near_m * near_m, near_m) ** -0.5
+        divisor = where(take(close, station, -1)[..., None], near_m * near_m * near_m, near_m) ** 0.5
         wave = path_phasor(distance_m, self.wavelength_m, self.real)
         if scatter is not None:
             share = cast(take(share, station, -1), self.real)[..., None]
             wave = root(share) * wave + root(1 - share) * scatter.reshape(wave.mT.shape).mT
-        channel = (wave * (cast(root(factor), self.real)[..., None] * falling)).mT.reshape(*close.shape[:-2], -1, split)
+        channel = (wave * (cast(root(factor), self.real)[..., None] / divisor)).mT.reshape(*close.shape[:-2], -1, split)
         if self._padded:
             channel = channel * like(self.port_mask[split:, None] & self.port_mask[:split], channel)
         if scatter is None and self._rides.size and not every(close == like(self._together, close)):

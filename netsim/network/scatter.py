@@ -35,11 +35,8 @@ class Scatter:
         order = self._draws.words(count, SINUSOIDS).argsort(-1, kind="stable")
         return np.cos((order + self._draws.uniform(count, 1)) * (math.pi / SINUSOIDS))
 
-    def next(self, receivers_moved_m: Array, ports_moved_m: Array) -> Array | None:
-        """The next n slots' taps, given the distances travelled by then, [n, ..., X] and [n, ..., Y].
-
-        None if nothing fades.
-        """
+    def next(self, receivers_moved_m: Array, ports_moved_m: Array) -> Array:
+        """The next n slots' taps, given the distances travelled by then, [n, ..., X] and [n, ..., Y]."""
         taps, (slots, *lead, _) = None, receivers_moved_m.shape
         for name, applies in self._where.items():
             if name == "jakes":

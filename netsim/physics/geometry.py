@@ -29,15 +29,18 @@ def distances_m(rows_m: Array, columns_m: Array) -> Array:
     if columns_m.shape[-1] < 16 < math.prod(rows_m.shape[:-3]) and rows_m.ndim == columns_m.ndim:
         order = (-3, -2, -1, *range(rows_m.ndim - 3))
         rows_m, columns_m = (np.ascontiguousarray(x.transpose(order)) for x in (rows_m, columns_m))
-        return np.sqrt(np.moveaxis(np.square(rows_m - columns_m).sum(0), (0, 1), (-2, -1)), order="C")
+        squared_m2 = np.square(rows_m[0] - columns_m[0])
+        for axis in (1, 2):
+            squared_m2 += np.square(rows_m[axis] - columns_m[axis])
+        return np.ascontiguousarray(np.sqrt(squared_m2, squared_m2).transpose(*range(2, squared_m2.ndim), 0, 1))
     apart_m = np.subtract(rows_m, columns_m, order="C")
-    return np.sqrt(np.add.reduce(np.square(apart_m, out=apart_m), -3))
+    return np.sqrt(np.add.reduce(np.square(apart_m, apart_m), -3))
 
 
 def path_phasor(distance_m: Array, wavelength_m: float, dtype: type) -> Array:
     """exp(-j 2 pi d / wavelength). Whole turns are dropped first, so single precision loses nothing."""
     turns = distance_m * (-1 / wavelength_m)
-    return cis(cast(turns - turns.round(), dtype) * (2 * math.pi))
+    return cis(cast(turns - (np.rint(turns) if is_numpy(turns) else turns.round()), dtype) * (2 * math.pi))
 
 
 def element_gain(cosine: Array) -> Array:

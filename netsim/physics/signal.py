@@ -13,6 +13,7 @@ from netsim.physics.arrays import (
     at_least,
     cast,
     dot,
+    every,
     gather,
     like,
     namespace,
@@ -49,7 +50,9 @@ def link_powers_w(channels: Array, schedule: Array, beams: Array) -> tuple[Array
     # Only the scheduled users' channels are needed: [..., receiver, S, 1, D, A], with D innermost in memory.
     by_user = unrepeated(channels, -2).swapaxes(-1, -2).swapaxes(-3, -4).reshape(*lead, users, stations * antennas, -1)
     user = at_least(schedule, 0).swapaxes(-1, -2).reshape(*lead, count, 1, subchannels)
-    picked = gather(by_user, user, -3).reshape(*lead, count, stations, 1, antennas, subchannels).swapaxes(-1, -2)
+    if every(user == user[..., :1]):  # each transmission serves one user across the band
+        user = user[..., :1]
+    picked = gather(by_user, user, -3).reshape(*lead, count, stations, 1, antennas, -1).swapaxes(-1, -2)
     heard_w = abs2(dot(picked, beams.swapaxes(-2, -3)[..., None, :, :, :, :])).reshape(*lead, count, count, subchannels)
     own = np.arange(count)
     signal_w = heard_w[..., own, own, :].reshape(*lead, stations, layers, subchannels)
@@ -71,7 +74,7 @@ def spectral_efficiency(sinr: Array) -> Array:
 def per_user(values: Array, schedule: Array, users: int) -> Array:
     """Add up each user's transmissions, leaving idle ones out: [..., S, D, L], [..., S, D, L] -> [..., U]."""
     flat = (*schedule.shape[:-3], -1)
-    return cast(scatter_add(values.reshape(flat), schedule.reshape(flat) + 1, users + 1)[..., 1:], np.float64)
+    return cast(scatter_add(values.mT.reshape(flat), schedule.mT.reshape(flat) + 1, users + 1)[..., 1:], np.float64)
 
 
 def level_scale(power_w: Array, levels_w: np.ndarray) -> Array:

@@ -99,6 +99,14 @@ class Draws:
     def _generators(self) -> list[np.random.SFC64]:
         return [self._seeds.generator(number, *self._stream) for number in self._seeds.numbers]
 
+    def _raw(self, count: int) -> np.ndarray:
+        if len(self._generators) == 1:
+            return self._generators[0].random_raw((1, count))
+        raw = np.empty((len(self._generators), count), np.uint64)
+        for row, generator in zip(raw, self._generators, strict=True):
+            row[:] = generator.random_raw(count)
+        return raw
+
     def words(self, *shape: int) -> np.ndarray:
         count = math.prod(shape)
         missing = count - self._ahead.shape[1]
@@ -106,10 +114,7 @@ class Draws:
             # Fetch more each time, up to a size that still fits the cache, and in whole requests, which spares a copy.
             self._block = min(max(self._block * 4, count), 4096)
             pairs = (max(missing, self._block // count * count) + 1) // 2
-            raw = np.empty((len(self._generators), pairs), np.uint64)
-            for row, generator in zip(raw, self._generators, strict=True):
-                row[:] = generator.random_raw(pairs)
-            fresh: np.ndarray = raw.view(np.uint32)
+            fresh: np.ndarray = self._raw(pairs).view(np.uint32)
             self._ahead = np.concatenate([self._ahead, fresh], 1) if self._ahead.size else fresh
         taken, self._ahead = self._ahead[:, :count], self._ahead[:, count:]
         return taken.reshape(*self.lead, *shape)

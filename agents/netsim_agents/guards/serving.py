@@ -52,7 +52,7 @@ def serve_primaries(
         levels_w, user = network.stations.levels_w[station], plan[:, station, :, 0]
         power_w = asked_w = norm2(sent[:, station, :, 0])
         power_w = power_w * level_scale(power_w, levels_w) if levels_w.size else power_w.copy()
-        user[~np.isin(user, network.stations.members[station]) | (power_w == 0)] = -1
+        user[(users.station[user] != station) | (power_w == 0)] = -1
         placed = np.zeros(user.shape, bool)
         for member in network.stations.members[station]:
             unserved = wanting[:, member] & ~(plan[:, station] == member).any((1, 2))

@@ -10,7 +10,7 @@ from netsim_agents.guards.outlook import RISK
 from netsim_agents.optimisers.downlink import Downlink, Problem
 
 _LOADING = 1e-6  # of each diagonal entry: keeps single precision stable when users' channels are parallel
-_CACHED = 16_384  # channel values eliminated at once; a larger table falls out of the cache
+_CACHED = 65_536  # channel values eliminated at once; a larger table falls out of the cache
 
 
 class Rzf(Controller):
@@ -66,34 +66,38 @@ def rzf_beams(channels: Array, power_w: Array, alpha: float) -> Array:
     if is_numpy(channels) and channels.ndim > 3 and len(channels) > (step := max(_CACHED // channels[0].size, 1)):
         pieces = (slice(first, first + step) for first in range(0, len(channels), step))
         return join([rzf_beams(channels[piece], power_w[piece], alpha) for piece in pieces], 0)
-    direction = _directions(channels, alpha)[..., : power_w.shape[-2], :, :]
+    *lead, count, antennas, subchannels = channels.shape
+    streams = power_w.shape[-2]
+    # Episodes and subchannels become one long innermost axis, along which NumPy is twice as fast.
+    rows = channels.reshape(-1, count * antennas, subchannels).swapaxes(0, 1).reshape(count, antennas, -1)
+    direction = _directions(rows, alpha)[:streams]
     beam = direction.conj()
-    size = at_least(root((direction * beam).sum(-2).real), TINY)
-    return beam * cast(root(power_w) / size, beam.dtype)[..., None, :]
+    size = at_least(root((direction * beam).sum(1).real), TINY).reshape(streams, 1, -1, subchannels)
+    amplitude = root(power_w).reshape(-1, streams, power_w.shape[-1]).swapaxes(0, 1)[:, None]
+    beam = beam.reshape(streams, antennas, -1, subchannels) * cast(amplitude / size, beam.dtype)
+    return beam.swapaxes(1, 2).swapaxes(0, 1).reshape(*lead, streams, antennas, subchannels)
 
 
 @cache
-def _masks(count: int, alpha: float, dtype: str) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-    eye = np.eye(count, dtype=dtype)[..., None]
-    return 1 + _LOADING * eye, alpha * eye, 1 - eye
+def _others(count: int) -> np.ndarray:
+    return 1 - np.eye(count, dtype=np.float32)[..., None]
 
 
 def _directions(channels: Array, alpha: float) -> Array:
-    """(H H^H + alpha I)^-1 H, up to a positive factor in each row: [..., K, A, D] -> [..., K, A, D].
+    """(H H^H + alpha I)^-1 H, up to a positive factor in each row, for X matrices at once: [K, A, X] -> [K, A, X].
 
-    Gauss-Jordan elimination on all subchannels at once. The matrix is positive definite, so it needs no pivoting.
+    Gauss-Jordan elimination. The matrix is positive definite, so it needs no pivoting.
     """
-    count, antennas, _ = channels.shape[-3:]
+    count, antennas, _ = channels.shape
     if count == 1:
         return channels
-    loading, ridge, others = (like(mask, channels) for mask in _masks(count, alpha, f"c{channels.dtype.itemsize}"))
-    left, right = channels[..., :, None, :, :], channels.conj()[..., None, :, :, :]
-    gram = left[..., 0, :] * right[..., 0, :]
+    conjugate, others = channels.conj(), like(_others(count), channels)
+    gram = channels[:, None, 0] * conjugate[:, 0]
     for antenna in range(1, antennas):
-        gram += left[..., antenna, :] * right[..., antenna, :]
-    table = join([gram * loading + ridge, channels], -2)
+        gram += channels[:, None, antenna] * conjugate[:, antenna]
+    ridge = gram.reshape(count * count, -1)[:: count + 1].real * _LOADING + alpha  # only the pivots need it
+    table = join([gram, channels], 1)
     for row in range(count):
-        column, rest = table[..., 0, :], table[..., 1:, :]
-        factor = column * (others[row] * (1 / column[..., row, None, :].real))
-        table = rest - factor[..., None, :] * rest[..., row, None, :, :]
+        factor = table[:, 0] * (others[row] / (table[row, 0].real + ridge[row]))
+        table = table[:, 1:] - factor[:, None] * table[row, 1:]
     return table

@@ -55,7 +55,7 @@ class Blocks:
             )
         budgets_w = np.broadcast_to(np.array(np.inf, gain.dtype), gain[:, 0].shape)
         din_w = flat(obs.users.interference_w) + users.noise_w[:, None].astype(gain.dtype)
-        if not np.isin(users.station[guard.victims], levelled(guard.network, guard.primaries)).all():
+        if not set(users.station[guard.victims].tolist()) <= set(levelled(guard.network, guard.primaries).tolist()):
             schedule, beams = guard.with_others(obs, *planned or (0 * obs.issued.schedule - 1, 0 * obs.issued.beams))
             budgets_w = budgets_w.copy()
             budgets_w[:, guard.victims] = flat(guard.budget_w(obs, outlook, schedule, beams))
