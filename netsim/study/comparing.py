@@ -83,5 +83,7 @@ def _methods(controllers: Sequence[str | Path | Controller] | Mapping[str, Any])
         if label in methods:
             raise InputError(f"{label} is given twice")
         sources = given if isinstance(given, list | tuple) else [given]
+        if not sources:
+            raise InputError(f"{label} has no controller or training folder")
         methods[label] = [one if isinstance(one, Controller) else str(one) for one in sources]
     return methods

@@ -14,7 +14,7 @@ from netsim.engine.totals import FIGURES
 from netsim.errors import InputError
 from netsim.files import atomic
 from netsim.sheets import sheet_text, write_csv
-from netsim.study.results import Results, columns, episode_rows
+from netsim.study.results import Results, as_cell, columns, episode_rows
 
 FORMAT_VERSION = 1
 MANIFEST, TABLE, _LOCK = "sweep.json", "results.csv", ".lock"
@@ -44,17 +44,18 @@ def open_sweep(folder: str | Path) -> Sweep:
     import pandas as pd
 
     folder = Path(folder)
+    manifest = _manifest(folder)
     try:
-        manifest = _manifest(folder)
-        text = dict.fromkeys(("cell", "controller", "training", "trace"), sheet_text)
-        missing = {name: [""] for name in FIGURES}
-        frame = pd.read_csv(folder / TABLE, converters=text, keep_default_na=False, na_values=missing)
-        frame = frame.rename(columns=sheet_text)[columns(manifest["keys"])].astype(dict.fromkeys(FIGURES, float))
-        for key in manifest["keys"]:
-            frame[key] = frame[key].map(lambda cell: sheet_text(cell) if isinstance(cell, str) else cell)
+        values = (pair for cell in manifest["cells"] for pair in cell["values"].items())
+        worded = {key for key, value in values if isinstance(as_cell(value), str)}  # or pandas would guess at `true`
+        frame = pd.read_csv(
+            folder / TABLE,
+            converters=dict.fromkeys(("cell", "controller", "training", "trace", *worded), sheet_text),
+            keep_default_na=False,
+            na_values={name: [""] for name in FIGURES},
+        )
+        frame = frame[columns(manifest["keys"])].astype(dict.fromkeys(FIGURES, float))
         return Sweep(manifest["scenario"], manifest["keys"], frame, folder, manifest)
-    except InputError:
-        raise
     except (OSError, ValueError, KeyError, TypeError) as error:
         raise InputError(f"{folder}: cannot read {TABLE} ({error}); running the sweep again rewrites it") from None
 

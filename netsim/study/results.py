@@ -26,6 +26,7 @@ def columns(keys: Sequence[str]) -> list[str]:
 
 def as_cell(value: Any) -> str | float:
     """A varied key's value in a table: numbers and text as they are, and the rest as JSON."""
+    value = value.tolist() if isinstance(value, np.ndarray | np.generic) else value
     return value if isinstance(value, str | int | float) and not isinstance(value, bool) else json.dumps(value)
 
 
@@ -40,6 +41,7 @@ def episode_rows(
 
 def estimate(rows: pd.DataFrame, figure: str) -> tuple[float, float]:
     """One method's mean and the half-width of its 95% interval: over trainings if there are several, else episodes."""
+    _check_figure(rows, figure)
     by_training = rows.groupby("training")[figure].mean()
     return interval((by_training if len(by_training) > 1 else rows[figure]).to_numpy())
 
@@ -49,6 +51,7 @@ def difference(rows: pd.DataFrame, baseline: pd.DataFrame, figure: str) -> tuple
 
     The spread over a method's trainings adds to that over episodes, with Welch and Satterthwaite's degrees of freedom.
     """
+    _check_figure(rows, figure)
     own, other = (side.groupby(["seed", "episode"])[figure].mean() for side in (rows, baseline))
     gaps = (own - other).dropna()
     if len(gaps) < 2:
@@ -60,6 +63,11 @@ def difference(rows: pd.DataFrame, baseline: pd.DataFrame, figure: str) -> tuple
         return float(gaps.mean()), 0.0
     freedom = 1 / sum((part / variance) ** 2 / degrees for part, degrees in parts)
     return float(gaps.mean()), float(stdtrit(freedom, 0.975) * math.sqrt(variance))
+
+
+def _check_figure(rows: pd.DataFrame, figure: str) -> None:
+    if figure not in rows:
+        raise InputError(f"{figure} is not one of: {', '.join(FIGURES)}")
 
 
 @dataclass(frozen=True)

@@ -84,3 +84,13 @@ def test_bad_input_is_refused_before_anything_runs(cli, calls, controllers, mess
     outcome = cli("compare", "world.yaml", *(word for name in controllers for word in ("-c", name)))
     assert outcome.status == 2 and message in outcome.err
     assert not calls()
+
+
+def test_an_empty_method_and_an_unknown_figure_are_refused():
+    with pytest.raises(netsim.InputError, match="runs has no controller"):
+        compare("world.yaml", {"rule": "greedy", "runs": []})
+    results = compare("world.yaml", ["random"], episodes=1)
+    with pytest.raises(netsim.InputError, match="rate is not one of: sum_rate_bps"):
+        results.estimate("random", "rate")
+    with pytest.raises(netsim.InputError, match="rate is not one of: sum_rate_bps"):
+        results.difference("random", "random", "rate")

@@ -141,3 +141,18 @@ def test_ten_kills_lose_nothing_finished(cli, calls):
                 rate_bps
                 == netsim.run("world.yaml", STEADY, overrides={POWER: power}, record="none").summary["sum_rate_bps"]
             )
+
+
+@pytest.mark.parametrize(
+    ("key", "values"),
+    [
+        ("users.su.movement.heights", [True, False]),
+        ("name", ["007", "1.50"]),
+        (POWER, np.arange(2)),
+    ],
+)
+def test_each_point_is_found_by_the_value_that_was_given(key, values):
+    Path("walk.csv").write_text("time,x,y,z\n0,50,50,2\n9,60,60,3\n")
+    walking = {"users.su.count": None, "users.su.area_m": None, "users.su.movement": {"path": "walk.csv"}}
+    done = sweep("world.yaml", ["random"], "out", vary={key: values}, overrides=walking, episodes=1, record="none")
+    assert [list(done.at({key: value}).frame.index) for value in values] == [[0], [1]]
