@@ -16,6 +16,7 @@ from netsim.report.maps import map_figure
 from netsim.report.tables import LABELS
 from netsim.running import interval
 from netsim.study import Results, Study, Sweep
+from netsim.study.results import labelled
 from netsim.study.schema import Drawing
 
 
@@ -23,20 +24,23 @@ def draw_study(study: Study, sweep: Sweep, folder: Path, quick: bool = False) ->
     """Draw each figure into `folder`, in place of an earlier one. A quick study's figures say what they are."""
     for name, drawing in study.figures.items():
         try:
-            figure = _figure(drawing, sweep)
+            figure = _figure(study, drawing, sweep)
         except InputError as error:
             raise study.fault(("figures", name), str(error)) from None
         title = "\n".join(filter(None, [drawing.title, "quick form: undertrained, few episodes" * quick]))
         yield style.save(figure, folder / name, force=True, title=title)
 
 
-def _figure(drawing: Drawing, sweep: Sweep) -> Figure:
+def _figure(study: Study, drawing: Drawing, sweep: Sweep) -> Figure:
     def wanted(label: str) -> bool:  # a method's name stands for all its variants
-        return not drawing.controllers or any(f"{label}, ".startswith(f"{name}, ") for name in drawing.controllers)
+        methods = (name for name in study.controllers if f"{label}, ".startswith(f"{name}, "))
+        return not drawing.controllers or max(methods, key=len) in drawing.controllers
 
-    trainings = {label: folders for label, folders in sweep.trainings().items() if wanted(label)}
+    trainings = {label: folders for label, folders in sweep.trainings(drawing.where).items() if wanted(label)}
+    if drawing.draw in ("curves", "rates") and not trainings:
+        raise InputError("no point has the values in `where`")
     if drawing.draw == "curves":
-        if untrained := [name for name in drawing.controllers if name in sweep.controllers and name not in trainings]:
+        if untrained := [name for name in drawing.controllers if not study.controllers[name].train]:
             return _against_levels(drawing, trainings, sweep.at(drawing.where), untrained)
         return curve_figure(trainings, drawing.y, drawing.x, drawing.smooth)
     if drawing.draw == "rates":
@@ -51,7 +55,10 @@ def _figure(drawing: Drawing, sweep: Sweep) -> Figure:
         return metric_figure(rows, str(drawing.x), figures[0], by, drawing.x_label)
     if drawing.draw == "bars":
         return bar_figure(rows, figures, by)
-    traces = [sweep.folder / trace for trace in rows.drop_duplicates(by)["trace"]]
+    traces = {
+        labelled(row["controller"], {key: row[key] for key in by[1:]}): sweep.folder / row["trace"]
+        for _, row in rows.drop_duplicates(by).iterrows()
+    }
     return map_figure(traces, walks_only=drawing.draw == "walks")
 
 

@@ -2,7 +2,7 @@
 
 import json
 import shutil
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
@@ -14,7 +14,7 @@ from netsim.engine.totals import FIGURES
 from netsim.errors import InputError
 from netsim.files import atomic
 from netsim.sheets import sheet_text, write_csv
-from netsim.study.results import Results, as_cell, columns, episode_rows
+from netsim.study.results import Results, as_cell, columns, episode_rows, labelled
 
 FORMAT_VERSION = 1
 MANIFEST, TABLE, _LOCK = "sweep.json", "results.csv", ".lock"
@@ -31,12 +31,18 @@ class Sweep(Results):
         """The manifest's entries for the trainings and cells that failed."""
         return [entry for entry in self.manifest["trainings"] + self.manifest["cells"] if entry["status"] == "failed"]
 
-    def trainings(self) -> dict[str, list[Path]]:
-        """The finished training folders of each method that the sweep trained."""
+    def trainings(self, where: Mapping[str, Any] | None = None) -> dict[str, list[Path]]:
+        """The finished training folders of each method, which differ only in seed.
+
+        A method trained at each point has an entry for each that has the values in `where`, named by its other values.
+        """
+        where = where or {}
         folders: dict[str, list[Path]] = {}
         for entry in self.manifest["trainings"]:
-            if entry["status"] == "done":
-                folders.setdefault(entry["controller"], []).append(self.folder / entry["folder"])
+            values = entry["values"]
+            if entry["status"] == "done" and all(where.get(key, value) == value for key, value in values.items()):
+                label = labelled(entry["controller"], {key: values[key] for key in values if key not in where})
+                folders.setdefault(label, []).append(self.folder / entry["folder"])
         return folders
 
 

@@ -15,7 +15,7 @@ from netsim.scenario import load_scenario
 from netsim.scenario.schema import Key
 from netsim.scenario.vary import combinations, parse_vary, with_choice
 from netsim.study.folder import TRAINING
-from netsim.study.results import as_cell
+from netsim.study.results import labelled
 from netsim.study.schema import Method, Study
 from netsim.study.tasks import MAX_TASKS, Cell, Lesson, identified
 from netsim.study.worker import Worker
@@ -153,11 +153,10 @@ class Plan:
             choices = combinations(parse_vary(method.options), MAX_POINTS)
             for option in split_options(str(method.train))[1].keys() & method.options.keys():
                 raise InputError(f"{option} is given in `train` too")
-        variants = {}
-        for choice in choices:
-            label = "".join(f", {option}={as_cell(value)}" for option, value in choice.items())
-            variants[name + label] = str(method.train) + "".join(f",{o}={json.dumps(v)}" for o, v in choice.items())
-        return variants
+        return {
+            labelled(name, choice): str(method.train) + "".join(f",{o}={json.dumps(v)}" for o, v in choice.items())
+            for choice in choices
+        }
 
     def _add_learner(self, name: str, method: Method) -> None:
         options = method.model_dump(

@@ -30,6 +30,11 @@ def as_cell(value: Any) -> str | float:
     return value if isinstance(value, str | int | float) and not isinstance(value, bool) else json.dumps(value)
 
 
+def labelled(label: str, values: Mapping[str, Any]) -> str:
+    """Such as `gcn, learning_rate=0.001`."""
+    return ", ".join([label, *(f"{key}={as_cell(value)}" for key, value in values.items())])
+
+
 def episode_rows(
     cell: Mapping[str, Any], oracle: bool, figures: Mapping[str, Any], trace: str
 ) -> Iterator[tuple[Any, ...]]:

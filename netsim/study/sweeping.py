@@ -13,7 +13,7 @@ from netsim.scenario.vary import Vary, parse_vary, with_choice
 from netsim.study.folder import TRAINING, Sweep, finished, occupied, open_sweep, prune, write_index, write_json
 from netsim.study.plan import Plan
 from netsim.study.pools import Cluster, Cores
-from netsim.study.results import as_cell
+from netsim.study.results import labelled
 from netsim.study.schema import Study, load_study
 from netsim.study.tasks import Task
 
@@ -173,4 +173,4 @@ class _Sweeper:
 
 
 def describe(label: str, values: Mapping[str, Any], seed: int) -> str:
-    return ", ".join([label, *(f"{key}={as_cell(value)}" for key, value in values.items()), f"seed {seed}"])
+    return f"{labelled(label, values)}, seed {seed}"

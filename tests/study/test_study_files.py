@@ -1,3 +1,4 @@
+import re
 from pathlib import Path
 
 import pytest
@@ -126,3 +127,37 @@ def test_faults_name_their_line(cli, text, message):
 def test_options_do_not_silently_change_a_study(cli):
     Path("study.yaml").write_text("scenario: world.yaml\n")
     assert "write these in it: episodes" in cli("sweep", "study.yaml", "-o", "out", "--episodes", 3).err
+
+
+def test_policies_trained_at_different_points_are_not_drawn_as_seeds_of_one(cli):
+    Path("mine/climber.py").write_text(LEARNER)
+    Path("study.yaml").write_text(f"""
+scenario: world.yaml
+vary: {{{POWER}: [0, 10]}}
+episodes: 1
+controllers:
+  c: {{train: "mine/climber.py:Climber", steps: 2, eval_episodes: 0, policy: each}}
+figures:
+  all.svg: {{draw: curves}}
+  one.svg: {{draw: curves, controllers: c, where: {{{POWER}: 10}}}}
+""")
+    outcome = cli("sweep", "study.yaml", "-o", "out")
+    assert outcome.status == 0, outcome.err
+    done, both = open_sweep("out"), Path("out/all.svg").read_text()
+    assert f"c, {POWER}=0" in both and f"c, {POWER}=10" in both
+    assert "seeds" not in both + Path("out/one.svg").read_text()
+    assert done.trainings({POWER: 10}) == {"c": [Path("out", *done.at({POWER: 10}).frame["training"])]}
+
+
+def test_a_map_shows_the_methods_asked_for_under_their_names(cli):
+    Path("study.yaml").write_text("""
+scenario: irs-uav
+set: {time.duration_s: 6, uavs.uav.destination_m: [80, 20, 100]}
+episodes: 1
+controllers: {rule: greedy, chance: random, "rule, bold": "greedy,margin=false"}
+figures:
+  map.svg: {draw: map, controllers: [rule, chance]}
+""")
+    assert cli("sweep", "study.yaml", "-o", "out").status == 0
+    drawn = Path("out/map.svg").read_text()
+    assert "rule" in re.findall("<!-- (.*) -->", drawn) and "chance" in drawn and "bold" not in drawn
