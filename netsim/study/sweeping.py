@@ -98,7 +98,7 @@ class _Sweeper:
     def run(self) -> None:
         plan = self._plan
         for task in (cell for row in plan.rows for cell in row.cells):
-            self._note(task, None if self._force else finished(self._folder, task.record))
+            self._recall(task)
         self._do("trainings", [(describe(label, values, task.seed), task) for label, values, task in plan.lessons])
         for row in plan.rows:
             if row.lesson and row.lesson.id in self._spent:
@@ -111,15 +111,20 @@ class _Sweeper:
             [(describe(row.label, row.point.values, cell.seed), cell) for row in plan.rows for cell in row.cells],
         )
 
-    def _note(self, task: Task, record: dict[str, Any] | None) -> None:
-        if record:
-            self._spent[task.id] = {name: record[name] for name in record.keys() - {"figures", "files", "oracle"}}
+    def _recall(self, task: Task) -> None:
+        if self._force:  # or, if this run failed or were killed, the next would take the old result for new
+            (self._folder / task.record).unlink(missing_ok=True)
+        elif record := finished(self._folder, task.record):
+            self._note(task, record)
+
+    def _note(self, task: Task, record: dict[str, Any]) -> None:
+        self._spent[task.id] = {name: record[name] for name in record.keys() - {"figures", "files", "oracle"}}
 
     def _do(self, phase: str, named: Sequence[tuple[str, Task]]) -> None:
         names, tasks = {task.id: name for name, task in named}, {task.id: task for _, task in named}
         for task in tasks.values():
-            if task.id not in self._spent and not self._force:
-                self._note(task, finished(self._folder, task.record))
+            if task.id not in self._spent:
+                self._recall(task)
         missing = [task for task in tasks.values() if task.id not in self._spent]
         reused = len(tasks) - len(missing)
         if tasks:

@@ -156,3 +156,15 @@ def test_each_point_is_found_by_the_value_that_was_given(key, values):
     walking = {"users.su.count": None, "users.su.area_m": None, "users.su.movement": {"path": "walk.csv"}}
     done = sweep("world.yaml", ["random"], "out", vary={key: values}, overrides=walking, episodes=1, record="none")
     assert [list(done.at({key: value}).frame.index) for value in values] == [[0], [1]]
+
+
+def test_a_cell_that_fails_under_force_is_retried_and_not_taken_from_the_earlier_run(calls, monkeypatch):
+    def again(**how):
+        return sweep("world.yaml", [STEADY], "out", episodes=1, **how)
+
+    again()
+    with monkeypatch.context() as patch:
+        patch.setenv("CALLS", "absent/calls.log")
+        assert again(force=True).failures
+    calls()
+    assert not again().failures and len(calls()) == 1
