@@ -11,7 +11,7 @@ from netsim.errors import InputError, RunError
 from netsim.running import run
 from netsim.running.run import network_of
 from netsim.scenario import Overrides, ScenarioSource
-from netsim.study.inputs import own_neighbours
+from netsim.study.neighbours import own_neighbours
 from netsim.study.plan import members
 from netsim.study.results import Results, columns, episode_rows
 from netsim.study.sweeping import Step, sweep

@@ -1,14 +1,12 @@
 """The code and data that a result depends on."""
 
 import ast
-import importlib
 import importlib.util
 import os
 import site
 import sys
 import sysconfig
 from collections.abc import Iterable, Iterator
-from contextlib import contextmanager
 from functools import cache, lru_cache
 from importlib.machinery import PathFinder
 from pathlib import Path
@@ -100,24 +98,3 @@ def _unless_installed(name: str) -> Iterator[Path]:
 @cache
 def _libraries() -> tuple[str, ...]:
     return (sysconfig.get_path("stdlib"), site.getusersitepackages(), *site.getsitepackages())
-
-
-@contextmanager
-def own_neighbours() -> Iterator[None]:
-    """Afterwards, forget the plug-in files loaded inside and the modules beside them.
-
-    Otherwise two controllers in different folders, each with its own helpers.py, would share the first.
-    """
-    path, modules = list(sys.path), set(sys.modules)
-    importlib.invalidate_caches()
-    try:
-        yield
-    finally:
-        folders = [Path(folder) for folder in sys.path if folder not in path]
-        for name in set(sys.modules) - modules:
-            top = name.partition(".")[0]
-            file = Path(vars(sys.modules[name]).get("__file__") or "") if folders else Path()
-            beside = any(file == folder / f"{top}.py" or folder / top in file.parents for folder in folders)
-            if name.startswith("netsim_plugin_") or (beside and not top.startswith("netsim")):
-                del sys.modules[name]
-        sys.path[:] = path

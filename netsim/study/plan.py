@@ -125,7 +125,7 @@ class Plan:
         return InputError(f"{option}: {reason}") if str(error) == reason else error
 
     def _points(self) -> list[Point]:
-        grids = self.study.vary if isinstance(self.study.vary, list) else [self.study.vary]
+        grids = self.study.grids
         with self._blamed(("vary",)):
             if not all(isinstance(grid, Mapping) for grid in grids):
                 raise InputError("expected keys, each with a list of values, such as {time.duration_s: [40, 60]}")

@@ -107,6 +107,10 @@ class Study(Block):
         """The folder that its file names count from."""
         return self._home
 
+    @property
+    def grids(self) -> list[Any]:
+        return self.vary if isinstance(self.vary, list) else [self.vary]
+
     def fault(self, path: Key, reason: str) -> InputError:
         return self._places.fault(path, reason) if self._places.lines else InputError(reason)
 
@@ -158,8 +162,7 @@ def _check_drawing(study: Study, name: str, drawing: Drawing) -> None:
 
     if Path(name).name != name or Path(name).suffix not in (".pdf", ".svg", ".png"):
         raise study.fault(("figures", name), "expected a file name that ends in .pdf, .svg or .png")
-    grids = study.vary if isinstance(study.vary, list) else [study.vary]
-    keys = list(dict.fromkeys(key for grid in grids if isinstance(grid, dict) for key in grid))
+    keys = list(dict.fromkeys(key for grid in study.grids if isinstance(grid, dict) for key in grid))
     for method in set(drawing.controllers) - study.controllers.keys():
         raise refuse("controllers", f"{method} is not one of: {', '.join(study.controllers)}")
     for varied in drawing.where.keys() - set(keys):

@@ -7,7 +7,8 @@ import pytest
 
 import netsim
 from netsim.study import tasks
-from netsim.study.inputs import own_neighbours, with_imports
+from netsim.study.inputs import with_imports
+from netsim.study.neighbours import own_neighbours
 from netsim.study.tasks import Cell, identified, perform
 
 STEADY = "mine/steady.py:Steady"
