@@ -24,8 +24,8 @@ def list_all() -> None:
     for name, entry in registered().items():
         try:
             found = entry.load()
-            notes = " (oracle)" * found.oracle + " (trainable)" * (name in registered("netsim.learners"))
-            rows.append((name, (inspect.getdoc(found) or "").partition("\n")[0] + notes))
+            marks = " (oracle)" * found.oracle + " (trainable)" * (name in registered("netsim.learners"))
+            rows.append((name, (inspect.getdoc(found) or "").partition("\n")[0] + marks))
         except Exception as error:  # one broken plug-in must not hide the others
             rows.append((name, f"cannot be loaded: {error}"))
     controllers = table("", ["Controller", "What it does"], rows)

@@ -84,6 +84,24 @@ def curve_figure(methods: Methods, curves: Sequence[str] = (), x: str | None = N
     return figure
 
 
+@style.styled()
+def rates_figure(methods: Methods) -> Figure:
+    """The secondary users' rate and the whole network's, evaluated as training goes on."""
+    figure, (axes,) = style.panels([2.0])
+    for index, (method, folders) in enumerate(methods.items()):
+        runs = [read_curves(folder)["evaluation"] for folder in folders]
+        if not all("primary_rate_bps" in run for run in runs):
+            raise InputError(f"{method} has no evaluations with primary users")
+        for who, share, dashes in (("secondary users", 0, "-"), ("whole network", 1, "--")):
+            rates = (run | {"total_bps": run["sum_rate_bps"] + share * run["primary_rate_bps"]} for run in runs)
+            steps, mean, half = _combined([_line(run, "step", "total_bps", 1) for run in rates])
+            name = f"{style.shown(method)}: {who}"
+            style.band(axes, steps, mean / 1e6, half / 1e6, label=name, color=style.colour(index), linestyle=dashes)
+    axes.set(xlabel="Training step", ylabel="Sum rate (Mbit/s)", ylim=(0, None))
+    style.legend(figure)
+    return figure
+
+
 def _columns(folder: str | Path) -> dict[str, np.ndarray]:
     curves = read_curves(folder)
     columns = {f"{group}/{name}": values for group in curves for name, values in curves[group].items()}

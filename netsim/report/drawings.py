@@ -3,18 +3,15 @@
 from collections.abc import Iterator
 from pathlib import Path
 
-import numpy as np
 from matplotlib.figure import Figure
 
 from netsim.errors import InputError
-from netsim.learning.curves import read_curves
 from netsim.report import style
 from netsim.report.charts import bar_figure, metric_figure
 from netsim.report.comparison import method_name
-from netsim.report.curves import curve_figure, draw_curve
+from netsim.report.curves import curve_figure, draw_curve, rates_figure
 from netsim.report.maps import map_figure
 from netsim.report.tables import LABELS
-from netsim.running import interval
 from netsim.study import Results, Study, Sweep
 from netsim.study.results import labelled
 from netsim.study.schema import Drawing
@@ -73,24 +70,5 @@ def _against_levels(drawing: Drawing, trainings: dict[str, list[Path]], results:
             for index, level in enumerate(levels, len(trainings)):
                 mean, label = results.estimate(level, name)[0], style.shown(method_name(results, level))
                 axes.axhline(mean / LABELS[name].scale, color=style.colour(index), linestyle=":", label=label)
-    style.legend(figure)
-    return figure
-
-
-@style.styled()
-def rates_figure(trainings: dict[str, list[Path]]) -> Figure:
-    """The secondary users' rate and the whole network's, evaluated as training goes on."""
-    figure, (axes,) = style.panels([2.0])
-    for index, (label, folders) in enumerate(trainings.items()):
-        runs = [read_curves(folder)["evaluation"] for folder in folders]
-        if not all("primary_rate_bps" in run for run in runs):
-            raise InputError(f"{label} has no evaluations with primary users")
-        steps = min((run["step"] for run in runs), key=np.max)
-        for who, share, line in (("secondary users", 0, "-"), ("whole network", 1, "--")):
-            rates_bps = [np.interp(steps, r["step"], r["sum_rate_bps"] + share * r["primary_rate_bps"]) for r in runs]
-            mean, half = np.array([interval(column) for column in np.transpose(rates_bps)]).T / 1e6
-            name = f"{style.shown(label)}: {who}"
-            style.band(axes, steps, mean, half, label=name, color=style.colour(index), linestyle=line)
-    axes.set(xlabel="Training step", ylabel="Sum rate (Mbit/s)", ylim=(0, None))
     style.legend(figure)
     return figure

@@ -62,9 +62,8 @@ def slot_tables(trace: Trace, episode: int, slot: int) -> list[Table]:
     title = f"Episode {episode}, slot {slot}, at {slot * trace.attrs['slot_s']:g} s"
     tables = [table(title, ["User", "Position m", "Subchannels", "Power mW", "Rate Mbit/s"], users)]
     if "primary/violations" in trace:
-        tables[
-            0
-        ].caption = f"{row('primary/violations')} of {row('primary/transmissions')} primary transmissions violated"
+        violated, sent = row("primary/violations"), row("primary/transmissions")
+        tables[0].caption = f"{violated} of {sent} primary transmissions violated"
     if "uavs/name" in trace:
         vectors = (map(point, row(f"uavs/{name}")) for name in ("position_m", "velocity_mps", "acceleration_mps2"))
         uavs = zip(trace.names("uavs"), *vectors, map(number, row("uavs/power_w")), strict=True)

@@ -18,7 +18,7 @@ from netsim.report.tables import LABELS, Label
 COLUMN_IN, PAGE_IN = 3.5, 7.16  # the text widths of a two-column paper
 # Okabe and Ito's colours, with grey for their yellow, which is faint on white.
 COLOURS = ("#0072b2", "#d55e00", "#009e73", "#cc79a7", "#e69f00", "#56b4e9", "#000000", "#8c8c8c")
-SECONDARY, PRIMARY, VIOLATION, FAINT = COLOURS[0], COLOURS[4], COLOURS[1], "#555555"
+SECONDARY, PRIMARY, FAINT = COLOURS[0], COLOURS[4], "#555555"
 _MARKERS = "osD^vPX"  # one fewer than the colours, so that pairs stay distinct
 _UNDATED: dict[str, dict[str, None]] = {".pdf": {"CreationDate": None}, ".svg": {"Date": None}, ".png": {}}
 _SETTINGS = {

@@ -26,6 +26,7 @@ from netsim.trace.selection import ALL, Selection, select
 MAX_DATA_BYTES = 2**27  # once unpacked in the browser
 _SCRIPTS = ("viewer-data.js", "viewer-map.js", "viewer-radio.js", "viewer-tables.js", "viewer-player.js")
 _MESSAGE_BYTES = 13
+_TOLERANCE_DB = 10 * math.log10(1 + TOLERANCE)
 
 
 def write_page(
@@ -86,7 +87,7 @@ def _facts(part: Selection) -> dict[str, Any]:
         "slots": len(part.slots),
         "slotSeconds": scenario.time.slot_s,
         "subchannels": trace.sizes["D"],
-        "toleranceDb": 10 * math.log10(1 + TOLERANCE),
+        "toleranceDb": _TOLERANCE_DB,
         "stations": [
             placed(name, node) | {"primary": node.role == "primary", "layers": node.layers}
             for name, node in scenario.stations.items()
@@ -117,7 +118,7 @@ def _rows(block: Selection) -> dict[str, np.ndarray]:
     holder = np.full(block.shape("radio/schedule"), -1, "<i2")
     power, beyond = np.zeros(holder.shape, "<i2"), np.zeros(holder.shape, "u1")
     holder[where], power[where] = sent["user"], np.rint(10 * w_to_dbm(sent["power_w"]))  # in tenths of a dB
-    beyond[where] = sent["margin_db"] < -10 * math.log10(1 + TOLERANCE)
+    beyond[where] = sent["margin_db"] < -_TOLERANCE_DB
     rows = {
         "holder": holder[0],
         "power": power[0],
