@@ -1,16 +1,10 @@
-"""Output files that overwrite nothing by accident, and plug-in files loaded by name."""
+"""Output files that overwrite nothing by accident, and files' hashes."""
 
 import hashlib
-import importlib
-import importlib.util
-import inspect
 import os
-import sys
-import traceback
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
-from typing import Any
 
 from netsim.errors import InputError
 
@@ -56,43 +50,3 @@ def atomic(path: Path) -> Iterator[Path]:
 def sha256(path: str | Path) -> str:
     with open(path, "rb") as file:
         return hashlib.file_digest(file, "sha256").hexdigest()
-
-
-def described(error: BaseException, code: Any) -> str:
-    """An exception in a user's code, with the last line that it passed in the file of `code`, an object or a path."""
-    source = code if isinstance(code, str) else getattr(inspect.getmodule(type(code)), "__file__", None)
-    lines = [frame.lineno for frame in traceback.extract_tb(error.__traceback__) if frame.filename == source]
-    return f"{type(error).__name__}: {error}" + (f" ({source}:{lines[-1]})" if lines else "")
-
-
-def load_object(reference: str) -> Any:
-    """The object that `file.py:Name` or `module:Name` names. This runs the file."""
-    source, _, name = reference.rpartition(":")
-    if source.endswith(".py") and not Path(source).is_file():
-        raise InputError(f"{source}: no such file")
-    try:
-        module = _run_file(Path(source).resolve()) if source.endswith(".py") else importlib.import_module(source)
-    except Exception as error:
-        raise InputError(f"cannot load {source}: {described(error, str(Path(source).resolve()))}") from error
-    if not hasattr(module, name):
-        own = [key for key, value in vars(module).items() if getattr(value, "__module__", "") == module.__name__]
-        raise InputError(f"{source} has no {name!r}; it defines: {', '.join(own) or 'nothing'}")
-    return getattr(module, name)
-
-
-def _run_file(path: Path) -> Any:
-    # Named by place and content, so that an edited file is run again and two files of one name stay apart.
-    code = path.read_bytes()
-    name = f"netsim_plugin_{hashlib.sha256(bytes(path) + code).hexdigest()[:16]}"
-    if name not in sys.modules:
-        module = importlib.util.module_from_spec(importlib.machinery.ModuleSpec(name, None, origin=str(path)))
-        module.__file__ = str(path)
-        if str(path.parent) not in sys.path:
-            sys.path.append(str(path.parent))  # its neighbours import as they would for a script
-        sys.modules[name] = module
-        try:
-            exec(compile(code, str(path), "exec"), vars(module))
-        except BaseException:
-            del sys.modules[name]
-            raise
-    return sys.modules[name]

@@ -65,7 +65,7 @@ def mobility(
         "origin_deg": origin_deg and origin_deg.split(","),
         "heights": heights,
         "coordinates": coordinates,
-        "columns": dict(map(_column, columns)) if columns else None,
+        "columns": _columns(columns) if columns else None,
         "decimal": decimal,
         "time_format": time_format,
         "dimensions": dimensions,
@@ -96,11 +96,16 @@ def mobility(
     echo(json.dumps(places) if as_json else _table(["x (m)", "y (m)", "z (m)"], places))
 
 
-def _column(option: str) -> tuple[str, str | int | None]:
-    role, equals, name = (part.strip() for part in option.partition("="))
-    if not equals:
-        raise InputError(f"--column takes ROLE=NAME, such as time=flyTime, not {option!r}")
-    return role.lower(), None if name == "null" else int(name) if name.isdecimal() else name
+def _columns(options: list[str]) -> dict[str, str | int | None]:
+    columns: dict[str, str | int | None] = {}
+    for option in options:
+        role, equals, name = (part.strip() for part in option.partition("="))
+        if not equals:
+            raise InputError(f"--column takes ROLE=NAME, such as time=flyTime, not {option!r}")
+        if role.lower() in columns:
+            raise InputError(f"--column {role} is given twice")
+        columns[role.lower()] = None if name == "null" else int(name) if name.isdecimal() else name
+    return columns
 
 
 def _summary(movement: Movement) -> dict[str, Any]:

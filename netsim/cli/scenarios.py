@@ -9,6 +9,7 @@ import typer
 from netsim.cli.common import ForceOption, ScenarioArgument, SeedOption, SetOption, show
 from netsim.control import registered
 from netsim.control.assignment import assign
+from netsim.errors import InputError
 from netsim.files import claim
 from netsim.report.budget import budget_table, notes, timing_lines
 from netsim.report.tables import table
@@ -42,6 +43,8 @@ def init(
     source = find_scenario(scenario)
     path = output or Path(f"my-{source.stem}.yaml")
     schema = path.with_name("netsim.schema.json")
+    if path == schema:
+        raise InputError(f"{path} is the name of the schema; give the copy another, such as my-{source.stem}.yaml")
     text = f"# yaml-language-server: $schema={schema.name}\n" + template(source)
     claim(path, force).write_text(text, encoding="utf-8")
     schema.write_text(schema_json(), encoding="utf-8")

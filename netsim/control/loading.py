@@ -11,7 +11,8 @@ from typing import Any, TypeAlias
 
 from netsim.control.controller import Controller
 from netsim.errors import InputError
-from netsim.files import load_object, sha256
+from netsim.files import sha256
+from netsim.plugins import load_object
 from netsim.scenario import parse_value
 
 ControllerSource: TypeAlias = str | Path | Controller

@@ -31,7 +31,7 @@ class Batteries:
         """Each station's mean power over a slot: [..., S, D, L, A] -> [..., S]."""
         return cast(radiated_w(beams), float) * like(self._per_radiated, beams) + like(self._circuit_w, beams)
 
-    def pay(self, rows: dict[str, Array], slots: int) -> tuple[Sequence[Array], np.ndarray]:
+    def pay(self, rows: dict[str, Array], slots: int) -> tuple[Sequence[Array], Array]:
         """Charge some slots. Give the energy used after each, and the episodes [n, ...] that could still afford it."""
         used_j: Array = [self.used_j] * slots
         if self._capacity_j.size:

@@ -16,10 +16,10 @@ from netsim.engine.clock import Phase, Process, SlotClock
 from netsim.engine.devices import Device
 from netsim.engine.messages import Link, Message
 from netsim.errors import InputError, RunError
-from netsim.files import described
 from netsim.network import Network
 from netsim.physics.arrays import Array, read_only, stack
 from netsim.physics.units import to_ns
+from netsim.plugins import described
 from netsim.scenario import PARTS
 from netsim.scenario.draws import Purpose, Seeds
 

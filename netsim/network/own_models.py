@@ -7,7 +7,7 @@ from pathlib import Path, PureWindowsPath
 from typing import Any
 
 from netsim.errors import InputError, RunError
-from netsim.files import described, load_object
+from netsim.plugins import described, load_object
 from netsim.scenario import Scenario
 from netsim.scenario.base import OwnModel
 from netsim.scenario.schema import Key

@@ -8,10 +8,10 @@ from netsim.control import Controller, load_controller
 from netsim.control.assignment import assign
 from netsim.control.controller import label_of
 from netsim.errors import InputError, RunError
+from netsim.plugins import own_neighbours
 from netsim.running import run
 from netsim.running.run import network_of
 from netsim.scenario import Overrides, ScenarioSource
-from netsim.study.neighbours import own_neighbours
 from netsim.study.plan import members
 from netsim.study.results import Results, columns, episode_rows
 from netsim.study.sweeping import Step, sweep

@@ -112,7 +112,7 @@ class Study(Block):
         return self.vary if isinstance(self.vary, list) else [self.vary]
 
     def fault(self, path: Key, reason: str) -> InputError:
-        return self._places.fault(path, reason) if self._places.lines else InputError(reason)
+        return self._places.fault(path, reason.removeprefix("--vary ")) if self._places.lines else InputError(reason)
 
     def shortened(self) -> "Study":
         """The quick form."""

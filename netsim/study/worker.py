@@ -12,7 +12,7 @@ from pathlib import Path
 from typing import Any, Self, TypeVar
 
 from netsim.errors import InputError, RunError
-from netsim.study.neighbours import own_neighbours
+from netsim.plugins import own_neighbours
 
 T = TypeVar("T")
 _ONE_THREAD = dict.fromkeys(

@@ -24,7 +24,7 @@ def recover(source: str | Path, output: str | Path, force: bool = False) -> int:
                 axes = FIELDS[name].axes
                 if axes.startswith("ET"):
                     step = max(1, _BLOCK_BYTES // (math.prod(dataset.shape[2:]) * dataset.dtype.itemsize))
-                    for episode in done.nonzero()[0]:
+                    for episode in done.nonzero()[0].tolist():
                         for first in range(0, done[episode], step):
                             rows = trace.read(name, episode, slice(first, min(first + step, done[episode])))
                             storage.write(name, rows[None], episode, first)

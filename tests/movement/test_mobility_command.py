@@ -50,6 +50,7 @@ def test_names_stay_text_and_a_plot_is_not_overwritten(run, tmp_path):
     ("options", "message"),
     [
         (["--column", "x"], "ROLE=NAME"),
+        (["--column", "Time=x"], "--column Time is given twice"),
         (["--time-scale", 0], "time_scale"),
         (["--origin-m", "1"], "origin_m"),
         (["--at", "nan"], "finite"),

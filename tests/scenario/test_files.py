@@ -132,6 +132,7 @@ def test_extends_merges_mappings_replaces_lists_and_removes_with_null():
 
 @pytest.mark.parametrize("name", shipped())
 def test_init_gives_an_equal_copy_that_its_schema_accepts(cli, name):
+    assert cli("init", name, "-o", "netsim.schema.json").status == 2
     assert cli("init", name).status == 0
     copy = Path(f"my-{name}.yaml")
     assert netsim.load_scenario(copy, {"name": name}) == netsim.load_scenario(name)

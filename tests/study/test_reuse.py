@@ -6,9 +6,9 @@ from pathlib import Path
 import pytest
 
 import netsim
+from netsim.plugins import own_neighbours
 from netsim.study import tasks
 from netsim.study.inputs import with_imports
-from netsim.study.neighbours import own_neighbours
 from netsim.study.tasks import Cell, identified, perform
 
 STEADY = "mine/steady.py:Steady"

@@ -12,8 +12,8 @@ from filelock import FileLock
 
 import netsim
 from netsim.cli.main import main
+from netsim.plugins import own_neighbours
 from netsim.study import open_sweep, sweep
-from netsim.study.neighbours import own_neighbours
 
 STEADY, POWER = "mine/steady.py:Steady", "stations.bs.max_power_dbm"
 
