@@ -82,10 +82,12 @@ def locked(folder: Path) -> Iterator[None]:
         yield
 
 
-def clear(folder: Path) -> None:
-    """Remove an earlier training's results, and nothing else."""
+def begin(folder: Path, record: dict[str, Any], learner: Learner) -> None:
+    """Remove an earlier training's results, and nothing else, and say what the new one is."""
     for name in (STATE, MANIFEST, BEST, LATEST, CURVES_FILE):
         (folder / name).unlink(missing_ok=True)
+    write_json(folder / RECORD, record)
+    copy_source(learner, folder)
 
 
 def own_file(learner: Learner) -> Path | None:

@@ -15,7 +15,7 @@ from netsim.errors import RunError
 from netsim.learning.checkpoint import load_checkpoint, save_checkpoint
 from netsim.learning.curves import Curves
 from netsim.learning.evaluation import MAX_EVALUATIONS, WORK_RATIO, Evaluation, curve_row
-from netsim.learning.folder import BEST, LATEST, RECORD, STATE, controller_name, write_json
+from netsim.learning.folder import BEST, LATEST, RECORD, STATE, begin, controller_name, copy_source, write_json
 from netsim.learning.learner import Learner, Task
 
 _STATE_KIND = "resuming"
@@ -42,9 +42,10 @@ class Trainer:
         self._evaluation_s = 0.0  # how long the last one took
         self._wall_origin_s, self._cpu_origin_s = time.monotonic(), time.process_time()
 
-    def run(self, checkpoint_s: float, report: Callable[[Status], None] | None) -> None:
-        if (self._folder / STATE).exists():
+    def run(self, resume: bool, checkpoint_s: float, report: Callable[[Status], None] | None) -> None:
+        if resume and (self._folder / STATE).exists():
             self._restore(load_checkpoint(self._folder / STATE, _STATE_KIND))
+            copy_source(self._learner, self._folder)
             self._publish()
         else:
             self._evaluate()
@@ -135,6 +136,8 @@ class Trainer:
             for group, columns in self._curves.columns.items()
         }
         state = {"learner": self._learner.state(), "random": self._random_state(), "best": self._best, "curves": curves}
+        if self._step == 1:  # only now, so that a training which cannot take a step replaces nothing
+            begin(self._folder, self._record, self._learner)
         save_checkpoint(self._folder / STATE, _STATE_KIND, state | {"counters": self._counters()})
         self._publish()
 

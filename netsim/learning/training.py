@@ -108,12 +108,8 @@ def train(
             }
             record["budget"] = budget or record["budget"]
             record["commands"].append(_command(scenario, record, folder, fixed, resume))
-            if earlier is None:
-                folders.clear(folder)
-            folders.write_json(folder / folders.RECORD, record)
-            folders.copy_source(pupil, folder)
             with _blamed(pupil):
-                Trainer(pupil, task, folder, record).run(checkpoint_s, progress)
+                Trainer(pupil, task, folder, record).run(resume, checkpoint_s, progress)
     names = ("step", "episodes", "slots", "wall_s", "cpu_s", "best_step", "best_score")
     return Training(folder, *(record["spent"][name] for name in names))
 

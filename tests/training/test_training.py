@@ -100,6 +100,17 @@ def test_force_replaces_only_the_training(tiny, cli):
     assert Path("out/notes.txt").read_text() == "mine"
 
 
+def test_input_that_only_the_first_step_refuses_costs_nothing(tiny):
+    late = {"learner": "tiny.py:Tiny,fault=late"}
+    with pytest.raises(InputError, match="too large"):
+        tiny(**late)
+    tiny(steps=6)  # needs no force
+    before = {path: path.read_bytes() for path in Path("out").glob("*.*")}
+    with pytest.raises(InputError, match="too large"):
+        tiny(**late, force=True)
+    assert {path: path.read_bytes() for path in Path("out").glob("*.*")} == before
+
+
 @pytest.mark.parametrize(
     ("arguments", "named"),
     [

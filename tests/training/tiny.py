@@ -40,6 +40,8 @@ class Tiny(Learner):
         self.buffer = []
 
     def step(self, task):
+        if self.fault == "late":
+            raise netsim.InputError("the buffer would be too large")
         network = task.draw_network()
         rate_bps = float(task.rollout(self.controller(), 4, network=network).summary["sum_rate_bps"].mean())
         self.buffer.append(rate_bps / 1e6)
