@@ -21,6 +21,7 @@ from netsim.cli.common import (
     show,
     show_json,
 )
+from netsim.control.loading import registered
 from netsim.report.tables import LABELS, number, table
 
 if TYPE_CHECKING:
@@ -84,7 +85,8 @@ def train(
         show_json(asdict(done) | {"folder": str(done.folder)})
     else:
         _show_training(done)
-        show(f"Run it with: {shlex.join(['netsim', 'run', scenario, '-c', str(done.folder)])}")
+        folder = "./" * (str(output) in registered()) + str(output)  # a bare name means the installed controller
+        show(f"Run it with: {shlex.join(['netsim', 'run', scenario, '-c', folder])}")
 
 
 @contextmanager

@@ -12,6 +12,7 @@ import xarray
 
 import netsim
 from netsim import InputError, RunError
+from netsim.control.loading import load_controller
 from netsim.learning.checkpoint import load_checkpoint
 from netsim.learning.curves import read_curves
 from netsim.learning.folder import read_record
@@ -85,6 +86,11 @@ def test_the_recorded_command_repeats_the_training(tiny, cli):
     again = cli(*shlex.split(read_record("out")["commands"][0])[1:], "--force", "--json")
     assert json.loads(again.out)["cpu_s"] == read_record("out")["spent"]["cpu_s"] > 0
     assert load_checkpoint("out/latest.pt") == weights
+
+
+def test_the_suggested_command_runs_a_folder_that_is_named_like_a_controller(tiny, cli):
+    suggested = shlex.split(cli(*TINY, "--steps", 1, "-o", "greedy").out.partition("Run it with:")[2])
+    assert load_controller(suggested[-1]).value == load_checkpoint("greedy/best.pt")["value"]
 
 
 def test_force_replaces_only_the_training(tiny, cli):
