@@ -114,6 +114,13 @@ def test_gradients_through_the_engine_teach_an_untrained_policy_the_way_home():
     assert miss_m[-1] < 0.3 * miss_m[0]
 
 
+def test_it_trains_where_the_battery_would_not_last():
+    weak = {"time.duration_s": 6, "spectrum.subchannels": 4, "uavs.uav.destination_m": None, "uavs.uav.battery_j": 200}
+    done = train("irs-uav", "neural-planner,width=8,batch=2,imitation=0.5", "out", steps=2, overrides=weak)
+    assert done.slots == (1 + 2) * 6
+    assert done.best_score > 0
+
+
 def test_a_resumed_training_equals_an_unbroken_one():
     class Stop(BaseException):
         pass

@@ -46,9 +46,13 @@ class _Pilot(Controller):
 
 
 def _airspace(network: Network) -> Network:
-    """The same UAV, users and messages with the least radio, since training takes its rates from `Coverage`."""
+    """The same UAV, users and messages with the least radio, since training takes its rates from `Coverage`.
+
+    It has no battery, because both stages need the whole mission.
+    """
     scenario, plain = network.scenario, {"policy": "commanded", "antennas": 1, "layers": 1}
     changes = {
+        "uavs": {name: uav.model_copy(update={"battery_j": None}) for name, uav in scenario.uavs.items()},
         "stations": {name: station.model_copy(update=plain) for name, station in scenario.stations.items()},
         "spectrum": scenario.spectrum.model_copy(update={"subchannels": 1}),
         "surfaces": {},
