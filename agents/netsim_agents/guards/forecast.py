@@ -23,24 +23,22 @@ class Forecaster:
     def __init__(self, setup: Setup, margin: bool = True, risk: float = RISK) -> None:
         self._network = network = setup.network
         scenario, self._propagation = network.scenario, network.propagation
-        self._lag, self._hold = lag_slots(scenario, "radio"), hold_slots(scenario, "radio", risk)
+        self.lag, self.hold = lag_slots(scenario, "radio"), hold_slots(scenario, "radio", risk)
         self._error = 0.0 if scenario.csi.error_db is None else 10 ** (scenario.csi.error_db / 10)
-        self._bound = math.sqrt(-math.log(risk))  # of a Rayleigh amplitude, in units of its RMS
+        self.bound = math.sqrt(-math.log(risk))  # of a Rayleigh amplitude, in units of its RMS
         switching_s = max((surface.switching_s for surface in scenario.surfaces.values()), default=0.0)
-        in_step = {lag_slots(scenario, "surface", extra_s) for extra_s in (0.0, switching_s)} == {self._lag}
+        in_step = {lag_slots(scenario, "surface", extra_s) for extra_s in (0.0, switching_s)} == {self.lag}
         surface_link = scenario.delivery("surface")
         self._surfaces_known = (
             not margin
             or not network.surfaces
             or (
-                in_step
-                and not setup.later["surface"]
-                and not (self._hold or surface_link.loss or surface_link.jitter_s)
+                in_step and not setup.later["surface"] and not (self.hold or surface_link.loss or surface_link.jitter_s)
             )
         )
         self._aimed, csi = bool(setup.later["surface"]), scenario.csi
         fresh = (
-            not (csi.delay_s or csi.jitter_s or csi.loss or self._lag or self._hold)
+            not (csi.delay_s or csi.jitter_s or csi.loss or self.lag or self.hold)
             and scenario.time.every(csi.period_s) == 1
         )
         self.fresh = fresh
@@ -51,7 +49,7 @@ class Forecaster:
             getattr(model, "max_speed_mps", getattr(model, "mean_speed_mps", 0.0))
             for model in network.mobility.values()
         ]
-        self._walk_mps = np.array(speeds_mps)[network.users.group]
+        self.walk_mps = np.array(speeds_mps)[network.users.group]
 
     def __call__(self, obs: Observation) -> Outlook:
         """The outlook under the surface setting issued so far."""
@@ -70,17 +68,17 @@ class Forecaster:
             to_numpy, (reports.gain, reports.los_share, reports.channel.taps, reports.slot)
         )
         uavs_m, uavs_mps = to_numpy(obs.uavs.position_m), to_numpy(obs.uavs.velocity_mps)
-        ahead = np.where(measured >= 0, obs.slot - measured, 0) + self._lag  # slots from measurement to first use
+        ahead = np.where(measured >= 0, obs.slot - measured, 0) + self.lag  # slots from measurement to first use
         users_m = then_m + walk_mps * (ahead * slot_s)[..., None]
-        ends_m = propagation.ends_m(uavs_m + uavs_mps * (self._lag * slot_s))
+        ends_m = propagation.ends_m(uavs_m + uavs_mps * (self.lag * slot_s))
         ports_m, ports_then_m = propagation.ports_m(ends_m), propagation.ports_m(ends_then_m)
 
         # A velocity holds for one slot. After it, a user or a UAV may turn, and during a hold they move on.
-        user_slack_m = (length(walk_mps) + self._walk_mps) * np.maximum(ahead + self._hold - 1, 0) * slot_s
-        user_slack_m += length(walk_mps) * self._hold * slot_s
+        user_slack_m = (length(walk_mps) + self.walk_mps) * np.maximum(ahead + self.hold - 1, 0) * slot_s
+        user_slack_m += length(walk_mps) * self.hold * slot_s
         push_mps2 = np.array([uav.max_acceleration_mps2 for uav in self._network.uavs.specs])
-        late = self._lag + self._hold
-        uav_slack_m = length(uavs_mps) * self._hold * slot_s + push_mps2 * slot_s**2 * late * (late - 1) / 2
+        late = self.lag + self.hold
+        uav_slack_m = length(uavs_mps) * self.hold * slot_s + push_mps2 * slot_s**2 * late * (late - 1) / 2
         end_slack_m = np.concatenate([uav_slack_m, np.zeros((*uavs_m.shape[:-2], 1))], -1)[
             ..., None, propagation.carrier
         ]
@@ -91,7 +89,7 @@ class Forecaster:
         new_gain = gain * self._gain_change(ends_m, users_m, ends_then_m, then_m)
         scatter_gain = gain * (1 - share)
         trust = scatter_gain / np.maximum(scatter_gain + self._error * gain, 1e-300)
-        rho = self._correlation(moved_m, slack_m, ahead + self._hold > 0)
+        rho = self._correlation(moved_m, slack_m, ahead + self.hold > 0)
 
         los_then = (
             propagation.at_ports(root(gain * share))
@@ -109,10 +107,7 @@ class Forecaster:
         sizes = np.concatenate([self._network.stations.antennas, self._network.surfaces.elements])
         swing2 = np.minimum(math.pi**2 / 12 * (sizes**2 - 1) * (slack_m / distance_m) ** 2, 1.0)
         unknown += (
-            new_gain
-            * share
-            * swing2
-            * np.where(np.arange(len(sizes)) < propagation.stations, sizes / self._bound**2, 1)
+            new_gain * share * swing2 * np.where(np.arange(len(sizes)) < propagation.stations, sizes / self.bound**2, 1)
         )
         travel_m = slack_m + moved_m[0] + moved_m[1]
         unknown += new_gain * self._sighting(ends_m, users_m, travel_m) * (share == 0)
@@ -121,7 +116,7 @@ class Forecaster:
             incident = propagation.incident(ends_m, ports_m)[..., None, :, :]
             reflected = unknown if self._surfaces_known and not propagation.hops.fading.any() else new_gain  # type: ignore[union-attr]
             if self._aimed:  # another controller may be about to point a surface at a primary user
-                reflected = reflected * np.maximum(sizes / self._bound**2, 1)
+                reflected = reflected * np.maximum(sizes / self.bound**2, 1)
             shape = (*incident.shape[:-3], len(self._network.surfaces), -1, propagation.stations, propagation.antennas)
             variance = variance + reflected[..., propagation.stations :] @ abs2(incident).reshape(shape).sum((-3, -1))
         drift = self._drift(travel_m) * (distance_m / np.maximum(distance_m - slack_m, 1.0)) ** STEEPEST
@@ -131,7 +126,7 @@ class Forecaster:
             return like(x if x.dtype.kind == "c" else x.astype(propagation.real), reports.gain)
 
         incident = None if incident is None else out(incident)
-        spread, growth = self._bound * root(variance).mT, drift[..., : propagation.stations].mT
+        spread, growth = self.bound * root(variance).mT, drift[..., : propagation.stations].mT
         doubt = Doubt(Channel(propagation, out(los_taps), incident), out(spread), out(phase_rad), out(growth))
         return Channel(propagation, out(taps), incident), doubt
 
@@ -160,10 +155,10 @@ class Forecaster:
             self._propagation.mean_gain(ends_m[..., None, :, :], users_m, None, draw)[0] for draw in (0.0, 1.0)
         )
         chance = np.arccos(np.exp(-moved_m / links.decorrelation_m)) / math.pi  # at most, at even odds
-        return np.maximum(clear / np.maximum(blocked, 1e-300) - 1, 0) * (chance > 2 * math.exp(-(self._bound**2)))
+        return np.maximum(clear / np.maximum(blocked, 1e-300) - 1, 0) * (chance > 2 * math.exp(-(self.bound**2)))
 
     def _drift(self, moved_m: np.ndarray) -> np.ndarray:
         """The factor by which shadowing may have changed an amplitude."""
         links = self._propagation.links
         change_db = links.typical_shadowing_db * root(2 * (1 - np.exp(-moved_m / links.decorrelation_m)))
-        return 10 ** (self._bound * change_db / 20)
+        return 10 ** (self.bound * change_db / 20)

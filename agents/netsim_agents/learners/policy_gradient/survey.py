@@ -17,12 +17,12 @@ class Survey(Forecaster):
 
     def __init__(self, setup: Setup) -> None:
         super().__init__(setup)
-        shadowing_db = self._propagation.links.typical_shadowing_db
-        self._shadow = 10 ** (NormalDist().inv_cdf(1 - RISK) * shadowing_db / 20)
-        self.exact = self.timely and not (self._propagation.links.random or self._propagation.links.fading.any())
+        links = setup.network.propagation.links
+        self._shadow = 10 ** (NormalDist().inv_cdf(1 - RISK) * links.typical_shadowing_db / 20)
+        self.exact = self.timely and not (links.random or links.fading.any())
 
     def __call__(self, obs: Observation) -> Outlook:
-        propagation, reports = self._propagation, obs.users
+        propagation, reports = obs.network.propagation, obs.users
         users_m, stations_m = to_numpy(reports.position_m), to_numpy(obs.station_positions_m)
         gain, share = propagation.mean_gain(stations_m[..., None, :, :], users_m)
         gain = gain * to_numpy(reports.known)[..., None]
@@ -34,10 +34,10 @@ class Survey(Forecaster):
         channel = Channel(propagation, out(np.sqrt(gain * share)[..., None, :], propagation.complex), None)
         if self.exact:
             return Outlook(channel, None, None)
-        slots = obs.slot - to_numpy(reports.slot) + self._lag + self._hold
-        speed_mps = np.maximum(length(to_numpy(reports.velocity_mps)), self._walk_mps)
+        slots = obs.slot - to_numpy(reports.slot) + self.lag + self.hold
+        speed_mps = np.maximum(length(to_numpy(reports.velocity_mps)), self.walk_mps)
         slack_m = (speed_mps * slots * obs.network.scenario.time.slot_s)[..., None]
         distance_m = np.maximum(distances_m(users_m, stations_m), 1.0)
         growth = self._shadow * (distance_m / np.maximum(distance_m - slack_m, 1.0)) ** STEEPEST
-        spread = self._bound * np.sqrt(gain * (1 - share))
+        spread = self.bound * np.sqrt(gain * (1 - share))
         return Outlook(channel, None, Doubt(channel, out(spread.mT), out(np.zeros(slots.shape)), out(growth.mT)))
