@@ -20,6 +20,7 @@ from netsim.files import sha256
 from netsim.learning import folder as folders
 from netsim.learning.curves import read_curves
 from netsim.learning.learner import Learner, Task
+from netsim.learning.options import require_whole
 from netsim.learning.trainer import Status, Trainer
 from netsim.network import Network
 from netsim.scenario import Overrides, ScenarioSource, load_scenario
@@ -75,8 +76,11 @@ def train(
     `eval_every` is in steps, and `eval_episodes=0` turns evaluation off.
     """
     budget = _budget(minutes, steps)
-    _check_ranges(seed=(seed, 0, 2**63 - 1), eval_episodes=(eval_episodes, 0, MAX_EVAL_EPISODES))
-    _check_ranges(eval_every=(1 if eval_every is None else eval_every, 1, 2**63 - 1), threads=(threads, 1, 1024))
+    require_whole("seed", seed, 0, 2**63 - 1)
+    require_whole("eval_episodes", eval_episodes, 0, MAX_EVAL_EPISODES)
+    require_whole("threads", threads, 1, 1024)
+    if eval_every is not None:
+        require_whole("eval_every", eval_every, 1, 2**63 - 1)
     varied, fixed, folder = parse_vary(vary), with_choice(overrides, {}), Path(output)
     choices = combinations(varied, MAX_COMBINATIONS)
     networks = [Network(load_scenario(scenario, with_choice(fixed, choice))) for choice in choices]
@@ -118,17 +122,11 @@ def _budget(minutes: float | None, steps: int | None) -> dict[str, float] | None
     if minutes is not None and steps is not None:
         raise InputError("give --minutes or --steps, not both")
     if steps is not None:
-        _check_ranges(steps=(steps, 1, 2**63 - 1))
+        require_whole("steps", steps, 1, 2**63 - 1)
         return {"steps": steps}
     if minutes is not None and not 0 < minutes < math.inf:
         raise InputError(f"minutes must be a number above 0, not {minutes}")
     return None if minutes is None else {"minutes": minutes}
-
-
-def _check_ranges(**ranges: tuple[int, int, int]) -> None:
-    for name, (value, low, high) in ranges.items():
-        if not (isinstance(value, int) and low <= value <= high):
-            raise InputError(f"{name} must be a whole number from {low} to {high:,}, not {value!r}")
 
 
 def _usable(device: str) -> str:

@@ -3,6 +3,7 @@
 import numpy as np
 
 from netsim import Action, Controller, InputError, Observation, Setup
+from netsim.learning.options import require_whole
 from netsim.scenario import PARTS
 from netsim_agents.guards.timing import lag_slots
 from netsim_agents.optimisers.missions import FlightSearch
@@ -25,9 +26,9 @@ class AlternatingOptimiser(Controller):
     reflects = True
 
     def __init__(self, rounds: int = 2, flights: int = 2, phase_steps: int = 12) -> None:
-        for name, value, least in (("rounds", rounds, 1), ("flights", flights, 1), ("phase_steps", phase_steps, 0)):
-            if not (isinstance(value, int) and least <= value <= 1000):
-                raise InputError(f"{name} must be a whole number from {least} to 1000, not {value!r}")
+        require_whole("rounds", rounds, 1, 1000)
+        require_whole("flights", flights, 1, 1000)
+        require_whole("phase_steps", phase_steps, 0, 1000)
         self._rounds, self._flights, self._phase_steps = rounds, flights, phase_steps
 
     def reset(self, setup: Setup) -> None:

@@ -5,6 +5,7 @@ import dataclasses
 import numpy as np
 
 from netsim import Action, Controller, InputError, Observation, Setup
+from netsim.learning.options import require_whole
 from netsim.physics.arrays import TINY, Array, like, phase_of, to_numpy
 from netsim_agents.guards import Outlook
 from netsim_agents.guards.outlook import RISK
@@ -36,9 +37,8 @@ class Wmmse(Controller):
         margin: bool = True,
         risk: float = RISK,
     ) -> None:
-        for name, count in (("iterations", iterations), ("surface_steps", surface_steps)):
-            if not (isinstance(count, int) and 0 <= count <= 100_000):
-                raise InputError(f"{name} must be a whole number from 0 to 100,000, not {count}")
+        require_whole("iterations", iterations, 0, 100_000)
+        require_whole("surface_steps", surface_steps, 0, 100_000)
         if not (0 < risk < 1 and 0 <= tolerance < 1):
             raise InputError("risk must be between 0 and 1, and tolerance at least 0 and below 1")
         self._iterations, self._tolerance, self._surface_steps = iterations, tolerance, surface_steps

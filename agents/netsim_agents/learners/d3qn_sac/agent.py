@@ -9,6 +9,7 @@ from torch import Tensor
 
 from netsim import Action, Controller, InputError, Network, Observation, Setup
 from netsim.learning.checkpoint import load_checkpoint
+from netsim.learning.options import require_whole
 from netsim.physics.arrays import like, phase_of, to_numpy
 from netsim_agents.guards import Protection
 from netsim_agents.learners.d3qn_sac.flight import Flight
@@ -44,8 +45,7 @@ class D3qnSac(Controller):
     batched = True
 
     def __init__(self, weights: str | None = None, preset: str = "tuned", seed: int = 0, **options: Any) -> None:
-        if not (type(seed) is int and 0 <= seed < 2**63):
-            raise InputError(f"seed must be a whole number from 0 to 2^63 - 1, not {seed}")
+        require_whole("seed", seed, 0, 2**63 - 1)
         self.settings, self._seed = settings_of(preset, options), seed
         self.policy: Policy | None = None
         if weights is not None:

@@ -6,6 +6,7 @@ from typing import Any
 
 from netsim import InputError
 from netsim.control.loading import construct
+from netsim.learning.options import require_whole
 
 # The paper prints no hyperparameters, so its preset is its method: one reward, one discount, one episode at a time.
 PRESETS: dict[str, dict[str, Any]] = {
@@ -67,9 +68,7 @@ class Settings:
         for field in fields(self):
             name, value = field.name, getattr(self, field.name)
             if field.type is int:
-                least, most = int(name in _SIZES), _SIZES.get(name, 100_000)
-                if not (type(value) is int and least <= value <= most):
-                    raise InputError(f"{name} must be a whole number from {least} to {most:,}, not {value!r}")
+                require_whole(name, value, int(name in _SIZES), _SIZES.get(name, 100_000))
             elif field.type is float:
                 low, high = -math.inf if name == "target_entropy" else 0, 1 if name in _SHARES else math.inf
                 if not (math.isfinite(value) and low <= value <= high):

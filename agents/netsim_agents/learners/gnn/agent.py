@@ -7,6 +7,7 @@ import numpy as np
 
 from netsim import Action, Controller, InputError, Network, Observation, Setup
 from netsim.learning.checkpoint import load_checkpoint
+from netsim.learning.options import require_whole
 from netsim.physics.arrays import to_numpy
 from netsim_agents.guards import Protection
 from netsim_agents.guards.outlook import RISK
@@ -44,8 +45,9 @@ class Gnn(Controller):
     def __init__(
         self, weights: str | Path | Layers = SHIPPED, samples: int = 8, margin: bool = True, risk: float = RISK
     ) -> None:
-        if not (0 < risk < 1 and isinstance(samples, int) and 1 <= samples <= MAX_SAMPLES):
-            raise InputError(f"risk must be between 0 and 1, and samples a whole number from 1 to {MAX_SAMPLES}")
+        require_whole("samples", samples, 1, MAX_SAMPLES)
+        if not 0 < risk < 1:
+            raise InputError(f"risk must be between 0 and 1, not {risk}")
         self._samples, self._margin, self._risk = samples, margin, risk
         if not isinstance(weights, dict):
             self.files = (Path(weights),)

@@ -8,6 +8,7 @@ import torch
 
 from netsim import Action, Controller, InputError, Observation, Setup
 from netsim.learning import Learner, Task
+from netsim.learning.options import require_whole
 from netsim.physics.arrays import put, to_numpy
 from netsim_agents.guards import Protection
 from netsim_agents.learners.gnn.agent import Gnn, allocated_stations
@@ -43,9 +44,9 @@ class GnnLearner(Learner):
     def __init__(
         self, width: int = 32, links: int = 64, samples: int = 8, learning_rate: float = 3e-3, entropy: float = 0.2
     ) -> None:
-        for name, size, least in (("width", width, 1), ("links", links, 1), ("samples", samples, 2)):
-            if not (isinstance(size, int) and least <= size <= 1024):
-                raise InputError(f"{name} must be a whole number from {least} to 1,024, not {size}")
+        require_whole("width", width, 1, 1024)
+        require_whole("links", links, 1, 1024)
+        require_whole("samples", samples, 2, 1024)
         if not (0 < learning_rate <= 1 and 0 <= entropy < math.inf):
             raise InputError("learning_rate must be above 0 and at most 1, and entropy at least 0")
         self._width, self._links, self._samples = width, links, samples

@@ -7,6 +7,7 @@ import numpy as np
 
 from netsim import Action, InputError, Network, Observation, Setup
 from netsim.learning.checkpoint import load_checkpoint
+from netsim.learning.options import require_whole
 from netsim.physics.arrays import Array, like, stack
 from netsim_agents.learners.planner.phases import can_refine, refined
 from netsim_agents.learners.planner.policy import Cockpit, Policy, leashed
@@ -47,8 +48,7 @@ class NeuralPlanner(Greedy):
         self, weights: str | Path | dict[str, Any] = SHIPPED, guard: bool = True, phase_steps: int = 2
     ) -> None:
         super().__init__()
-        if not (isinstance(phase_steps, int) and 0 <= phase_steps <= 1000):
-            raise InputError(f"phase_steps must be a whole number from 0 to 1000, not {phase_steps!r}")
+        require_whole("phase_steps", phase_steps, 0, 1000)
         if not isinstance(weights, dict):
             self.files, weights = (Path(str(weights)),), load_checkpoint(str(weights), NAME)
         # In double precision, the size of a batch does not show in the flight.

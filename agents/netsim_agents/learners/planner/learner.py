@@ -10,6 +10,7 @@ from torch import Tensor
 
 from netsim import Action, Controller, InputError, Network, Observation
 from netsim.learning.learner import Learner, Task
+from netsim.learning.options import require_whole
 from netsim.physics.arrays import put, to_numpy
 from netsim.scenario.channels import Channels
 from netsim_agents.learners.planner.agent import NAME, NeuralPlanner, airframe_of, steer
@@ -71,8 +72,8 @@ class PlannerLearner(Learner):
     default_steps = 200
 
     def __init__(self, width: int = 128, batch: int = 64, imitation: float = 0.6, learning_rate: float = 1e-3) -> None:
-        if not (isinstance(width, int) and isinstance(batch, int) and 2 <= width <= 4096 and 1 <= batch <= 65536):
-            raise InputError("width must be a whole number from 2 to 4096, and batch one from 1 to 65536")
+        require_whole("width", width, 2, 4096)
+        require_whole("batch", batch, 1, 65_536)
         if not (0 <= imitation <= 1 and 0 < learning_rate < 1):
             raise InputError("imitation must be from 0 to 1, and learning_rate between 0 and 1")
         self._width, self._batch, self._imitation, self._learning_rate = width, batch, imitation, learning_rate
