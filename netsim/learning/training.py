@@ -3,7 +3,6 @@
 import json
 import math
 import shlex
-import traceback
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
@@ -16,7 +15,7 @@ import torch
 
 from netsim.control.loading import construct, find_class, registered, split_options
 from netsim.errors import InputError, RunError
-from netsim.files import sha256
+from netsim.files import described, sha256
 from netsim.learning import folder as folders
 from netsim.learning.curves import read_curves
 from netsim.learning.learner import Learner, Task
@@ -86,8 +85,8 @@ def train(
     networks = [Network(load_scenario(scenario, with_choice(fixed, choice))) for choice in choices]
     task = Task(networks, seed, _usable(device), np.random.default_rng(seed))
     with _torch_for(seed, threads):
-        pupil, described = _load_learner(learner)
-        settings = described | {
+        pupil, identity = _load_learner(learner)
+        settings = identity | {
             "seed": seed,
             "device": task.device,
             "eval_episodes": eval_episodes,
@@ -179,10 +178,7 @@ def _blamed(learner: Learner) -> Iterator[None]:
     except (InputError, RunError, OSError):
         raise
     except Exception as error:
-        frames, file = traceback.extract_tb(error.__traceback__), str(folders.own_file(learner))
-        frame = ([frame for frame in frames if frame.filename == file] or frames)[-1]
-        place = f"{frame.filename}:{frame.lineno}"
-        raise RunError(f"{type(learner).__name__} failed at {place}: {type(error).__name__}: {error}") from error
+        raise RunError(f"{type(learner).__name__} failed: {described(error, learner)}") from error
 
 
 def _command(

@@ -142,7 +142,7 @@ def test_bad_input_leaves_no_folder(tiny, cli, arguments, named):
     assert not Path("out").exists()
 
 
-@pytest.mark.parametrize(("fault", "named"), [("crash", r"tiny.py:\d+: ZeroDivisionError"), ("nan", "diverged")])
+@pytest.mark.parametrize(("fault", "named"), [("crash", r"ZeroDivisionError.*tiny.py:\d+"), ("nan", "diverged")])
 def test_a_failing_learner_leaves_its_last_checkpoint(tiny, fault, named):
     with pytest.raises(RunError, match=named):
         tiny(learner=f"tiny.py:Tiny,fault={fault}", checkpoint_s=0)

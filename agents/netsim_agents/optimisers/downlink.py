@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from netsim import InputError, Observation, Setup
-from netsim.physics.arrays import TINY, Array, abs2, at_least, cast, gather, like, namespace, root, to_numpy
+from netsim.physics.arrays import TINY, Array, abs2, as_slice, at_least, cast, gather, like, namespace, root, to_numpy
 from netsim.physics.signal import received_w
 from netsim_agents.guards import Outlook, Protection
 from netsim_agents.guards.serving import serve_primaries
@@ -85,10 +85,7 @@ class Cell:
         self._weight = network.users.weight[self.members, None].astype(network.propagation.real)
         self._room = np.minimum(network.users.max_subchannels[self.members], network.subchannels)
         self._limited = bool((self._room < network.subchannels).any())
-        together = self.members[-1] - self.members[0] + 1 == len(self.members)
-        self._mine = (
-            slice(self.members[0], self.members[-1] + 1) if together else self.members
-        )  # a slice copies nothing
+        self._mine = as_slice(self.members)
 
     def streams_of(self, obs: Observation, problem: Problem) -> tuple[Array, Array, Array, Array | None]:
         """Who is served, with what power, and the channels to them and to primary users, each over what it may hear.

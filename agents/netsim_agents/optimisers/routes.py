@@ -2,6 +2,7 @@
 
 import numpy as np
 
+from netsim.physics.kinematics import spatial
 from netsim_agents.optimisers.trajectory import Mission
 
 _TURN = 0.7  # the share of the acceleration limit
@@ -34,7 +35,7 @@ def tours(mission: Mission, targets_m: np.ndarray) -> list[np.ndarray]:
         most_rad = turn_mps2 * step_s / speed_mps
         heading_rad = heading_rad + np.clip(turn_rad, -most_rad, most_rad)
     level_mps = [np.interp(np.arange(mission.slots + 1), knots, tour) for tour in np.transpose(flown_mps)]
-    return [np.stack([tour.real, tour.imag, 0 * tour.real], -1) for tour in level_mps]
+    return [spatial(tour, 0.0) for tour in level_mps]
 
 
 def _cruise_mps(mission: Mission) -> float:

@@ -7,7 +7,7 @@ import numpy as np
 
 from netsim import Observation, Setup
 from netsim.physics.arrays import Array, gather, length, to_numpy
-from netsim.physics.kinematics import direction, feasible_acceleration, split
+from netsim.physics.kinematics import direction, feasible_acceleration, spatial, split
 from netsim_agents.guards import Arrival
 
 RANKED_USERS = 4
@@ -81,12 +81,8 @@ class Flight:
 
     def asked(self, obs: Observation, raw: np.ndarray) -> np.ndarray:
         """Ahead and to the left, in units of the limit: [..., 1, 2] -> [..., 1, 3]."""
-        push = (
-            (raw[..., 0] + 1j * raw[..., 1])
-            * direction(_flat(obs.uavs.velocity_mps))
-            * self._spec.max_acceleration_mps2
-        )
-        return np.stack([push.real, push.imag, 0 * push.real], -1)
+        push = (raw[..., 0] + 1j * raw[..., 1]) * direction(_flat(obs.uavs.velocity_mps))
+        return spatial(push * self._spec.max_acceleration_mps2, 0.0)
 
     def raw(self, obs: Observation, acceleration_mps2: Array) -> np.ndarray:
         """The inverse of `asked`."""

@@ -59,7 +59,7 @@ class D3qnSacLearner(Learner):
         settings, before = self.settings, self.replay.added
         curves = self._collect(task)
         updates = math.ceil((self.replay.added - before) * settings.updates_per_slot)
-        self.optimiser.param_groups[0]["lr"] = settings.learning_rate * min(1, 2.05 - 2 * min(task.progress, 1))
+        self.optimiser.param_groups[0]["lr"] = settings.learning_rate * min(1, 2.05 - 2 * task.progress)
         if updates:
             d3qn_loss, critic_loss = torch.stack([self._update() for _ in range(updates)]).mean(0).tolist()
             curves |= {"loss": d3qn_loss + critic_loss, "d3qn_loss": d3qn_loss, "critic_loss": critic_loss}

@@ -95,7 +95,7 @@ class PlannerLearner(Learner):
         if task.progress < self._imitation:
             self._demonstrate(task, network)
             return {"loss": self._imitate()}
-        return self._tune(task, network, (task.progress - self._imitation) / max(1 - self._imitation, 1e-9))
+        return self._tune(task, network, (task.progress - self._imitation) / (1 - self._imitation))
 
     def _demonstrate(self, task: Task, network: Network) -> None:
         """Add the flight that `ao`'s trajectory step finds in a new world."""
@@ -138,9 +138,8 @@ class PlannerLearner(Learner):
         efficiency = (rate_bps.sum(-1) * network.scenario.time.slot_s + 1) / run.summary["energy_j"]
         spec, miss_m = network.uavs.specs[0], run.summary.get("arrival_error_m", 0 * efficiency)
         beyond_m = torch.nn.functional.softplus(miss_m - _AIM * spec.arrival_tolerance_m)
-        beyond_m = (
-            spec.arrival_tolerance_m * (beyond_m / spec.arrival_tolerance_m).log1p()
-        )  # wide misses are the guard's
+        # Wide misses are left to the guard.
+        beyond_m = spec.arrival_tolerance_m * (beyond_m / spec.arrival_tolerance_m).log1p()
         loss = (_MISS * beyond_m / (spec.max_speed_mps * network.scenario.time.duration_s) - efficiency.log()).mean()
         self._tuning.zero_grad()
         loss.backward(inputs=list(self._policy.trim.parameters()))
