@@ -36,7 +36,7 @@ class Policy(nn.Module):
     """Gives the push along the velocity and across it, as shares of the acceleration limit: View -> [..., 2].
 
     `trim` corrects the trunk once there is no time left for a loop. It alone is tuned by gradients, which say nothing
-    useful about how many loops to fly, and were seen to spoil long missions when they could change that.
+    useful about how many loops to fly, and would spoil long missions if they could change that.
     """
 
     def __init__(self, width: int) -> None:
