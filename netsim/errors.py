@@ -1,4 +1,4 @@
-"""The two ways in which netsim fails on purpose."""
+"""The two ways in which netsim fails on purpose, and the commonest check of input."""
 
 
 class InputError(ValueError):
@@ -7,3 +7,9 @@ class InputError(ValueError):
 
 class RunError(RuntimeError):
     """A run that started and could not finish. Commands exit 1."""
+
+
+def require_whole(name: str, value: object, least: int, most: int) -> None:
+    """Refuses `true` and `false` too, which Python counts as integers."""
+    if not (type(value) is int and least <= value <= most):
+        raise InputError(f"{name} must be a whole number from {least} to {most:,}, not {value!r}")

@@ -14,14 +14,14 @@ import numpy as np
 import torch
 
 from netsim.control.loading import construct, find_class, registered, split_options
-from netsim.errors import InputError, RunError
-from netsim.files import described, sha256
+from netsim.errors import InputError, RunError, require_whole
+from netsim.files import sha256
 from netsim.learning import folder as folders
 from netsim.learning.curves import read_curves
 from netsim.learning.learner import Learner, Task
-from netsim.learning.options import require_whole
 from netsim.learning.trainer import Status, Trainer
 from netsim.network import Network
+from netsim.plugins import described
 from netsim.scenario import Overrides, ScenarioSource, load_scenario
 from netsim.scenario.vary import Vary, combinations, parse_vary, with_choice
 

@@ -2,11 +2,11 @@
 
 import dataclasses
 
-from netsim import Action, Controller, InputError, Observation, Setup, load_controller
+from netsim import Action, Controller, Observation, Setup, load_controller
 from netsim.control.controller import label_of
 from netsim.control.loading import source_files
 from netsim_agents.guards.arrival import Arrival
-from netsim_agents.guards.outlook import RISK
+from netsim_agents.guards.outlook import RISK, checked_risk
 from netsim_agents.guards.protection import Protection
 
 
@@ -21,13 +21,11 @@ class Guarded(Controller):
         risk: float = RISK,
         **options: object,
     ) -> None:
-        if not 0 < risk < 1:
-            raise InputError(f"risk must be between 0 and 1, not {risk}")
         self.inner = load_controller(inner, **options)
         self.controls, self.devices = self.inner.controls, self.inner.devices
         self.batched, self.oracle, self.files = self.inner.batched, self.inner.oracle, source_files(self.inner)
         self.label = f"guarded {label_of(self.inner)}"
-        self._protects, self._arrives, self._risk = protection, arrival, risk
+        self._protects, self._arrives, self._risk = protection, arrival, checked_risk(risk)
 
     def reset(self, setup: Setup) -> None:
         self.inner.setup = setup

@@ -6,11 +6,18 @@ from functools import cached_property
 
 import numpy as np
 
+from netsim import InputError
 from netsim.network import Channel
 from netsim.physics.arrays import TINY, Array, abs2, at_least, at_most, dot, like, norm2, root, where
 
 RISK = 0.004  # the default chance that one transmission passes its bound
 STEEPEST = 2.0  # amplitude falls no faster than distance to this power
+
+
+def checked_risk(risk: float) -> float:
+    if not 0 < risk < 1:
+        raise InputError(f"risk must be between 0 and 1, not {risk}")
+    return risk
 
 
 @dataclass(frozen=True)

@@ -15,6 +15,11 @@ if TYPE_CHECKING:
     from netsim_agents.guards.protection import Protection
 
 
+def silence(obs: Observation) -> tuple[Array, Array]:
+    """A schedule and beams with which no station sends."""
+    return 0 * obs.issued.schedule - 1, 0 * obs.issued.beams
+
+
 def top_power_w(network: Network, station: int, links: Array) -> np.ndarray:
     """The most that each of so many transmissions can have within the station's budget and levels."""
     share_w, levels_w = network.stations.max_power_w[station] / np.maximum(links, 1), network.stations.levels_w[station]

@@ -3,7 +3,7 @@
 import numpy as np
 
 from netsim import Action, Controller, InputError, Observation, Setup
-from netsim.learning.options import require_whole
+from netsim.errors import require_whole
 from netsim.scenario import PARTS
 from netsim_agents.guards.timing import lag_slots
 from netsim_agents.optimisers.missions import FlightSearch

@@ -8,7 +8,7 @@ from netsim import InputError, Observation, Setup
 from netsim.physics.arrays import TINY, Array, abs2, as_slice, at_least, cast, gather, like, namespace, root, to_numpy
 from netsim.physics.signal import received_w
 from netsim_agents.guards import Outlook, Protection
-from netsim_agents.guards.serving import serve_primaries
+from netsim_agents.guards.serving import serve_primaries, silence
 
 
 @dataclass(frozen=True)
@@ -49,7 +49,7 @@ class Downlink:
     def problem(self, obs: Observation) -> Problem:
         """Serve this controller's primary users, and see what that leaves."""
         guard, outlook = self.guard, self.guard.forecaster(obs)
-        schedule, beams = self._silent = self._silent or (0 * obs.issued.schedule - 1, 0 * obs.issued.beams)
+        schedule, beams = self._silent = self._silent or silence(obs)
         din_w = obs.users.interference_w + like(self._noise_w, beams)
         if guard.primaries.size:
             schedule, beams = serve_primaries(guard, obs, outlook, schedule, beams, guard.primaries.tolist())

@@ -8,6 +8,7 @@ from netsim import Network
 from netsim_agents.optimisers.coverage import Coverage
 from netsim_agents.optimisers.routes import tours
 from netsim_agents.optimisers.trajectory import Mission, best_flights
+from netsim_agents.rules.flying import served_by
 
 _MOST_TARGETS = 4
 
@@ -66,8 +67,7 @@ class FlightSearch:
     def starts_mps(self) -> list[np.ndarray]:
         """Tours of the users' centre, and of the users who are nearest to the way."""
         mission, network = self.mission, self._network
-        carried = network.stations.uav[network.users.station] == self._uav
-        weight = self._wanting & (carried if carried.any() else ~network.users.primary)
+        weight = self._wanting & served_by(network, self._uav)
         served = weight.any(0)
         places_m = (self._users_m * weight[..., None]).sum(0)[served] / weight.sum(0)[served, None]
         end_m = mission.start_m if mission.destination_m is None else mission.destination_m
@@ -75,7 +75,9 @@ class FlightSearch:
             return tours(mission, end_m[None])
         detour_m = sum(np.linalg.norm(places_m - point_m, axis=-1) for point_m in (mission.start_m, end_m))
         targets_m = [places_m.mean(0)] * (len(places_m) > 1) + list(places_m[np.argsort(detour_m)[:_MOST_TARGETS]])
-        if not carried.any():  # a surface that relays does best near one end of the link
+        if (
+            self._uav not in network.stations.uav[network.users.station]
+        ):  # a surface that relays does best near one end of the link
             stations_m = network.propagation.ends_m(network.start_m())[np.unique(network.users.station[served])]
             targets_m += list(stations_m[:_MOST_TARGETS])
         return tours(mission, np.array(targets_m))

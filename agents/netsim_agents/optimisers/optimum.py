@@ -11,7 +11,8 @@ import numpy as np
 from netsim import Action, Controller, InputError, Network, Observation, RunError, Setup
 from netsim.physics.arrays import TINY
 from netsim_agents.guards import Protection
-from netsim_agents.guards.outlook import RISK
+from netsim_agents.guards.outlook import RISK, checked_risk
+from netsim_agents.guards.serving import silence
 from netsim_agents.rules.blocks import Blocks, as_commands, level_table_w, levelled
 
 MAX_CHOICES = 2_000_000  # (group, levels, block) to score in a slot
@@ -29,9 +30,7 @@ class Optimum(Controller):
     batched = True
 
     def __init__(self, margin: bool = True, risk: float = RISK) -> None:
-        if not 0 < risk < 1:
-            raise InputError(f"risk must be between 0 and 1, not {risk}")
-        self._margin, self._risk = margin, risk
+        self._margin, self._risk = margin, checked_risk(risk)
 
     def reset(self, setup: Setup) -> None:
         network, stations = setup.network, setup.network.stations
@@ -53,7 +52,7 @@ class Optimum(Controller):
         outlook = self._guard.forecaster(obs)
         blocks = Blocks.of(self._guard, obs, outlook)
         user, power_w = zip(*(self._search(blocks.rows(row)) for row in range(len(blocks.gain))), strict=True)
-        silent = 0 * obs.issued.schedule - 1, 0 * obs.issued.beams
+        silent = silence(obs)
         schedule, beams = as_commands(outlook, np.stack(user), np.stack(power_w), *silent)
         return Action(schedule=schedule, beams=beams)
 

@@ -6,7 +6,7 @@ import numpy as np
 
 from netsim import Action, Controller, InputError, Observation, Setup
 from netsim.physics.arrays import TINY, Array, at_least, cast, is_numpy, join, like, root, stack
-from netsim_agents.guards.outlook import RISK
+from netsim_agents.guards.outlook import RISK, checked_risk
 from netsim_agents.optimisers.downlink import Downlink, Problem
 
 _LOADING = 1e-6  # of each diagonal entry: keeps single precision stable when users' channels are parallel
@@ -24,9 +24,9 @@ class Rzf(Controller):
     batched = True
 
     def __init__(self, regularisation: float = 1.0, margin: bool = True, risk: float = RISK) -> None:
-        if not (0 < risk < 1 and 0 <= regularisation <= 1e9):
-            raise InputError("risk must be between 0 and 1, and regularisation from 0 to 1e9")
-        self._alpha, self._margin, self._risk = max(regularisation, 1e-9), margin, risk
+        if not 0 <= regularisation <= 1e9:
+            raise InputError(f"regularisation must be from 0 to 1e9, not {regularisation}")
+        self._alpha, self._margin, self._risk = max(regularisation, 1e-9), margin, checked_risk(risk)
 
     def reset(self, setup: Setup) -> None:
         self._downlink = Downlink(setup, self._margin, self._risk)

@@ -5,10 +5,10 @@ import dataclasses
 import numpy as np
 
 from netsim import Action, Controller, InputError, Observation, Setup
-from netsim.learning.options import require_whole
+from netsim.errors import require_whole
 from netsim.physics.arrays import TINY, Array, like, phase_of, to_numpy
 from netsim_agents.guards import Outlook
-from netsim_agents.guards.outlook import RISK
+from netsim_agents.guards.outlook import RISK, checked_risk
 from netsim_agents.optimisers.downlink import Downlink, Problem
 from netsim_agents.optimisers.rzf import precoded
 from netsim_agents.optimisers.weighted_mmse import Links, State, slopes, solve, start
@@ -39,10 +39,10 @@ class Wmmse(Controller):
     ) -> None:
         require_whole("iterations", iterations, 0, 100_000)
         require_whole("surface_steps", surface_steps, 0, 100_000)
-        if not (0 < risk < 1 and 0 <= tolerance < 1):
-            raise InputError("risk must be between 0 and 1, and tolerance at least 0 and below 1")
+        if not 0 <= tolerance < 1:
+            raise InputError(f"tolerance must be at least 0 and below 1, not {tolerance}")
         self._iterations, self._tolerance, self._surface_steps = iterations, tolerance, surface_steps
-        self._margin, self._risk = margin, risk
+        self._margin, self._risk = margin, checked_risk(risk)
 
     def reset(self, setup: Setup) -> None:
         self._downlink = Downlink(setup, self._margin, self._risk)

@@ -9,7 +9,7 @@ from netsim import Network, Observation
 from netsim.physics.arrays import Array, cast, gather, like, namespace, norm2, to_numpy, unrepeated
 from netsim.physics.signal import received_w
 from netsim_agents.guards import Outlook, Protection
-from netsim_agents.guards.serving import beam_towards
+from netsim_agents.guards.serving import beam_towards, silence
 
 
 def levelled(network: Network, stations: np.ndarray) -> np.ndarray:
@@ -56,7 +56,7 @@ class Blocks:
         budgets_w = np.broadcast_to(np.array(np.inf, gain.dtype), gain[:, 0].shape)
         din_w = flat(obs.users.interference_w) + users.noise_w[:, None].astype(gain.dtype)
         if not set(users.station[guard.victims].tolist()) <= set(levelled(guard.network, guard.primaries).tolist()):
-            schedule, beams = guard.with_others(obs, *planned or (0 * obs.issued.schedule - 1, 0 * obs.issued.beams))
+            schedule, beams = guard.with_others(obs, *planned or silence(obs))
             budgets_w = budgets_w.copy()
             budgets_w[:, guard.victims] = flat(guard.budget_w(obs, outlook, schedule, beams))
             if planned or guard.decided.size:

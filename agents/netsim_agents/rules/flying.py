@@ -4,7 +4,7 @@ import math
 
 import numpy as np
 
-from netsim import Observation, Setup
+from netsim import Network, Observation, Setup
 from netsim.physics.arrays import Array, at_least, at_most, cast, like, namespace, root, stack, where
 from netsim.physics.kinematics import arc_angle_rad, direction, spatial, split, towards
 
@@ -12,9 +12,8 @@ TURN = 0.5  # the share of the acceleration limit used for turns; harder ones co
 ARC = 0.45  # it turns for home once the arc that would take it there needs this share
 
 
-def served_by(setup: Setup, uav: int) -> np.ndarray:
+def served_by(network: Network, uav: int) -> np.ndarray:
     """[U]: the users of the stations on a UAV, or all secondary users if it carries none."""
-    network = setup.network
     own = network.stations.uav[network.users.station] == uav
     return own if own.any() else ~network.users.primary
 
@@ -31,7 +30,9 @@ class Pursuit:
     def __init__(self, setup: Setup) -> None:
         self._specs, scenario = setup.network.uavs.specs, setup.scenario
         self._step_s = scenario.time.slot_s * scenario.time.every(scenario.part("flight").period_s)
-        self._flights = {int(uav): (served_by(setup, uav), economical_speed_mps(setup, uav)) for uav in setup.uavs}
+        self._flights = {
+            int(uav): (served_by(setup.network, uav), economical_speed_mps(setup, uav)) for uav in setup.uavs
+        }
 
     def __call__(self, obs: Observation) -> Array:
         """[..., V, 3]"""

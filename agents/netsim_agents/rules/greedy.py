@@ -5,8 +5,8 @@ import numpy as np
 from netsim import Action, Controller, InputError, Observation, Setup
 from netsim.physics.arrays import Array, to_numpy
 from netsim_agents.guards import Arrival, Protection
-from netsim_agents.guards.outlook import RISK
-from netsim_agents.guards.serving import serve_primaries
+from netsim_agents.guards.outlook import RISK, checked_risk
+from netsim_agents.guards.serving import serve_primaries, silence
 from netsim_agents.rules.allocation import Allocation, link_by_link
 from netsim_agents.rules.beaming import Beaming
 from netsim_agents.rules.blocks import Blocks, as_commands, levelled
@@ -25,9 +25,9 @@ class Greedy(Controller):
     batched = True
 
     def __init__(self, margin: bool = True, risk: float = RISK, fair: bool = False, memory: float = 10) -> None:
-        if not (0 < risk < 1 and memory >= 1):
-            raise InputError("risk must be between 0 and 1, and memory at least 1")
-        self._margin, self._risk, self._fair, self._memory = margin, risk, fair, memory
+        if not memory >= 1:
+            raise InputError(f"memory must be at least 1, not {memory}")
+        self._margin, self._risk, self._fair, self._memory = margin, checked_risk(risk), fair, memory
 
     def reset(self, setup: Setup) -> None:
         network = setup.network
@@ -57,7 +57,7 @@ class Greedy(Controller):
     def radio(self, obs: Observation, priority: np.ndarray) -> tuple[Array, Array]:
         """Primary stations of continuous power first, then stations with levels, then the other secondary ones."""
         guard, outlook = self._guard, self._guard.forecaster(obs)
-        schedule, beams = 0 * obs.issued.schedule - 1, 0 * obs.issued.beams
+        schedule, beams = silence(obs)
         if self._smooth_primaries:
             schedule, beams = serve_primaries(guard, obs, outlook, schedule, beams, self._smooth_primaries)
         if self._levelled.size:

@@ -8,8 +8,8 @@ import torch
 from torch import Tensor
 
 from netsim import Action, Controller, InputError, Network, Observation, Setup
+from netsim.errors import require_whole
 from netsim.learning.checkpoint import load_checkpoint
-from netsim.learning.options import require_whole
 from netsim.physics.arrays import like, phase_of, to_numpy
 from netsim_agents.guards import Protection
 from netsim_agents.learners.d3qn_sac.flight import Flight

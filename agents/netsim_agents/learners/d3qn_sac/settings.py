@@ -6,7 +6,7 @@ from typing import Any
 
 from netsim import InputError
 from netsim.control.loading import construct
-from netsim.learning.options import require_whole
+from netsim.errors import require_whole
 
 # The paper prints no hyperparameters, so its preset is its method: one reward, one discount, one episode at a time.
 PRESETS: dict[str, dict[str, Any]] = {

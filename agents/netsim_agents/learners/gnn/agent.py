@@ -6,11 +6,12 @@ from typing import Any
 import numpy as np
 
 from netsim import Action, Controller, InputError, Network, Observation, Setup
+from netsim.errors import require_whole
 from netsim.learning.checkpoint import load_checkpoint
-from netsim.learning.options import require_whole
 from netsim.physics.arrays import to_numpy
 from netsim_agents.guards import Protection
-from netsim_agents.guards.outlook import RISK
+from netsim_agents.guards.outlook import RISK, checked_risk
+from netsim_agents.guards.serving import silence
 from netsim_agents.learners.gnn.policy import Layers, allocate, layer_shapes
 from netsim_agents.rules.blocks import Blocks, as_commands, levelled
 
@@ -46,9 +47,7 @@ class Gnn(Controller):
         self, weights: str | Path | Layers = SHIPPED, samples: int = 8, margin: bool = True, risk: float = RISK
     ) -> None:
         require_whole("samples", samples, 1, MAX_SAMPLES)
-        if not 0 < risk < 1:
-            raise InputError(f"risk must be between 0 and 1, not {risk}")
-        self._samples, self._margin, self._risk = samples, margin, risk
+        self._samples, self._margin, self._risk = samples, margin, checked_risk(risk)
         if not isinstance(weights, dict):
             self.files = (Path(weights),)
         self._layers = _checked(weights if isinstance(weights, dict) else load_checkpoint(weights, "gnn"))
@@ -63,7 +62,7 @@ class Gnn(Controller):
         size = max(MAX_VALUES // (blocks.gain[0].size * self._samples), 1)
         parts = [self.best(blocks.rows(slice(at, at + size)), obs.slot) for at in range(0, len(blocks.gain), size)]
         user, power_w = (np.concatenate(part) for part in zip(*parts, strict=True))
-        schedule, beams = as_commands(outlook, user, power_w, 0 * obs.issued.schedule - 1, 0 * obs.issued.beams)
+        schedule, beams = as_commands(outlook, user, power_w, *silence(obs))
         return Action(schedule=schedule, beams=beams)
 
     def best(self, blocks: Blocks, slot: int) -> tuple[np.ndarray, np.ndarray]:

@@ -7,8 +7,8 @@ import numpy as np
 import torch
 
 from netsim import Action, Controller, InputError, Observation, Setup
+from netsim.errors import require_whole
 from netsim.learning import Learner, Task
-from netsim.learning.options import require_whole
 from netsim.physics.arrays import put, to_numpy
 from netsim_agents.guards import Protection
 from netsim_agents.learners.gnn.agent import Gnn, allocated_stations

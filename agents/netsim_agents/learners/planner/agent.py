@@ -6,8 +6,8 @@ from typing import Any
 import numpy as np
 
 from netsim import Action, InputError, Network, Observation, Setup
+from netsim.errors import require_whole
 from netsim.learning.checkpoint import load_checkpoint
-from netsim.learning.options import require_whole
 from netsim.physics.arrays import Array, like, stack
 from netsim_agents.learners.planner.phases import can_refine, refined
 from netsim_agents.learners.planner.policy import Cockpit, Policy, leashed

@@ -14,6 +14,7 @@ from torch import Tensor, nn
 from netsim import Network
 from netsim.physics.arrays import Array, at_least, at_most, cast, cis, namespace, put, stack, where
 from netsim.physics.kinematics import arc_angle_rad, direction, spatial, split
+from netsim_agents.rules.flying import served_by
 
 _OWN_FEATURES, _USER_FEATURES = 15, 8
 _SPARE = 6  # the feature that holds an eighth of the time to spare
@@ -77,8 +78,7 @@ class Cockpit:
         self._step_s = self._slot_s * scenario.time.every(scenario.part("flight").period_s)
         self._unit_s = spec.max_speed_mps / spec.max_acceleration_mps2
         self._unit_m = spec.max_speed_mps * self._unit_s
-        carried = network.stations.uav[network.users.station] == uav
-        self._served = np.flatnonzero(carried if carried.any() else ~network.users.primary)
+        self._served = np.flatnonzero(served_by(network, uav))
         self._strength = _overhead_snr_db(network, uav, self._served) / 20 - 1.5
 
     def view(self, position_m: Array, velocity_mps: Array, slots_left: Array, users_m: Array, active: Array) -> View:
