@@ -54,22 +54,24 @@ class Switchboard:
             for turn, part in enumerate(PARTS)
         }
 
-    def rows(self, action: Action, part: str, index: int) -> tuple[Array, ...]:
-        """One device's fields."""
+    def rows(self, fields: dict[str, Array], part: str, index: int) -> tuple[Array, ...]:
+        """One device's rows of an Action's fields."""
         where = (*self._episodes, index)
-        return tuple([getattr(action, name)[where] for name in FIELDS[part]])
+        return tuple([fields[name][where] for name in FIELDS[part]])
 
     def issue(self, sender: int, parts: list[str], setup: Setup, action: Action) -> None:
-        fields = dict(vars(self.issued))
+        """Send the fields that `action` gives for these parts."""
+        fields, slot = vars(self.issued).copy(), self._clock.slot
         for part in parts:
-            for name in FIELDS[part]:  # merging also copies, so a controller may go on writing to its own arrays
-                fields[name] = read_only(setup.merged(part, getattr(action, name), fields[name]))
-        self.issued = Action(**fields)
-        for part in parts:
-            link, latency_ns = self._links[part], self._latency_ns[part]
+            given, names, link = vars(action), FIELDS[part], self._links[part]
+            if given[names[0]] is None:
+                continue
+            for name in names:  # merging also copies, so a controller may go on writing to its own arrays
+                fields[name] = read_only(setup.merged(part, given[name], fields[name]))
             for index in setup.indices(part).tolist():
-                receiver, command = self.devices[part][index], (self._clock.slot, self.rows(self.issued, part, index))
-                link.send(index, sender, index, command, receiver.deliver, latency_ns, receiver.busy_ns)
+                receiver, command = self.devices[part][index], (slot, self.rows(fields, part, index))
+                link.send(index, sender, index, command, receiver.deliver, self._latency_ns[part], receiver.busy_ns)
+        self.issued = Action(**fields)
 
 
 class Decider:
@@ -80,7 +82,7 @@ class Decider:
     ) -> None:
         self._number, self._network = number, network
         controller, self._name = assignment.controller, label_of(assignment.controller)
-        self._indices = {part: indices for part, indices in assignment.indices.items() if len(indices)}
+        self._parts = assignment.parts
         self._unowned = [
             name
             for part in PARTS
@@ -93,8 +95,8 @@ class Decider:
         self.remote = isinstance(controller, Remote)
         self.wall_s = 0.0
         # The stream follows the first device, so it does not depend on who else takes part.
-        first = next(iter(self._indices))
-        stream = int(self._indices[first][0]) * len(PARTS) + PARTS.index(first)
+        first = self._parts[0]
+        stream = int(assignment.indices[first][0]) * len(PARTS) + PARTS.index(first)
         uavs, surfaces, stations = (assignment.indices[part] for part in PARTS)
         later = {part: {index for other in after for index in other.indices[part].tolist()} for part in PARTS}
         self._setup = Setup(network, uavs, surfaces, stations, later, device, seeds, stream, controller.oracle)
@@ -123,40 +125,44 @@ class Decider:
         ask: Callable[[Observation], simpy.Event],
     ) -> Process:
         scenario = self._network.scenario
-        every = {part: scenario.time.every(scenario.part(part).period_s) for part in self._indices}
-        turn = Phase[list(self._indices)[-1].upper()]
+        every = {part: scenario.time.every(scenario.part(part).period_s) for part in self._parts}
+        turn = Phase[self._parts[-1].upper()]
         while True:
             slot = yield clock.until(turn)
             due = [part for part, period in every.items() if slot % period == 0]
             if not due:
                 continue
             obs = observe()
-            if self.remote:
-                actions = [(yield ask(obs))]
+            if self._together:
+                (own,) = self._copies
+                answer = (yield ask(obs)) if self.remote else self._call(f"slot {slot}", own.act, obs)
+                action = self._checked(slot, own, answer)
             else:
-                views = [obs] if self._together else map(obs.episode, range(len(self._copies)))
-                actions = [
-                    self._call(f"slot {slot}", own.act, view) for own, view in zip(self._copies, views, strict=True)
-                ]
-            try:
-                action = self._joined([own.setup.checked(one) for own, one in zip(self._copies, actions, strict=True)])
-            except RunError as error:
-                raise RunError(f"slot {slot}: {self._name}: {error}") from None
-            given = [part for part in due if getattr(action, FIELDS[part][0]) is not None]
-            board.issue(self._number, given, self._setup, action)
+                action = self._one_by_one(obs)
+            board.issue(self._number, due, self._setup, action)
 
-    def _joined(self, actions: list[Action]) -> Action:
-        """One Action for the whole batch."""
-        for name in self._unowned:
-            if getattr(actions[0], name) is not None:
-                raise RunError(f"it returned {name}, whose part is not in its `controls`")
-        if self._together:
-            return actions[0]
-        fields = {}
+    def _checked(self, slot: int, own: Controller, answer: Any) -> Action:
+        try:
+            action = own.setup.checked(answer)
+            for name in self._unowned:
+                if getattr(action, name) is not None:
+                    raise RunError(f"it returned {name}, whose part is not in its `controls`")
+        except RunError as error:
+            raise RunError(f"slot {slot}: {self._name}: {error}") from None
+        return action
+
+    def _one_by_one(self, obs: Observation) -> Action:
+        """One Action for the whole batch, from a copy of the controller for each episode."""
+        when, fields = f"slot {obs.slot}", {}
+        actions = [
+            self._checked(obs.slot, own, self._call(when, own.act, obs.episode(index)))
+            for index, own in enumerate(self._copies)
+        ]
         for name in vars(actions[0]):
             values = [getattr(action, name) for action in actions if getattr(action, name) is not None]
             if 0 < len(values) < len(actions):
-                raise RunError(f"{name} is None in some episodes of the batch but not all; use a batch of 1")
+                reason = f"{name} is None in some episodes of the batch but not all; use a batch of 1"
+                raise RunError(f"{when}: {self._name}: {reason}")
             fields[name] = stack(values, -values[0].ndim - 1) if values else None
         return Action(**fields)
 

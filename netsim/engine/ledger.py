@@ -34,7 +34,7 @@ from netsim.physics.arrays import (
 )
 from netsim.physics.energy import across
 
-_BLOCK_VALUES = 100_000  # keeps a block's arrays in the cache
+_BLOCK_VALUES = 180_000  # keeps a block's arrays in the cache
 _BLOCK_SLOTS = 64
 _BLOCK_S = 0.25
 

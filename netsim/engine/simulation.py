@@ -49,7 +49,7 @@ class Simulation:
         self._board = board = Switchboard(clock, network, seeds, device, self._log)
 
         def idle(part: str, index: int) -> tuple[Array, ...]:
-            return board.rows(board.issued, part, index)
+            return board.rows(vars(board.issued), part, index)
 
         self._uavs = [Uav(clock, network, v, idle("flight", v), device) for v in range(len(network.uavs))]
         surfaces = [IrsController(clock, network, r, idle("surface", r)) for r in range(len(network.surfaces))]
@@ -76,7 +76,8 @@ class Simulation:
         self._ledger = Ledger(network, lead, device, self._stations, self._medium.queues, recorders)
         self._devices = [device for devices in board.devices.values() for device in devices.values()]
         self._used_j: Any = self._ledger.batteries.used_j
-        self._zero = np.zeros(lead)
+        self._applied_mps2 = self._medium.of_uavs("acceleration_mps2")
+        self._zero = np.zeros(lead)[()]
         self._cuts: Any = 0
         self._paused, self._answer = self.env.event(), self.env.event()
         self.finished = False
@@ -117,7 +118,7 @@ class Simulation:
     def observe(self) -> Observation:
         """What a controller would see now."""
         medium = self._medium
-        uavs = UavState(medium.uavs_m, medium.uavs_mps, medium.of_uavs("acceleration_mps2"), self._used_j)
+        uavs = UavState(medium.uavs_m, medium.uavs_mps, self._applied_mps2, self._used_j)
         return Observation(self.network, self._clock.slot, uavs, self._inbox.newest(), self._board.issued)
 
     def summary(self) -> dict[str, Array]:
@@ -157,7 +158,7 @@ class Simulation:
         self._cuts = cuts
         if self._uavs:
             rows["uavs/position_m"], rows["uavs/velocity_mps"] = medium.uavs_m, medium.uavs_mps
-            rows["uavs/acceleration_mps2"] = medium.of_uavs("acceleration_mps2")
+            rows["uavs/acceleration_mps2"] = self._applied_mps2 = medium.of_uavs("acceleration_mps2")
         if coefficients is not None:
             rows["surfaces/coefficients"] = coefficients
         return rows

@@ -111,6 +111,7 @@ class Surfaces(_Named):
         self.uav = _carriers(scenario, self._hardware)
         self.element_mask = np.arange(self.elements.max(initial=0)) < self.elements[:, None]  # [R, N]
         self._whole = [bool(mask.all()) for mask in self.element_mask]
+        self._ideal = all(self._whole) and not any(one.phase_bits or one.amplitude for one in self._hardware)
 
     def realise_one(self, index: int, coefficients: Array) -> Array:
         """What one surface makes of coefficients of modulus up to 1: [..., N] -> [..., N]."""
@@ -126,6 +127,8 @@ class Surfaces(_Named):
         if not self.names:
             return coefficients
         cut = surface.passive(coefficients)
+        if self._ideal:
+            return cut
         return stack([self.realise_one(index, cut[..., index, :]) for index in range(len(self))], -2)
 
 

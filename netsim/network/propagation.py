@@ -139,13 +139,14 @@ class Propagation:
 
         Without draws it gives the median link. [..., 1 or U, E, 3], [..., U, 3] -> [..., U, E] each
         """
-        shared = ends_m.shape[-3] == 1
-        distance_m = distances_m(users_m, ends_m[..., 0, :, :]) if shared else length(users_m[..., None, :] - ends_m)
+        if self.hops is None and ends_m.shape[-3] == 1:
+            return self.links.gain(users_m, ends_m, distances_m(users_m, ends_m[..., 0, :, :]), shadow, los_draw)
+        apart_m = users_m[..., None, :] - ends_m
+        distance_m = length(apart_m)
         gain, share = self.links.gain(users_m, ends_m, distance_m, shadow, los_draw)
         if self.hops is None:
             return gain, share
-        normal = like(self._normal, ends_m)
-        cosine = dot(users_m[..., None, :] - ends_m, normal) / at_least(distance_m, 1e-9)
+        cosine = dot(apart_m, like(self._normal, ends_m)) / at_least(distance_m, 1e-9)
         return gain * where(like(self._is_surface, gain), element_gain(cosine), 1.0), share
 
     def phasors(self, ports_m: Array, users_m: Array) -> Array:
@@ -158,7 +159,7 @@ class Propagation:
         split, station = self.station_ports, self.end_of_port[: self.station_ports]
         surfaces_m, stations_m = ends_m[..., self.stations :, :], ends_m[..., : self.stations, :]
         antennas_m = ports_m[..., :split, :]
-        centre_m = distances_m(surfaces_m, stations_m)
+        centre_m = length(stations_m[..., None, :, :] - surfaces_m[..., None, :])
         far_gain, share = self.hops.gain(surfaces_m, stations_m[..., None, :, :], centre_m, None, 0.0)
         close = centre_m < like(self._close_m, centre_m)
         # Each gain is c (ahead / d) / d^2 if close and c (ahead / d) if not, as [..., R, S A, N].

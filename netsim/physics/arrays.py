@@ -174,7 +174,7 @@ def join(arrays: Sequence[Array], axis: int) -> Array:
 def over_slots(values: Sequence[Array]) -> Array:
     """Stack along a new first axis."""
     first = values[0]
-    if type(first) is np.ndarray and len(values) > 1 and (first.size < 256 or first.flags.c_contiguous):
+    if isinstance(first, np.ndarray | np.generic) and len(values) > 1 and (first.size < 256 or first.flags.c_contiguous):
         return np.array(values)  # quicker, but it would not keep another memory order
     return join([value[None] for value in values], 0)
 

@@ -73,9 +73,10 @@ def uniform(words: np.ndarray) -> np.ndarray:
 
 def gaussian(words: np.ndarray, out: np.ndarray | None = None) -> np.ndarray:
     """Circular, of unit power, in single precision: a Rayleigh length at one of 1,024 angles."""
-    size = (words >> _ANGLE_BITS).view(np.int32).astype(np.float32)
-    size += 0.5
-    size *= 2.0 ** (_ANGLE_BITS - 32)
+    bits = words >> (_ANGLE_BITS - 1)
+    bits |= 0x3F800001  # as a float, 1 plus the middle of the one of 2^22 steps that the word's high bits pick
+    size = bits.view(np.float32)
+    size -= 1
     np.sqrt(np.negative(np.log(size, out=size), out=size), out=size)
     values = turn(words, out)
     values *= size

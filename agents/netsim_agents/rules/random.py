@@ -12,7 +12,7 @@ from netsim_agents.guards import Arrival, Protection
 from netsim_agents.rules.blocks import Blocks, as_commands, levelled
 from netsim_agents.rules.lottery import Lottery, Tickets
 
-_WORDS_AHEAD = 10_000
+_WORDS_AHEAD = 20_000
 
 
 class Random(Controller):
