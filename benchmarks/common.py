@@ -8,31 +8,36 @@ import resource
 import subprocess
 import sys
 import tempfile
-import time
+import timeit
 from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
 import netsim
 
-
-def best_s(work: Callable[[], object], repeats: int = 5) -> float:
-    """The shortest of several wall times, since other programs can only add to one."""
-    times_s = []
-    for _ in range(repeats):
-        start_s = time.perf_counter()
-        work()
-        times_s.append(time.perf_counter() - start_s)
-    return min(times_s)
+Timer = Callable[[], float]  # does some work once, and gives the seconds that it took
 
 
-def slots_per_s(scenario: Any, controller: str, episodes: int, batch: int, trace: bool, repeats: int = 5) -> float:
-    """Of whole `netsim.run` calls, set-up of every episode and of the trace included."""
+def best_s(*timers: Timer, repeats: int = 10) -> list[float]:
+    """Each one's shortest time, since other programs can only add to it. They take turns, to meet the same load."""
+    return [min(times_s) for times_s in zip(*([timer() for timer in timers] for _ in range(repeats)), strict=True)]
+
+
+def timed(work: Callable[[], object]) -> Timer:
+    return lambda: timeit.timeit(work, "import gc; gc.enable()", number=1)
+
+
+def slot_timer(scenario: Any, controller: str, episodes: int, batch: int, trace: bool) -> Timer:
+    """Seconds a slot of a whole `netsim.run` call, set-up of every episode and of the trace included."""
     network = netsim.Network(netsim.load_scenario(scenario))
-    with tempfile.TemporaryDirectory() as folder:
-        output = {"output": Path(folder, "run.h5"), "force": True} if trace else {"record": "none"}
-        taken_s = best_s(lambda: netsim.run(network, controller, episodes=episodes, batch=batch, **output), repeats)
-    return episodes * network.slots / taken_s
+
+    def timer() -> float:
+        with tempfile.TemporaryDirectory() as folder:
+            output = {"output": Path(folder, "run.h5")} if trace else {"record": "none"}
+            taken_s = timed(lambda: netsim.run(network, controller, episodes=episodes, batch=batch, **output))()
+        return taken_s / (episodes * network.slots)
+
+    return timer
 
 
 def many_cells(cells: int, users: int, subchannels: int, slots: int) -> dict[str, Any]:
@@ -68,7 +73,7 @@ def in_new_process(scenario: Any, controller: str, repeats: int = 2) -> tuple[fl
 
 
 def report(scenario: Any, controller: str, repeats: int) -> None:
-    speed = slots_per_s(scenario, controller, 1, 1, True, repeats)
+    speed = 1 / best_s(slot_timer(scenario, controller, 1, 1, True), repeats=repeats)[0]
     status = Path("/proc/self/status")  # getrusage would count the parent's peak too
     peak_kb = (
         status.read_text().split("VmHWM:")[1].split()[0] if status.exists() else resource.getrusage(0).ru_maxrss / 1024

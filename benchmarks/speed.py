@@ -4,7 +4,7 @@ import subprocess
 import sys
 import tempfile
 
-from common import best_s, in_new_process, many_cells, slots_per_s
+from common import best_s, in_new_process, many_cells, slot_timer, timed
 
 import netsim
 from netsim.running import interval
@@ -28,27 +28,29 @@ def against_sionna() -> None:
         f"{ours[0] / 1e6:.1f} ± {ours[1] / 1e6:.1f} Mbit/s; Sionna {theirs[0] / 1e6:.1f} ± {theirs[1] / 1e6:.1f}",
     )
     for batch, calls, episodes in ((1, 200, 10), (64, 10, 64)):
-        other = batch * calls / best_s(lambda batch=batch, calls=calls: [sionna.slot(batch) for _ in range(calls)])
-        speed = slots_per_s("mu-miso", "rzf", episodes, batch, trace=True)
-        row(
-            f"`mu-miso`, batch of {batch}, with events and trace",
-            f"{speed:,.0f} slots/s, {speed / other:.1f} times Sionna's {other:,.0f}",
+        sionna_s, *own_s = best_s(
+            timed(lambda batch=batch, calls=calls: [sionna.slot(batch) for _ in range(calls)]),
+            *(slot_timer("mu-miso", "rzf", episodes, batch, trace) for trace in (True, False)),
         )
+        other = batch * calls / sionna_s
+        names = f"`mu-miso`, batch of {batch}, with events and trace", "the same with `--record none`"
+        for name, slot_s in zip(names, own_s, strict=True):
+            row(name, f"{1 / slot_s:,.0f} slots/s, {1 / slot_s / other:.1f} times Sionna's {other:,.0f}")
 
 
 def main() -> None:
     row("Work", "Result")
     row("---", "---")
-    traced, bare = (slots_per_s("irs-uav", "random", 50, 1, trace) for trace in (True, False))
-    row("`irs-uav` under `random`, alone, with trace", f"{traced:,.0f} slots/s")
-    row("the same with `--record none`", f"{bare:,.0f} slots/s, so the trace takes {1 - traced / bare:.0%} of a run")
-    for batch in (32, 128):
-        speed = slots_per_s("irs-uav", "random", 128, batch, True)
-        row(f"`irs-uav` under `random`, batch of {batch}, with trace", f"{speed:,.0f} slots/s")
-    row(
-        "`crn` under `random`, batch of 1,024, `--record none`",
-        f"{slots_per_s('crn', 'random', 1024, 1024, False):,.0f} slots/s",
+    traced_s, bare_s, *batched_s, crn_s = best_s(
+        *(slot_timer("irs-uav", "random", 50, 1, trace) for trace in (True, False)),
+        *(slot_timer("irs-uav", "random", 128, batch, True) for batch in (32, 128)),
+        slot_timer("crn", "random", 1024, 1024, False),
     )
+    row("`irs-uav` under `random`, alone, with trace", f"{1 / traced_s:,.0f} slots/s")
+    row("the same with `--record none`", f"{1 / bare_s:,.0f} slots/s, so the trace takes {1 - bare_s / traced_s:.0%}")
+    for batch, slot_s in zip((32, 128), batched_s, strict=True):
+        row(f"`irs-uav` under `random`, batch of {batch}, with trace", f"{1 / slot_s:,.0f} slots/s")
+    row("`crn` under `random`, batch of 1,024, `--record none`", f"{1 / crn_s:,.0f} slots/s")
     for controller in ("random", "greedy"):
         speed, memory_mb = in_new_process(many_cells(50, 1000, 64, 20), controller)
         row(
@@ -57,10 +59,8 @@ def main() -> None:
         )
     with tempfile.TemporaryDirectory() as folder:
         command = [sys.executable, "-m", "netsim", "run", "irs-uav"]
-        row(
-            "`netsim run irs-uav`, start to exit",
-            f"{best_s(lambda: subprocess.run(command, cwd=folder, capture_output=True, check=True)):.2f} s",
-        )
+        (whole_s,) = best_s(timed(lambda: subprocess.run(command, cwd=folder, capture_output=True, check=True)))
+        row("`netsim run irs-uav`, start to exit", f"{whole_s:.2f} s")
     against_sionna()
 
 

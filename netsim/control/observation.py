@@ -120,9 +120,8 @@ class Observation:
 
 
 def _indexed(value: Any, index: int | np.ndarray) -> Any:
+    if hasattr(value, "ndim"):
+        return value[index]
     if dataclasses.is_dataclass(value):
-        fields = [field.name for field in dataclasses.fields(value) if field.init]
-        return type(value)(*(_indexed(vars(value)[name], index) for name in fields))  # type: ignore[misc]
-    if callable(value):
-        return lambda: value()[index]
-    return value[index] if hasattr(value, "ndim") else value
+        return type(value)(*[_indexed(vars(value)[name], index) for name in value.__match_args__])  # type: ignore
+    return (lambda: value()[index]) if callable(value) else value

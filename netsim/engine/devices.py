@@ -1,6 +1,7 @@
 """Stations, IRS controllers and UAVs: processes that keep their last command and enforce their limits."""
 
-from functools import partial
+from functools import partial, reduce
+from operator import or_
 from typing import Any
 
 import numpy as np
@@ -17,7 +18,7 @@ from netsim.physics.arrays import (
     norm2,
     put,
     root,
-    scatter_add,
+    tally,
     to_numpy,
     where,
 )
@@ -116,12 +117,10 @@ class CommandedStation(Device):
             np.add.reduce(power_w.reshape(flat), -1) <= self._budget_w * (1 + ROUNDING)
         ):
             return False
-        if self._levels_w.size and ((level_scale(power_w, self._levels_w) == 1) != kept).any():
+        at_levels = (abs(power_w - level_w) < level_w * ROUNDING / 2 for level_w in self._levels_w.tolist())
+        if self._levels_w.size and not every(reduce(or_, at_levels) == kept):
             return False
-        return (
-            not self._holds_limited
-            or (scatter_add(kept.reshape(flat) * 1.0, user.reshape(flat) + 1, len(self._most)) <= self._most).all()
-        )
+        return not self._holds_limited or every(tally(user.reshape(flat) + 1, len(self._most)) <= self._most)
 
     def transmission(self, schedule: Array, beams: Array) -> tuple[Array, Array]:
         return schedule, beams

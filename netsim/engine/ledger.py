@@ -36,6 +36,7 @@ from netsim.physics.energy import across
 
 _BLOCK_VALUES = 180_000  # keeps a block's arrays in the cache
 _BLOCK_SLOTS = 64
+_WORTH_COPYING = 5  # fewer slots than this save less than it costs to stack them
 _BLOCK_S = 0.25
 
 
@@ -87,7 +88,8 @@ class Ledger:
             * network.subchannels
             * max(network.antennas, network.layers)
         )
-        self._most = 1 if self._queues or self.batteries.limited else min(_BLOCK_SLOTS, _BLOCK_VALUES // values)
+        fits = min(_BLOCK_SLOTS, _BLOCK_VALUES // values)
+        self._most = 1 if self._queues or self.batteries.limited or fits < _WORTH_COPYING else fits
         self._waiting: list[Sent] = []
         self._settled_s = time.monotonic()
         self.running = True  # whether any episode goes on

@@ -97,9 +97,7 @@ class Simulation:
         if not self.finished:
             self._paused = self.env.event()
             try:
-                with np.errstate():  # restores the buffer size
-                    np.setbufsize(512)  # with the default, NumPy copies small broadcast operands instead of looping
-                    return self.env.run(until=self._paused)
+                return self.env.run(until=self._paused)
             except (InputError, RunError) as error:
                 raise error.__cause__ or error from getattr(error.__cause__, "__cause__", None)  # SimPy raises a copy
             finally:

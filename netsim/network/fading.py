@@ -89,9 +89,10 @@ class Fading:
         ends_m = read_only(propagation.ends_m(uavs_m))
         steps_m = self._travel(users_m, ends_m) if self._needs_travel else None
         shadowing = self._shadowing(steps_m, users_m) if propagation.links.random else ()
-        gain, share = propagation.mean_gain(ends_m[..., None, :, :], users_m, *shadowing)
-        ports_m, los_gain = propagation.ports_m(ends_m), read_only(gain) * share
-        los = propagation.at_ports(root(los_gain)) * propagation.phasors(ports_m, users_m)
+        ports_m = propagation.ports_m(ends_m)
+        gain, share, phasors = propagation.to_users(ends_m, ports_m, users_m, *shadowing)
+        los_gain = read_only(gain) * share
+        los = propagation.at_ports(root(los_gain)) * phasors
         return _LargeScale(ends_m, ports_m, gain, share, los, self.spread(gain - los_gain) if self._fades else None)
 
     def spread(self, gain: Array) -> Array:

@@ -149,6 +149,17 @@ class Propagation:
         cosine = dot(apart_m, like(self._normal, ends_m)) / at_least(distance_m, 1e-9)
         return gain * where(like(self._is_surface, gain), element_gain(cosine), 1.0), share
 
+    def to_users(
+        self, ends_m: Array, ports_m: Array, users_m: Array, shadow: Array = None, los_draw: Array = 0.5
+    ) -> tuple[Array, Array, Array]:
+        """`mean_gain` and `phasors`, which share their distances where every end is one antenna."""
+        ends_m = ends_m[..., None, :, :]
+        if self.hops or self.antennas > 1:
+            return *self.mean_gain(ends_m, users_m, shadow, los_draw), self.phasors(ports_m, users_m)
+        distance_m = distances_m(users_m, ports_m)
+        gain, share = self.links.gain(users_m, ends_m, distance_m, shadow, los_draw)
+        return gain, share, path_phasor(distance_m, self.wavelength_m, self.real)
+
     def phasors(self, ports_m: Array, users_m: Array) -> Array:
         """The line of sight's phase from every port to every user: [..., M, 3], [..., U, 3] -> [..., U, M]."""
         return path_phasor(distances_m(users_m, ports_m), self.wavelength_m, self.real)

@@ -174,7 +174,11 @@ def join(arrays: Sequence[Array], axis: int) -> Array:
 def over_slots(values: Sequence[Array]) -> Array:
     """Stack along a new first axis."""
     first = values[0]
-    if isinstance(first, np.ndarray | np.generic) and len(values) > 1 and (first.size < 256 or first.flags.c_contiguous):
+    if (
+        isinstance(first, np.ndarray | np.generic)
+        and len(values) > 1
+        and (first.size < 256 or first.flags.c_contiguous)
+    ):
         return np.array(values)  # quicker, but it would not keep another memory order
     return join([value[None] for value in values], 0)
 
@@ -229,6 +233,14 @@ def scatter_add(values: Array, index: Array, size: int) -> Array:
     lead = values.shape[:-1]
     if not isinstance(values, np.ndarray):
         return values.new_zeros((*lead, size)).scatter_add(-1, index.long(), values)
-    rows = values.size // values.shape[-1]
-    flat = index.reshape(rows, -1) + np.arange(rows)[:, None] * size if lead else index
-    return np.bincount(flat.ravel(), values.ravel(), rows * size).reshape(*lead, size)
+    return _binned(index, size, values.ravel())
+
+
+def tally(index: np.ndarray, size: int) -> np.ndarray:
+    """How often each of 0 to `size` - 1 occurs: [..., X] -> [..., size]."""
+    return _binned(index, size, None)
+
+
+def _binned(index: np.ndarray, size: int, weights: np.ndarray | None) -> np.ndarray:
+    shape = (*index.shape[:-1], size)
+    return np.bincount((index + _offsets(shape, -1)).ravel(), weights, math.prod(shape)).reshape(shape)

@@ -12,6 +12,7 @@ from numpy.random.bit_generator import ISeedSequence
 
 _ANGLE_BITS = 10
 _CACHED = 20_000  # values whose working arrays fit the cache
+_AHEAD_EACH, _AHEAD_IN_ALL = 2**12, 2**21  # words fetched ahead for one episode, and for a batch
 _TURNS = np.exp(2j * np.pi * (np.arange(2**_ANGLE_BITS) + 0.5) / 2**_ANGLE_BITS).astype(np.complex64)
 
 
@@ -113,7 +114,7 @@ class Draws:
         missing = count - self._ahead.shape[1]
         if missing > 0:
             # Fetch more each time, up to a size that still fits the cache, and in whole requests, which spares a copy.
-            self._block = min(max(self._block * 4, count), 4096)
+            self._block = min(max(self._block * 4, count), _AHEAD_EACH, _AHEAD_IN_ALL // len(self._generators))
             pairs = (max(missing, self._block // count * count) + 1) // 2
             fresh: np.ndarray = self._raw(pairs).view(np.uint32)
             self._ahead = np.concatenate([self._ahead, fresh], 1) if self._ahead.size else fresh

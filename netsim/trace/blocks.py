@@ -38,7 +38,9 @@ def gather_block(episode: int, pieces: list[Slots], parts: list[str], types: dic
 
     running = episodes_first([piece.running for piece in pieces], np.dtype(bool))
     rows = {name: episodes_first([piece.rows[name] for piece in pieces], types[name]) for name in pieces[0].rows}
-    flat: list[Any] = list(chain.from_iterable(chain.from_iterable(by_slot)))  # zip would make an iterator for each message
+    flat: list[Any] = list(
+        chain.from_iterable(chain.from_iterable(by_slot))
+    )  # zip would make an iterator for each message
     masks = flat[5::6]
     kind, sender, receiver, sent_ns, arrival_ns = (np.fromiter(flat[at::6], np.int64, len(masks)) for at in range(5))
     step = np.repeat(np.arange(len(by_slot)), list(map(len, by_slot)))

@@ -75,7 +75,7 @@ def rzf_beams(channels: Array, power_w: Array, alpha: float) -> Array:
     size = at_least(root((direction * beam).sum(1).real), TINY).reshape(streams, 1, -1, subchannels)
     amplitude = root(power_w).reshape(-1, streams, power_w.shape[-1]).swapaxes(0, 1)[:, None]
     beam = beam.reshape(streams, antennas, -1, subchannels) * cast(amplitude / size, beam.dtype)
-    return beam.swapaxes(1, 2).swapaxes(0, 1).reshape(*lead, streams, antennas, subchannels)
+    return beam.swapaxes(1, 2).swapaxes(0, 1).flatten().reshape(*lead, streams, antennas, subchannels)
 
 
 @cache

@@ -10,6 +10,7 @@ from netsim_agents.guards.protection import HEADROOM
 from netsim_agents.rules.blocks import Blocks, level_table_w
 
 TRIES = 8
+_AT_ONCE = 12_000  # words: while few episodes are left, several tries cost no more than one
 
 
 def _in_full(values: ArrayLike, subchannels: int) -> np.ndarray:
@@ -75,25 +76,33 @@ class Lottery:
         """Users and powers, [B, S, D], and the episodes in which no try kept protection."""
         episodes, count, _, subchannels = blocks.gain.shape
         words, gain = words.reshape(episodes, *self.shape), np.ascontiguousarray(unrepeated(blocks.gain, -1))
-        user, power_w = (
-            np.full((episodes, count, subchannels), -1),
-            np.zeros((episodes, count, subchannels), self._levels_w.dtype),
-        )
-        pending, rows = np.arange(episodes), as_slice(self._stations)
-        for attempt in range(TRIES):
-            drawn = words[:, attempt][pending]
-            chosen = self._tickets.deal(drawn)
-            level = ((drawn[..., :subchannels] & 0xFFF) * self._level_count >> 12) + self._first_level
-            sent_w = self._levels_w.take(level) * (chosen >= 0)
+        user = np.full((episodes, count, subchannels), -1)
+        power_w = np.zeros(user.shape, self._levels_w.dtype)
+        pending, rows, tried = np.arange(episodes), as_slice(self._stations), 0
+        while pending.size and tried < TRIES:
+            tries = min(max(_AT_ONCE // (pending.size * words[0, 0].size), 1), TRIES - tried)
+            drawn = words[pending, tried : tried + tries].reshape(-1, *self.shape[1:])
+            chosen, sent_w, passed = self._attempt(blocks, gain, pending.repeat(tries), drawn)
+            if tries > 1:  # each episode's first try that passes, or else its last
+                each = passed.reshape(-1, tries)
+                first = np.where(each.any(1), each.argmax(1), tries - 1) + np.arange(0, passed.size, tries)
+                chosen, sent_w, passed = chosen[first], sent_w[first], passed[first]
             place = pending if isinstance(rows, slice) else pending[:, None], rows
             user[place], power_w[place] = chosen, sent_w
-            passed = self._check(blocks, gain, pending, chosen, sent_w)
-            for row in self._budgeted:  # the station would cut such a draw, and with it a primary user's margin
-                passed &= sent_w[:, row].sum(1) <= self._guard.network.stations.max_power_w[self._stations[row]]
-            pending = pending[~passed]
-            if not pending.size:
-                break
+            pending, tried = pending[~passed], tried + tries
         return user, power_w, pending
+
+    def _attempt(
+        self, blocks: Blocks, gain: np.ndarray, episodes: np.ndarray, words: np.ndarray
+    ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+        """One try for each of `episodes`: users and powers, [B, X, D], and whether they will do."""
+        user = self._tickets.deal(words)
+        level = ((words[..., : user.shape[-1]] & 0xFFF) * self._level_count >> 12) + self._first_level
+        sent_w = self._levels_w.take(level) * (user >= 0)
+        passed = self._check(blocks, gain, episodes, user, sent_w)
+        for row in self._budgeted:  # the station would cut such a draw, and with it a primary user's margin
+            passed &= sent_w[:, row].sum(1) <= self._guard.network.stations.max_power_w[self._stations[row]]
+        return user, sent_w, passed
 
 
 class _Check:
@@ -114,10 +123,13 @@ class _Check:
         broken = np.zeros(len(episodes), bool)
         for row in self._primary:
             # Only the subchannels that carry a primary user matter.
-            place, block = np.nonzero(user[:, row] >= 0)
+            carrying = np.flatnonzero(user[:, row] >= 0)
+            place = carrying // subchannels
+            block = carrying - place * subchannels
             episode, first = episodes.take(place), place * user[0].size + block
             holder = user.ravel()[row * subchannels :].take(first)
-            at = (episode * (count * users) + holder) * width + block * (width > 1)
+            at = episode * (count * users) + holder
+            at = at * width + block if width > 1 else at
             heard_w = [
                 gain.ravel()[station * users * width :].take(at) * power_w.ravel()[x * subchannels :].take(first)
                 for x, station in enumerate(self._stations.tolist())
