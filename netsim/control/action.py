@@ -74,9 +74,13 @@ class ActionCheck:
         if name == "schedule":
             if not every((value >= -1) & (value < self._users)):
                 raise RunError(f"schedule holds an index outside -1 to {self._users - 1}")
-        elif (
-            not (np.vdot(flat := value.ravel("K"), flat).real if is_numpy(value) else abs2(value + 0j).sum())
-            < _LARGEST**2
-        ):
+        elif not _squared_size(value) < _LARGEST**2:
             raise RunError(f"{name} holds NaN, infinity or a value past {_LARGEST:g}")
         return value
+
+
+def _squared_size(value: Array) -> float:
+    if is_numpy(value):
+        flat = value.ravel("K")
+        return np.vdot(flat, flat).item().real
+    return abs2(value + 0j).sum().item()

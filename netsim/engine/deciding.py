@@ -14,7 +14,7 @@ from netsim.control.assignment import Assignment
 from netsim.control.controller import label_of
 from netsim.engine.clock import Phase, Process, SlotClock
 from netsim.engine.devices import Device
-from netsim.engine.messages import Link, Message
+from netsim.engine.messages import Link, Post
 from netsim.errors import InputError, RunError
 from netsim.network import Network
 from netsim.physics.arrays import Array, read_only, stack
@@ -36,20 +36,15 @@ class Remote(Controller):
 class Switchboard:
     """Carries commands to devices, and remembers the newest one issued to each."""
 
-    def __init__(self, clock: SlotClock, network: Network, seeds: Seeds, device: Any, log: list[Message]) -> None:
+    def __init__(self, post: Post, network: Network, seeds: Seeds, device: Any) -> None:
         self.issued = initial_action(network, seeds.lead, device)
         self.devices: dict[str, dict[int, Device]] = {part: {} for part in PARTS}
-        self._clock, self._episodes = clock, (slice(None),) * len(seeds.lead)
+        self._clock, self._episodes = post.clock, (slice(None),) * len(seeds.lead)
         scenario, shapes = network.scenario, network.command_shapes()
         self._latency_ns = {part: to_ns(scenario.part(part).latency_s) for part in PARTS}
         self._links = {
             part: Link(
-                clock,
-                part,
-                scenario.delivery(part),
-                shapes[FIELDS[part][0]][0],
-                seeds.draws(Purpose.LOSS, 1 + turn),
-                log,
+                post, part, scenario.delivery(part), shapes[FIELDS[part][0]][0], seeds.draws(Purpose.LOSS, 1 + turn)
             )
             for turn, part in enumerate(PARTS)
         }

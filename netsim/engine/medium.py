@@ -14,7 +14,20 @@ from netsim.engine.queues import Queues
 from netsim.network import Channel, Network
 from netsim.network.crowd import Crowd, crowds
 from netsim.network.fading import Air, Fading
-from netsim.physics.arrays import Array, abs2, cast, dot, like, namespace, put, read_only, stack, take, where
+from netsim.physics.arrays import (
+    Array,
+    abs2,
+    cast,
+    dot,
+    like,
+    namespace,
+    over_slots,
+    put,
+    read_only,
+    stack,
+    take,
+    where,
+)
 from netsim.physics.beams import matched_beam
 from netsim.scenario.draws import Purpose, Seeds
 
@@ -45,6 +58,8 @@ class Medium:
         # A velocity fixes a UAV's next position, but not the one after.
         taps = math.prod(seeds.lead) * network.propagation.tap_amplitude.size
         self._ahead = max(1, min(2 if uavs else _AHEAD_SLOTS, _AHEAD_TAPS // taps))
+        steps = np.arange(self._ahead).reshape(-1, *(1,) * len(seeds.lead), 1, 1)
+        self._ahead_s = put(steps * network.scenario.time.slot_s, device)
         self._error_draws = seeds.draws(Purpose.CSI_ERROR)
         self._measured: tuple[int, Reports] | None = None
         self._silence_w = self._zeros(len(network.users), network.subchannels, dtype=network.propagation.real)
@@ -85,11 +100,9 @@ class Medium:
     def _look_ahead(self, slots: int) -> Iterator[tuple[Crowd, Array, Air]]:
         """The channel of this slot and the next few, which no command can change any more, in one pass."""
         coming = list(islice(self._crowds, slots))
-        users_m = read_only(put(np.array([crowd.position_m for crowd in coming]), self._device))
-        steps_s = like(
-            np.arange(slots).reshape(-1, *(1,) * self.uavs_m.ndim) * self._network.scenario.time.slot_s, users_m
-        )
-        return zip(coming, users_m, self._fading.next(self.uavs_m + self.uavs_mps * steps_s, users_m), strict=True)
+        users_m = read_only(put(over_slots([crowd.position_m for crowd in coming]), self._device))
+        uavs_m = self.uavs_m + self.uavs_mps * self._ahead_s[:slots]
+        return zip(coming, users_m, self._fading.next(uavs_m, users_m), strict=True)
 
     def measurement(self) -> Reports:
         """What every user measures in this slot, worked out once for all of them."""

@@ -19,22 +19,39 @@ EVERYONE = -1
 Message = tuple[int, int, int, int, int, np.ndarray | None]
 
 
+class Post:
+    """Delivers messages at their times, and keeps the `log` of all that were sent."""
+
+    def __init__(self, clock: SlotClock) -> None:
+        self.clock = clock
+        self.log: list[Message] = []
+        self._due_ns, self._event = -1, clock.env.event()
+        self._parcels: list[tuple] = []
+        clock.on_slot.append(self._log_slot)
+
+    def _log_slot(self) -> None:
+        self.log.append((0, EVERYONE, EVERYONE, self.clock.start_ns, self.clock.start_ns, None))
+
+    def deliver_at(self, due_ns: int, parcel: tuple) -> None:
+        """Call the first item of `parcel` with the other three. Parcels that arrive together share one event."""
+        if self._due_ns != due_ns or self._event.callbacks is None:
+            self._due_ns, self._parcels = due_ns, []
+            self._event = Moment(self.clock.env, due_ns - self.clock.start_ns, Phase.DELIVER, self._parcels)
+            self._event.callbacks.append(_deliver_all)
+        self._parcels.append(parcel)
+
+
 class Link:
     """Carries one kind of message for `count` users or devices. Each has its luck in every slot, used or not."""
 
-    def __init__(
-        self, clock: SlotClock, kind: str, delivery: Delivery, count: int, draws: Draws, log: list[Message]
-    ) -> None:
-        self._clock, self._kind, self._delivery, self._log = clock, KINDS.index(kind), delivery, log
+    def __init__(self, post: Post, kind: str, delivery: Delivery, count: int, draws: Draws) -> None:
+        self._post, self._kind, self._delivery = post, KINDS.index(kind), delivery
         self._count, self._draws = count, draws
         self._delay_ns = to_ns(delivery.delay_s)
         self._arrives: np.ndarray | None = None
         self._jitter_ns = [0] * count
-        self._due_ns = -1
-        self._together: list[tuple] = []
-        self._delivery_event: Any = None
         if delivery.loss or delivery.jitter_s:
-            clock.on_slot.append(self._draw)
+            post.clock.on_slot.append(self._draw)
 
     def _draw(self) -> None:
         luck = self._draws.uniform(2, self._count)
@@ -58,18 +75,12 @@ class Link:
         The message leaves `wait_ns` after the slot's start, and takes effect `busy_ns` after it arrives.
         """
         arrives = None if self._arrives is None else self._arrives[..., index]
-        now_ns = self._clock.start_ns
-        sent_ns = now_ns + wait_ns
+        post = self._post
+        sent_ns = post.clock.start_ns + wait_ns
         arrival_ns = sent_ns + self._delay_ns + self._jitter_ns[index]
-        self._log.append((self._kind, sender, receiver, sent_ns, arrival_ns, arrives))
-        if arrives is not None and not arrives.any():
-            return
-        # Messages that arrive together share one event.
-        if self._due_ns != arrival_ns + busy_ns or self._delivery_event.callbacks is None:
-            self._due_ns, self._together = arrival_ns + busy_ns, []
-            self._delivery_event = Moment(self._clock.env, self._due_ns - now_ns, Phase.DELIVER, self._together)
-            self._delivery_event.callbacks.append(_deliver_all)
-        self._together.append((deliver, index, content, arrives))
+        post.log.append((self._kind, sender, receiver, sent_ns, arrival_ns, arrives))
+        if arrives is None or arrives.any():
+            post.deliver_at(arrival_ns + busy_ns, (deliver, index, content, arrives))
 
 
 def _deliver_all(event: Any) -> None:

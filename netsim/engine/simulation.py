@@ -14,7 +14,7 @@ from netsim.engine.deciding import Switchboard, deciders
 from netsim.engine.devices import CommandedStation, IrsController, Uav
 from netsim.engine.ledger import Ledger, Recorder, Sent
 from netsim.engine.medium import MatchedStation, Medium
-from netsim.engine.messages import EVERYONE, Link, Message
+from netsim.engine.messages import Link, Post
 from netsim.engine.reporting import Inbox, user_process
 from netsim.errors import InputError, RunError
 from netsim.network import Network
@@ -44,9 +44,8 @@ class Simulation:
         self.network = network
         self.env = simpy.Environment()
         self._clock = clock = SlotClock(self.env, scenario.time)
-        self._log: list[Message] = []
-        clock.on_slot.append(self._log_slot)
-        self._board = board = Switchboard(clock, network, seeds, device, self._log)
+        self._post = post = Post(clock)
+        self._board = board = Switchboard(post, network, seeds, device)
 
         def idle(part: str, index: int) -> tuple[Array, ...]:
             return board.rows(vars(board.issued), part, index)
@@ -64,7 +63,7 @@ class Simulation:
         board.devices["radio"] = {s: one for s, one in enumerate(self._stations) if isinstance(one, CommandedStation)}
 
         self._inbox = Inbox(clock, network, lead, device)
-        uplink = Link(clock, "report", scenario.csi, len(network.users), seeds.draws(Purpose.LOSS), self._log)
+        uplink = Link(post, "report", scenario.csi, len(network.users), seeds.draws(Purpose.LOSS))
         for user in range(len(network.users)):
             self.env.process(
                 user_process(clock, user, scenario.time.every(scenario.csi.period_s), self._medium, uplink, self._inbox)
@@ -82,10 +81,6 @@ class Simulation:
         self._paused, self._answer = self.env.event(), self.env.event()
         self.finished = False
         self.env.process(self._transmit(slots or network.slots))
-
-    def _log_slot(self) -> None:
-        now_ns = self._clock.start_ns
-        self._log.append((0, EVERYONE, EVERYONE, now_ns, now_ns, None))
 
     def run(self) -> dict[str, Array]:
         """Run to the end, and give the summary."""
@@ -127,10 +122,8 @@ class Simulation:
     def _transmit(self, slots: int) -> Process:
         while not self.finished:
             index = yield self._clock.until(Phase.TRANSMIT)
-            self._enter(
-                Sent(index, self._rows(), [one.state for one in self._stations], self._board.issued, self._log[:])
-            )
-            self._log.clear()
+            messages, self._post.log = self._post.log, []
+            self._enter(Sent(index, self._rows(), [one.state for one in self._stations], self._board.issued, messages))
             self.finished = index + 1 == slots or not self._ledger.running
         self._paused.succeed(None)
 

@@ -1,9 +1,7 @@
 """Slots gathered into arrays that are ready to write."""
 
 from dataclasses import dataclass
-from functools import reduce
 from itertools import chain
-from operator import or_
 from typing import Any
 
 import numpy as np
@@ -38,9 +36,7 @@ def gather_block(episode: int, pieces: list[Slots], parts: list[str], types: dic
 
     running = episodes_first([piece.running for piece in pieces], np.dtype(bool))
     rows = {name: episodes_first([piece.rows[name] for piece in pieces], types[name]) for name in pieces[0].rows}
-    flat: list[Any] = list(
-        chain.from_iterable(chain.from_iterable(by_slot))
-    )  # zip would make an iterator for each message
+    flat: list[Any] = list(chain.from_iterable(chain.from_iterable(by_slot)))  # quicker than zip
     masks = flat[5::6]
     kind, sender, receiver, sent_ns, arrival_ns = (np.fromiter(flat[at::6], np.int64, len(masks)) for at in range(5))
     step = np.repeat(np.arange(len(by_slot)), list(map(len, by_slot)))
@@ -75,8 +71,12 @@ def _issued(piece: Slots, name: str) -> np.ndarray:
 
 def _unequal(piece: Slots, names: tuple[str, ...]) -> np.ndarray:
     """[n, ..., X]: for each device, whether any of these fields was applied otherwise than it was issued."""
-    unequal = [_issued(piece, name) != piece.rows[APPLIED[name]] for name in names]
-    return reduce(or_, (values.any(tuple(range(piece.running.ndim + 1, values.ndim))) for values in unequal))
+    unequal = np.zeros(piece.rows[APPLIED[names[0]]].shape[: piece.running.ndim + 1], bool)
+    for name in names:
+        issued, applied = _issued(piece, name), piece.rows[APPLIED[name]]
+        if not np.may_share_memory(issued, applied):  # else the device holds the very array that was issued
+            unequal |= (issued != applied).any(tuple(range(unequal.ndim, applied.ndim)))
+    return unequal
 
 
 def joined(blocks: list[Block]) -> list[Block]:

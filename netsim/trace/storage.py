@@ -14,7 +14,7 @@ from h5py import h5a, h5d, h5ds, h5p, h5s, h5t
 
 from netsim.trace.format import AXES, FIELDS, Field
 
-_CHUNK_BYTES = 2**16
+_CHUNK_BYTES = 2**18
 _CHUNK_MESSAGES = 2048
 
 

@@ -19,7 +19,7 @@ from netsim.trace.format import FIELDS, draws_checksum
 from netsim.trace.storage import Storage
 
 FLUSH_S = 1.0
-_BLOCK_BYTES = 16 * 2**20
+_BLOCK_BYTES = 32 * 2**20
 _ABANDONED: list[Storage | None] = []  # held, so that collecting them does not close them
 
 

@@ -10,6 +10,7 @@ from netsim.physics.arrays import (
     at_least,
     at_most,
     cast,
+    every,
     gather,
     like,
     namespace,
@@ -176,4 +177,4 @@ class Protection:
             for s in self._levelled:
                 rows[s] = rows[s] * level_scale(power_w[..., s, :, :], self.network.stations.levels_w[s])
             scale = stack(rows, -3)
-        return where(scale > 0, schedule, -1), beams * root(scale)[..., None]
+        return schedule if every(scale > 0) else where(scale > 0, schedule, -1), beams * root(scale)[..., None]

@@ -96,8 +96,14 @@ def _directions(channels: Array, alpha: float) -> Array:
     for antenna in range(1, antennas):
         gram += channels[:, None, antenna] * conjugate[:, antenna]
     ridge = gram.reshape(count * count, -1)[:: count + 1].real * _LOADING + alpha  # only the pivots need it
-    table = join([gram, channels], 1)
     for row in range(count):
-        factor = table[:, 0] * (others[row] / (table[row, 0].real + ridge[row]))
-        table = table[:, 1:] - factor[:, None] * table[row, 1:]
-    return table
+        factor = (gram[:, 0] * (others[row] / (-ridge[row] - gram[row, 0].real)))[:, None]
+        gram, channels = _with_multiple(gram[:, 1:], factor, row), _with_multiple(channels, factor, row)
+    return channels
+
+
+def _with_multiple(rows: Array, factor: Array, row: int) -> Array:
+    """Every row, with its multiple of one of them added."""
+    total = factor * rows[row]
+    total += rows  # in place, so that less falls out of the cache
+    return total
