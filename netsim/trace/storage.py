@@ -14,7 +14,7 @@ from h5py import h5a, h5d, h5ds, h5p, h5s, h5t
 
 from netsim.trace.format import AXES, FIELDS, Field
 
-_CHUNK_BYTES = 2**18
+_CHUNK_BYTES, _SHARED_CHUNK_BYTES = 2**18, 2**16  # of one episode, and of several short ones
 _CHUNK_MESSAGES = 2048
 
 
@@ -89,6 +89,6 @@ def _chunks(axes: str, sizes: dict[str, int], itemsize: int) -> tuple[int, ...] 
     if not axes.startswith("ET"):
         return {"M": (_CHUNK_MESSAGES,), "E": (min(sizes["E"], 512),)}.get(axes)
     episodes, slots, *row = (sizes[axis] for axis in axes)
-    rows = max(1, _CHUNK_BYTES // (math.prod(row) * itemsize))
-    part = math.ceil(slots / math.ceil(slots / rows))  # equal parts, so that the last wastes little
-    return min(episodes, max(1, rows // slots)), part, *row
+    row_bytes = math.prod(row) * itemsize
+    parts = math.ceil(slots / max(1, _CHUNK_BYTES // row_bytes))  # equal ones, so that the last wastes little
+    return min(episodes, max(1, _SHARED_CHUNK_BYTES // (slots * row_bytes))), math.ceil(slots / parts), *row
