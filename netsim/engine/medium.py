@@ -170,12 +170,12 @@ class MatchedStation:
         self._response = (self.holds[self._members, None, :] * network.propagation.response).reshape(-1, len(user))
         self._power_w = float(network.stations.max_power_w[index]) / len(user)
         medium.self_run.append(self)
-        clock.env.process(self._run(clock, medium, slice(index * network.antennas, (index + 1) * network.antennas)))
+        clock.env.process(self._run(clock, medium, index * network.antennas + np.arange(network.antennas)))
 
-    def _run(self, clock: SlotClock, medium: Medium, ports: slice) -> Process:
+    def _run(self, clock: SlotClock, medium: Medium, ports: np.ndarray) -> Process:
         while True:
             yield clock.until(Phase.SELF_RUN)
-            self.state = medium.air.channel.taps[..., ports], medium.active
+            self.state = take(medium.air.channel.taps, ports, -1), medium.active  # a view would keep all taps alive
 
     def transmission(self, taps: Array, active: Array) -> tuple[Array, Array]:
         """Its schedule [..., D, L] and beams [..., D, L, A]."""

@@ -10,7 +10,7 @@ from netsim_agents.guards.protection import HEADROOM
 from netsim_agents.rules.blocks import Blocks, level_table_w
 
 TRIES = 8
-_AT_ONCE = 12_000  # words: while few episodes are left, several tries cost no more than one
+_AT_ONCE = 24_000  # words: while few episodes are left, several tries cost no more than one
 
 
 def _in_full(values: ArrayLike, subchannels: int) -> np.ndarray:
