@@ -104,8 +104,8 @@ class Beaming:
             used, row = row >= 0, at_least(row, 0)
             channel = pick(channels, row)
             if earlier.users:  # stay off subchannels where the others would lose more than this station wins
-                leak_w = abs2(dot(mean, limited_beam(channel, victim, power_w, known_w)[..., None, :, :]))
-                used = used & (pick(rate[..., None], row)[..., 0] > earlier.loss(leak_w, din_w))
+                lost = earlier.loss(mean, limited_beam(channel, victim, power_w, known_w), din_w)
+                used = used & (pick(rate[..., None], row)[..., 0] > lost)
             share_w = total_w / at_least(cast(used, limit_w.dtype).sum(-1), 1.0)[..., None]
             power_w, known_w = within_margin(share_w, limit_w, spread)
             beam = limited_beam(channel, victim, power_w * used, known_w)
@@ -154,9 +154,9 @@ class _Earlier:
             self._signals_w.append(gather(heard_w, self.users[-1][..., None, :], -2)[..., 0, :] * (user >= 0))
         return din_w + heard_w * ~own
 
-    def loss(self, leak_w: Array, din_w: Array) -> Array:
-        """[..., D]: the spectral efficiency that they would lose to this further interference [..., U, D]."""
+    def loss(self, channels: Array, beam: Array, din_w: Array) -> Array:
+        """The spectral efficiency that they would lose to one more beam: [..., U, D, A], [..., D, A] -> [..., D]."""
         users, signal_w = stack(self.users, -2), stack(self._signals_w, -2)
         before_w = gather(din_w, users, -2)
-        after_w = before_w + gather(leak_w, users, -2)
+        after_w = before_w + abs2(dot(gather(channels, users[..., None], -3), beam[..., None, :, :]))
         return (spectral_efficiency(signal_w / before_w) - spectral_efficiency(signal_w / after_w)).sum(-2)
