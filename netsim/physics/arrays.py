@@ -75,6 +75,7 @@ def where(condition: Array, x: Array, y: Array) -> Array:
 
 
 def every(condition: Array) -> bool:
+    """Whether all of some booleans are true."""
     if type(condition) is np.ndarray:
         return 0 not in condition.ravel("K").tobytes()  # a tenth of the overhead of all()
     return bool(condition if isinstance(condition, _TRUTHS) else condition.all())
@@ -174,11 +175,7 @@ def join(arrays: Sequence[Array], axis: int) -> Array:
 def over_slots(values: Sequence[Array]) -> Array:
     """Stack along a new first axis."""
     first = values[0]
-    if (
-        isinstance(first, np.ndarray | np.generic)
-        and len(values) > 1
-        and (first.size < 256 or first.flags.c_contiguous)
-    ):
+    if is_numpy(first) and len(values) > 1 and (first.size < 256 or first.flags.c_contiguous):
         return np.array(values)  # quicker, but it would not keep another memory order
     return join([value[None] for value in values], 0)
 

@@ -146,3 +146,18 @@ def test_a_model_that_returns_where_it_should_yield_is_told_so():
     Path("bad.py").write_text("class Bad:\n    def positions_m(self, users):\n        return users.start_m\n")
     with pytest.raises(netsim.RunError, match="positions_m must yield"):
         play(one_link(), None, {"users.ue.mobility": "bad.py:Bad"})
+
+
+def test_a_model_may_yield_one_array_again_and_again():
+    steps = "        while True:\n            users.start_m[..., 0] += 1\n            yield users.start_m\n"
+    Path("east.py").write_text(f"class East:\n    def positions_m(self, users):\n{steps}")
+    run = play(one_link(), None, {"users.ue.mobility": "east.py:East"})
+    assert run["users/position_m"][0, :, 0, 0].tolist() == [100, 101, 102, 103, 104, 105]
+
+
+def test_users_who_stand_have_the_channel_of_users_who_walk_at_no_speed():
+    standing, walking = (
+        play("mu-miso", None, {"time.duration_s": 0.03, "users.ue.mobility": mobility}, batch=2)["radio/sinr"]
+        for mobility in ({"model": "static"}, {"model": "random-walk", "max_speed_mps": 0})
+    )
+    np.testing.assert_array_equal(standing, walking)

@@ -60,14 +60,16 @@ def test_arc_angle_inverts_the_chord_ratio():
     assert arc_angle_rad(np.sin(angles_rad) / angles_rad) == pytest.approx(angles_rad, abs=0.02)
 
 
-def test_link_powers_match_a_loop_over_every_pair():
+@pytest.mark.parametrize("allocations", [1, 5])
+@pytest.mark.parametrize("fades", [1, 5])
+def test_link_powers_match_a_loop_over_every_pair(fades, allocations):
     rng = np.random.default_rng(2)
     stations, users, subchannels, layers, antennas = 3, 7, 5, 2, 4
-    channels, beams = (
-        gaussian(rng, stations, users, subchannels, antennas),
-        gaussian(rng, stations, subchannels, layers, antennas),
+    channels = np.broadcast_to(
+        gaussian(rng, stations, users, fades, antennas), (stations, users, subchannels, antennas)
     )
-    schedule = rng.integers(0, users, (stations, subchannels, layers))
+    beams = gaussian(rng, stations, subchannels, layers, antennas)
+    schedule = np.broadcast_to(rng.integers(0, users, (stations, allocations, layers)), beams.shape[:-1])
     signal_w, others_w = link_powers_w(channels, schedule, beams)
     for s, d, layer in np.ndindex(schedule.shape):
         heard_w = {
