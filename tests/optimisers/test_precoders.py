@@ -192,3 +192,18 @@ def test_they_say_why_they_do_not_fit(cli, scenario, controller, reason):
     outcome = cli("run", scenario, "-c", controller)
     assert outcome.status == 2
     assert reason in outcome.err
+
+
+@BOTH
+@pytest.mark.parametrize("layers", [1, 2])
+def test_a_strong_user_with_a_short_queue_leaves_room_for_weak_ones(name, layers):
+    users = {"positions_m": [[0, 30], [0, 60], [90, 0], [-120, 0]], "count": None, "area_m": None, "noise_dbm": -40}
+    settings = {
+        "time.duration_s": 0.02,
+        "stations.bs.layers": layers,
+        "channels.ground_ground.path_loss.exponent": 3,
+        "users.ue": users | {"traffic": {"model": "poisson", "rate_bps": 2e6}, "queue": {"packet_bits": 500}},
+    }
+    run = play("mu-miso", name, settings)
+    np.testing.assert_allclose(run["traffic/delivered_bits"], run["traffic/queue_bits"], atol=500)
+    assert run["traffic/delivered_bits"].mean((0, 1)) == pytest.approx(2000, rel=0.25)

@@ -1,5 +1,6 @@
 """What `rzf` and `wmmse` share: one slot's problem, and the choice of users for each subchannel."""
 
+import math
 from dataclasses import dataclass
 
 import numpy as np
@@ -9,6 +10,7 @@ from netsim.physics.arrays import TINY, Array, abs2, as_slice, at_least, cast, g
 from netsim.physics.signal import received_w
 from netsim_agents.guards import Outlook, Protection
 from netsim_agents.guards.serving import serve_primaries, silence
+from netsim_agents.rules.quotas import needs, within_quotas
 
 
 @dataclass(frozen=True)
@@ -84,6 +86,7 @@ class Cell:
         self._subchannel_w = self.power_w / network.subchannels
         self._weight = network.users.weight[self.members, None].astype(network.propagation.real)
         self._room = np.minimum(network.users.max_subchannels[self.members], network.subchannels)
+        self._queued = network.users.queued[self.members].any()
         self._limited = bool((self._room < network.subchannels).any())
         self._mine = as_slice(self.members)
 
@@ -106,14 +109,15 @@ class Cell:
             share = weight / at_least(weight.sum(-2)[..., None], TINY) * self._subchannel_w
         else:
             scaled = channels * root(self._subchannel_w / self.streams / din_w)[..., None, :]
-            place = like(self._select(to_numpy(scaled), to_numpy(active), victims), channels)
+            need = needs(obs, self.members) * math.log(2)  # in nats
+            place = like(self._select(to_numpy(scaled), to_numpy(active), need, victims), channels)
             user, index = like(np.append(self.members, -1), place)[place], at_least(place, 0)
             channels, din_w = gather(channels, index[..., None, :], -3), gather(din_w, index, -2)
             weight = like(self._weight[:, 0], channels)[index] * (place >= 0)
             share = weight / at_least(weight.sum((-2, -1))[..., None, None], TINY) * self.power_w
         return user, share, channels * cast(root(share / din_w), din_w.dtype)[..., None, :], victims
 
-    def _select(self, channels: np.ndarray, active: np.ndarray, victims: Array | None) -> np.ndarray:
+    def _select(self, channels: np.ndarray, active: np.ndarray, need: np.ndarray, victims: Array | None) -> np.ndarray:
         """[..., K, D], places among the members or -1: each stream goes to whom the earlier ones leave most rate."""
         count = len(self.members)
         rows = channels if victims is None else np.concatenate([channels, to_numpy(victims)], -3)
@@ -122,12 +126,18 @@ class Cell:
         rows, free = rows[..., :count, :, :], np.broadcast_to(active, channels[..., 0, :].shape)
         room, places = np.broadcast_to(self._room, active.shape[:-1]), []
         for stream in range(self.streams):
-            score = self._weight * np.log1p(abs2(rows).sum(-2)) * free
-            place = _matched(score, room) if self._limited else np.where(score.max(-2) > 0, score.argmax(-2), -1)
+            rate = np.log1p(abs2(rows).sum(-2))
+            score = self._weight * rate * free
+            if self._queued:
+                place = within_quotas(score, rate, need, room)
+            elif self._limited:
+                place = _matched(score, room)
+            else:
+                place = np.where(score.max(-2) > 0, score.argmax(-2), -1)
             places.append(place)
             if stream + 1 < self.streams:
                 taken = place[..., None, :] == np.arange(count)[:, None]
-                free, room = free & ~taken, room - taken.sum(-1)
+                free, room, need = free & ~taken, room - taken.sum(-1), need - (rate * taken).sum(-1)
                 rows = _whitened(rows, (rows * taken[..., None, :]).sum(-3, keepdims=True))
         return np.stack(places, -2)
 

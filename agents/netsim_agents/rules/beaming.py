@@ -22,8 +22,7 @@ from netsim.physics.arrays import (
 from netsim.physics.beams import limited_beam, limited_gain_w
 from netsim.physics.signal import spectral_efficiency
 from netsim_agents.guards import Outlook, Protection
-
-_SPARE = 1.2  # a queue is offered this much more than it needs, since the rate is only a forecast
+from netsim_agents.rules.quotas import needs, within_quotas
 
 
 def with_station(schedule: Array, beams: Array, station: int, user: Array, beam: Array) -> tuple[Array, Array]:
@@ -71,8 +70,6 @@ class Beaming:
 
     def __init__(self, guard: Protection, stations: list[int]) -> None:
         self._guard, self._network, self._stations = guard, guard.network, stations
-        scenario = self._network.scenario
-        self._bits_per_use = scenario.spectrum.subchannel_hz * scenario.time.data_fraction * scenario.time.slot_s
         self._noise_w = self._network.users.noise_w.astype(self._network.propagation.real)[:, None]
 
     def __call__(
@@ -122,21 +119,7 @@ class Beaming:
         room = users.max_subchannels[members]
         if not users.queued[members].any() and (room >= rate.shape[-1]).all():
             return np.where(score.max(-2) > 0, score.argmax(-2), -1)
-        # Users keep the best of what they win, up to their queue or their limit, and the rest is offered again.
-        need = to_numpy(obs.users.queue_bits)[..., members] * (_SPARE / self._bits_per_use)
-        rows, order = np.arange(len(members))[:, None], np.argsort(-rate, -1)
-        sorted_rate, chosen = np.take_along_axis(rate, order, -1), np.full(score[..., 0, :].shape, -1)
-        while True:
-            offers = score * ((need > 0) & (room > 0))[..., None] * (chosen < 0)[..., None, :]
-            won = np.take_along_axis((offers.argmax(-2)[..., None, :] == rows) & (offers > 0), order, -1)
-            if not won.any():
-                return chosen
-            gained = sorted_rate * won
-            won &= (gained.cumsum(-1) - gained < need[..., None]) & (won.cumsum(-1) <= room[..., None])
-            need, room = need - (sorted_rate * won).sum(-1), room - won.sum(-1)
-            kept = np.zeros_like(won)
-            np.put_along_axis(kept, order, won, -1)
-            chosen = np.where(kept.any(-2), kept.argmax(-2), chosen)
+        return within_quotas(score, rate, needs(obs, members), room)
 
 
 class _Earlier:
