@@ -24,7 +24,7 @@ def read_yaml(path: Path) -> tuple[dict[str, Any], dict[Key, str]]:
         raise InputError(f"{path}: larger than the limit of {MAX_BYTES:,} bytes")
     data, lines = parse_yaml(content, str(path))
     if not isinstance(data, dict):
-        raise InputError(f"{path}:1: expected keys and values, such as `extends: irs-uav`")
+        raise InputError(f"{path}:1: expected keys and values, one `key: value` a line")
     return data, lines
 
 
@@ -71,6 +71,8 @@ def parse_yaml(content: bytes | str, source: str) -> tuple[Any, dict[Key, str]]:
     try:
         root = yaml.compose(content)
         return None if root is None else plain(root, ()), lines
+    except InputError:  # a ValueError too, but it already names its line
+        raise
     except RecursionError:
         raise InputError(f"{source}: nested deeper than the limit of {MAX_DEPTH} levels") from None
     except YAMLError as error:

@@ -221,3 +221,9 @@ def test_init_does_not_credit_the_paper_with_a_changed_value(cli):
     cli("init", "irs-uav-stale")
     (line,) = (line for line in Path("my-irs-uav-stale.yaml").read_text().splitlines() if line.startswith("time:"))
     assert "paper" not in line
+
+
+def test_a_duplicate_key_s_message_starts_with_its_line():
+    Path("twice.yaml").write_text("extends: crn\nextends: crn\n")
+    with pytest.raises(netsim.InputError, match=r"^\S*twice.yaml:2: extends: duplicate key"):
+        netsim.load_scenario("twice.yaml")
