@@ -16,6 +16,6 @@ if __name__ == "__main__":
     print("| Size | Time a slot | Against the first row | Peak memory |\n|---|---|---|---|")
     first = None
     for size, change in CHANGES.items():
-        speed, memory_mb = in_new_process(BASE | change, "random", 1 if "time" in change else 3)
+        speed, memory_mb = in_new_process(BASE | change, "random", 1 if size == "60,000 slots" else 5)
         first = first or speed
         print(f"| {size} | {1e3 / speed:.2f} ms | {first / speed:.1f} times | {memory_mb:.0f} MB |", flush=True)
