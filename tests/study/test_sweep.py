@@ -9,6 +9,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 from filelock import FileLock
+from support import SMALL
 
 import netsim
 from netsim.cli.main import main
@@ -168,3 +169,13 @@ def test_a_cell_that_fails_under_force_is_retried_and_not_taken_from_the_earlier
         assert again(force=True).failures
     calls()
     assert not again().failures and len(calls()) == 1
+
+
+def test_a_table_too_wide_for_the_terminal_loses_no_digit_or_name(cli, monkeypatch):
+    arguments = ["sweep", "irs-uav", "-c", "greedy", "-c", "random", "--episodes", "2", "-o", "wide"]
+    arguments += ["--vary", "csi.loss=0,0.5", "--vary", "stations.sbs.max_power_dbm=10,20"]
+    arguments += [part for key, value in SMALL.items() for part in ("--set", f"{key}={value}")]
+    roomy = cli(*arguments).out
+    monkeypatch.setenv("COLUMNS", "40")
+    assert "±" in roomy
+    assert cli(*arguments).out.split() == roomy.split()
