@@ -47,7 +47,7 @@ def _root(
 
 def build_app(arguments: list[str]) -> typer.Typer:
     app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False, rich_markup_mode=None)
-    app.callback()(_root)
+    app.callback(context_settings={"help_option_names": ["-h", "--help"]})(_root)
     for name in arguments[:1] if arguments and arguments[0] in COMMANDS else COMMANDS:
         module, function = COMMANDS[name].split(":")
         app.command(name)(getattr(importlib.import_module(f"netsim.cli.{module}"), function))

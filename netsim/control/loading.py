@@ -84,7 +84,7 @@ def construct(target: Any, name: str, options: dict[str, Any]) -> Any:
         return target(**options)
     except InputError:
         raise
-    except Exception as error:
+    except (Exception, SystemExit) as error:
         raise InputError(f"cannot make {name}: {type(error).__name__}: {error}") from error
 
 

@@ -107,7 +107,7 @@ class Decider:
             raise InputError(f"{self._name}: {error}") from None
         except RunError as error:
             raise RunError(f"{when}: {self._name}: {error}") from error
-        except Exception as error:
+        except (Exception, SystemExit) as error:
             raise RunError(f"{when}: {self._name} raised {described(error, method.__self__)}") from error
         finally:
             self.wall_s += time.perf_counter() - start_s

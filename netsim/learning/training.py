@@ -177,7 +177,7 @@ def _blamed(learner: Learner) -> Iterator[None]:
         yield
     except (InputError, RunError, OSError):
         raise
-    except Exception as error:
+    except (Exception, SystemExit) as error:
         raise RunError(f"{type(learner).__name__} failed: {described(error, learner)}") from error
 
 

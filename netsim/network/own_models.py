@@ -53,7 +53,7 @@ class OwnModels:
             raise InputError(f"{name} has no method {method}")
         try:
             return model_class(**(spec.model_extra or {}))
-        except Exception as error:
+        except (Exception, SystemExit) as error:
             raise InputError(f"{name} does not take these keys: {error}") from error
 
 
@@ -67,7 +67,7 @@ def attempt(model: Any, call: Callable[[], Any]) -> Any:
         return call()
     try:
         return call()
-    except Exception as error:
+    except (Exception, SystemExit) as error:
         raise RunError(f"the model {type(model).__name__} raised {described(error, model)}") from error
 
 

@@ -134,3 +134,14 @@ def test_a_scenario_can_guard_a_file_beside_it_and_prints_stay_out_of_the_json(c
     outcome = cli("run", "study/own.yaml", "--json", *SETTINGS)
     assert json.loads(outcome.out)["arrival_error_m"] < 5
     assert "thinking" in outcome.err
+
+
+@pytest.mark.parametrize(
+    ("ending", "status"), [("    def act(self, obs):\n        sys.exit()\n", 1), ("sys.exit()\n", 2)]
+)
+def test_a_controller_that_exits_fails_the_run(cli, ending, status):
+    Path("quits.py").write_text(
+        f"import sys, netsim\nclass Quits(netsim.Controller):\n    controls = ('radio',)\n{ending}"
+    )
+    outcome = cli("run", "crn", "-c", "quits.py:Quits")
+    assert (outcome.status, "SystemExit" in outcome.err) == (status, True)
