@@ -13,7 +13,7 @@ from netsim.scenario.draws import Purpose, Seeds
 from netsim.scenario.models.mobility import Walkers
 from netsim.scenario.nodes import UserGroup
 
-_BLOCK_VALUES = 4096  # positions worked out at a time
+_BLOCK_SLOTS, _BLOCK_VALUES = 64, 4096  # the most slots, and coordinates, worked out at a time
 
 
 class Crowd(NamedTuple):
@@ -49,7 +49,7 @@ def crowds(network: Network, seeds: Seeds) -> Iterator[Crowd]:
 
     first = 0
     while True:
-        slots = max(1, min(_BLOCK_VALUES // position_m.size, network.slots - first))
+        slots = max(1, min(_BLOCK_SLOTS, _BLOCK_VALUES // position_m.size, network.slots - first))
         path_m, present = position_m[None].repeat(slots + 1, 0), np.ones((slots, *shape), bool)
         for span, walk in walks:
             walked_m = over_slots(list(itertools.islice(walk, slots)))

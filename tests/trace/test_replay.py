@@ -1,5 +1,6 @@
 """Writing, inspecting and replaying traces."""
 
+import gc
 import json
 import shutil
 import subprocess
@@ -192,6 +193,7 @@ def test_memory_does_not_grow_with_the_run(monkeypatch):
     monkeypatch.setattr(writer, "_BLOCK_BYTES", 200_000)
 
     def peak_bytes(slots):
+        gc.collect()  # so that both runs start alike, whatever ran before
         tracemalloc.start()
         netsim.run(one_link(), Scripted(("radio",), forgetful), overrides={"time.duration_s": slots})
         peak = tracemalloc.get_traced_memory()[1]
