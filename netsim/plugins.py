@@ -13,6 +13,7 @@ from typing import Any
 
 from netsim.errors import InputError
 
+FAULTS = (Exception, SystemExit)  # of a user's code; a call of exit() must not pass for a finished run
 _PREFIX = "netsim_plugin_"
 
 
@@ -30,7 +31,7 @@ def load_object(reference: str) -> Any:
         raise InputError(f"{source}: no such file")
     try:
         module = _run_file(Path(source).resolve()) if source.endswith(".py") else importlib.import_module(source)
-    except (Exception, SystemExit) as error:
+    except FAULTS as error:
         raise InputError(f"cannot load {source}: {described(error, str(Path(source).resolve()))}") from error
     if not hasattr(module, name):
         own = [key for key, value in vars(module).items() if getattr(value, "__module__", "") == module.__name__]

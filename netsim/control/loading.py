@@ -12,7 +12,7 @@ from typing import Any, TypeAlias
 from netsim.control.controller import Controller
 from netsim.errors import InputError
 from netsim.files import sha256
-from netsim.plugins import load_object
+from netsim.plugins import FAULTS, load_object
 from netsim.scenario import parse_value
 
 ControllerSource: TypeAlias = str | Path | Controller
@@ -84,7 +84,7 @@ def construct(target: Any, name: str, options: dict[str, Any]) -> Any:
         return target(**options)
     except InputError:
         raise
-    except (Exception, SystemExit) as error:
+    except FAULTS as error:
         raise InputError(f"cannot make {name}: {type(error).__name__}: {error}") from error
 
 

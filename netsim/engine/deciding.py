@@ -19,7 +19,7 @@ from netsim.errors import InputError, RunError
 from netsim.network import Network
 from netsim.physics.arrays import Array, read_only, stack
 from netsim.physics.units import to_ns
-from netsim.plugins import described
+from netsim.plugins import FAULTS, described
 from netsim.scenario import PARTS
 from netsim.scenario.draws import Purpose, Seeds
 
@@ -56,9 +56,9 @@ class Switchboard:
 
     def issue(self, sender: int, parts: list[str], setup: Setup, action: Action) -> None:
         """Send the fields that `action` gives for these parts."""
-        fields, slot = vars(self.issued).copy(), self._clock.slot
+        given, fields, slot = vars(action), vars(self.issued).copy(), self._clock.slot
         for part in parts:
-            given, names, link = vars(action), FIELDS[part], self._links[part]
+            names, link = FIELDS[part], self._links[part]
             if given[names[0]] is None:
                 continue
             for name in names:  # merging also copies, so a controller may go on writing to its own arrays
@@ -107,7 +107,7 @@ class Decider:
             raise InputError(f"{self._name}: {error}") from None
         except RunError as error:
             raise RunError(f"{when}: {self._name}: {error}") from error
-        except (Exception, SystemExit) as error:
+        except FAULTS as error:
             raise RunError(f"{when}: {self._name} raised {described(error, method.__self__)}") from error
         finally:
             self.wall_s += time.perf_counter() - start_s

@@ -21,7 +21,7 @@ from netsim.learning.curves import read_curves
 from netsim.learning.learner import Learner, Task
 from netsim.learning.trainer import Status, Trainer
 from netsim.network import Network
-from netsim.plugins import described
+from netsim.plugins import FAULTS, described
 from netsim.scenario import Overrides, ScenarioSource, load_scenario
 from netsim.scenario.vary import Vary, combinations, parse_vary, with_choice
 
@@ -177,7 +177,7 @@ def _blamed(learner: Learner) -> Iterator[None]:
         yield
     except (InputError, RunError, OSError):
         raise
-    except (Exception, SystemExit) as error:
+    except FAULTS as error:
         raise RunError(f"{type(learner).__name__} failed: {described(error, learner)}") from error
 
 

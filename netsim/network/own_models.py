@@ -7,7 +7,7 @@ from pathlib import Path, PureWindowsPath
 from typing import Any
 
 from netsim.errors import InputError, RunError
-from netsim.plugins import described, load_object
+from netsim.plugins import FAULTS, described, load_object
 from netsim.scenario import Scenario
 from netsim.scenario.base import OwnModel
 from netsim.scenario.schema import Key
@@ -53,7 +53,7 @@ class OwnModels:
             raise InputError(f"{name} has no method {method}")
         try:
             return model_class(**(spec.model_extra or {}))
-        except (Exception, SystemExit) as error:
+        except FAULTS as error:
             raise InputError(f"{name} does not take these keys: {error}") from error
 
 
@@ -67,7 +67,7 @@ def attempt(model: Any, call: Callable[[], Any]) -> Any:
         return call()
     try:
         return call()
-    except (Exception, SystemExit) as error:
+    except FAULTS as error:
         raise RunError(f"the model {type(model).__name__} raised {described(error, model)}") from error
 
 

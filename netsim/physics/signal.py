@@ -17,6 +17,7 @@ from netsim.physics.arrays import (
     gather,
     like,
     namespace,
+    read_only,
     scatter_add,
     to_numpy,
     unrepeated,
@@ -35,8 +36,9 @@ def received_w(channels: Array, beams: Array) -> Array:
 
 
 @cache
-def _others(transmissions: int, dtype: str) -> np.ndarray:
-    return (1 - np.eye(transmissions, dtype=dtype))[..., None]
+def off_diagonal(count: int) -> np.ndarray:
+    """[count, count, 1]: 1 for each pair of different transmissions, and 0 for one with itself."""
+    return read_only(1 - np.eye(count, dtype=np.float32)[..., None])
 
 
 def link_powers_w(channels: Array, schedule: Array, beams: Array) -> tuple[Array, Array]:
@@ -56,7 +58,7 @@ def link_powers_w(channels: Array, schedule: Array, beams: Array) -> tuple[Array
     heard_w = abs2(dot(picked, beams.swapaxes(-2, -3)[..., None, :, :, :, :])).reshape(*lead, count, count, subchannels)
     own = np.arange(count)
     signal_w = heard_w[..., own, own, :].reshape(*lead, stations, layers, subchannels)
-    others_w = heard_w * like(_others(count, "float32"), heard_w)
+    others_w = heard_w * like(off_diagonal(count), heard_w)
     others_w = others_w.reshape(*lead, stations, layers, stations, layers, subchannels)
     by_source_w = others_w[..., 0, :] if layers == 1 else others_w.sum(-2)
     return signal_w.swapaxes(-1, -2), by_source_w.swapaxes(-2, -3).swapaxes(-3, -4).swapaxes(-1, -2)

@@ -12,7 +12,7 @@ from pathlib import Path
 from typing import Any, Self, TypeVar
 
 from netsim.errors import InputError, RunError
-from netsim.plugins import own_neighbours
+from netsim.plugins import FAULTS, own_neighbours
 
 T = TypeVar("T")
 _ONE_THREAD = dict.fromkeys(
@@ -88,7 +88,7 @@ def serve() -> None:
         try:
             with own_neighbours():
                 reply = False, function(*arguments)
-        except (Exception, SystemExit) as error:
+        except FAULTS as error:
             if os.environ.get("NETSIM_TRACEBACK"):
                 traceback.print_exc()
             text = str(error) if isinstance(error, InputError | RunError) else f"{type(error).__name__}: {error}"

@@ -123,7 +123,8 @@ class TraceWriter:
         self._write_by_episode(self._by_episode.keys() - {"episodes/finished"})
         storage.file.flush()
         if blocks:
-            storage.write("slots_done", self._done[blocks[0].episode : span.stop], blocks[0].episode)
+            first, end = blocks[0].episode, blocks[-1].episode + len(blocks[-1].running)
+            storage.write("slots_done", self._done[first:end], first)
             storage.write("events/count", count)
         self._write_by_episode(self._by_episode.keys() & {"episodes/finished"})
         storage.file.flush()

@@ -177,4 +177,5 @@ class Protection:
             for s in self._levelled:
                 rows[s] = rows[s] * level_scale(power_w[..., s, :, :], self.network.stations.levels_w[s])
             scale = stack(rows, -3)
-        return schedule if every(scale > 0) else where(scale > 0, schedule, -1), beams * root(scale)[..., None]
+        sending = scale > 0
+        return schedule if every(sending) else where(sending, schedule, -1), beams * root(scale)[..., None]

@@ -10,7 +10,7 @@ from netsim.physics.arrays import TINY, Array, abs2, as_slice, at_least, cast, g
 from netsim.physics.signal import received_w
 from netsim_agents.guards import Outlook, Protection
 from netsim_agents.guards.serving import serve_primaries, silence
-from netsim_agents.rules.quotas import needs, within_quotas
+from netsim_agents.rules.quotas import highest, needs, within_quotas
 
 
 @dataclass(frozen=True)
@@ -109,7 +109,7 @@ class Cell:
             share = weight / at_least(weight.sum(-2)[..., None], TINY) * self._subchannel_w
         else:
             scaled = channels * root(self._subchannel_w / self.streams / din_w)[..., None, :]
-            need = needs(obs, self.members) * math.log(2)  # in nats
+            need = needs(obs, self.members) * math.log(2) if self._queued else math.inf  # in nats
             place = like(self._select(to_numpy(scaled), to_numpy(active), need, victims), channels)
             user, index = like(np.append(self.members, -1), place)[place], at_least(place, 0)
             channels, din_w = gather(channels, index[..., None, :], -3), gather(din_w, index, -2)
@@ -117,7 +117,7 @@ class Cell:
             share = weight / at_least(weight.sum((-2, -1))[..., None, None], TINY) * self.power_w
         return user, share, channels * cast(root(share / din_w), din_w.dtype)[..., None, :], victims
 
-    def _select(self, channels: np.ndarray, active: np.ndarray, need: np.ndarray, victims: Array | None) -> np.ndarray:
+    def _select(self, channels: np.ndarray, active: np.ndarray, need: Array, victims: Array | None) -> np.ndarray:
         """[..., K, D], places among the members or -1: each stream goes to whom the earlier ones leave most rate."""
         count = len(self.members)
         rows = channels if victims is None else np.concatenate([channels, to_numpy(victims)], -3)
@@ -133,7 +133,7 @@ class Cell:
             elif self._limited:
                 place = _matched(score, room)
             else:
-                place = np.where(score.max(-2) > 0, score.argmax(-2), -1)
+                place = highest(score)
             places.append(place)
             if stream + 1 < self.streams:
                 taken = place[..., None, :] == np.arange(count)[:, None]

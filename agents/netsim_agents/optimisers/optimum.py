@@ -52,8 +52,7 @@ class Optimum(Controller):
         outlook = self._guard.forecaster(obs)
         blocks = Blocks.of(self._guard, obs, outlook)
         user, power_w = zip(*(self._search(blocks.rows(row)) for row in range(len(blocks.gain))), strict=True)
-        silent = silence(obs)
-        schedule, beams = as_commands(outlook, np.stack(user), np.stack(power_w), *silent)
+        schedule, beams = as_commands(outlook, np.stack(user), np.stack(power_w), *silence(obs))
         return Action(schedule=schedule, beams=beams)
 
 

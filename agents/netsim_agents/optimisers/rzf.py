@@ -1,11 +1,10 @@
 """`rzf`: regularised zero forcing at each secondary station."""
 
-from functools import cache
-
 import numpy as np
 
 from netsim import Action, Controller, InputError, Observation, Setup
 from netsim.physics.arrays import TINY, Array, at_least, cast, is_numpy, join, like, root, stack
+from netsim.physics.signal import off_diagonal
 from netsim_agents.guards.outlook import RISK, checked_risk
 from netsim_agents.optimisers.downlink import Downlink, Problem
 
@@ -78,11 +77,6 @@ def rzf_beams(channels: Array, power_w: Array, alpha: float) -> Array:
     return beam.swapaxes(1, 2).swapaxes(0, 1).flatten().reshape(*lead, streams, antennas, subchannels)
 
 
-@cache
-def _others(count: int) -> np.ndarray:
-    return 1 - np.eye(count, dtype=np.float32)[..., None]
-
-
 def _directions(channels: Array, alpha: float) -> Array:
     """(H H^H + alpha I)^-1 H, up to a positive factor in each row, for X matrices at once: [K, A, X] -> [K, A, X].
 
@@ -91,7 +85,7 @@ def _directions(channels: Array, alpha: float) -> Array:
     count, antennas, _ = channels.shape
     if count == 1:
         return channels
-    conjugate, others = channels.conj(), like(_others(count), channels)
+    conjugate, others = channels.conj(), like(off_diagonal(count), channels)
     gram = channels[:, None, 0] * conjugate[:, 0]
     for antenna in range(1, antennas):
         gram += channels[:, None, antenna] * conjugate[:, antenna]

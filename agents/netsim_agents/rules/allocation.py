@@ -8,6 +8,7 @@ import numpy as np
 
 from netsim import Network
 from netsim.physics.arrays import TINY
+from netsim.physics.signal import off_diagonal
 from netsim_agents.guards.protection import HEADROOM
 from netsim_agents.guards.serving import top_power_w
 from netsim_agents.rules.blocks import Blocks, level_table_w
@@ -31,7 +32,7 @@ class Allocation:
         self._din_w = blocks.din_w.swapaxes(0, 1).reshape(len(users), -1)
         self._victims = np.flatnonzero(np.isfinite(blocks.budget_w).any((0, 2)))  # of stations planned elsewhere
         self._budget_w = blocks.budget_w[:, self._victims].swapaxes(0, 1).reshape(-1, episodes * subchannels)
-        self._apart = 1 - np.eye(count, dtype=blocks.gain.dtype)[..., None]
+        self._apart = off_diagonal(count)
         self._real_levels_w = self.levels_w.astype(blocks.gain.dtype)[..., None]
         self.user, self.power_w = np.full((episodes, count, subchannels), -1), np.zeros((episodes, count, subchannels))
         self.room = np.where(

@@ -22,7 +22,7 @@ from netsim.physics.arrays import (
 from netsim.physics.beams import limited_beam, limited_gain_w
 from netsim.physics.signal import spectral_efficiency
 from netsim_agents.guards import Outlook, Protection
-from netsim_agents.rules.quotas import needs, within_quotas
+from netsim_agents.rules.quotas import highest, needs, within_quotas
 
 
 def with_station(schedule: Array, beams: Array, station: int, user: Array, beam: Array) -> tuple[Array, Array]:
@@ -118,7 +118,7 @@ class Beaming:
         score = rate * (priority * to_numpy(obs.users.active))[..., members, None]
         room = users.max_subchannels[members]
         if not users.queued[members].any() and (room >= rate.shape[-1]).all():
-            return np.where(score.max(-2) > 0, score.argmax(-2), -1)
+            return highest(score)
         return within_quotas(score, rate, needs(obs, members), room)
 
 

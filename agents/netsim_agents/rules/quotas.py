@@ -15,6 +15,11 @@ def needs(obs: Observation, members: np.ndarray) -> np.ndarray:
     return to_numpy(obs.users.queue_bits)[..., members] * (_SPARE / bits_per_use)
 
 
+def highest(score: np.ndarray) -> np.ndarray:
+    """The user with the highest score on each subchannel, or -1 where none is above 0: [..., n, D] -> [..., D]."""
+    return np.where(score.max(-2) > 0, score.argmax(-2), -1)
+
+
 def within_quotas(score: np.ndarray, rate: np.ndarray, need: np.ndarray, room: np.ndarray) -> np.ndarray:
     """A user, or -1, for each subchannel: [..., n, D] twice, [..., n] twice -> [..., D].
 
