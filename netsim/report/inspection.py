@@ -26,7 +26,7 @@ def run_tables(trace: Trace) -> list[Table]:
         ("Seed", trace.attrs["seed"]),
         ("Episodes finished", f"{len(result.figures['sum_rate_bps'])} of {len(done)}"),
         ("Slots", f"{done.sum():,} of {len(done) * trace.sizes['T']:,}"),
-        ("Messages", f"{trace.read('events/count'):,}"),
+        ("Messages", f"{trace.message_count(done):,}"),
         *((kind.capitalize(), len(trace.names(kind))) for kind in ("stations", "users", "uavs", "surfaces")),
         ("Channels recorded", "yes" if "channels/effective" in trace else "no"),
         ("Format version", trace.attrs["format_version"]),

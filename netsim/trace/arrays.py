@@ -35,7 +35,7 @@ class _OnDisk(BackendArray):
 def labelled(part: Selection, name: str) -> xr.DataArray | xr.Dataset:
     """One dataset, or a whole group."""
     names, trace = part.trace.matching(name), part.trace
-    messages = int(trace.read("events/count"))
+    messages = trace.message_count(part.done)
     variables = {key.rpartition("/")[2]: _variable(part, key, messages) for key in names}
     dimensions = {dimension for variable in variables.values() for dimension in variable.dims}
     coordinates = {key: value for key, value in _coordinates(part).items() if value[0] in dimensions}

@@ -113,8 +113,6 @@ def _messages(part: Selection) -> Iterator[Columns]:
 
 
 def _episodes(part: Selection) -> Iterator[Columns]:
-    finished, episode = part.read("episodes/finished") > 0, np.arange(part.episodes.start, part.episodes.stop)
+    episode = np.arange(part.episodes.start, part.episodes.stop)
     figures = {name.partition("/")[2]: part.read(name) for name in part.trace.matching("summary")}
-    yield {"episode": episode, "slots": part.done[episode], "finished": finished} | {
-        name: np.where(finished, values, np.nan) for name, values in figures.items()
-    }
+    yield {"episode": episode, "slots": part.done[episode], "finished": part.finished[episode]} | figures

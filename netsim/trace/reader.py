@@ -1,5 +1,6 @@
 """Reads a trace a piece at a time, also while its run is still writing. It never runs code that a trace names."""
 
+import bisect
 import json
 from collections.abc import Iterator
 from functools import cached_property
@@ -190,16 +191,28 @@ class Trace:
             raise InputError(f"episode {episode} of {self.path} has {done[episode]} slots, numbered from 0")
         return int(done[episode])
 
-    def event_blocks(self) -> Iterator[dict[str, np.ndarray]]:
-        """All messages, a bounded number of rows at a time, by dataset. There is at least one block."""
+    def message_count(self, done: np.ndarray) -> int:
+        """How many messages belong to the slots in `done` [E]. Those of the next block may be stored after them."""
+
+        def beyond(row: int) -> bool:
+            return bool(self.read("events/slot", row) >= done[self.read("events/episode", row)])
+
         count = int(self.read("events/count"))
+        try:
+            return bisect.bisect(range(count), False, key=beyond) if count and beyond(count - 1) else count
+        except IndexError:
+            raise self._damaged("its messages do not fit events/count or its episodes") from None
+
+    def event_blocks(self, done: np.ndarray) -> Iterator[dict[str, np.ndarray]]:
+        """The messages of the slots in `done` [E], by dataset, in at least one block of bounded size."""
+        count = self.message_count(done)
         for first in range(0, count or 1, _EVENT_ROWS):
             yield {name: self.read(name, slice(first, min(first + _EVENT_ROWS, count))) for name in EVENTS}
 
     def messages(self, episode: int, slot: int | None = None) -> dict[str, np.ndarray]:
         """The messages of an episode, or of one slot of it, by column. `arrived_ns` is -1 for a lost one."""
         found: dict[str, list[np.ndarray]] = {name: [np.zeros(0, int)] for name in EVENTS}
-        for block in self.event_blocks():
+        for block in self.event_blocks(self.slots_done):
             wanted = (block["events/episode"] == episode) & (slot is None or block["events/slot"] == slot)
             for name, column in block.items():
                 found[name].append(column[wanted])

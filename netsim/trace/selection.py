@@ -23,6 +23,7 @@ class Selection:
     episodes: range
     slots: range
     done: np.ndarray  # [E]: `slots_done` when it was made, so that a live run changes no shape
+    finished: np.ndarray  # [E], at the same moment
 
     @property
     def recorded(self) -> np.ndarray:
@@ -41,7 +42,8 @@ class Selection:
     def read(self, name: str, *index: Any) -> np.ndarray:
         """A dataset, or part of it, with `index` counted from the selection's start.
 
-        After an episode's end, real numbers are NaN, a schedule is -1 and other integers are 0.
+        After an episode's end, real numbers are NaN, a schedule is -1 and other integers are 0. An unfinished
+        episode's figures are NaN.
         """
         axes, key = FIELDS[name].axes, [*index, ALL, ALL][: max(len(index), 2)]
         spans = [self.episodes, self.slots][: axes.startswith("E") + axes.startswith("ET")]
@@ -52,6 +54,8 @@ class Selection:
             slots = _numbers(range(self.slots.stop)[key[1]]) if isinstance(key[1], slice) else key[1]
             ended = np.less_equal.outer(self.done[key[0]], slots)
             values[ended] = np.nan if values.dtype.kind in "fc" else FIELDS[name].fill
+        elif name.startswith("summary/"):
+            values[~self.finished[key[0]]] = np.nan
         return values
 
     def blocks(self) -> Iterator["Selection"]:
@@ -69,10 +73,10 @@ class Selection:
 
     def messages(self) -> Iterator[dict[str, np.ndarray]]:
         """At least one block of the messages of these slots, by column."""
-        for block in self.trace.event_blocks():
+        for block in self.trace.event_blocks(self.done):
             episode, slot = block["events/episode"], block["events/slot"]
-            kept = (episode >= self.episodes.start) & (episode < self.episodes.stop) & (slot >= self.slots.start)
-            kept[kept] = slot[kept] < np.minimum(self.done[episode[kept]], self.slots.stop)
+            kept = (episode >= self.episodes.start) & (episode < self.episodes.stop)
+            kept &= (slot >= self.slots.start) & (slot < self.slots.stop)
             yield {name.partition("/")[2]: column[kept] for name, column in block.items()}
 
 
@@ -80,7 +84,7 @@ def select(trace: "Trace", episode: int | None = None, slots: slice = ALL) -> Se
     """One episode, or all that have begun, up to the last recorded slot."""
     if episode is not None:
         trace.require(episode)
-    done = trace.slots_done
+    finished, done = trace.read("episodes/finished") > 0, trace.slots_done  # against the order of writing
     episodes = range(np.flatnonzero(done).max(initial=-1) + 1) if episode is None else range(episode, episode + 1)
     count = int(done[_as_slice(episodes)].max(initial=0))
     if slots.step not in (None, 1):
@@ -89,7 +93,7 @@ def select(trace: "Trace", episode: int | None = None, slots: slice = ALL) -> Se
     if slots != ALL and not chosen:
         span = f"{slots.start or 0}:{'' if slots.stop is None else slots.stop}"
         raise InputError(f"the range {span} holds none of the {count} slots in {trace.path}, which are numbered from 0")
-    return Selection(trace, episodes, chosen, done)
+    return Selection(trace, episodes, chosen, done, finished)
 
 
 def _as_slice(span: range) -> slice:

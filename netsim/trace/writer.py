@@ -109,7 +109,10 @@ class TraceWriter:
             self._blocks, self._slots = [*self._blocks, block], []
 
     def _flush(self) -> None:
-        """Data first and counters after it. If interrupted, it can be run again."""
+        """Data, the count of messages, that of slots, then `finished`: each vouches for those before it.
+
+        HDF5 keeps no order between two flushes, so each step has its own. If interrupted, it can be run again.
+        """
         assert self._storage is not None
         self._gather()
         storage, blocks, count = self._storage, joined(self._blocks), self._events
@@ -124,10 +127,13 @@ class TraceWriter:
         storage.file.flush()
         if blocks:
             first, end = blocks[0].episode, blocks[-1].episode + len(blocks[-1].running)
-            storage.write("slots_done", self._done[first:end], first)
             storage.write("events/count", count)
-        self._write_by_episode(self._by_episode.keys() & {"episodes/finished"})
-        storage.file.flush()
+            storage.file.flush()
+            storage.write("slots_done", self._done[first:end], first)
+            storage.file.flush()
+        if "episodes/finished" in self._by_episode:
+            self._write_by_episode({"episodes/finished"})
+            storage.file.flush()
         self._blocks, self._by_episode, self._events, self._waiting_bytes = [], {}, count, 0
         self._flushed_s = time.monotonic()
 

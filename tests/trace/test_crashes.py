@@ -14,6 +14,9 @@ import pytest
 from support import Scripted
 
 import netsim
+from netsim.trace import writer
+from netsim.trace.recover import recover
+from netsim.trace.storage import Storage
 
 # The command, flushing far more often than usual, so that a kill is likely to land inside a flush.
 COMMAND = "from netsim.trace import writer; writer.FLUSH_S = 0; from netsim.cli.main import main; main()"
@@ -58,6 +61,51 @@ def test_a_killed_run_keeps_every_slot_that_it_had_counted(cli, moment):
         finally:
             process.kill()
     assert_recovers(cli, seen)
+
+
+def states_on_disk(monkeypatch, **options):
+    """Run, and give the file's bytes after each flush and each write of a counter: what a kill there would leave."""
+    states, write, flush = {}, Storage.write, h5py.File.flush
+
+    def noting_write(storage, name, *rest):
+        write(storage, name, *rest)
+        if storage.file.swmr_mode and name in ("slots_done", "events/count", "episodes/finished"):
+            states[Path("run.h5").read_bytes()] = None
+
+    def noting_flush(file):
+        flush(file)
+        states[Path("run.h5").read_bytes()] = None
+
+    with monkeypatch.context() as patch:
+        patch.setattr(writer, "FLUSH_S", 0)
+        patch.setattr(Storage, "write", noting_write)
+        patch.setattr(h5py.File, "flush", noting_flush)
+        netsim.run("mu-miso", "random", overrides=["time.duration_s=0.003"], output="run.h5", **options)
+    return list(states)
+
+
+@pytest.mark.parametrize("batch", [1, 2])
+def test_a_kill_between_any_two_counters_leaves_slots_messages_and_figures_that_agree(monkeypatch, batch):
+    states, totals = states_on_disk(monkeypatch, episodes=4, batch=batch), []
+    with netsim.open_trace("run.h5") as whole:
+        messages, rates_bps = whole.frame("messages"), whole.read("summary/sum_rate_bps")
+    for content in states:
+        Path("killed.h5").write_bytes(content)
+        totals.append(recover("killed.h5", "copy.h5", force=True))
+        for path in ("killed.h5", "copy.h5"):
+            with netsim.open_trace(path) as trace:
+                done, finished = trace.slots_done, trace.read("episodes/finished") > 0
+                assert (
+                    trace["events/slot"].values.tolist()
+                    == messages.slot[messages.slot < done[messages.episode]].tolist()
+                )
+                assert np.all(done[finished] == 3)
+                figures = trace["summary/sum_rate_bps"].values
+                np.testing.assert_array_equal(figures, np.where(finished, rates_bps, np.nan)[: len(figures)])
+        with h5py.File("copy.h5") as file:
+            np.testing.assert_array_equal(file["summary/sum_rate_bps"], np.where(finished, rates_bps, np.nan))
+    assert totals == sorted(totals)
+    assert (totals[0], totals[-1]) == (0, 12)
 
 
 def test_a_partial_copy_of_a_killed_run_is_refused_without_hanging(cli):

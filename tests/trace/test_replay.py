@@ -165,6 +165,15 @@ def test_an_unusable_trace_gets_a_clear_message(cli, trace, damage, message):
         assert (outcome.status, message in outcome.err) == (2, True)
 
 
+@pytest.mark.parametrize(("name", "index"), [("events/count", ()), ("events/episode", -1)])
+def test_messages_that_point_outside_the_trace_get_a_clear_message(cli, trace, name, index):
+    with h5py.File(trace, "r+") as file:
+        file[name][index] = 10**6
+    for arguments in (["inspect", trace], ["recover", trace, "-o", "copy.h5"]):
+        outcome = cli(*arguments)
+        assert (outcome.status, "damaged" in outcome.err) == (2, True)
+
+
 @pytest.mark.parametrize("share", [0, 0.01, 0.3, 0.6, 0.9, 0.99])
 def test_a_truncated_trace_gets_a_clear_message(cli, trace, share):
     content = trace.read_bytes()
