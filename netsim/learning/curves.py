@@ -11,12 +11,14 @@ import numpy as np
 
 from netsim.errors import InputError
 from netsim.files import atomic
+from netsim.interrupts import uninterrupted
 
 CURVES_FILE = "curves.h5"
 CURVES_VERSION = 1
 COUNTERS = ("step", "episodes", "slots", "wall_s", "cpu_s")
 
 
+@uninterrupted()
 def read_curves(folder: str | Path) -> dict[str, dict[str, np.ndarray]]:
     """{"train": {name: [step]}, "evaluation": {name: [evaluation]}} from a training folder, or its curves.h5."""
     path = Path(folder, CURVES_FILE) if Path(folder).is_dir() else Path(folder)
@@ -55,6 +57,7 @@ class Curves:
         column = self.columns[group].get(name)
         return column[-1] if column else math.nan
 
+    @uninterrupted()
     def write(self, folder: Path, attributes: Mapping[str, str]) -> None:
         content = io.BytesIO()
         with h5py.File(content, "w", track_order=True) as file:

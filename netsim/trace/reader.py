@@ -11,6 +11,7 @@ import h5py
 import numpy as np
 
 from netsim.errors import InputError
+from netsim.interrupts import uninterrupted
 from netsim.network.tracks import Track, Tracks
 from netsim.scenario import Scenario
 from netsim.scenario.load import validated
@@ -44,6 +45,7 @@ class Stored(NamedTuple):
 class Trace:
     """Use it in a `with` block. `file` is the h5py file; trust `slots_done`, never a dataset's length."""
 
+    @uninterrupted()
     def __init__(self, path: str | Path) -> None:
         self.path = Path(path)
         if not self.path.is_file():
@@ -99,12 +101,14 @@ class Trace:
     def __exit__(self, *_: object) -> None:
         self.close()
 
+    @uninterrupted()
     def close(self) -> None:
         self.file.close()
 
     def __contains__(self, name: str) -> bool:
         return name in self.datasets
 
+    @uninterrupted()
     def read(self, name: str, *index: Any) -> np.ndarray:
         """Part of a dataset, as in `read("users/rate_bps", episode, slice(0, 10))`."""
         if name not in self.datasets:

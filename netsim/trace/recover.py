@@ -1,18 +1,16 @@
 """Rewrites a trace whose run was killed as an ordinary HDF5 file."""
 
-import math
 from pathlib import Path
 
 import numpy as np
 
 from netsim.errors import InputError
 from netsim.files import atomic, claim
+from netsim.interrupts import uninterrupted
 from netsim.trace.format import FIELDS
 from netsim.trace.reader import Trace
-from netsim.trace.selection import select
+from netsim.trace.selection import Selection, select
 from netsim.trace.storage import Storage
-
-_BLOCK_BYTES = 16 * 2**20
 
 
 def recover(source: str | Path, output: str | Path, force: bool = False) -> int:
@@ -21,26 +19,36 @@ def recover(source: str | Path, output: str | Path, force: bool = False) -> int:
         raise InputError("recover writes a new file; give -o another name")
     with Trace(source) as trace, atomic(claim(output, force)) as temporary:
         part, types = select(trace), {name: dataset.dtype for name, dataset in trace.datasets.items()}
-        storage = Storage(temporary, trace.attrs, trace.sizes | {"M": 0}, types)
-        done = part.done
+        with uninterrupted():
+            storage = Storage(temporary, trace.attrs, trace.sizes | {"M": 0}, types)
         with storage.file:
-            for name, dataset in trace.datasets.items():
-                axes = FIELDS[name].axes
-                if axes.startswith("ET"):
-                    step = max(1, _BLOCK_BYTES // (math.prod(dataset.shape[2:]) * dataset.dtype.itemsize))
-                    for episode in done.nonzero()[0].tolist():
-                        for first in range(0, done[episode], step):
-                            rows = trace.read(name, episode, slice(first, min(first + step, done[episode])))
-                            storage.write(name, rows[None], episode, first)
-                elif name.startswith("summary/"):
-                    storage.write(name, np.where(part.finished, trace.read(name), np.nan))
-                elif axes != "M":
-                    storage.write(name, trace.read(name))
+            for name in trace.datasets:
+                if FIELDS[name].axes.startswith("ET"):
+                    for block in part.blocks(name):
+                        _copy_slots(block, name, storage)
             count = 0
-            for block in trace.event_blocks(done):
-                storage.append_events(count, block)
-                count += len(block["events/kind"])
-            storage.write("slots_done", done)
-            storage.write("episodes/finished", part.finished)
-            storage.write("events/count", count)
-    return int(done.sum())
+            for events in trace.event_blocks(part.done):
+                with uninterrupted():
+                    storage.append_events(count, events)
+                count += len(events["events/kind"])
+            _copy_rest(part, count, storage)
+    return int(part.done.sum())
+
+
+@uninterrupted()
+def _copy_slots(block: Selection, name: str, storage: Storage) -> None:
+    rows, fill = block.read(name), FIELDS[name].fill
+    rows[~block.recorded] = fill
+    if (rows != fill).any():  # what is never written takes no space
+        storage.write(name, rows, block.episodes.start, block.slots.start)
+
+
+@uninterrupted()
+def _copy_rest(part: Selection, messages: int, storage: Storage) -> None:
+    # A live run moves on meanwhile, so the counters are those that the copy began with.
+    counters = {"slots_done": part.done, "episodes/finished": part.finished, "events/count": messages}
+    for name in part.trace.datasets:
+        if name.startswith("summary/"):
+            storage.write(name, np.where(part.finished, part.trace.read(name), np.nan))
+        elif not FIELDS[name].axes.startswith(("ET", "M")):
+            storage.write(name, counters[name] if name in counters else part.trace.read(name))

@@ -58,10 +58,11 @@ class Selection:
             values[~self.finished[key[0]]] = np.nan
         return values
 
-    def blocks(self) -> Iterator["Selection"]:
-        """At least one part, in order, each small enough to hold its beams and its users' rows in memory."""
+    def blocks(self, name: str | None = None) -> Iterator["Selection"]:
+        """At least one part, in order, each small enough to hold its beams and users' rows, or else this dataset."""
         sizes = self.trace.sizes
-        rows = max(1, _BLOCK_VALUES // (math.prod(sizes[axis] for axis in "SDLA") + 16 * sizes["U"]))
+        row = math.prod(self.shape(name)[2:]) if name else math.prod(sizes[axis] for axis in "SDLA") + 16 * sizes["U"]
+        rows = max(1, _BLOCK_VALUES // row)
         together = max(1, rows // max(1, len(self.slots)))
         for episode in range(0, max(1, len(self.episodes)), together):
             for slot in range(0, max(1, len(self.slots)), rows):

@@ -10,6 +10,7 @@ import numpy as np
 
 from netsim.engine import Slots
 from netsim.errors import RunError
+from netsim.interrupts import uninterrupted
 from netsim.network import Network
 from netsim.scenario import PARTS
 from netsim.scenario.draws import Seeds
@@ -67,14 +68,17 @@ class TraceWriter:
             self._note(f"summary/{name}", values.tolist())
         self._note("episodes/finished", [1] * len(summary["cuts"]))
 
+    @uninterrupted()
     def close(self) -> None:
         if self._storage:
             self._guarded(self._flush)
             self._guarded(self._storage.file.close)
+            self._storage = None
 
     def _note(self, name: str, values: list[Any]) -> None:
         self._by_episode.setdefault(name, (self._episode, []))[1].extend(values)
 
+    @uninterrupted()
     def _guarded(self, step: Callable[[], None]) -> None:
         try:
             step()
@@ -111,7 +115,7 @@ class TraceWriter:
     def _flush(self) -> None:
         """Data, the count of messages, that of slots, then `finished`: each vouches for those before it.
 
-        HDF5 keeps no order between two flushes, so each step has its own. If interrupted, it can be run again.
+        HDF5 keeps no order between two flushes, so each step has its own.
         """
         assert self._storage is not None
         self._gather()

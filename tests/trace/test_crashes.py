@@ -1,11 +1,13 @@
 """What a trace holds after Ctrl-C, SIGKILL or a full disk."""
 
+import itertools
 import random
 import resource
 import signal
 import subprocess
 import sys
 import time
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import h5py
@@ -129,6 +131,57 @@ def test_ctrl_c_leaves_an_ordinary_file(cli):
     assert process.returncode == 130
     h5py.File("run.h5").close()
     assert cli("replay", "run.h5", "--verify").status == 0
+
+
+class Finalised:
+    """Presses Ctrl-C inside a finaliser, where Python discards exceptions."""
+
+    def __del__(self):
+        signal.raise_signal(signal.SIGINT)
+
+
+@pytest.fixture
+def ctrl_c_in(monkeypatch):
+    """Press it during the nth call of a method."""
+
+    def arm(owner, name, nth):
+        method, calls = getattr(owner, name), itertools.count()
+
+        def pressing(*arguments):
+            if next(calls) == nth:
+                Finalised()
+            return method(*arguments)
+
+        monkeypatch.setattr(owner, name, pressing)
+
+    before = signal.signal(signal.SIGINT, signal.default_int_handler)  # a background job inherits "ignore"
+    yield arm
+    assert signal.signal(signal.SIGINT, before) is signal.default_int_handler
+
+
+@pytest.mark.parametrize(("method", "nth", "slots"), [("_create", 5, 0), ("append_events", 2, 3)])
+def test_ctrl_c_during_a_write_stops_the_run_and_leaves_an_ordinary_file(monkeypatch, ctrl_c_in, method, nth, slots):
+    monkeypatch.setattr(writer, "FLUSH_S", 0)
+    ctrl_c_in(Storage, method, nth)
+    with pytest.raises(KeyboardInterrupt):
+        netsim.run("mu-miso", "random", overrides=["time.duration_s=0.001"], episodes=9, output="run.h5")
+    h5py.File("run.h5").close()
+    assert slots_done("run.h5").sum() == slots
+
+
+def test_ctrl_c_during_a_read_or_a_copy_stops_the_command(cli, ctrl_c_in):
+    netsim.run("crn", "random", output="run.h5")
+    ctrl_c_in(h5py.Dataset, "__getitem__", 8)
+    assert cli("replay", "run.h5", "--verify").status == 130
+    ctrl_c_in(Storage, "write", 15)
+    assert cli("recover", "run.h5", "-o", "copy.h5").status == 130
+    assert [path.name for path in Path().iterdir()] == ["run.h5"]
+
+
+def test_a_trace_is_written_and_read_outside_the_main_thread():
+    with ThreadPoolExecutor() as pool:
+        path = pool.submit(netsim.run, "crn", "random").result().trace
+        assert pool.submit(slots_done, path).result().tolist() == [100]
 
 
 def test_a_full_disk_stops_the_run_and_keeps_the_blocks_before(cli):
