@@ -50,13 +50,13 @@ def slot_tables(trace: Trace, episode: int, slot: int) -> list[Table]:
     users = [
         (
             name,
-            point(position_m),
+            point(position_m) if present else "absent",
             (schedule == user).sum(),
             number(power_w[schedule == user].sum() * 1e3),
             number(rate_bps / 1e6),
         )
-        for user, (name, position_m, rate_bps) in enumerate(
-            zip(trace.names("users"), row("users/position_m"), row("users/rate_bps"), strict=True)
+        for user, (name, present, position_m, rate_bps) in enumerate(
+            zip(trace.names("users"), *(row(f"users/{x}") for x in ("present", "position_m", "rate_bps")), strict=True)
         )
     ]
     title = f"Episode {episode}, slot {slot}, at {slot * trace.attrs['slot_s']:g} s"

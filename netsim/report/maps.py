@@ -128,6 +128,6 @@ def _flight(axes: Axes, part: Selection, index: int, name: str, colour: str) -> 
     slot_s, destination_m = scenario.time.slot_s, list(scenario.uavs.values())[index].destination_m
     path_m = np.vstack([path_m, place_m + velocity_mps * slot_s])
     axes.plot(*path_m.T[:2], color=colour, label=name, linestyle="--" if part.trace.attrs["oracle"] else "-", zorder=3)
-    _mark(axes, path_m[0], "o", style.FAINT, "start")
+    _mark(axes, path_m[0], "o", style.FAINT, f"at {part.time_s[0]:g} s" if part.slots.start else "start")
     if destination_m:
         _mark(axes, destination_m, "*", style.FAINT, "destination", size=10)

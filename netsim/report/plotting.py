@@ -136,11 +136,13 @@ def _trace_rows(paths: list[Path]) -> "pd.DataFrame":
     import pandas as pd
 
     with selections(paths, None) as parts:
+        counts = [int(part.finished.sum()) for part in parts.values()]
+        remarks = [f" ({count:,} episode{'s' * (count != 1)})" * (len(set(counts)) > 1) for count in counts]
         return pd.concat(
             part.trace.frame("episodes").assign(
-                controller=name.removesuffix(" (oracle)"), oracle=part.trace.attrs["oracle"], training=""
+                controller=name.removesuffix(" (oracle)") + remark, oracle=part.trace.attrs["oracle"], training=""
             )
-            for name, part in parts.items()
+            for (name, part), remark in zip(parts.items(), remarks, strict=True)
         ).reset_index()
 
 

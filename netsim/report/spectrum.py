@@ -37,7 +37,7 @@ def draw_holders(axes: Axes, part: Selection, title: str, users: np.ndarray) -> 
         classes = {style.shown(names[user], 20): style.colour(index) for index, user in enumerate(users)}
         _image(axes, part, np.where(count > 0, np.searchsorted(users, holder) + 1, 0), classes)
     else:
-        shades = ("#c6dbef", "#6baed6", "#2171b5", "#08306b")
+        shades = ("#7fb8dc", "#3585c0", "#0b529c", "#051c3f")
         classes = dict(zip(("1 user", "2 users", "3 users", "4 or more"), shades, strict=True))
         _image(axes, part, np.minimum(count, 4), dict(list(classes.items())[: max(1, count.max())]))
     axes.set_title(style.shown(title, 24), loc="left", pad=3)

@@ -64,13 +64,18 @@ def draw_power(axes: Axes, parts: Parts) -> None:
 
 
 def draw_energy(axes: Axes, parts: Parts) -> None:
-    """The energy spent since the first slot shown, at the end of each bin. An episode that ended keeps its total."""
+    """The energy spent since the first slot shown, at the end of each bin.
+
+    A finished episode keeps its total. One that was cut off has no total, so it leaves the mean.
+    """
     for index, (name, part) in enumerate(parts.items()):
         starts, slot_s = np.arange(0, len(part.slots), _bin_slots(part)), part.trace.attrs["slot_s"]
         ends = np.append(starts, len(part.slots))
         _, power_w = binned(part, _power_w)
-        done = part.done[part.episodes.start :][: len(power_w), None] - part.slots.start
+        episodes = np.array(part.episodes[: len(power_w)])[:, None]
+        done = part.done[episodes] - part.slots.start
         energy_j = np.nancumsum(power_w * np.diff(np.minimum(ends, done)) * slot_s, 1)
+        energy_j[~part.finished[episodes] & (ends[1:] > done)] = np.nan
         _band(axes, part, name, index, (part.slots.start + ends) * slot_s, np.pad(energy_j, ((0, 0), (1, 0))) / 1e3)
     _finish(axes, parts, f"{_consumer(parts)}\nenergy (kJ)")
 
@@ -151,7 +156,7 @@ def _consumer(parts: Parts) -> str:
     flying = {"uavs/power_w" in part.trace for part in parts.values()}
     if len(flying) > 1:
         raise InputError("only some of these traces have UAVs, so their energies are of different things")
-    return "Propulsion" if flying.pop() else "Secondary stations'"
+    return "Propulsion" if flying.pop() else "Secondary"
 
 
 def _power_w(block: Selection) -> np.ndarray:

@@ -1,5 +1,6 @@
 """Play a trace's commands through the engine again, or give its world to another controller."""
 
+import logging
 import math
 from collections.abc import Iterator, Sequence
 from pathlib import Path
@@ -19,6 +20,7 @@ from netsim.scenario import PARTS
 from netsim.scenario.draws import Seeds
 from netsim.trace import Trace, header
 from netsim.trace.format import APPLIED, AS_APPLIED, FIELDS, NOT_SENT, draws_checksum
+from netsim.trace.selection import select
 
 TOLERANCE = 1e-4
 _BLOCK_BYTES = 2**20
@@ -48,10 +50,11 @@ def replay(
         raise InputError("the new trace cannot replace the one being replayed; give -o another name")
     with Trace(path) as trace:
         network = Network(trace.scenario, trace.tracks(), models)
-        seed, done = int(trace.attrs["seed"]), trace.slots_done
+        seed, part = int(trace.attrs["seed"]), select(trace)
+        done, finished = part.done, int(part.finished.sum())
         if any(size != trace.sizes.get(axis, size) for axis, size in header.axis_sizes(network, len(done)).items()):
             raise InputError(f"{path}: the trace is damaged (its datasets do not fit its scenario)")
-        begun = int(((done > 0) | (trace.read("episodes/finished") > 0)).sum())
+        begun = int(((done > 0) | part.finished).sum())
         if not begun:
             raise InputError(f"{path} holds no slots")
         for episode, stored in enumerate(trace.read("episodes/draws_checksum")[:begun]):
@@ -61,10 +64,13 @@ def replay(
                     f"that wrote the trace ({trace.attrs.get('versions')}); "
                     "the trace is whole, but its world cannot be drawn again"
                 )
+        if finished < len(done):
+            logging.getLogger(__name__).warning(f"{path}: only {finished} of its {len(done)} episodes finished")
         if controller:
             assignments = assign(network, controller, _built_in)
             oracle = any(one.controller.oracle for one in assignments)
-            job = Job(network, assignments, label_for(assignments, controller), oracle, seed, len(done), progress)
+            label = label_for(assignments, controller)
+            job = Job(network, assignments, label, oracle, seed, finished or begun, progress)
             batches = job.batches(1)
         else:
             tape = _Tape(trace, network)
@@ -76,6 +82,7 @@ def replay(
                 seed,
                 begun,
                 progress,
+                unfinished=set(np.flatnonzero(~part.finished[:begun]).tolist()),
             )
             job.recorders += [tape] if verify else []
             batches = tape.batches(seed, done[:begun])

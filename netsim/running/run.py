@@ -1,7 +1,7 @@
 """Evaluate a controller over episodes, with a trace."""
 
 import re
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Container, Iterable, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
@@ -76,6 +76,7 @@ class Job:
     episodes: int
     progress: Progress | None = None
     recorders: list[Recorder] = field(default_factory=list)
+    unfinished: Container[int] = ()  # episodes that stop midway, and so have no figures
     _slots_done: int = 0
 
     def __post_init__(self) -> None:
@@ -122,13 +123,15 @@ class Job:
 
     def run(self, batches: Iterable[tuple[Seeds, int | None]], writer: TraceWriter | None) -> Result:
         recorders: list[Any] = [*filter(None, [writer, self.progress and self]), *self.recorders]
-        figures: dict[str, list[np.ndarray]] = {name: [] for name in FIGURES}
+        figures: dict[str, list[np.ndarray]] = {name: [np.zeros(0)] for name in FIGURES}
         try:
             for seeds, slots in batches:
                 simulation = Simulation(self.network, self.assignments, seeds, recorders, slots=slots)
                 if writer:
                     writer.begin(seeds)
                 summary = simulation.run()
+                if seeds.numbers[0] in self.unfinished:
+                    continue
                 for name, values in figures.items():
                     values.append(
                         np.broadcast_to(to_numpy(summary.get(name, np.nan)), len(seeds.numbers)).astype(float)

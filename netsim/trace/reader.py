@@ -49,7 +49,9 @@ class Trace:
     def __init__(self, path: str | Path) -> None:
         self.path = Path(path)
         if not self.path.is_file():
-            raise InputError(f"{path}: no such file")
+            raise InputError(
+                f"{path} is a folder; give a trace's file" if self.path.is_dir() else f"{path}: no such file"
+            )
         try:
             self.file = open_hdf5(self.path)
         except OSError as error:
@@ -141,6 +143,8 @@ class Trace:
         """The same table in pieces of bounded size."""
         from netsim.trace.frames import frames
 
+        if table == "episodes" and slots != ALL:
+            raise InputError("the episodes table has the figures of whole episodes, so slots cannot be chosen")
         return frames(select(self, episode, slots), table)
 
     def matching(self, name: str) -> list[str]:
@@ -191,6 +195,8 @@ class Trace:
         done = self.slots_done
         if not 0 <= episode < len(done):
             raise InputError(f"{self.path} has episodes 0 to {len(done) - 1}, not {episode}")
+        if not done[episode]:
+            raise InputError(f"{self.path} holds no slot of episode {episode}")
         if not 0 <= (slot or 0) < done[episode]:
             raise InputError(f"episode {episode} of {self.path} has {done[episode]} slots, numbered from 0")
         return int(done[episode])

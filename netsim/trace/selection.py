@@ -88,8 +88,8 @@ def select(trace: "Trace", episode: int | None = None, slots: slice = ALL) -> Se
     finished, done = trace.read("episodes/finished") > 0, trace.slots_done  # against the order of writing
     episodes = range(np.flatnonzero(done).max(initial=-1) + 1) if episode is None else range(episode, episode + 1)
     count = int(done[_as_slice(episodes)].max(initial=0))
-    if slots.step not in (None, 1):
-        raise InputError("choose consecutive slots, without a step")
+    if not isinstance(slots, slice) or slots.step not in (None, 1):
+        raise InputError(f"choose consecutive slots, as in slice(5, 6), not {slots!r}")
     chosen = range(count)[slots]
     if slots != ALL and not chosen:
         span = f"{slots.start or 0}:{'' if slots.stop is None else slots.stop}"

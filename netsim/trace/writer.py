@@ -48,6 +48,7 @@ class TraceWriter:
 
     def begin(self, seeds: Seeds) -> None:
         """The next slots belong to these consecutive episodes."""
+        self._gather()
         self._episode = seeds.numbers[0]
         self._note("episodes/draws_checksum", [draws_checksum(seeds.seed, number) for number in seeds.numbers])
 
@@ -63,7 +64,7 @@ class TraceWriter:
             self._guarded(self._flush)
 
     def end(self, summary: dict[str, np.ndarray]) -> None:
-        self._gather()
+        """Mark them as finished, with these figures."""
         for name, values in summary.items():
             self._note(f"summary/{name}", values.tolist())
         self._note("episodes/finished", [1] * len(summary["cuts"]))

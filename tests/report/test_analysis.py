@@ -1,6 +1,7 @@
 import subprocess
 import sys
 import time
+from pathlib import Path
 
 import h5py
 import numpy as np
@@ -129,6 +130,18 @@ def test_a_trace_with_no_slot_gives_empty_tables(flight, tmp_path, cli):
         assert all(trace.frame(table).empty and "episode" in trace.frame(table) for table in TABLES)
         assert trace["users/rate_bps"].values.shape == (0, 0, 15)
     assert [cli(command, "new.h5").status for command in ("plot", "view")] == [2, 2]
+
+
+def test_choices_that_make_no_sense_are_named(flight, cli):
+    assert "whole episodes" in cli("export", flight, "--table", "episodes", "--slots", "0:5", "-o", "a.csv").err
+    assert not Path("a.csv").exists()
+    assert "is a folder" in cli("inspect", flight.parent).err
+    with netsim.open_trace(flight) as trace, pytest.raises(netsim.InputError, match=r"slice\(5, 6\), not 5"):
+        trace.frame("slots", slots=5)
+
+
+def test_inspect_gives_no_position_for_an_absent_user(hostile, cli):
+    assert [cli("inspect", hostile, "--slot", slot).out.count("absent") for slot in (0, 3)] == [1, 0]
 
 
 def test_a_trace_can_be_open_twice(long):

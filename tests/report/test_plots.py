@@ -99,6 +99,16 @@ def test_bins_and_blocks_keep_the_energy_and_the_worst_interference(early, lossy
     assert line(axes, "limit").get_ydata() == pytest.approx([-90, -90])
 
 
+def test_an_episode_that_was_cut_off_lowers_no_mean(flight):
+    Path("cut.h5").write_bytes(flight.read_bytes())
+    with h5py.File("cut.h5", "r+") as file:
+        file["slots_done"][1], file["episodes/finished"][1] = 5, 0
+        energy_kj = file["summary/energy_j"][0] / 1e3
+    assert make_figure("cut.h5", "energy").axes[1].lines[0].get_ydata()[-1] == pytest.approx(energy_kj)
+    bars = make_figure([flight, "cut.h5"], "bars").axes[0]
+    assert [text.get_text() for text in bars.get_yticklabels()] == ["run (2 episodes)", "cut (1 episode)"]
+
+
 def test_the_spectrum_shows_the_schedule(cells):
     with h5py.File(cells) as file:
         schedule = file["radio/schedule"][2, :, 1, :, 0]

@@ -215,3 +215,24 @@ def test_memory_does_not_grow_with_the_run(monkeypatch):
     monkeypatch.setattr(Scripted, "act", lambda self, obs: netsim.Action(**self.decide(obs)))
     peak_bytes(10)
     assert peak_bytes(1500) < 1.3 * peak_bytes(300)
+
+
+@pytest.mark.parametrize(("batch", "fault_at", "slots_done", "finished"), [(1, 2, [6, 6, 4], 2), (2, 0, [4, 4], 0)])
+def test_an_episode_that_was_cut_off_stays_out_of_a_replay_s_figures(cli, batch, fault_at, slots_done, finished):
+    begun = []
+
+    def decide(obs):
+        begun.extend([0] * (obs.slot == 0))
+        return radio(0, 1)(obs) if (len(begun), obs.slot) != (fault_at + 1, 4) else 1 / 0
+
+    with pytest.raises(netsim.RunError):
+        netsim.run(one_link(), Scripted(("radio",), decide), episodes=5, batch=batch, output="cut.h5")
+    stored = json.loads(cli("inspect", "cut.h5", "--json").out)
+    replayed = json.loads(cli("replay", "cut.h5", "--verify", "--json", "-o", "again.h5").out)
+    assert replayed["episodes"] == stored["episodes"] == finished
+    assert replayed["duration_s"] == stored["duration_s"]
+    with netsim.open_trace("again.h5") as again:
+        assert again.slots_done.tolist() == slots_done
+        assert again.read("episodes/finished").sum() == finished
+    assert cli("replay", "again.h5", "--verify").status == 0
+    assert netsim.replay("cut.h5", "random").summary["episodes"] == 2
