@@ -49,9 +49,7 @@ class Trace:
     def __init__(self, path: str | Path) -> None:
         self.path = Path(path)
         if not self.path.is_file():
-            raise InputError(
-                f"{path} is a folder; give a trace's file" if self.path.is_dir() else f"{path}: no such file"
-            )
+            raise InputError(f"{path} is a folder, not a trace" if self.path.is_dir() else f"{path}: no such file")
         try:
             self.file = open_hdf5(self.path)
         except OSError as error:
