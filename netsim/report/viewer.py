@@ -80,7 +80,7 @@ def _facts(part: Selection) -> dict[str, Any]:
         "oracle": bool(trace.attrs["oracle"]),
         "seed": str(trace.attrs["seed"]),  # it may be too long for a JavaScript number
         "episode": episode,
-        "finished": bool(trace.read("episodes/finished", episode)),
+        "finished": bool(part.finished[episode]),
         "done": int(part.done[episode]),
         "planned": trace.sizes["T"],
         "first": part.slots.start,

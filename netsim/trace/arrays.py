@@ -9,7 +9,7 @@ from xarray.core import indexing
 
 from netsim.engine import KINDS
 from netsim.trace.derived import primary_users
-from netsim.trace.format import AXES, FIELDS
+from netsim.trace.format import AXES, EVENTS, FIELDS
 from netsim.trace.selection import Selection
 
 _NAMED = {"station": "stations", "user": "users", "uav": "uavs", "surface": "surfaces"}
@@ -35,7 +35,7 @@ class _OnDisk(BackendArray):
 def labelled(part: Selection, name: str) -> xr.DataArray | xr.Dataset:
     """One dataset, or a whole group."""
     names, trace = part.trace.matching(name), part.trace
-    messages = trace.message_count(part.done)
+    messages = trace.message_count(part.done) if set(names) & set(EVENTS) else 0
     variables = {key.rpartition("/")[2]: _variable(part, key, messages) for key in names}
     dimensions = {dimension for variable in variables.values() for dimension in variable.dims}
     coordinates = {key: value for key, value in _coordinates(part).items() if value[0] in dimensions}

@@ -219,12 +219,8 @@ class Trace:
 
     def messages(self, episode: int, slot: int | None = None) -> dict[str, np.ndarray]:
         """The messages of an episode, or of one slot of it, by column. `arrived_ns` is -1 for a lost one."""
-        found: dict[str, list[np.ndarray]] = {name: [np.zeros(0, int)] for name in EVENTS}
-        for block in self.event_blocks(self.slots_done):
-            wanted = (block["events/episode"] == episode) & (slot is None or block["events/slot"] == slot)
-            for name, column in block.items():
-                found[name].append(column[wanted])
-        return {name.partition("/")[2]: np.concatenate(parts) for name, parts in found.items()}
+        blocks = list(select(self, episode, ALL if slot is None else slice(slot, slot + 1)).messages())
+        return {name: np.concatenate([block[name] for block in blocks], dtype=int) for name in blocks[0]}
 
     def tracks(self) -> Tracks:
         """The stored movement, in place of the files that it came from."""

@@ -1,8 +1,7 @@
 """Rewrites a trace whose run was killed as an ordinary HDF5 file."""
 
+from dataclasses import replace
 from pathlib import Path
-
-import numpy as np
 
 from netsim.errors import InputError
 from netsim.files import atomic, claim
@@ -47,8 +46,7 @@ def _copy_slots(block: Selection, name: str, storage: Storage) -> None:
 def _copy_rest(part: Selection, messages: int, storage: Storage) -> None:
     # A live run moves on meanwhile, so the counters are those that the copy began with.
     counters = {"slots_done": part.done, "episodes/finished": part.finished, "events/count": messages}
+    whole = replace(part, episodes=range(len(part.done)))
     for name in part.trace.datasets:
-        if name.startswith("summary/"):
-            storage.write(name, np.where(part.finished, part.trace.read(name), np.nan))
-        elif not FIELDS[name].axes.startswith(("ET", "M")):
-            storage.write(name, counters[name] if name in counters else part.trace.read(name))
+        if not FIELDS[name].axes.startswith(("ET", "M")):
+            storage.write(name, counters[name] if name in counters else whole.read(name))
