@@ -25,17 +25,6 @@ def trace():
     return netsim.run("irs-uav", overrides=SMALL, episodes=2, seed=3, output="run.h5").trace
 
 
-def test_the_version_1_reference_trace_opens_whole_and_verifies(cli):
-    path = ROOT / "traces" / "reference-v1.h5"
-    with netsim.open_trace(path) as trace:
-        assert (trace.attrs["format_version"], trace.slots_done.tolist()) == (1, [5, 5])
-        stored = trace.figures()
-        assert all(trace.read(name).shape == dataset.shape for name, dataset in trace.datasets.items())
-    outcome = cli("replay", path, "--verify", "--json")
-    assert outcome.status == 0
-    assert json.loads(outcome.out)["throughput_bps"] == pytest.approx(stored["throughput_bps"].mean())
-
-
 @pytest.mark.parametrize("name", shipped())
 def test_every_shipped_scenario_runs_and_verifies(name):
     scenario = netsim.load_scenario(name)

@@ -1,0 +1,3 @@
+extends: levels.yaml
+description: A commanded primary station whose commands come late
+commands: {delay_s: 1}
