@@ -14,6 +14,7 @@ FIGURES = (
     "energy_efficiency_bit_per_j",
     "pu_violation_rate",
     "arrival_error_m",
+    "completed",
     "fairness",
     "decision_time_s",
     "primary_rate_bps",
@@ -92,13 +93,15 @@ class Totals:
             figures["mechanical_energy_j"] = sums["uavs/mechanical_power_w"].sum(-1) * slot_s
             figures["energy_efficiency_bit_per_j"] = _ratio(bits, figures["energy_j"])
             total_j = total_j + figures["energy_j"]
-        misses_m = [
-            length(sums["uavs/velocity_mps"][..., index, :] * slot_s - like(uav.destination_m - start_m, rate_bps))
-            for index, (uav, start_m) in enumerate(zip(network.uavs.specs, network.start_m(), strict=True))
-            if uav.destination_m is not None
-        ]
+        misses_m, completed = [], slots == network.slots
+        for index, (uav, start_m) in enumerate(zip(network.uavs.specs, network.start_m(), strict=True)):
+            if uav.destination_m is not None:
+                flown_m = sums["uavs/velocity_mps"][..., index, :] * slot_s
+                misses_m.append(length(flown_m - like(uav.destination_m - start_m, rate_bps)))
+                completed = completed & (misses_m[-1] <= uav.arrival_tolerance_m)
         if misses_m:
             figures["arrival_error_m"] = xp.max(stack(misses_m, -1), axis=-1)
+        figures["completed"] = cast(completed, float)
         return figures | {"total_energy_j": total_j, "total_energy_efficiency_bit_per_j": _ratio(bits, total_j)}
 
 

@@ -60,7 +60,7 @@ def open_sweep(folder: str | Path) -> Sweep:
             keep_default_na=False,
             na_values={name: [""] for name in FIGURES},
         )
-        frame = frame[columns(manifest["keys"])].astype(dict.fromkeys(FIGURES, float))
+        frame = frame.reindex(columns=columns(manifest["keys"])).astype(dict.fromkeys(FIGURES, float))
         return Sweep(manifest["scenario"], manifest["keys"], frame, folder, manifest)
     except (OSError, ValueError, KeyError, TypeError) as error:
         raise InputError(f"{folder}: cannot read {TABLE} ({error}); running the sweep again rewrites it") from None
