@@ -1,11 +1,13 @@
-"""The few operations that NumPy and torch spell differently, or that need care for gradients."""
+"""The few operations that NumPy, torch and a kernel's plain numbers spell differently."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from functools import cache, lru_cache
 from typing import Any, TypeAlias
 
 import numpy as np
+
+from netsim.compiled import formula, in_kernels
 
 Array: TypeAlias = Any  # a NumPy array or a torch tensor
 TINY = 1e-30  # keeps a division finite in single precision
@@ -68,12 +70,14 @@ def read_only(x: Array) -> Array:
 # One episode's flight is a few plain numbers, on which Python is 20 times faster than NumPy. These five take them too.
 
 
+@in_kernels(lambda condition, x, y: x if condition else y)
 def where(condition: Array, x: Array, y: Array) -> Array:
     if type(condition) is bool:
         return x if condition else y
     return (np if type(condition) is np.ndarray else namespace(condition)).where(condition, x, y)
 
 
+@in_kernels(lambda condition: condition)
 def every(condition: Array) -> bool:
     """Whether all of some booleans are true."""
     if type(condition) is np.ndarray:
@@ -81,18 +85,21 @@ def every(condition: Array) -> bool:
     return bool(condition if isinstance(condition, _TRUTHS) else condition.all())
 
 
+@in_kernels(lambda x, floor: x if x > floor else floor)
 def at_least(x: Array, floor: Array) -> Array:
     if type(x) is float and type(floor) is float:
         return x if x > floor else floor
     return np.maximum(x, floor) if isinstance(x, _NUMPY) else x.clamp(min=floor)
 
 
+@in_kernels(lambda x, ceiling: x if x < ceiling else ceiling)
 def at_most(x: Array, ceiling: Array) -> Array:
     if type(x) is float and type(ceiling) is float:
         return x if x < ceiling else ceiling
     return np.minimum(x, ceiling) if isinstance(x, _NUMPY) else x.clamp(max=ceiling)
 
 
+@in_kernels(lambda x: np.sqrt(abs(x) * (x > 0)))
 def root(x: Array) -> Array:
     """Square root of the positive part, with gradient 0 at 0."""
     if type(x) is float:
@@ -107,6 +114,7 @@ def smallest(x: Array, axis: int) -> Array:
     return np.minimum.reduce(x, axis) if isinstance(x, _NUMPY) else x.amin(axis)
 
 
+@in_kernels(lambda x: x.real * x.real + x.imag * x.imag)
 def abs2(x: Array) -> Array:
     """Squared modulus of a complex array."""
     if type(x) is np.ndarray:
@@ -140,6 +148,7 @@ def length(x: Array) -> Array:
     return np.sqrt(dot(x, x)) if isinstance(x, _NUMPY) else root(dot(x, x))
 
 
+@in_kernels(lambda angle_rad: complex(np.cos(angle_rad), np.sin(angle_rad)))
 def cis(angle_rad: Array) -> Array:
     """exp(j angle), in the angle's precision."""
     if not isinstance(angle_rad, _NUMPY):
@@ -151,10 +160,46 @@ def cis(angle_rad: Array) -> Array:
     return out
 
 
+@in_kernels(lambda x: np.sqrt(np.float64(x.real) ** 2 + np.float64(x.imag) ** 2))
+def modulus(x: Array) -> Array:
+    """|x| of a complex number. Inside a kernel it is much quicker than `abs`."""
+    return abs(x)
+
+
+@in_kernels(lambda x: x.conjugate())
+def conjugate(x: Array) -> Array:
+    return x.conj()
+
+
+@formula
 def phase_of(x: Array) -> Array:
     """x / |x|, and 1 where x is 0."""
-    x = namespace(x).where(x == 0, 1, x)
-    return x / abs(x)
+    x = x + (x == 0)
+    return x / modulus(x)
+
+
+def _sum_of_products(x: np.ndarray, y: np.ndarray) -> Any:
+    total = x[0] * y[0].conjugate()
+    for index in range(1, len(x)):
+        total += x[index] * y[index].conjugate()
+    return total
+
+
+@in_kernels(_sum_of_products)
+def inner(x: Array, y: Array) -> Array:
+    """The sum of x times the conjugate of y, over the first axis: [A, ...], [A, ...] -> [...]."""
+    return (x * y.conj()).sum(0)
+
+
+def _elementwise(name: str) -> Callable[[Array], Array]:
+    def apply(x: Array) -> Array:
+        return getattr(namespace(x), name)(x)
+
+    ufunc = getattr(np, name)
+    return in_kernels(lambda x: ufunc(x))(apply)
+
+
+exp, log, log1p, log10, sin = map(_elementwise, ("exp", "log", "log1p", "log10", "sin"))
 
 
 @cache
