@@ -18,7 +18,7 @@ class Batteries:
         scenario, uavs = network.scenario, np.arange(len(network.uavs))
         self._slot_s = scenario.time.slot_s
         stations = scenario.stations.values()
-        self._per_radiated = np.array([scenario.time.data_fraction / s.amplifier_efficiency for s in stations])
+        self._per_radiated = np.array([network.timing.data_fraction / s.amplifier_efficiency for s in stations])
         self._circuit_w = np.array([s.circuit_power_w for s in stations])
         self._carried = (network.stations.uav[:, None] == uavs).astype(float)  # [S, V]
         surfaces_w = network.surfaces.elements * np.array([s.element_power_w for s in scenario.surfaces.values()])

@@ -6,8 +6,7 @@ from typing import Any
 
 import simpy
 
-from netsim.physics.units import to_ns
-from netsim.scenario.schema import Time
+from netsim.scenario.timing import Timing
 
 Process = Generator[simpy.Event, Any, None]
 
@@ -39,9 +38,9 @@ class Moment(simpy.Event):
 class SlotClock:
     """Sends the slot event, as one event for each phase that some process waits for."""
 
-    def __init__(self, env: simpy.Environment, time: Time) -> None:
+    def __init__(self, env: simpy.Environment, timing: Timing) -> None:
         self.env, self.slot, self.start_ns = env, -1, 0
-        self._control_ns, self._slot_ns = to_ns(time.control_s), time.slot_ns
+        self._control_ns, self._slot_ns, self._decide_ns = timing.transmit_ns, timing.slot_ns, timing.decide_ns
         self._next: dict[Phase, Moment] = {}
         self._counts = dict.fromkeys(Phase, 0)
         self.on_slot: list[Any] = []  # called at the slot event itself
@@ -53,7 +52,9 @@ class SlotClock:
         if event is None or event.callbacks is None:
             slot = self._counts[phase]
             self._counts[phase] = slot + 1
-            due_ns = slot * self._slot_ns + (self._control_ns if phase >= Phase.STEER else 0)
+            due_ns = slot * self._slot_ns + (
+                self._control_ns if phase >= Phase.STEER else self._decide_ns * (phase >= Phase.FLIGHT)
+            )
             event = self._next[phase] = Moment(self.env, due_ns - self.env.now, phase, slot)
         return event
 

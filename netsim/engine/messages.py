@@ -36,7 +36,7 @@ class Post:
         """Call the first item of `parcel` with the other three. Parcels that arrive together share one event."""
         if self._due_ns != due_ns or self._event.callbacks is None:
             self._due_ns, self._parcels = due_ns, []
-            self._event = Moment(self.clock.env, due_ns - self.clock.start_ns, Phase.DELIVER, self._parcels)
+            self._event = Moment(self.clock.env, due_ns - self.clock.env.now, Phase.DELIVER, self._parcels)
             self._event.callbacks.append(_deliver_all)
         self._parcels.append(parcel)
 
@@ -72,11 +72,11 @@ class Link:
     ) -> None:
         """On arrival, `deliver` is called with `index`, `content` and the episodes that it reached (None for all).
 
-        The message leaves `wait_ns` after the slot's start, and takes effect `busy_ns` after it arrives.
+        The message leaves `wait_ns` from now, and takes effect `busy_ns` after it arrives.
         """
         arrives = None if self._arrives is None else self._arrives[..., index]
         post = self._post
-        sent_ns = post.clock.start_ns + wait_ns
+        sent_ns = int(post.clock.env.now) + wait_ns
         arrival_ns = sent_ns + self._delay_ns + self._jitter_ns[index]
         post.log.append((self._kind, sender, receiver, sent_ns, arrival_ns, arrives))
         if arrives is None or arrives.any():

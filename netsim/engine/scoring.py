@@ -13,7 +13,7 @@ class Scorer:
     def __init__(self, network: Network) -> None:
         scenario, users, real = network.scenario, network.users, network.propagation.real
         self._users, self._primary_user = len(users), users.primary
-        self._usable_hz = scenario.spectrum.subchannel_hz * scenario.time.data_fraction
+        self._usable_hz = scenario.spectrum.subchannel_hz * network.timing.data_fraction
         self._primary = np.flatnonzero(network.stations.primary)
         self._rows = as_slice(self._primary)
         self._sources = self._primary, np.flatnonzero(~network.stations.primary)

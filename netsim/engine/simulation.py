@@ -43,7 +43,7 @@ class Simulation:
             raise InputError("with jitter, episodes cannot stay in step; use a batch of 1")
         self.network = network
         self.env = simpy.Environment()
-        self._clock = clock = SlotClock(self.env, scenario.time)
+        self._clock = clock = SlotClock(self.env, network.timing)
         self._post = post = Post(clock)
         self._board = board = Switchboard(post, network, seeds, device)
 

@@ -13,6 +13,7 @@ from netsim.network.scatter import SINUSOIDS
 from netsim.network.tracks import Tracks, read_tracks
 from netsim.physics.arrays import Array, read_only
 from netsim.scenario import Scenario
+from netsim.scenario.timing import Timing
 
 MAX_USERS = 10_000
 MAX_PORTS = 65_536
@@ -23,7 +24,7 @@ class Network:
     """A scenario as arrays. For a replay, `tracks` stands in for movement files, and only `supplied` code runs."""
 
     def __init__(self, scenario: Scenario, tracks: Tracks | None = None, supplied: Sequence[str] | None = None) -> None:
-        self.scenario = scenario
+        self.scenario, self.timing = scenario, Timing(scenario)
         self.tracks = read_tracks(scenario) if tracks is None else tracks
         self._limit("users", "users", sum(group.count or 0 for group in scenario.users.values()), MAX_USERS)
         self.users = Users(scenario, self.tracks)

@@ -8,10 +8,11 @@ from netsim.network.crowd import crowds
 from netsim.physics.arrays import abs2
 from netsim.physics.units import to_db, w_to_dbm
 from netsim.report.tables import table
-from netsim.scenario import PARTS, Scenario
+from netsim.scenario import Scenario
 from netsim.scenario.channels import Taps
 from netsim.scenario.draws import Seeds
 from netsim.scenario.nodes import Queue
+from netsim.scenario.timing import slots_late
 
 
 def link_budget(network: Network, seed: int) -> dict[str, np.ndarray]:
@@ -76,24 +77,16 @@ def budget_table(network: Network, seed: int) -> Table:
 
 
 def timing_lines(network: Network) -> list[str]:
-    scenario = network.scenario
-
-    def late(delay_s: float, jitter_s: float) -> str:
-        least, most = (scenario.time.slots_late(delay_s + extra_s) for extra_s in (0, jitter_s))
-        return f"{least} to {most} slots late" if most > least else f"{least} slot{'s' * (least != 1)} late"
-
-    def line(what: str, period_s: float | None, lateness: str, loss: float) -> str:
-        every = scenario.time.every(period_s)
+    scenario, timing, lines = network.scenario, network.timing, []
+    for kind, (least, most) in timing.lags().items():
+        sender, link = (scenario.csi,) * 2 if kind == "report" else (scenario.part(kind), scenario.delivery(kind))
+        every = scenario.time.every(sender.period_s)
+        what = "Reports" if kind == "report" else f"{kind.capitalize()} commands"
         often = "every slot" if every == 1 else f"every {every} slots"
-        return f"{what} are sent {often} and arrive {lateness}; {100 * loss:g}% are lost."
-
-    # Controllers decide at the slot's start, so `control_s` gives a report no grace.
-    csi, grace_s = scenario.csi, scenario.time.control_s
-    lines = [line("Reports", csi.period_s, late(csi.delay_s + grace_s, csi.jitter_s), csi.loss)]
-    for part in filter(network.devices, PARTS):
-        link = scenario.delivery(part)
-        lateness = late(scenario.part(part).latency_s + link.delay_s, link.jitter_s)
-        lines.append(line(f"{part.capitalize()} commands", scenario.part(part).period_s, lateness, link.loss))
+        lines.append(f"{what} are sent {often} and arrive {slots_late(least, most)}; {100 * link.loss:g}% are lost.")
+    if timing.transmit_ns:
+        share = f"{100 * (1 - timing.data_fraction):.3g}%"
+        lines.append(f"Stations wait {timing.transmit_ns / 1e9:g} s in each slot, which is {share} of the airtime.")
     return lines
 
 

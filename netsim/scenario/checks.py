@@ -10,6 +10,7 @@ from netsim.scenario.models.airframe import FixedWing
 from netsim.scenario.models.mobility import RandomWaypoint
 from netsim.scenario.nodes import Protection, Station, Surface, Uav, UserGroup
 from netsim.scenario.schema import PARTS, Key, Scenario
+from netsim.scenario.timing import Timing
 
 MAX_SLOTS = 10_000_000
 
@@ -39,8 +40,11 @@ def _time(scenario: Scenario) -> None:
             raise scenario.fault(path, f"{span_s:g} s is not a whole number of slots of {time.slot_s:g} s")
     if time.slots > MAX_SLOTS:
         raise scenario.fault(("time", "duration_s"), f"{time.slots:,} slots is past the limit of {MAX_SLOTS:,}")
-    if time.control_s >= time.slot_s - 1e-9:
-        raise scenario.fault(("time", "control_s"), "must be shorter than the slot")
+    if Timing(scenario).transmit_ns >= time.slot_ns - 1:
+        name = "report_wait_s" if time.control_s is None else "control_s"
+        raise scenario.fault(("time", name), "must be shorter than the slot")
+    if time.control_s is not None and (time.report_wait_s or 0) > time.control_s:
+        raise scenario.fault(("time", "report_wait_s"), "must not be longer than control_s")
 
 
 def _exists(scenario: Scenario, path: Key, name: str, kind: str, known: Collection[str]) -> None:

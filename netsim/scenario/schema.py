@@ -20,7 +20,12 @@ class Time(Block):
 
     slot_s: float = key("the length of a slot", ge=1e-6, le=1e5)
     duration_s: float = key("of an episode: a whole number of slots, at most 10 million", gt=0, le=1e9)
-    control_s: Seconds = key("how far into a slot stations start to transmit", 0.0)
+    control_s: Seconds | None = key(
+        "how far into a slot stations start to transmit; if absent, once messages are in, up to a tenth of a slot", None
+    )
+    report_wait_s: Seconds | None = key(
+        "how far into a slot controllers decide; if absent, once reports are in, where commands leave time", None
+    )
 
     @property
     def slots(self) -> int:
@@ -30,17 +35,9 @@ class Time(Block):
     def slot_ns(self) -> int:
         return to_ns(self.slot_s)
 
-    @property
-    def data_fraction(self) -> float:
-        return 1 - self.control_s / self.slot_s
-
     def every(self, period_s: float | None) -> int:
         """A period in slots; one slot if absent."""
         return round(period_s / self.slot_s) if period_s else 1
-
-    def slots_late(self, delay_s: float) -> int:
-        """How many slots pass before something that takes this long affects a transmission."""
-        return max(0, -((to_ns(self.control_s) - to_ns(delay_s)) // self.slot_ns))
 
 
 class Spectrum(Block):

@@ -39,7 +39,7 @@ def attributes(
         "seed": seed,
         "slot_s": scenario.time.slot_s,
         "subchannel_hz": scenario.spectrum.subchannel_hz,
-        "data_fraction": scenario.time.data_fraction,
+        "data_fraction": network.timing.data_fraction,
         "versions": _versions(),
         "hashes": json.dumps(hashes),
     }

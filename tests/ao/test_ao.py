@@ -137,7 +137,7 @@ def test_it_gives_up_efficiency_to_arrive_on_a_small_battery():
         ("irs-uav -c ao --set commands.delay_s=1", "flight commands arrive late"),
         ("irs-uav -c ao --set control.radio.commands.loss=0.1", "radio commands can be lost"),
         ("irs-uav -c ao --set control.surface.period_s=2", "surface commands are held"),
-        ("irs-uav -c ao --set surfaces.irs.switching_s=0.1", "surfaces.irs.switching_s"),
+        ("irs-uav -c ao --set surfaces.irs.switching_s=0.2", "surface commands arrive late"),
         ("irs-uav -c ao,rounds=1 --set uavs.uav.battery_j=500 --set spectrum.subchannels=4", "on the battery"),
         ("irs-uav -c ao --set time.duration_s=1e5", "past its limit"),
         ("irs-uav -c ao,rounds=0", "rounds must be"),

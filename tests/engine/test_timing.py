@@ -79,10 +79,10 @@ def test_reports_have_a_period_and_carry_the_slot_before_s_rate():
     ("settings", "first"),
     [
         ({}, 0),
-        ({"commands.delay_s": 0.1}, 1),
+        ({"commands.delay_s": 0.11}, 1),
         ({"commands.delay_s": 0.1, "time.control_s": 0.1}, 0),
         ({"commands.delay_s": 1, "control.radio.latency_s": 1}, 2),
-        ({"commands.delay_s": 1, "control.radio.latency_s": 1.000000001}, 3),
+        ({"commands.delay_s": 1, "control.radio.latency_s": 1.000000001, "time.control_s": 0}, 3),
     ],
 )
 def test_a_command_acts_from_the_first_transmission_at_or_after_its_arrival(settings, first):
@@ -136,3 +136,26 @@ def test_reported_interference_is_what_the_self_run_station_causes():
     signal_w = abs(obs.channels()[0, 1, 2].sum(-1) * 0.01) ** 2
     sinr = signal_w / (obs.users.interference_w[0, 2] + obs.network.users.noise_w[2])
     assert run["radio/sinr"][0, 3, 1, :, 0] == pytest.approx(sinr, rel=1e-4)
+
+
+@pytest.mark.parametrize(
+    ("settings", "waited_s"),
+    [
+        ({"surfaces.irs.switching_s": 1e-9}, 1e-9),
+        ({"csi.delay_s": 1e-9}, 1e-9),
+        ({"control.radio.latency_s": 1e-3}, 1e-3),
+        ({"csi.delay_s": 0.02, "csi.jitter_s": 0.01, "commands.delay_s": 0.04, "surfaces.irs.switching_s": 0.03}, 0.1),
+        ({"csi.delay_s": 0.02, "commands.delay_s": 0.04, "time.control_s": 0.25}, 0.25),
+    ],
+)
+def test_short_delays_cost_only_their_airtime(settings, waited_s, cli):
+    prompt_bps, delayed_bps = (play("irs-uav", None, SMALL | more)["users/rate_bps"] for more in ({}, settings))
+    assert delayed_bps == pytest.approx(prompt_bps * (1 - waited_s), rel=1e-4)
+    lines = cli("check", "irs-uav", *(f"--set={key}={value}" for key, value in settings.items())).out
+    assert lines.count("arrive 0 slots late") == 4
+    assert f"wait {waited_s:g} s" in lines
+
+
+def test_a_delay_just_past_whole_slots_is_waited_out_too():
+    runs = [play("irs-uav", None, SMALL | {"csi.delay_s": 1, "csi.jitter_s": jitter_s}) for jitter_s in (0, 1e-6)]
+    assert runs[1]["users/rate_bps"] == pytest.approx(runs[0]["users/rate_bps"], rel=1e-4)

@@ -69,7 +69,7 @@ def test_renumbering_users_cells_and_blocks_renumbers_the_allocation():
     controller, blocks = problem()
     station, block = np.array([0, 2, 1]), np.array([3, 0, 4, 2, 1])
     user = np.array([2, 0, 3, 1, 9, 7, 8, 5, 6, 4])  # the two cells swap, and each cell's users are shuffled
-    tables = (x[:, user][..., block] for x in (blocks.din_w, blocks.budget_w))
+    tables = (x[:, user][..., block] for x in (blocks.noise_and_interference_w, blocks.budget_w))
     shuffled = Blocks(blocks.gain[:, station][:, :, user][..., block], *tables, blocks.wanting[:, user])
     (holder, power_w), (new_holder, new_power_w) = controller.best(blocks, 0), controller.best(shuffled, 0)
     assert (holder[:, 1:] >= 0).sum() > 30

@@ -49,7 +49,10 @@ class _Flight:
         scenario, spec = setup.scenario, setup.network.uavs.specs[uav]
         self._limits, self._slot_s = spec.limits, scenario.time.slot_s
         self._home_m = None if spec.destination_m is None else np.array(spec.destination_m)
-        self._every, self._lag = scenario.time.every(scenario.part("flight").period_s), lag_slots(scenario, "flight")
+        self._every, self._lag = (
+            scenario.time.every(scenario.part("flight").period_s),
+            lag_slots(setup.network, "flight"),
+        )
         self._step_s = self._every * self._slot_s
         self._in_flight: deque[tuple[int, Array]] = deque(maxlen=self._lag // self._every + 2)
         link, climbs = scenario.delivery("flight"), spec.altitude_m is not None

@@ -21,7 +21,7 @@ def checked_risk(risk: float) -> float:
 
 
 @dataclass(frozen=True)
-class Doubt:
+class Uncertainty:
     """How far the channel may be from the forecast."""
 
     los: Channel
@@ -31,12 +31,12 @@ class Doubt:
 
 
 @dataclass(frozen=True)
-class Outlook:
+class ChannelForecast:
     """The expected channel under one surface setting. With fresh and exact reports, it is the reported one."""
 
     channel: Channel
     coefficients: Array | None  # as applied; None where the surfaces' state is not known
-    doubt: Doubt | None
+    uncertainty: Uncertainty | None
 
     @cached_property
     def mean(self) -> Array:
@@ -45,8 +45,8 @@ class Outlook:
 
     @cached_property
     def _los(self) -> Array:
-        assert self.doubt is not None
-        return self.doubt.los.effective(self.coefficients)
+        assert self.uncertainty is not None
+        return self.uncertainty.los.effective(self.coefficients)
 
     @cached_property
     def expected(self) -> Array:
@@ -54,7 +54,7 @@ class Outlook:
 
         Where nothing is known of its direction, any will do, and users get different ones.
         """
-        if self.doubt is None:
+        if self.uncertainty is None:
             return self.mean
         propagation = self.channel.propagation
         exists = propagation.port_mask[: propagation.station_ports].reshape(propagation.stations, 1, 1, -1)
@@ -65,15 +65,15 @@ class Outlook:
         )
         anywhere = like((np.exp(2j * np.pi * turns) * exists).astype(propagation.complex), self.mean)
         known = norm2(self.mean)
-        unknown = (self.doubt.spread**2 / -math.log(RISK))[..., None]
+        unknown = (self.uncertainty.spread**2 / -math.log(RISK))[..., None]
         aim = where((known > 1e-6 * unknown)[..., None], self.mean, anywhere)
         return aim * root((known + unknown) / at_least(norm2(aim), TINY))[..., None]
 
     def to_avoid(self) -> Array:
         """[..., S, U, D, A]: the direction to null. Scattering counts only while its phase is known."""
-        if self.doubt is None:
+        if self.uncertainty is None:
             return self.mean
-        known = 1 / (1 + self.doubt.phase_rad**2)
+        known = 1 / (1 + self.uncertainty.phase_rad**2)
         return self._los + known[..., None, :, None, None] * (self.mean - self._los)
 
     def received_w(self, stations: Array, users: Array, beams: Array, most: bool = True) -> Array:
@@ -84,22 +84,24 @@ class Outlook:
             return channels[..., stations, :, :, :][..., :, None, users, :, :]
 
         mean = dot(picked(self.mean), beams)
-        if self.doubt is None:
+        if self.uncertainty is None:
             return abs2(mean)
         los = dot(picked(self._los), beams)
         spread, growth = (
-            x[..., stations, :][..., :, None, users, None] for x in (self.doubt.spread, self.doubt.growth)
+            x[..., stations, :][..., :, None, users, None] for x in (self.uncertainty.spread, self.uncertainty.growth)
         )
-        turned = self.doubt.phase_rad[..., None, None, users, None] * abs(los)
+        turned = self.uncertainty.phase_rad[..., None, None, users, None] * abs(los)
         return _bounded(abs(mean), abs(los), abs(mean - los), turned, spread * root(norm2(beams)), growth, most)
 
     def gain(self, most: bool) -> Array:
         """[..., S, U, D]: a bound on the power gain of a beam matched to the forecast, and so of any beam."""
-        if self.doubt is None:
+        if self.uncertainty is None:
             return norm2(self.mean)
         mean, los, scatter = (root(norm2(x)) for x in (self.mean, self._los, self.mean - self._los))
-        turned = self.doubt.phase_rad[..., None, :, None] * los
-        return _bounded(mean, los, scatter, turned, self.doubt.spread[..., None], self.doubt.growth[..., None], most)
+        turned = self.uncertainty.phase_rad[..., None, :, None] * los
+        return _bounded(
+            mean, los, scatter, turned, self.uncertainty.spread[..., None], self.uncertainty.growth[..., None], most
+        )
 
 
 def _bounded(mean: Array, los: Array, scatter: Array, turned: Array, spread: Array, growth: Array, most: bool) -> Array:

@@ -13,54 +13,51 @@ from netsim.network import Channel
 from netsim.network.links import FADINGS
 from netsim.physics.arrays import Array, abs2, length, like, root, to_numpy
 from netsim.physics.geometry import distances_m, jakes_correlation
-from netsim_agents.guards.outlook import RISK, STEEPEST, Doubt, Outlook
+from netsim_agents.guards.channel_forecast import RISK, STEEPEST, ChannelForecast, Uncertainty
 from netsim_agents.guards.timing import hold_slots, lag_slots
 
 
 class Forecaster:
-    """Makes outlooks for a radio decision. With `margin=False` it trusts the reports as they are."""
+    """Makes forecasts for a radio decision. With `margin=False` it trusts the reports as they are."""
 
     def __init__(self, setup: Setup, margin: bool = True, risk: float = RISK) -> None:
         self._network = network = setup.network
         scenario, self._propagation = network.scenario, network.propagation
-        self.lag, self.hold = lag_slots(scenario, "radio"), hold_slots(scenario, "radio", risk)
+        self.lag, self.hold = lag_slots(network, "radio"), hold_slots(network, "radio", risk)
         self._error = 0.0 if scenario.csi.error_db is None else 10 ** (scenario.csi.error_db / 10)
         self.bound = math.sqrt(-math.log(risk))  # of a Rayleigh amplitude, in units of its RMS
-        switching_s = max((surface.switching_s for surface in scenario.surfaces.values()), default=0.0)
-        in_step = {lag_slots(scenario, "surface", extra_s) for extra_s in (0.0, switching_s)} == {self.lag}
+        in_step = network.timing.command_lag("surface") == (self.lag, self.lag)
         surface_link = scenario.delivery("surface")
         self._surfaces_known = (
             not margin
             or not network.surfaces
-            or (
-                in_step and not setup.later["surface"] and not (self.hold or surface_link.loss or surface_link.jitter_s)
-            )
+            or (in_step and not setup.later["surface"] and not (self.hold or surface_link.loss))
         )
         self._aimed, csi = bool(setup.later["surface"]), scenario.csi
         fresh = (
-            not (csi.delay_s or csi.jitter_s or csi.loss or self.lag or self.hold)
+            not (network.timing.report_lag()[1] or csi.loss or self.lag or self.hold)
             and scenario.time.every(csi.period_s) == 1
         )
         self.fresh = fresh
         self.timely = fresh or not margin  # whether a report still holds when the command acts
         self.exact = not margin or (fresh and not self._error and self._surfaces_known)
-        self._last: tuple[object, Channel, Doubt] | None = None
+        self._last: tuple[object, Channel, Uncertainty] | None = None
         speeds_mps = [
             getattr(model, "max_speed_mps", getattr(model, "mean_speed_mps", 0.0))
             for model in network.mobility.values()
         ]
         self.walk_mps = np.array(speeds_mps)[network.users.group]
 
-    def __call__(self, obs: Observation) -> Outlook:
-        """The outlook under the surface setting issued so far."""
+    def __call__(self, obs: Observation) -> ChannelForecast:
+        """The forecast under the surface setting issued so far."""
         setting = self._network.surfaces.realise(obs.issued.coefficients) if self._surfaces_known else None
         if self.exact:
-            return Outlook(obs.users.channel, setting, None)
+            return ChannelForecast(obs.users.channel, setting, None)
         if self._last is None or self._last[0] is not obs.uavs:  # surface and radio decide on one observation
             self._last = obs.uavs, *self._forecast(obs)
-        return Outlook(self._last[1], setting, self._last[2])
+        return ChannelForecast(self._last[1], setting, self._last[2])
 
-    def _forecast(self, obs: Observation) -> tuple[Channel, Doubt]:
+    def _forecast(self, obs: Observation) -> tuple[Channel, Uncertainty]:
         """In NumPy: no gradient passes through a forecast."""
         propagation, reports, slot_s = self._propagation, obs.users, self._network.scenario.time.slot_s
         then_m, walk_mps, ends_then_m = map(to_numpy, (reports.position_m, reports.velocity_mps, reports.ends_m))
@@ -127,8 +124,10 @@ class Forecaster:
 
         incident = None if incident is None else out(incident)
         spread, growth = self.bound * root(variance).mT, drift[..., : propagation.stations].mT
-        doubt = Doubt(Channel(propagation, out(los_taps), incident), out(spread), out(phase_rad), out(growth))
-        return Channel(propagation, out(taps), incident), doubt
+        uncertainty = Uncertainty(
+            Channel(propagation, out(los_taps), incident), out(spread), out(phase_rad), out(growth)
+        )
+        return Channel(propagation, out(taps), incident), uncertainty
 
     def _gain_change(
         self, ends_m: np.ndarray, users_m: np.ndarray, ends_then_m: np.ndarray, then_m: np.ndarray

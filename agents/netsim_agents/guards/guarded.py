@@ -6,7 +6,7 @@ from netsim import Action, Controller, Observation, Setup, load_controller
 from netsim.control.controller import label_of
 from netsim.control.loading import source_files
 from netsim_agents.guards.arrival import Arrival
-from netsim_agents.guards.outlook import RISK, checked_risk
+from netsim_agents.guards.channel_forecast import RISK, checked_risk
 from netsim_agents.guards.protection import Protection
 
 

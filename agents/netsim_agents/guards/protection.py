@@ -24,8 +24,8 @@ from netsim.physics.arrays import (
 )
 from netsim.physics.beams import matched_beam
 from netsim.physics.signal import level_scale
-from netsim_agents.guards.forecast import Forecaster
-from netsim_agents.guards.outlook import RISK, Outlook
+from netsim_agents.guards.channel_forecast import RISK, ChannelForecast
+from netsim_agents.guards.forecaster import Forecaster
 from netsim_agents.guards.serving import serve_primaries
 
 HEADROOM = 1 - 1e-3  # for rounding in single precision
@@ -79,10 +79,10 @@ class Protection:
     def __call__(self, obs: Observation, schedule: Array, beams: Array) -> tuple[Array, Array]:
         """Serve every primary user of this controller's stations, then turn secondary beams down as far as needed."""
         schedule, beams = like(schedule, obs.issued.beams), cast(like(beams, obs.issued.beams), obs.issued.beams.dtype)
-        outlook = self.forecaster(obs)
+        forecast = self.forecaster(obs)
         if self.primaries.size:
-            schedule, beams = serve_primaries(self, obs, outlook, schedule, beams, self.primaries.tolist())
-        return self.limit(outlook, schedule, beams, self.budget_w(obs, outlook, schedule, beams))
+            schedule, beams = serve_primaries(self, obs, forecast, schedule, beams, self.primaries.tolist())
+        return self.limit(forecast, schedule, beams, self.budget_w(obs, forecast, schedule, beams))
 
     def with_others(self, obs: Observation, schedule: Array, beams: Array) -> tuple[Array, Array]:
         """With the rows of the primary stations that other controllers have already decided."""
@@ -91,7 +91,7 @@ class Protection:
         theirs = like(self._decided[:, None, None], beams)
         return where(theirs, obs.issued.schedule, schedule), where(theirs[..., None], obs.issued.beams, beams)
 
-    def budget_w(self, obs: Observation, outlook: Outlook, schedule: Array, beams: Array) -> Array:
+    def budget_w(self, obs: Observation, forecast: ChannelForecast, schedule: Array, beams: Array) -> Array:
         """[..., Y, D]: what this controller's secondary stations may leak; inf where nobody listens."""
         if self._steady_w is not None and self._steady_w.shape[:-2] == beams.shape[:-4]:
             return self._steady_w
@@ -102,12 +102,14 @@ class Protection:
             holds = schedule[..., self._known, :, :].swapaxes(-1, -2)[..., None, :] == like(victims[:, None], beams)
             listening = listening | holds.any(-3).any(-3)
         if self._needs_sinr:
-            signal_w, others_w = self._self_run_w(obs, outlook)
+            signal_w, others_w = self._self_run_w(obs, forecast)
             if self._known.size:
                 sent = beams[..., self._known, :, :, :]
-                most_w = outlook.received_w(self._known, victims, sent)
+                most_w = forecast.received_w(self._known, victims, sent)
                 least_w = (
-                    most_w if outlook.doubt is None else outlook.received_w(self._known, victims, sent, most=False)
+                    most_w
+                    if forecast.uncertainty is None
+                    else forecast.received_w(self._known, victims, sent, most=False)
                 )
                 signal_w, others_w = (
                     signal_w + (least_w * holds).sum((-4, -3)),
@@ -122,46 +124,46 @@ class Protection:
         budget_w = xp.where(known, budget_w * (self.share * HEADROOM), 0.0)
         return xp.where(listening & like(self._protected, beams), budget_w, np.inf)
 
-    def _self_run_w(self, obs: Observation, outlook: Outlook) -> tuple[Array, Array]:
+    def _self_run_w(self, obs: Observation, forecast: ChannelForecast) -> tuple[Array, Array]:
         """Signal and interference from stations that run themselves, [..., Y, D], at their least favourable."""
         signal_w, others_w = obs.users.signal_w[..., self.victims, :], obs.users.interference_w[..., self.victims, :]
         stations, victims = self.network.stations, self.victims
-        if outlook.doubt is None:
-            return self._under_new_setting_w(obs, outlook) if self.network.surfaces else (signal_w, others_w)
+        if forecast.uncertainty is None:
+            return self._under_new_setting_w(obs, forecast) if self.network.surfaces else (signal_w, others_w)
         each_w = like((stations.max_power_w / self.network.subchannels * ~stations.commanded)[:, None], signal_w)
         own = like(self.network.users.station[victims] == np.arange(len(stations))[:, None], signal_w)
-        least_w, most_w = (outlook.gain(most)[..., victims, :] * each_w[..., None] for most in (False, True))
+        least_w, most_w = (forecast.gain(most)[..., victims, :] * each_w[..., None] for most in (False, True))
         return cast((least_w * own[..., None]).sum(-3), signal_w.dtype), cast(
             (most_w * ~own[..., None]).sum(-3), signal_w.dtype
         )
 
-    def _under_new_setting_w(self, obs: Observation, outlook: Outlook) -> tuple[Array, Array]:
+    def _under_new_setting_w(self, obs: Observation, forecast: ChannelForecast) -> tuple[Array, Array]:
         """Reports were measured under the surfaces' last setting, so work the matched beams' powers out again."""
         stations, user = self.network.stations, self.network.stations.fixed_user
-        holder, direct = like(np.maximum(user, 0), outlook.mean), outlook.channel.effective()
+        holder, direct = like(np.maximum(user, 0), forecast.mean), forecast.channel.effective()
         lead = (None,) * (direct.ndim - 4)
         sending = obs.users.active[..., holder] & like(user >= 0, direct)
         power_w = cast(sending * like(stations.max_power_w[:, None] / user.shape[1], direct), direct.real.dtype)
         beams = matched_beam(gather(direct, holder[(*lead, ..., None, slice(None), None)], -3)[..., 0, :, :], power_w)
-        heard_w = outlook.received_w(slice(None), self._listening, beams[..., None, :])[..., 0, :, :]
+        heard_w = forecast.received_w(slice(None), self._listening, beams[..., None, :])[..., 0, :, :]
         own = like(user[:, None] == self.victims[:, None], direct)
         return (heard_w * own).sum(-3), (heard_w * ~own).sum(-3)
 
-    def leak_w(self, outlook: Outlook, beams: Array) -> Array:
+    def leak_w(self, forecast: ChannelForecast, beams: Array) -> Array:
         """[..., X, Y, D]: an upper bound on what each of this controller's secondary stations leaks."""
-        by_layer_w = outlook.received_w(self._sending, self._listening, beams[..., self._sending, :, :, :])
+        by_layer_w = forecast.received_w(self._sending, self._listening, beams[..., self._sending, :, :, :])
         if self._deep:
             sent_w = norm2(beams[..., self._sending, :, :, :]).swapaxes(-1, -2)[..., None, :]
-            unnulled_w = norm2(outlook.mean[..., self._sending, :, :, :][..., None, self._listening, :, :]) * sent_w
+            unnulled_w = norm2(forecast.mean[..., self._sending, :, :, :][..., None, self._listening, :, :]) * sent_w
             by_layer_w = (root(by_layer_w) + self._deep * root(unnulled_w)) ** 2
         return by_layer_w[..., 0, :, :] if by_layer_w.shape[-3] == 1 else by_layer_w.sum(-3)
 
-    def limit(self, outlook: Outlook, schedule: Array, beams: Array, budget_w: Array) -> tuple[Array, Array]:
+    def limit(self, forecast: ChannelForecast, schedule: Array, beams: Array, budget_w: Array) -> tuple[Array, Array]:
         """Scale each secondary station's subchannels into the budget."""
         count = len(self.secondaries)
         if not (count and self.victims.size):
             return schedule, beams
-        leak_w = at_least(self.leak_w(outlook, beams), TINY)
+        leak_w = at_least(self.leak_w(forecast, beams), TINY)
         cap_w = at_most(budget_w, 1e6)[..., None, :, :]
         if count > 1:  # stations within an equal share keep it, and the others split the rest
             small, within = leak_w * count < cap_w, leak_w.sum(-3)[..., None, :, :] <= cap_w

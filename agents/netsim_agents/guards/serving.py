@@ -9,7 +9,7 @@ from netsim import Network, Observation
 from netsim.physics.arrays import TINY, Array, like, norm2, stack, to_numpy
 from netsim.physics.beams import matched_beam
 from netsim.physics.signal import level_scale
-from netsim_agents.guards.outlook import Outlook
+from netsim_agents.guards.channel_forecast import ChannelForecast
 
 if TYPE_CHECKING:
     from netsim_agents.guards.protection import Protection
@@ -33,7 +33,7 @@ def beam_towards(channels: Array, power_w: Array) -> Array:
 
 
 def serve_primaries(
-    guard: "Protection", obs: Observation, outlook: Outlook, schedule: Array, beams: Array, stations: list[int]
+    guard: "Protection", obs: Observation, forecast: ChannelForecast, schedule: Array, beams: Array, stations: list[int]
 ) -> tuple[Array, Array]:
     """Give each unserved primary user the quietest subchannel to be had, and raise powers that are too low."""
     network, users = guard.network, guard.network.users
@@ -45,12 +45,12 @@ def serve_primaries(
     plan, sent, mean, gain = (
         flat(schedule).copy(),
         flat(beams).copy(),
-        flat(outlook.mean),
-        flat(outlook.gain(most=False)),
+        flat(forecast.mean),
+        flat(forecast.gain(most=False)),
     )
-    din_w = flat(obs.users.interference_w) + users.noise_w[:, None]
+    noise_and_interference_w = flat(obs.users.interference_w) + users.noise_w[:, None]
     if guard.secondaries.size:
-        din_w[:, guard.victims] += flat(guard.leak_w(outlook, beams).sum(-3))
+        noise_and_interference_w[:, guard.victims] += flat(guard.leak_w(forecast, beams).sum(-3))
     wanting = flat(obs.users.active | ~obs.users.known) | (not guard.forecaster.timely)
     rows, columns = np.arange(len(plan))[:, None], np.arange(subchannels)
     for station in stations:
@@ -66,7 +66,11 @@ def serve_primaries(
                     1
                 )  # free, or someone's second
                 quality = np.where(
-                    spare, (gain[:, station, member] + TINY) / din_w[:, member] * np.where(user < 0, 1, 1e-9), -1
+                    spare,
+                    (gain[:, station, member] + TINY)
+                    / noise_and_interference_w[:, member]
+                    * np.where(user < 0, 1, 1e-9),
+                    -1,
                 )
                 episodes = np.flatnonzero(unserved & spare.any(1))
                 best = quality[episodes].argmax(1)
@@ -75,7 +79,7 @@ def serve_primaries(
         need_w = (
             users.min_sinr[holder]
             * 1.003
-            * din_w[rows, holder, columns]
+            * noise_and_interference_w[rows, holder, columns]
             / np.maximum(gain[rows, station, holder, columns], TINY)
         )
         if levels_w.size:

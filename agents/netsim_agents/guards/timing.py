@@ -2,17 +2,17 @@
 
 import math
 
-from netsim import Scenario
+from netsim import Network
 
 
-def lag_slots(scenario: Scenario, part: str, extra_s: float = 0.0) -> int:
+def lag_slots(network: Network, part: str) -> int:
     """Slots from a decision to the first transmission or manoeuvre that it governs."""
-    return scenario.time.slots_late(scenario.part(part).latency_s + scenario.delivery(part).delay_s + extra_s)
+    return network.timing.command_lag(part)[0]
 
 
-def hold_slots(scenario: Scenario, part: str, risk: float) -> int:
+def hold_slots(network: Network, part: str, risk: float) -> int:
     """Further slots for which a command stays in force, in all but a share `risk` of cases."""
-    link = scenario.delivery(part)
-    losses = 0 if link.loss <= risk else math.ceil(math.log(risk) / math.log(min(link.loss, 0.999))) - 1
-    jitter = lag_slots(scenario, part, link.jitter_s) - lag_slots(scenario, part)
-    return scenario.time.every(scenario.part(part).period_s) * (1 + losses) - 1 + jitter
+    scenario, (least, most) = network.scenario, network.timing.command_lag(part)
+    loss = scenario.delivery(part).loss
+    losses = 0 if loss <= risk else math.ceil(math.log(risk) / math.log(min(loss, 0.999))) - 1
+    return scenario.time.every(scenario.part(part).period_s) * (1 + losses) - 1 + most - least

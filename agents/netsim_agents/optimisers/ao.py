@@ -5,9 +5,8 @@ import numpy as np
 from netsim import Action, Controller, InputError, Observation, Setup
 from netsim.errors import require_whole
 from netsim.scenario import PARTS
-from netsim_agents.guards.timing import lag_slots
 from netsim_agents.optimisers.missions import FlightSearch
-from netsim_agents.optimisers.rehearsal import Plan, Stage
+from netsim_agents.optimisers.plan_evaluation import Plan, PlanEvaluation
 from netsim_agents.optimisers.tuning import Tuning, tunable
 
 MAX_VALUES = 20_000_000  # in the channels of a whole episode
@@ -33,10 +32,10 @@ class AlternatingOptimiser(Controller):
 
     def reset(self, setup: Setup) -> None:
         _require_fit(setup)
-        network, self._stage = setup.network, Stage(setup)
+        network, self._evaluation = setup.network, PlanEvaluation(setup)
         dark = np.zeros((network.slots, *network.command_shapes()["coefficients"]))
         self._coefficients = None if self.reflects or not network.surfaces else dark
-        self.plan = max(self._stage.greedy(Action(coefficients=self._coefficients)), key=lambda plan: plan.rank)
+        self.plan = max(self._evaluation.greedy(Action(coefficients=self._coefficients)), key=lambda plan: plan.rank)
         self.history = [("greedy", self.plan.objective)]
         first = self.plan
         for round_ in range(self._rounds):
@@ -65,10 +64,10 @@ class AlternatingOptimiser(Controller):
         """Improve the radio and then the surfaces along this plan's flight."""
         tuning = Tuning(self.setup, plan)
         tuning.radio_step()
-        self._consider("radio", *self._stage.rehearse(tuning.commands))
+        self._consider("radio", *self._evaluation.evaluate(tuning.commands))
         if self.reflects and self.setup.surfaces.size:
             tuning.surface_step(self._phase_steps)
-            self._consider("surface", *self._stage.rehearse(tuning.commands))
+            self._consider("surface", *self._evaluation.evaluate(tuning.commands))
 
     def _trajectory_step(self, uav: int, explore: bool) -> None:
         """New flights for one UAV, from the present one and, when exploring, from tours of the users."""
@@ -85,7 +84,7 @@ class AlternatingOptimiser(Controller):
         for velocity_mps in search.best([flown_mps, *(search.starts_mps() if explore else [])], self._flights):
             commands.append(Action(now_mps2.copy(), self._coefficients))
             commands[-1].acceleration_mps2[:, uav] = np.diff(velocity_mps, axis=0) / slot_s
-        best = max(self._stage.rehearse(*commands), key=lambda plan: plan.rank)
+        best = max(self._evaluation.evaluate(*commands), key=lambda plan: plan.rank)
         self._consider("trajectory", best)
         self._tune(best)
 
@@ -113,13 +112,10 @@ def _require_fit(setup: Setup) -> None:
         if len(setup.indices(part)) < len(network.devices(part)):
             raise InputError(f"it plans every device together, but another controller has some of the {part}")
     for part in setup.parts:
-        link, late = scenario.delivery(part), lag_slots(scenario, part, scenario.delivery(part).jitter_s)
+        link, late = scenario.delivery(part), network.timing.command_lag(part)[1]
         if link.loss or late or scenario.time.every(scenario.part(part).period_s) > 1:
             fault = "can be lost" if link.loss else "arrive late" if late else "are held for several slots"
             raise InputError(f"it needs every command to act in its own slot, but {part} commands {fault}; use greedy")
-    for name, surface in scenario.surfaces.items():
-        if lag_slots(scenario, "surface", surface.switching_s + scenario.delivery("surface").jitter_s):
-            raise InputError(f"surfaces.{name}.switching_s must fit within time.control_s; use greedy")
     if network.layers > 1:
         raise InputError("it serves one user a subchannel, but a station has several layers; use wmmse")
     if network.users.primary.all():

@@ -29,7 +29,7 @@ class Coverage:
         self._serving = [int(s) for s in np.flatnonzero(~stations.primary) if len(stations.members[s])]
         self._members = [members.copy() for members in stations.members]  # torch indexes only by writable arrays
         self._victims = np.flatnonzero(np.isfinite(network.users.max_interference_w))[:_MOST_VICTIMS]
-        self._usable_hz = scenario.spectrum.bandwidth_hz * scenario.time.data_fraction
+        self._usable_hz = scenario.spectrum.bandwidth_hz * network.timing.data_fraction
         propagation = network.propagation
         ends_m = propagation.ends_m(network.start_m())
         ports_m = propagation.ports_m(ends_m)
@@ -54,8 +54,10 @@ class Coverage:
         total = 0 * gain[..., 0, 0]
         for station in self._serving:
             members, others_w = self._members[station], self._each_w * (np.arange(count) != station)
-            din_w = gain[..., members, :count] @ like(others_w, gain) + like(network.users.noise_w[members], gain)
-            snr = (self._wanting[..., members] * float(self._each_w[station]) / din_w)[..., None]
+            noise_and_interference_w = gain[..., members, :count] @ like(others_w, gain) + like(
+                network.users.noise_w[members], gain
+            )
+            snr = (self._wanting[..., members] * float(self._each_w[station]) / noise_and_interference_w)[..., None]
             direct = self._direct(station, ends_m[..., station, None, :], gain[..., station], share[..., station])
             if reflected is None:
                 total = total + _soft_best(spectral_efficiency(direct**2 * snr), -2).mean(-1)

@@ -8,7 +8,7 @@ import numpy as np
 from netsim import InputError, Observation, Setup
 from netsim.physics.arrays import TINY, Array, abs2, as_slice, at_least, cast, gather, like, namespace, root, to_numpy
 from netsim.physics.signal import received_w
-from netsim_agents.guards import Outlook, Protection
+from netsim_agents.guards import ChannelForecast, Protection
 from netsim_agents.guards.serving import serve_primaries, silence
 from netsim_agents.rules.quotas import highest, needs, within_quotas
 
@@ -17,18 +17,18 @@ from netsim_agents.rules.quotas import highest, needs, within_quotas
 class Problem:
     """What is settled before the secondary stations precode. Y counts the primary users on one subchannel."""
 
-    outlook: Outlook
+    forecast: ChannelForecast
     schedule: Array  # [..., S, D, L], with only the primary stations sending
     beams: Array  # [..., S, D, L, A]
-    din_w: Array  # [..., U, D]: noise, and interference from every station but those to be precoded
+    noise_and_interference_w: Array  # [..., U, D]: noise, and interference from every station but those to be precoded
     budget_w: Array | None = None  # as Protection.budget_w; None with no primary users
     victim: Array | None = None  # [..., Y, D]: an index into the users; None if nobody listens
     limit_w: Array | None = None  # [..., Y, D]: inf for padding
 
-    def to_victims(self, outlook: Outlook) -> Array:
+    def to_victims(self, forecast: ChannelForecast) -> Array:
         """[..., S, Y, D, A]: the directions to avoid."""
         assert self.victim is not None
-        return gather(outlook.to_avoid(), self.victim[..., None, :, :, None], -3)
+        return gather(forecast.to_avoid(), self.victim[..., None, :, :, None], -3)
 
 
 class Downlink:
@@ -50,29 +50,29 @@ class Downlink:
 
     def problem(self, obs: Observation) -> Problem:
         """Serve this controller's primary users, and see what that leaves."""
-        guard, outlook = self.guard, self.guard.forecaster(obs)
+        guard, forecast = self.guard, self.guard.forecaster(obs)
         schedule, beams = self._silent = self._silent or silence(obs)
-        din_w = obs.users.interference_w + like(self._noise_w, beams)
+        noise_and_interference_w = obs.users.interference_w + like(self._noise_w, beams)
         if guard.primaries.size:
-            schedule, beams = serve_primaries(guard, obs, outlook, schedule, beams, guard.primaries.tolist())
+            schedule, beams = serve_primaries(guard, obs, forecast, schedule, beams, guard.primaries.tolist())
         for senders, sent in ((guard.primaries, beams), (self._foreign, obs.issued.beams)):
             if senders.size:
-                heard_w = received_w(outlook.mean[..., senders, :, :, :], sent[..., senders, :, :, :])
-                din_w = din_w + heard_w.sum((-4, -3))
+                heard_w = received_w(forecast.mean[..., senders, :, :, :], sent[..., senders, :, :, :])
+                noise_and_interference_w = noise_and_interference_w + heard_w.sum((-4, -3))
         if not guard.victims.size:
-            return Problem(outlook, schedule, beams, din_w)
-        budget_w = guard.budget_w(obs, outlook, schedule, beams)
+            return Problem(forecast, schedule, beams, noise_and_interference_w)
+        budget_w = guard.budget_w(obs, forecast, schedule, beams)
         plain_w = to_numpy(budget_w)
         order = plain_w.argsort(-2, kind="stable")[..., : np.isfinite(plain_w).sum(-2).max(), :]
         if not order.size:
-            return Problem(outlook, schedule, beams, din_w, budget_w)
+            return Problem(forecast, schedule, beams, noise_and_interference_w, budget_w)
         victim, limit_w = like(guard.victims[order], beams), gather(budget_w, like(order, beams), -2)
-        return Problem(outlook, schedule, beams, din_w, budget_w, victim, limit_w)
+        return Problem(forecast, schedule, beams, noise_and_interference_w, budget_w, victim, limit_w)
 
     def protected(self, problem: Problem, schedule: Array, beams: Array) -> tuple[Array, Array]:
         if problem.budget_w is None:
             return schedule, beams
-        return self.guard.limit(problem.outlook, schedule, beams, problem.budget_w)
+        return self.guard.limit(problem.forecast, schedule, beams, problem.budget_w)
 
 
 class Cell:
@@ -95,11 +95,11 @@ class Cell:
 
         -> user and power [..., K, 1 or D], channels [..., K, A, D], and [..., Y, A, D] or None
         """
-        channels = problem.outlook.expected[..., self.station, self._mine, :, :].swapaxes(-1, -2)
-        xp, din_w = namespace(channels), problem.din_w[..., self._mine, :]
+        channels = problem.forecast.expected[..., self.station, self._mine, :, :].swapaxes(-1, -2)
+        xp, noise_and_interference_w = namespace(channels), problem.noise_and_interference_w[..., self._mine, :]
         active, victims = obs.users.active[..., self._mine, None], None
         if problem.limit_w is not None:
-            towards = problem.to_victims(problem.outlook)[..., self.station, :, :, :].swapaxes(-1, -2)
+            towards = problem.to_victims(problem.forecast)[..., self.station, :, :, :].swapaxes(-1, -2)
             # A limit of 0 is left to the guard, which silences the subchannel.
             limit_w = xp.where(problem.limit_w > 0, problem.limit_w, np.inf)
             victims = towards * root(self._subchannel_w / limit_w)[..., None, :]
@@ -108,14 +108,22 @@ class Cell:
             weight = like(self._weight, channels) * active
             share = weight / at_least(weight.sum(-2)[..., None], TINY) * self._subchannel_w
         else:
-            scaled = channels * root(self._subchannel_w / self.streams / din_w)[..., None, :]
+            scaled = channels * root(self._subchannel_w / self.streams / noise_and_interference_w)[..., None, :]
             need = needs(obs, self.members) * math.log(2) if self._queued else math.inf  # in nats
             place = like(self._select(to_numpy(scaled), to_numpy(active), need, victims), channels)
             user, index = like(np.append(self.members, -1), place)[place], at_least(place, 0)
-            channels, din_w = gather(channels, index[..., None, :], -3), gather(din_w, index, -2)
+            channels, noise_and_interference_w = (
+                gather(channels, index[..., None, :], -3),
+                gather(noise_and_interference_w, index, -2),
+            )
             weight = like(self._weight[:, 0], channels)[index] * (place >= 0)
             share = weight / at_least(weight.sum((-2, -1))[..., None, None], TINY) * self.power_w
-        return user, share, channels * cast(root(share / din_w), din_w.dtype)[..., None, :], victims
+        return (
+            user,
+            share,
+            channels * cast(root(share / noise_and_interference_w), noise_and_interference_w.dtype)[..., None, :],
+            victims,
+        )
 
     def _select(self, channels: np.ndarray, active: np.ndarray, need: Array, victims: Array | None) -> np.ndarray:
         """[..., K, D], places among the members or -1: each stream goes to whom the earlier ones leave most rate."""

@@ -14,7 +14,7 @@ def _parts(channel: np.ndarray, victim: np.ndarray) -> tuple[np.ndarray, np.ndar
 
 
 def allotted_w(
-    channel: np.ndarray, victim: np.ndarray, limit_w: np.ndarray, din_w: np.ndarray, total_w: float
+    channel: np.ndarray, victim: np.ndarray, limit_w: np.ndarray, noise_and_interference_w: np.ndarray, total_w: float
 ) -> np.ndarray:
     """The powers of highest sum rate for `limited_beam`: [..., D, A] twice, [..., D] twice -> [..., D].
 
@@ -22,9 +22,15 @@ def allotted_w(
     amplitude across the victim can grow, and the level gives that as the root of a quadratic.
     """
     along, across, victim_gain = _parts(channel, victim)
-    floor_w, along_w = din_w / np.maximum(along + across, TINY), np.minimum(limit_w / victim_gain, total_w)
+    floor_w, along_w = (
+        noise_and_interference_w / np.maximum(along + across, TINY),
+        np.minimum(limit_w / victim_gain, total_w),
+    )
     knee_w = np.where(along > 0, along_w * (1 + across / np.maximum(along, TINY)), np.inf)
-    held, free = np.sqrt(along * along_w / din_w), np.sqrt(across / din_w)  # the SNR is (held + free y)^2
+    held, free = (
+        np.sqrt(along * along_w / noise_and_interference_w),
+        np.sqrt(across / noise_and_interference_w),
+    )  # the SNR is (held + free y)^2
     low_w = np.full(floor_w[..., :1].shape, total_w / floor_w.shape[-1])
     high_w, saturation = 1e9 * low_w, np.ones_like(held)
     for _ in range(20):
@@ -41,7 +47,12 @@ def allotted_w(
 
 
 def phase_pull(
-    channel: Channel, station: int, ends: np.ndarray, paths: np.ndarray, beam: np.ndarray, din_w: np.ndarray
+    channel: Channel,
+    station: int,
+    ends: np.ndarray,
+    paths: np.ndarray,
+    beam: np.ndarray,
+    noise_and_interference_w: np.ndarray,
 ) -> np.ndarray:
     """The gradient, [..., R N], of one station's sum rate over the coefficients, with its beams following them.
 
@@ -56,7 +67,9 @@ def phase_pull(
     along_w = leak.astype(float) ** 2 / victim_gain
     leaning = np.sqrt(across * along_w / np.maximum(norm2(beam) - along_w, TINY))
     price = np.maximum(np.sqrt(along) - leaning, 0) / np.sqrt(victim_gain) * (victim_gain > TINY)
-    weights = np.stack([np.ones_like(price), -price], -2) * (signal / (din_w + signal**2))[..., None, :]
+    weights = (
+        np.stack([np.ones_like(price), -price], -2) * (signal / (noise_and_interference_w + signal**2))[..., None, :]
+    )
     weights = (weights * phase_of(heard).conj()).astype(beam.dtype)
     users = np.arange(channel.taps.shape[-3])[:, None, None]
     by_user = (weights[..., None, :, :] * (ends[..., None, :, :] == users)).sum(-2)  # [..., U, D]

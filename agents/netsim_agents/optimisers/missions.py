@@ -18,7 +18,7 @@ def mission_of(network: Network, uav: int, others_j: float = 0.0) -> Mission:
     stations = zip(scenario.stations.values(), network.stations.max_power_w, network.stations.uav == uav, strict=True)
     surfaces = zip(scenario.surfaces.values(), network.surfaces.elements, network.surfaces.uav == uav, strict=True)
     payload_w = sum(
-        power_w * scenario.time.data_fraction / station.amplifier_efficiency + station.circuit_power_w
+        power_w * network.timing.data_fraction / station.amplifier_efficiency + station.circuit_power_w
         for station, power_w, carried in stations
         if carried
     ) + sum(surface.element_power_w * elements for surface, elements, carried in surfaces if carried)

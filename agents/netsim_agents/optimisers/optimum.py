@@ -11,7 +11,7 @@ import numpy as np
 from netsim import Action, Controller, InputError, Network, Observation, RunError, Setup
 from netsim.physics.arrays import TINY
 from netsim_agents.guards import Protection
-from netsim_agents.guards.outlook import RISK, checked_risk
+from netsim_agents.guards.channel_forecast import RISK, checked_risk
 from netsim_agents.guards.serving import silence
 from netsim_agents.rules.blocks import Blocks, as_commands, level_table_w, levelled
 
@@ -49,10 +49,10 @@ class Optimum(Controller):
         self._guard = Protection(setup, self._margin, self._risk)
 
     def act(self, obs: Observation) -> Action:
-        outlook = self._guard.forecaster(obs)
-        blocks = Blocks.of(self._guard, obs, outlook)
+        forecast = self._guard.forecaster(obs)
+        blocks = Blocks.of(self._guard, obs, forecast)
         user, power_w = zip(*(self._search(blocks.rows(row)) for row in range(len(blocks.gain))), strict=True)
-        schedule, beams = as_commands(outlook, np.stack(user), np.stack(power_w), *silence(obs))
+        schedule, beams = as_commands(forecast, np.stack(user), np.stack(power_w), *silence(obs))
         return Action(schedule=schedule, beams=beams)
 
 
@@ -92,11 +92,11 @@ class GroupSearch:
 
     def __call__(self, blocks: Blocks) -> tuple[np.ndarray, np.ndarray]:
         """One episode's tables, with no batch axis -> user and power [S, D]."""
-        tables = blocks.gain, blocks.din_w, blocks.budget_w
+        tables = blocks.gain, blocks.noise_and_interference_w, blocks.budget_w
         subchannels = self._network.subchannels
         kinds = 1 if all((table == table[..., :1]).all() for table in tables) else subchannels  # of distinct blocks
-        gain, din_w, budget_w = (table[..., :kinds].astype(float) for table in tables)
-        value = self._values(gain[self._stations], din_w, budget_w, blocks.wanting)
+        gain, noise_and_interference_w, budget_w = (table[..., :kinds].astype(float) for table in tables)
+        value = self._values(gain[self._stations], noise_and_interference_w, budget_w, blocks.wanting)
         best = np.maximum.reduceat(value, self._starts)
         first = np.where(value == best[self._group], np.arange(len(value))[:, None], len(value))
         group, kind = np.nonzero(best > 0)
@@ -110,7 +110,9 @@ class GroupSearch:
         user[where], power_w[where] = self._user[taken], self._power_w[taken]
         return user, power_w
 
-    def _values(self, gain: np.ndarray, din_w: np.ndarray, budget_w: np.ndarray, wanting: np.ndarray) -> np.ndarray:
+    def _values(
+        self, gain: np.ndarray, noise_and_interference_w: np.ndarray, budget_w: np.ndarray, wanting: np.ndarray
+    ) -> np.ndarray:
         """[C, D]: each choice's worth on each block; -inf where it is not allowed."""
         users, power_w, primary = self._network.users, self._power_w, self._primary
         shape = len(power_w), gain.shape[-1]
@@ -119,7 +121,7 @@ class GroupSearch:
         for x, user in enumerate(self._user.T):
             on, heard = (user >= 0)[:, None], gain[:, user]  # [X, C, D]
             others_w = np.einsum("cx,xcd->cd", power_w * (np.arange(len(primary)) != x), heard)
-            sinr = power_w[:, x, None] * heard[x] / (din_w[user] + others_w)
+            sinr = power_w[:, x, None] * heard[x] / (noise_and_interference_w[user] + others_w)
             safe &= ~on | wanting[user, None]
             if not primary[x]:
                 rate += users.weight[user, None] * np.log2(1 + sinr)

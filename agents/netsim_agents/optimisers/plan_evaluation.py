@@ -44,7 +44,7 @@ class _Script(Controller):
         return Action(**{name: values[:, obs.slot] for name, values in self._fields.items()})
 
 
-class Stage:
+class PlanEvaluation:
     """Runs commands through the engine, so that a plan's objective is exactly what a run will score."""
 
     def __init__(self, setup: Setup) -> None:
@@ -59,7 +59,7 @@ class Stage:
         same = self._real.scenario.csi == self._ideal.scenario.csi
         return [self._run(network, [commands])[0] for network in [self._ideal, self._real][: 2 - same]]
 
-    def rehearse(self, *commands: Action) -> list[Plan]:
+    def evaluate(self, *commands: Action) -> list[Plan]:
         """Each must leave the same parts open. Those go to `greedy`, with perfect reports."""
         return self._run(self._ideal, list(commands))
 

@@ -5,7 +5,7 @@ import numpy as np
 from netsim import Action, Controller, InputError, Observation, Setup
 from netsim.physics.arrays import TINY, Array, at_least, cast, is_numpy, join, like, root, stack
 from netsim.physics.signal import off_diagonal
-from netsim_agents.guards.outlook import RISK, checked_risk
+from netsim_agents.guards.channel_forecast import RISK, checked_risk
 from netsim_agents.optimisers.downlink import Downlink, Problem
 
 _LOADING = 1e-6  # of each diagonal entry: keeps single precision stable when users' channels are parallel

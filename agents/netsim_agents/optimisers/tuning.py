@@ -10,7 +10,7 @@ from netsim.physics.beams import limited_beam, limited_gain_w
 from netsim.physics.signal import link_powers_w, received_w, spectral_efficiency
 from netsim_agents.guards.protection import HEADROOM
 from netsim_agents.optimisers.links import allotted_w, phase_pull
-from netsim_agents.optimisers.rehearsal import Plan
+from netsim_agents.optimisers.plan_evaluation import Plan
 from netsim_agents.rules.beaming import pick
 from netsim_agents.rules.phasing import co_phased_for, nearest_setting
 
@@ -112,7 +112,10 @@ class Tuning:
     ) -> np.ndarray:
         """Fill one station's rows, given what users hear of the others [T, S, U, D], and give its phase pull."""
         network, members = self._network, self._network.stations.members[station]
-        total_w, din_w = float(network.stations.max_power_w[station]), heard_w.sum(1) + network.users.noise_w[:, None]
+        total_w, noise_and_interference_w = (
+            float(network.stations.max_power_w[station]),
+            heard_w.sum(1) + network.users.noise_w[:, None],
+        )
         holders, budget_w = self._budgets_w(heard_w, schedule)
         exposed = gather(channels, holders[..., None], 1) * np.isfinite(budget_w)[..., None]  # [T, Y, D, A]
         budget_w = np.minimum(budget_w, 1e6)
@@ -124,11 +127,14 @@ class Tuning:
             gain_w = limited_gain_w(
                 channels[:, members], victim[:, None], total_w / network.subchannels, limit_w[:, None]
             )
-            sinr = gain_w / din_w[:, members] * self._wanting[:, members, None]
+            sinr = gain_w / noise_and_interference_w[:, members] * self._wanting[:, members, None]
             user = np.where((sinr.max(1) > 0) & (self._alone | (user >= 0)), members[sinr.argmax(1)], -1)
         row = np.maximum(user, 0)
-        channel, din_w = pick(channels, row) * (user >= 0)[..., None], pick(din_w[..., None], row)[..., 0]
-        power_w = allotted_w(channel, victim, limit_w, din_w, total_w).astype(heard_w.dtype)
+        channel, noise_and_interference_w = (
+            pick(channels, row) * (user >= 0)[..., None],
+            pick(noise_and_interference_w[..., None], row)[..., 0],
+        )
+        power_w = allotted_w(channel, victim, limit_w, noise_and_interference_w, total_w).astype(heard_w.dtype)
         beam = limited_beam(channel, victim, power_w, limit_w)
         leak_w = abs2((exposed * beam[:, None]).sum(-1))  # the closed form keeps only the tightest limit
         beam *= np.sqrt(np.minimum(budget_w / np.maximum(leak_w, TINY), 1).min(1))[..., None]
@@ -136,7 +142,9 @@ class Tuning:
         if not network.surfaces:
             return np.zeros(0)
         ends = np.stack([row, pick(holders[..., None], tightest)[..., 0]], 1)
-        return phase_pull(self._air.channel, station, ends, np.stack([channel, victim], 1), beam, din_w)
+        return phase_pull(
+            self._air.channel, station, ends, np.stack([channel, victim], 1), beam, noise_and_interference_w
+        )
 
     def _budgets_w(self, heard_w: np.ndarray, schedule: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """Each primary station's user on each subchannel, and the further interference that it can take: [T, Y, D]."""

@@ -7,8 +7,8 @@ import numpy as np
 from netsim import Action, Controller, InputError, Observation, Setup
 from netsim.errors import require_whole
 from netsim.physics.arrays import TINY, Array, like, phase_of, to_numpy
-from netsim_agents.guards import Outlook
-from netsim_agents.guards.outlook import RISK, checked_risk
+from netsim_agents.guards import ChannelForecast
+from netsim_agents.guards.channel_forecast import RISK, checked_risk
 from netsim_agents.optimisers.downlink import Downlink, Problem
 from netsim_agents.optimisers.rzf import precoded
 from netsim_agents.optimisers.weighted_mmse import Links, State, slopes, solve, start
@@ -56,27 +56,27 @@ class Wmmse(Controller):
             obs = obs.after(coefficients=coefficients)
         problem = downlink.problem(obs)
         plan = _Plan(setup, downlink, problem, *precoded(downlink, obs, problem))
-        links = plan.links(problem.outlook)
+        links = plan.links(problem.forecast)
         state = solve(links, start(links, plan.first), self._iterations, self._tolerance)
-        if setup.surfaces.size and self._surface_steps and problem.outlook.coefficients is not None:
-            coefficients = self._phases(plan, problem.outlook, coefficients, state)
+        if setup.surfaces.size and self._surface_steps and problem.forecast.coefficients is not None:
+            coefficients = self._phases(plan, problem.forecast, coefficients, state)
             problem = downlink.problem(obs.after(coefficients=coefficients))
-            state = solve(plan.links(problem.outlook), state, self._iterations, self._tolerance)
+            state = solve(plan.links(problem.forecast), state, self._iterations, self._tolerance)
         schedule, beams = downlink.protected(problem, *plan.commands(problem, state.beams))
         return Action(coefficients=coefficients, schedule=schedule, beams=beams)
 
-    def _phases(self, plan: "_Plan", outlook: Outlook, first: Array, state: State) -> Array:
+    def _phases(self, plan: "_Plan", forecast: ChannelForecast, first: Array, state: State) -> Array:
         """Step up the gradient, refit the beams, and keep what gains. `state` follows."""
         setup, coefficients = self.setup, to_numpy(first)
 
         def under(setting: np.ndarray) -> tuple[Links, np.ndarray]:
             applied = setup.network.surfaces.realise(like(setting, first))
-            return plan.links(dataclasses.replace(outlook, coefficients=applied)), to_numpy(applied)
+            return plan.links(dataclasses.replace(forecast, coefficients=applied)), to_numpy(applied)
 
         reach = np.full((*setup.lead, 1, 1), 2.0, coefficients.real.dtype)
         for _ in range(self._surface_steps):
             links, applied = under(coefficients)
-            ascent = plan.ascent(outlook, *slopes(links, state)).reshape(applied.shape)
+            ascent = plan.ascent(forecast, *slopes(links, state)).reshape(applied.shape)
             wanted = phase_of(applied + reach * ascent / (abs(ascent).mean(-1, keepdims=True) + TINY))
             trial = coefficients.copy()
             for surface in setup.surfaces:
@@ -102,7 +102,9 @@ class _Plan:
         self._where = np.arange(episodes)[:, None, None], np.arange(subchannels)[:, None]
         self._user = user = self._schedule.swapaxes(1, 2).reshape(episodes, subchannels, -1)
         self._weight = self._network.users.weight[user] * (user >= 0)
-        self._user_scale = self._scale(self._flat(problem.din_w).swapaxes(1, 2)[(*self._where, user)])
+        self._user_scale = self._scale(
+            self._flat(problem.noise_and_interference_w).swapaxes(1, 2)[(*self._where, user)]
+        )
         self._victim: np.ndarray = user[..., :0]
         limit_w = np.ones(self._victim.shape)
         if problem.victim is not None:
@@ -110,7 +112,7 @@ class _Plan:
             silenced = (limit_w == 0).any(-1, keepdims=True)
             self._weight, self.first = self._weight * ~silenced, self.first * ~silenced[..., None, None]
             can_null = self._network.stations.antennas[self._stations].min() > self._victim.shape[-1]
-            depth = _NULL_DEPTH if problem.outlook.doubt is not None and can_null else 1.0
+            depth = _NULL_DEPTH if problem.forecast.uncertainty is not None and can_null else 1.0
             limit_w = np.where(silenced, np.inf, limit_w * depth)
         self._victim_scale = self._scale(limit_w)
 
@@ -125,18 +127,18 @@ class _Plan:
         by_user = self._flat(channels)[:, self._stations].transpose(0, 3, 2, 1, 4)  # [B, D, U, X, A]
         return by_user[(*self._where, listener)].swapaxes(2, 3)
 
-    def links(self, outlook: Outlook) -> Links:
-        victims = self._to(outlook.to_avoid(), self._victim) * self._victim_scale
-        return Links(self._to(outlook.expected, self._user) * self._user_scale, victims, self._weight)
+    def links(self, forecast: ChannelForecast) -> Links:
+        victims = self._to(forecast.to_avoid(), self._victim) * self._victim_scale
+        return Links(self._to(forecast.expected, self._user) * self._user_scale, victims, self._weight)
 
-    def ascent(self, outlook: Outlook, to_users: np.ndarray, to_victims: np.ndarray) -> np.ndarray:
+    def ascent(self, forecast: ChannelForecast, to_users: np.ndarray, to_victims: np.ndarray) -> np.ndarray:
         """[B, R N]: the value's steepest ascent in the coefficients, from its slopes in the channels."""
         propagation = self._network.propagation
         listener = np.concatenate([self._user, self._victim], -1)
         slope = np.concatenate([to_users * self._user_scale, to_victims * self._victim_scale], 3)
         whose = listener[:, :, None, None, :] == np.arange(len(self._network.users))[:, None]
         by_tap = np.einsum("kd,bdxua->bukxa", propagation.response, whose @ slope, optimize=True)
-        taps, incident = self._flat(outlook.channel.taps), self._flat(outlook.channel.incident)
+        taps, incident = self._flat(forecast.channel.taps), self._flat(forecast.channel.incident)
         incident = incident.reshape(*incident.shape[:-1], propagation.stations, -1)[..., self._stations, :]
         by_element = taps[..., propagation.station_ports :].mT @ by_tap.reshape(*taps.shape[:3], -1)
         return (by_element * incident.reshape(*incident.shape[:3], -1)).sum((1, 3)).conj()

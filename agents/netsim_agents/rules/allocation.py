@@ -29,7 +29,7 @@ class Allocation:
         episodes, count, _, subchannels = blocks.gain.shape
         # Pricing keeps blocks on the last axis, since NumPy is slow along axes as short as stations or levels.
         self._gain = blocks.gain.transpose(1, 2, 0, 3).reshape(count, len(users), -1).copy()  # [S, U, B D]
-        self._din_w = blocks.din_w.swapaxes(0, 1).reshape(len(users), -1)
+        self._noise_and_interference_w = blocks.noise_and_interference_w.swapaxes(0, 1).reshape(len(users), -1)
         self._victims = np.flatnonzero(np.isfinite(blocks.budget_w).any((0, 2)))  # of stations planned elsewhere
         self._budget_w = blocks.budget_w[:, self._victims].swapaxes(0, 1).reshape(-1, episodes * subchannels)
         self._apart = off_diagonal(count)
@@ -52,7 +52,9 @@ class Allocation:
         for station, top_w in zip(self._primaries, self._top_w, strict=True):
             members = self._network.stations.members[station]
             others_w = np.einsum("bsud,bsd->bud", blocks.gain[:, :, members], self.power_w)
-            quality = (blocks.gain[:, station, members].astype(float) + TINY) / (blocks.din_w[:, members] + others_w)
+            quality = (blocks.gain[:, station, members].astype(float) + TINY) / (
+                blocks.noise_and_interference_w[:, members] + others_w
+            )
             strength = np.where(blocks.wanting[:, members], quality.max(2), -1)
             for place in strength.argsort(1, kind="stable")[:, -self.user.shape[2] :].T:
                 rows = episodes[strength[episodes, place] >= 0]
@@ -87,7 +89,7 @@ class Allocation:
         user, power_w = self.user.swapaxes(0, 1).reshape(count, -1), self.power_w.swapaxes(0, 1).reshape(count, -1)
         columns = np.arange(user.shape[1])
         heard_w = self._gain[:, user, columns] * power_w[:, None]
-        sinr = heard_w.diagonal().T / (self._din_w[user, columns] + (heard_w * self._apart).sum(0))
+        sinr = heard_w.diagonal().T / (self._noise_and_interference_w[user, columns] + (heard_w * self._apart).sum(0))
         return np.log2(1 + sinr * self._secondary[:, None]).reshape(count, episodes, subchannels).swapaxes(0, 1)
 
     def _settle(self, episode: np.ndarray, block: np.ndarray) -> None:
@@ -105,9 +107,12 @@ class Allocation:
         """
         users, primaries, levels_w = self._network.users, self._primaries, self._real_levels_w
         column, each = episode * self.user.shape[2] + block, np.arange(len(block))
-        gain, din_w = self._gain.take(column, 2), self._din_w.take(column, 1)  # [S, U, C], [U, C]
+        gain, noise_and_interference_w = (
+            self._gain.take(column, 2),
+            self._noise_and_interference_w.take(column, 1),
+        )  # [S, U, C], [U, C]
         to_holder = gain.reshape(len(gain), -1).take(np.maximum(user, 0) * len(each) + each, 1)  # [from, to, C]
-        direct, holder_din_w = to_holder.diagonal().T, din_w[user, each]
+        direct, holder_noise_and_interference_w = to_holder.diagonal().T, noise_and_interference_w[user, each]
         to_holder = to_holder * self._apart
         secondary_w = power_w.astype(gain.dtype) * self._secondary[:, None]
 
@@ -119,7 +124,7 @@ class Allocation:
         rises_w = []  # for each primary station, [S, K, C]
         for station, top_w in zip(primaries, self._top_w, strict=True):
             victim, served, own_w = user[station], user[station] >= 0, np.minimum(self.levels_w[station], top_w)
-            floor_w = holder_din_w[station]
+            floor_w = holder_noise_and_interference_w[station]
             if len(primaries) > 1:  # the others at their worst
                 floor_w = floor_w + self._top_w @ ((user[primaries] >= 0) * to_holder[primaries, station])
             now_w = (secondary_w * to_holder[:, station]).sum(0) / self._share
@@ -133,8 +138,11 @@ class Allocation:
             rises_w.append(rise_w.astype(gain.dtype))
 
         power_w = power_w.astype(gain.dtype)
-        signal_w, before_w = secondary_w * direct, holder_din_w + np.einsum("sc,stc->tc", power_w, to_holder)
-        heard_w = (din_w + np.einsum("sc,suc->uc", power_w, gain))[:, None]
+        signal_w, before_w = (
+            secondary_w * direct,
+            holder_noise_and_interference_w + np.einsum("sc,stc->tc", power_w, to_holder),
+        )
+        heard_w = (noise_and_interference_w + np.einsum("sc,suc->uc", power_w, gain))[:, None]
         after_w = to_holder[:, None] * levels_w[..., None]  # [S, K, to, C]: the largest array, so it is reused
         after_w += before_w
         for station, rise_w in zip(primaries, rises_w, strict=True):

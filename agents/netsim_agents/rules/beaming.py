@@ -21,7 +21,7 @@ from netsim.physics.arrays import (
 )
 from netsim.physics.beams import limited_beam, limited_gain_w
 from netsim.physics.signal import spectral_efficiency
-from netsim_agents.guards import Outlook, Protection
+from netsim_agents.guards import ChannelForecast, Protection
 from netsim_agents.rules.quotas import highest, needs, within_quotas
 
 
@@ -41,9 +41,11 @@ def pick(values: Array, row: Array) -> Array:
     return gather(values, row[..., None, :, None], -3)[..., 0, :, :]
 
 
-def tightest_victim(guard: Protection, outlook: Outlook, station: int, budget_w: Array) -> tuple[Array, Array, Array]:
+def tightest_victim(
+    guard: Protection, forecast: ChannelForecast, station: int, budget_w: Array
+) -> tuple[Array, Array, Array]:
     """On each subchannel, the primary user most at risk: its channel [..., D, A], limit and spread [..., D]."""
-    channels = outlook.to_avoid()[..., station, :, :, :]
+    channels = forecast.to_avoid()[..., station, :, :, :]
     if not guard.victims.size:
         nobody = 0 * channels[..., 0, :, :]
         return nobody, nobody[..., 0].real + 1, nobody[..., 0].real
@@ -51,10 +53,11 @@ def tightest_victim(guard: Protection, outlook: Outlook, station: int, budget_w:
     victim = ((to_numpy(norm2(channels)).astype(float) + TINY) / (to_numpy(budget_w).astype(float) + TINY)).argmax(-2)
     victim = like(victim, channels)
     limit_w = at_most(pick(budget_w[..., None], victim)[..., 0], 1e9)
-    if outlook.doubt is None:
+    if forecast.uncertainty is None:
         return pick(channels, victim), limit_w, 0 * limit_w
     spread, growth = (
-        gather(x[..., station, guard.victims], victim, -1) for x in (outlook.doubt.spread, outlook.doubt.growth)
+        gather(x[..., station, guard.victims], victim, -1)
+        for x in (forecast.uncertainty.spread, forecast.uncertainty.growth)
     )
     return pick(channels, victim), limit_w / growth**2, spread
 
@@ -75,7 +78,7 @@ class Beaming:
     def __call__(
         self,
         obs: Observation,
-        outlook: Outlook,
+        forecast: ChannelForecast,
         schedule: Array,
         beams: Array,
         budget_w: Array,
@@ -83,25 +86,29 @@ class Beaming:
         busy: list[int],
     ) -> tuple[Array, Array]:
         """`busy` lists the stations whose rows are already planned; `priority` [..., U] weighs the users' rates."""
-        din_w = obs.users.interference_w + like(self._noise_w, beams)  # [..., U, D]: noise and interference
+        noise_and_interference_w = obs.users.interference_w + like(
+            self._noise_w, beams
+        )  # [..., U, D]: noise and interference
         earlier = _Earlier()
         for station in busy:
-            heard_w = abs2(dot(outlook.mean[..., station, :, :, :], beams[..., station, None, :, 0, :]))
-            din_w = earlier.add(self._network.stations.primary[station], schedule[..., station, :, 0], heard_w, din_w)
+            heard_w = abs2(dot(forecast.mean[..., station, :, :, :], beams[..., station, None, :, 0, :]))
+            noise_and_interference_w = earlier.add(
+                self._network.stations.primary[station], schedule[..., station, :, 0], heard_w, noise_and_interference_w
+            )
         budget_w = budget_w / len(self._stations) if self._stations else budget_w
         for station in self._stations:
-            members, mean = self._network.stations.members[station].copy(), outlook.mean[..., station, :, :, :]
+            members, mean = self._network.stations.members[station].copy(), forecast.mean[..., station, :, :, :]
             xp, total_w = namespace(beams), float(self._network.stations.max_power_w[station])
-            victim, limit_w, spread = tightest_victim(self._guard, outlook, station, budget_w)
+            victim, limit_w, spread = tightest_victim(self._guard, forecast, station, budget_w)
             power_w, known_w = within_margin(total_w / self._network.subchannels, limit_w, spread)
-            channels = outlook.expected[..., station, :, :, :][..., members, :, :]
+            channels = forecast.expected[..., station, :, :, :][..., members, :, :]
             gain_w = limited_gain_w(channels, victim[..., None, :, :], power_w[..., None, :], known_w[..., None, :])
-            rate = spectral_efficiency(gain_w / din_w[..., members, :])
+            rate = spectral_efficiency(gain_w / noise_and_interference_w[..., members, :])
             row = like(self._choose(obs, members, to_numpy(rate), to_numpy(priority)), beams)
             used, row = row >= 0, at_least(row, 0)
             channel = pick(channels, row)
             if earlier.users:  # stay off subchannels where the others would lose more than this station wins
-                lost = earlier.loss(mean, limited_beam(channel, victim, power_w, known_w), din_w)
+                lost = earlier.loss(mean, limited_beam(channel, victim, power_w, known_w), noise_and_interference_w)
                 used = used & (pick(rate[..., None], row)[..., 0] > lost)
             share_w = total_w / at_least(cast(used, limit_w.dtype).sum(-1), 1.0)[..., None]
             power_w, known_w = within_margin(share_w, limit_w, spread)
@@ -109,7 +116,9 @@ class Beaming:
             user = xp.where(used, like(members, beams)[row], -1)
             schedule, beams = with_station(schedule, beams, station, user, beam)
             if station != self._stations[-1]:
-                din_w = earlier.add(False, user, abs2(dot(mean, beam[..., None, :, :])), din_w)
+                noise_and_interference_w = earlier.add(
+                    False, user, abs2(dot(mean, beam[..., None, :, :])), noise_and_interference_w
+                )
         return schedule, beams
 
     def _choose(self, obs: Observation, members: np.ndarray, rate: np.ndarray, priority: np.ndarray) -> np.ndarray:
@@ -129,17 +138,17 @@ class _Earlier:
         self.users: list[Array] = []
         self._signals_w: list[Array] = []
 
-    def add(self, primary: bool, user: Array, heard_w: Array, din_w: Array) -> Array:
-        """Note a station's users [..., D] and what everyone hears of it [..., U, D]; give the new `din_w`."""
+    def add(self, primary: bool, user: Array, heard_w: Array, noise_and_interference_w: Array) -> Array:
+        """Note a station's users [..., D] and what everyone hears of it [..., U, D], and add that in."""
         own = like(np.arange(heard_w.shape[-2])[:, None], heard_w) == user[..., None, :]
         if not primary:
             self.users.append(at_least(user, 0))
             self._signals_w.append(gather(heard_w, self.users[-1][..., None, :], -2)[..., 0, :] * (user >= 0))
-        return din_w + heard_w * ~own
+        return noise_and_interference_w + heard_w * ~own
 
-    def loss(self, channels: Array, beam: Array, din_w: Array) -> Array:
+    def loss(self, channels: Array, beam: Array, noise_and_interference_w: Array) -> Array:
         """The spectral efficiency that they would lose to one more beam: [..., U, D, A], [..., D, A] -> [..., D]."""
         users, signal_w = stack(self.users, -2), stack(self._signals_w, -2)
-        before_w = gather(din_w, users, -2)
+        before_w = gather(noise_and_interference_w, users, -2)
         after_w = before_w + abs2(dot(gather(channels, users[..., None], -3), beam[..., None, :, :]))
         return (spectral_efficiency(signal_w / before_w) - spectral_efficiency(signal_w / after_w)).sum(-2)

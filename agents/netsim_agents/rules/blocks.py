@@ -8,7 +8,7 @@ import numpy as np
 from netsim import Network, Observation
 from netsim.physics.arrays import Array, cast, gather, like, namespace, norm2, to_numpy, unrepeated
 from netsim.physics.signal import received_w
-from netsim_agents.guards import Outlook, Protection
+from netsim_agents.guards import ChannelForecast, Protection
 from netsim_agents.guards.serving import beam_towards, silence
 
 
@@ -31,13 +31,13 @@ class Blocks:
     """Gains are for matched beams. With several antennas that overstates interference, which errs on the safe side."""
 
     gain: np.ndarray  # [B, S, U, D]; for a primary user, the least from its own station and the most from others
-    din_w: np.ndarray  # [B, U, D]: noise, and interference from stations that run themselves
+    noise_and_interference_w: np.ndarray  # [B, U, D]: noise, and interference from stations that run themselves
     budget_w: np.ndarray  # [B, U, D]: the secondary interference that other stations' primary users can take; else inf
     wanting: np.ndarray  # [B, U]: who is to be served
 
     @classmethod
     def of(
-        cls, guard: Protection, obs: Observation, outlook: Outlook, planned: tuple[Array, Array] | None = None
+        cls, guard: Protection, obs: Observation, forecast: ChannelForecast, planned: tuple[Array, Array] | None = None
     ) -> Self:
         """`planned` is the schedule and beams of this controller's stations that come before these, if any."""
         users, lead = guard.network.users, obs.users.slot.ndim - 1
@@ -45,32 +45,36 @@ class Blocks:
         def flat(x: Array) -> np.ndarray:
             return to_numpy(x).reshape(-1, *x.shape[lead:])
 
-        gain = flat(norm2(unrepeated(outlook.expected, -2)))
+        gain = flat(norm2(unrepeated(forecast.expected, -2)))
         gain = np.broadcast_to(gain, (*gain.shape[:-1], guard.network.subchannels))
         known = flat(obs.users.known)
-        if outlook.doubt is not None:
+        if forecast.uncertainty is not None:
             own = (users.station == np.arange(gain.shape[1])[:, None])[..., None]
             gain = np.where(
-                users.primary[:, None], np.where(own, flat(outlook.gain(False)), flat(outlook.gain(True))), gain
+                users.primary[:, None], np.where(own, flat(forecast.gain(False)), flat(forecast.gain(True))), gain
             )
         budgets_w = np.broadcast_to(np.array(np.inf, gain.dtype), gain[:, 0].shape)
-        din_w = flat(obs.users.interference_w) + users.noise_w[:, None].astype(gain.dtype)
+        noise_and_interference_w = flat(obs.users.interference_w) + users.noise_w[:, None].astype(gain.dtype)
         if not set(users.station[guard.victims].tolist()) <= set(levelled(guard.network, guard.primaries).tolist()):
             schedule, beams = guard.with_others(obs, *planned or silence(obs))
             budgets_w = budgets_w.copy()
-            budgets_w[:, guard.victims] = flat(guard.budget_w(obs, outlook, schedule, beams))
+            budgets_w[:, guard.victims] = flat(guard.budget_w(obs, forecast, schedule, beams))
             if planned or guard.decided.size:
-                din_w = din_w + flat(received_w(outlook.mean, beams).sum((-4, -3)))
+                noise_and_interference_w = noise_and_interference_w + flat(
+                    received_w(forecast.mean, beams).sum((-4, -3))
+                )
         wanting = flat(obs.users.active) | users.primary & (~known | (not guard.forecaster.timely))
-        return cls(gain, din_w, budgets_w, wanting)
+        return cls(gain, noise_and_interference_w, budgets_w, wanting)
 
     def rows(self, index: Any) -> Self:
         """Some episodes, or repeats of them."""
-        return type(self)(self.gain[index], self.din_w[index], self.budget_w[index], self.wanting[index])
+        return type(self)(
+            self.gain[index], self.noise_and_interference_w[index], self.budget_w[index], self.wanting[index]
+        )
 
 
 def as_commands(
-    outlook: Outlook, user: np.ndarray, power_w: np.ndarray, schedule: Array, beams: Array
+    forecast: ChannelForecast, user: np.ndarray, power_w: np.ndarray, schedule: Array, beams: Array
 ) -> tuple[Array, Array]:
     """Put users and powers, [B, S, D] each, on the first layer of `schedule` and `beams`, with matched beams."""
     xp, shape = namespace(beams), schedule.shape[:-1]
@@ -78,6 +82,6 @@ def as_commands(
     if beams.shape[-1] == 1:
         beam = (power_w**0.5)[..., None] + 0j
     else:
-        beam = beam_towards(gather(outlook.mean, (user * (user > 0))[..., None, :, None], -3)[..., 0, :, :], power_w)
+        beam = beam_towards(gather(forecast.mean, (user * (user > 0))[..., None, :, None], -3)[..., 0, :, :], power_w)
     place = (user >= 0)[..., None] & like(np.arange(schedule.shape[-1]) == 0, beams)
     return xp.where(place, user[..., None], schedule), xp.where(place[..., None], beam[..., None, :], beams)

@@ -5,7 +5,7 @@ import numpy as np
 from netsim import Action, Controller, InputError, Observation, Setup
 from netsim.physics.arrays import Array, to_numpy
 from netsim_agents.guards import Arrival, Protection
-from netsim_agents.guards.outlook import RISK, checked_risk
+from netsim_agents.guards.channel_forecast import RISK, checked_risk
 from netsim_agents.guards.serving import serve_primaries, silence
 from netsim_agents.rules.allocation import Allocation, link_by_link
 from netsim_agents.rules.beaming import Beaming
@@ -56,19 +56,19 @@ class Greedy(Controller):
 
     def radio(self, obs: Observation, priority: np.ndarray) -> tuple[Array, Array]:
         """Primary stations of continuous power first, then stations with levels, then the other secondary ones."""
-        guard, outlook = self._guard, self._guard.forecaster(obs)
+        guard, forecast = self._guard, self._guard.forecaster(obs)
         schedule, beams = silence(obs)
         if self._smooth_primaries:
-            schedule, beams = serve_primaries(guard, obs, outlook, schedule, beams, self._smooth_primaries)
+            schedule, beams = serve_primaries(guard, obs, forecast, schedule, beams, self._smooth_primaries)
         if self._levelled.size:
             planned = (schedule, beams) if self._smooth_primaries else None
-            allocation = Allocation(guard.network, self._levelled, Blocks.of(guard, obs, outlook, planned))
+            allocation = Allocation(guard.network, self._levelled, Blocks.of(guard, obs, forecast, planned))
             link_by_link(allocation, priority.reshape(-1, priority.shape[-1]))
-            schedule, beams = as_commands(outlook, allocation.user, allocation.power_w, schedule, beams)
+            schedule, beams = as_commands(forecast, allocation.user, allocation.power_w, schedule, beams)
         if not self._smooth_secondaries:
             return schedule, beams
-        budget_w = left_w = guard.budget_w(obs, outlook, schedule, beams)
+        budget_w = left_w = guard.budget_w(obs, forecast, schedule, beams)
         if self._levelled.size:
-            left_w = (budget_w - guard.leak_w(outlook, beams).sum(-3)).clip(0)
+            left_w = (budget_w - guard.leak_w(forecast, beams).sum(-3)).clip(0)
         busy = [*self._smooth_primaries, *self._levelled.tolist()]
-        return guard.limit(outlook, *self._beaming(obs, outlook, schedule, beams, left_w, priority, busy), budget_w)
+        return guard.limit(forecast, *self._beaming(obs, forecast, schedule, beams, left_w, priority, busy), budget_w)

@@ -11,7 +11,7 @@ _SPARE = 1.2  # a queue is offered this much more than it needs, since the rate 
 def needs(obs: Observation, members: np.ndarray) -> np.ndarray:
     """[..., n]: the spectral efficiency, summed over subchannels, that would empty each one's queue in this slot."""
     scenario = obs.network.scenario
-    bits_per_use = scenario.spectrum.subchannel_hz * scenario.time.data_fraction * scenario.time.slot_s
+    bits_per_use = scenario.spectrum.subchannel_hz * obs.network.timing.data_fraction * scenario.time.slot_s
     return to_numpy(obs.users.queue_bits)[..., members] * (_SPARE / bits_per_use)
 
 

@@ -10,7 +10,7 @@ from netsim.physics.arrays import Array, as_slice, cast, like, norm2
 from netsim.scenario.draws import gaussian, turn, uniform
 from netsim_agents.guards import Arrival, Protection
 from netsim_agents.rules.blocks import Blocks, as_commands, levelled
-from netsim_agents.rules.lottery import Lottery, Tickets
+from netsim_agents.rules.random_allocation import RandomAllocation, Tickets
 
 _WORDS_AHEAD = 20_000
 
@@ -28,7 +28,7 @@ class Random(Controller):
         self._arrival, self._guard = Arrival(setup), Protection(setup)
         stations = levelled(setup.network, setup.stations)
         self._smooth = np.array([station for station in setup.stations if station not in stations], int)
-        self._lottery = Lottery(setup, self._guard, stations) if stations.size else None
+        self._random_allocation = RandomAllocation(setup, self._guard, stations) if stations.size else None
         self._tickets = Tickets(setup, self._smooth)
         self._drawn: Iterator[tuple[np.ndarray, ...]] = iter(())
 
@@ -37,7 +37,7 @@ class Random(Controller):
         if (drawn := next(self._drawn, None)) is None:
             self._drawn = zip(*self._draw(obs.slots_left), strict=True)
             drawn = next(self._drawn)
-        acceleration_mps2, coefficients, schedule, beams, lottery_words = drawn
+        acceleration_mps2, coefficients, schedule, beams, random_allocation_words = drawn
         if setup.uavs.size:
             fields["acceleration_mps2"] = self._arrival(obs, acceleration_mps2)
         if setup.surfaces.size:
@@ -46,7 +46,7 @@ class Random(Controller):
             )
             obs = obs.after(coefficients=fields["coefficients"])
         if setup.stations.size:
-            fields["schedule"], fields["beams"] = self._protected(obs, schedule, beams, lottery_words)
+            fields["schedule"], fields["beams"] = self._protected(obs, schedule, beams, random_allocation_words)
         return Action(**fields)
 
     def _draw(self, most: int) -> list[np.ndarray]:
@@ -57,13 +57,13 @@ class Random(Controller):
             (len(network.surfaces) * ("surface" in setup.parts), network.elements),
             self._tickets.shape,
             (len(smooth), network.antennas, network.subchannels),
-            self._lottery.shape if self._lottery else (0,),
+            self._random_allocation.shape if self._random_allocation else (0,),
         ]
         ends = np.cumsum([math.prod(shape) for shape in shapes]).tolist()
         count = max(1, min(most, _WORDS_AHEAD // (math.prod(setup.lead) * max(ends[-1], 64))))
         words = setup.draws.words(count, ends[-1]).swapaxes(0, len(setup.lead))
         lead = words.shape[:-1]
-        pushes, phases, users, directions, lottery = (
+        pushes, phases, users, directions, random_allocation = (
             words[..., start:end].reshape(lead + shape)
             for start, end, shape in zip([0, *ends], ends, shapes, strict=False)
         )
@@ -79,14 +79,22 @@ class Random(Controller):
             schedule[..., 0][..., rows, :] = user
             beams[..., 0, :, :][..., rows, :, :] = beam * (np.sqrt(each_w / norm2(beam.mT)) * (user >= 0))[..., None, :]
         coefficients = cast(turn(phases), network.propagation.complex)
-        return [(2 * uniform(pushes) - 1) * limits_mps2, coefficients, schedule, np.moveaxis(beams, -1, -3), lottery]
+        return [
+            (2 * uniform(pushes) - 1) * limits_mps2,
+            coefficients,
+            schedule,
+            np.moveaxis(beams, -1, -3),
+            random_allocation,
+        ]
 
     def _protected(self, obs: Observation, schedule: Array, beams: Array, words: np.ndarray) -> tuple[Array, Array]:
-        if self._lottery is None:
+        if self._random_allocation is None:
             return self._guard(obs, schedule, beams)
-        outlook = self._guard.forecaster(obs)
-        user, power_w, failed = self._lottery.draw(Blocks.of(self._guard, obs, outlook), words)
-        schedule, beams = as_commands(outlook, user, power_w, like(schedule, outlook.mean), like(beams, outlook.mean))
+        forecast = self._guard.forecaster(obs)
+        user, power_w, failed = self._random_allocation.draw(Blocks.of(self._guard, obs, forecast), words)
+        schedule, beams = as_commands(
+            forecast, user, power_w, like(schedule, forecast.mean), like(beams, forecast.mean)
+        )
         if self._smooth.size or failed.size == len(user):
             return self._guard(obs, schedule, beams)
         if failed.size:

@@ -58,7 +58,7 @@ class Tickets:
         return self._tickets.take(self._first + place)
 
 
-class Lottery:
+class RandomAllocation:
     """Draws blocks and levels for stations that have levels, again and again until protection holds."""
 
     def __init__(self, setup: Setup, guard: Protection, stations: np.ndarray) -> None:
@@ -138,10 +138,14 @@ class _Check:
                 sum(heard_w[x] for x in self._secondary),
                 sum(heard_w[x] for x in self._primary if x != row),
             )
-            din_w = (
-                blocks.din_w.take((episode * users + holder) * subchannels + block) + leak_w / self._share + others_w
+            noise_and_interference_w = (
+                blocks.noise_and_interference_w.take((episode * users + holder) * subchannels + block)
+                + leak_w / self._share
+                + others_w
             )
-            weak = (leak_w > self._limit_w.take(holder)) | (heard_w[row] <= self._min_sinr.take(holder) * din_w)
+            weak = (leak_w > self._limit_w.take(holder)) | (
+                heard_w[row] <= self._min_sinr.take(holder) * noise_and_interference_w
+            )
             broken[place[weak]] = True
         if self._others.size:
             towards = blocks.gain[episodes[:, None, None], self._stations[self._secondary, None], self._others]

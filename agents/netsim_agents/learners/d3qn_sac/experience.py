@@ -83,7 +83,7 @@ class Explorer(D3qnSac):
         slots = until_next(rollout["running"])
         counted = np.maximum(slots, 1)[..., None]
         sinr = rollout["radio/sinr"][:, :, self._station, :, 0]
-        band_hz = network.scenario.spectrum.bandwidth_hz * network.scenario.time.data_fraction
+        band_hz = network.scenario.spectrum.bandwidth_hz * network.timing.data_fraction
         rate_bps = until_next(spectral_efficiency(sinr)) * band_hz / counted  # as if the whole band did as well
         cruise_mps = np.array([economical_speed_mps(self.setup, 0), 0, 0])
         least_w = float(network.propulsion_w(0, cruise_mps, 0 * cruise_mps))

@@ -40,13 +40,13 @@ class Radio:
         network = guard.network
         self._members, self._total_w = network.stations.members[station], float(network.stations.max_power_w[station])
         self._antennas, self._each_w = int(network.stations.antennas[station]), self._total_w / network.subchannels
-        self._outlook = guard.forecaster(obs)
-        self._budget_w = guard.budget_w(obs, self._outlook, obs.issued.schedule, obs.issued.beams)
+        self._forecast = guard.forecaster(obs)
+        self._budget_w = guard.budget_w(obs, self._forecast, obs.issued.schedule, obs.issued.beams)
         victim, self._limit_w, self._spread = map(
-            to_numpy, tightest_victim(guard, self._outlook, station, self._budget_w)
+            to_numpy, tightest_victim(guard, self._forecast, station, self._budget_w)
         )
         self._victim = victim[..., : self._antennas]
-        self._channels = to_numpy(self._outlook.mean)[..., station, self._members, :, : self._antennas]
+        self._channels = to_numpy(self._forecast.mean)[..., station, self._members, :, : self._antennas]
         self.allowed = (to_numpy(obs.users.active) & to_numpy(obs.users.known))[..., None, self._members]  # [..., 1, K]
 
     def features(self) -> np.ndarray:
@@ -105,7 +105,7 @@ class Radio:
         schedule, beams = with_station(issued.schedule, issued.beams, self._station, user, beam)
         if not self._settings.guard:
             return schedule, beams
-        return self._guard.limit(self._outlook, schedule, beams, self._budget_w)
+        return self._guard.limit(self._forecast, schedule, beams, self._budget_w)
 
     def _load(self, asked: np.ndarray) -> np.ndarray:
         return norm2(asked).sum(-1, keepdims=True) / self._total_w

@@ -10,7 +10,7 @@ from netsim.errors import require_whole
 from netsim.learning.checkpoint import load_checkpoint
 from netsim.physics.arrays import to_numpy
 from netsim_agents.guards import Protection
-from netsim_agents.guards.outlook import RISK, checked_risk
+from netsim_agents.guards.channel_forecast import RISK, checked_risk
 from netsim_agents.guards.serving import silence
 from netsim_agents.learners.gnn.policy import Layers, allocate, layer_shapes
 from netsim_agents.rules.blocks import Blocks, as_commands, levelled
@@ -57,12 +57,12 @@ class Gnn(Controller):
         self._guard = Protection(setup, self._margin, self._risk)
 
     def act(self, obs: Observation) -> Action:
-        outlook = self._guard.forecaster(obs)
-        blocks = Blocks.of(self._guard, obs, outlook)
+        forecast = self._guard.forecaster(obs)
+        blocks = Blocks.of(self._guard, obs, forecast)
         size = max(MAX_VALUES // (blocks.gain[0].size * self._samples), 1)
         parts = [self.best(blocks.rows(slice(at, at + size)), obs.slot) for at in range(0, len(blocks.gain), size)]
         user, power_w = (np.concatenate(part) for part in zip(*parts, strict=True))
-        schedule, beams = as_commands(outlook, user, power_w, *silence(obs))
+        schedule, beams = as_commands(forecast, user, power_w, *silence(obs))
         return Action(schedule=schedule, beams=beams)
 
     def best(self, blocks: Blocks, slot: int) -> tuple[np.ndarray, np.ndarray]:

@@ -127,7 +127,9 @@ class _Edges:
     def _over_noise(self, station: np.ndarray, user: np.ndarray, power_w: np.ndarray) -> np.ndarray:
         """What a user would hear from a station on the link's block, as log2(1 + power / noise) / 2 BITS."""
         gain = self._blocks.gain[self._episode, station, user, self._block]
-        return np.log2(1 + power_w * gain / self._blocks.din_w[self._episode, user, self._block]) / (2 * BITS)
+        return np.log2(1 + power_w * gain / self._blocks.noise_and_interference_w[self._episode, user, self._block]) / (
+            2 * BITS
+        )
 
     def rivals(
         self, best: np.ndarray, turn: np.ndarray, weight: np.ndarray

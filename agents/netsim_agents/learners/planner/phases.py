@@ -25,19 +25,23 @@ def can_refine(setup: Setup, guard: Protection) -> bool:
 def refined(setup: Setup, guard: Protection, obs: Observation, user: np.ndarray, steps: int) -> np.ndarray:
     """[..., R, N]: the issued coefficients, moved so that `user` [...] loses less to nulling the primary users."""
     network, station, coefficients = setup.network, int(guard.secondaries[0]), obs.issued.coefficients
-    outlook = guard.forecaster(obs)
-    budget_w = guard.budget_w(obs, outlook, obs.issued.schedule, obs.issued.beams)
-    exposure = norm2(outlook.mean[..., station, guard.victims, :, :]) / np.maximum(budget_w, TINY)
+    forecast = guard.forecaster(obs)
+    budget_w = guard.budget_w(obs, forecast, obs.issued.schedule, obs.issued.beams)
+    exposure = norm2(forecast.mean[..., station, guard.victims, :, :]) / np.maximum(budget_w, TINY)
     tightest = exposure.argmax(-2)
     limit_w = pick(budget_w[..., None], tightest)[..., 0]
     ends = np.stack([user[..., None] + 0 * tightest, guard.victims[tightest]], -2)
-    din_w = gather(obs.users.interference_w, ends, -2)[..., 0, :] + network.users.noise_w[user][..., None]
+    noise_and_interference_w = (
+        gather(obs.users.interference_w, ends, -2)[..., 0, :] + network.users.noise_w[user][..., None]
+    )
     listening = np.stack([np.ones(limit_w.shape, bool), np.isfinite(limit_w)], -2)[..., None]
     power_w, limit_w = float(network.stations.max_power_w[station]) / network.subchannels, np.minimum(limit_w, 1e6)
     for _ in range(steps):
         paths = gather(obs.channels(coefficients)[..., station, :, :, :], ends[..., None], -3) * listening
         beam = limited_beam(paths[..., 0, :, :], paths[..., 1, :, :], power_w, limit_w)
-        pull = phase_pull(outlook.channel, station, ends, paths, beam, din_w).reshape(coefficients.shape)
+        pull = phase_pull(forecast.channel, station, ends, paths, beam, noise_and_interference_w).reshape(
+            coefficients.shape
+        )
         wanted = phase_of(coefficients + pull * (_STEP / np.maximum(abs(pull).mean(-1, keepdims=True), TINY)))
         coefficients = coefficients.copy()
         for surface in setup.surfaces.tolist():

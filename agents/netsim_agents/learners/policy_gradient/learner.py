@@ -72,9 +72,9 @@ class PolicyGradient(Learner):
         if not scenario.in_step:
             raise InputError(f"{self.trains} trains on batches, which jitter rules out; train without jitter_s")
         period = scenario.time.every(scenario.part("radio").period_s)
-        first_report = scenario.time.slots_late(scenario.csi.delay_s)
-        slots = first_report + settings.horizon * period + lag_slots(scenario, "radio")
-        if lag_slots(scenario, "radio") >= network.slots:
+        first_report = network.timing.report_lag()[0]
+        slots = first_report + settings.horizon * period + lag_slots(network, "radio")
+        if lag_slots(network, "radio") >= network.slots:
             raise InputError(f"no command takes effect before {scenario.name} ends")
         if settings.horizon and slots < network.slots and network.users.always_active and not network.uavs:
             network = Network(load_scenario(scenario, {"time.duration_s": slots * scenario.time.slot_s}))
@@ -91,7 +91,7 @@ class PolicyGradient(Learner):
         explorer.use(self._policy, self._shape, settings)
         rollout = task.rollout(explorer, settings.batch, repeats=settings.repeats, network=network)
 
-        lag = lag_slots(network.scenario, "radio")
+        lag = lag_slots(network, "radio")
         rewards, violations = self._rewards(network, rollout, explorer, lag)
         choices = {slot + lag: choice for slot, choice in explorer.choices.items() if slot + lag < len(rewards)}
         ahead = advantages(returns_to_go(rewards, settings.discount)[list(choices)], settings.repeats)

@@ -8,8 +8,8 @@ from netsim import Observation, Setup
 from netsim.network import Channel
 from netsim.physics.arrays import Array, length, like, to_numpy
 from netsim.physics.geometry import distances_m
-from netsim_agents.guards import Forecaster, Outlook
-from netsim_agents.guards.outlook import RISK, STEEPEST, Doubt
+from netsim_agents.guards import ChannelForecast, Forecaster
+from netsim_agents.guards.channel_forecast import RISK, STEEPEST, Uncertainty
 
 
 class Survey(Forecaster):
@@ -21,7 +21,7 @@ class Survey(Forecaster):
         self._shadow = 10 ** (NormalDist().inv_cdf(1 - RISK) * links.typical_shadowing_db / 20)
         self.exact = self.timely and not (links.random or links.fading.any())
 
-    def __call__(self, obs: Observation) -> Outlook:
+    def __call__(self, obs: Observation) -> ChannelForecast:
         propagation, reports = obs.network.propagation, obs.users
         users_m, stations_m = to_numpy(reports.position_m), to_numpy(obs.station_positions_m)
         gain, share = propagation.mean_gain(stations_m[..., None, :, :], users_m)
@@ -33,11 +33,13 @@ class Survey(Forecaster):
         # One tap gives a flat channel.
         channel = Channel(propagation, out(np.sqrt(gain * share)[..., None, :], propagation.complex), None)
         if self.exact:
-            return Outlook(channel, None, None)
+            return ChannelForecast(channel, None, None)
         slots = obs.slot - to_numpy(reports.slot) + self.lag + self.hold
         speed_mps = np.maximum(length(to_numpy(reports.velocity_mps)), self.walk_mps)
         slack_m = (speed_mps * slots * obs.network.scenario.time.slot_s)[..., None]
         distance_m = np.maximum(distances_m(users_m, stations_m), 1.0)
         growth = self._shadow * (distance_m / np.maximum(distance_m - slack_m, 1.0)) ** STEEPEST
         spread = self.bound * np.sqrt(gain * (1 - share))
-        return Outlook(channel, None, Doubt(channel, out(spread.mT), out(np.zeros(slots.shape)), out(growth.mT)))
+        return ChannelForecast(
+            channel, None, Uncertainty(channel, out(spread.mT), out(np.zeros(slots.shape)), out(growth.mT))
+        )
