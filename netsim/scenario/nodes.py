@@ -137,10 +137,8 @@ class Uav(Block):
     def limits(self) -> FlightLimits:
         # A climb no steeper than this leaves enough acceleration to level off within the speed limits.
         steepest_mps = (self.min_speed_mps or self.max_speed_mps) / math.sqrt(2)
-        speeds_mps = self.min_speed_mps, self.max_speed_mps
-        return FlightLimits(
-            *speeds_mps, self.max_acceleration_mps2, self.altitude_m, min(self.max_climb_mps, steepest_mps)
-        )
+        vertical = (min(self.max_climb_mps, steepest_mps), *self.altitude_m) if self.altitude_m else ()
+        return FlightLimits(self.min_speed_mps, self.max_speed_mps, self.max_acceleration_mps2, *vertical)
 
 
 class Amplitude(Block):

@@ -59,7 +59,7 @@ def test_a_rotary_wing_with_a_fixed_rate_flies_at_its_published_speed_of_least_p
 
 
 def test_the_gradient_is_that_of_the_cost_with_every_kind_of_limit_broken():
-    limits = FlightLimits(3, 20, 2, altitude_m=(99, 101), max_climb_mps=2)
+    limits = FlightLimits(3, 20, 2, max_climb_mps=2, floor_m=99, ceiling_m=101)
     mission = dataclasses.replace(
         PAPER, slots=24, slot_s=0.5, start_mps=CHORD_MPS / 2, end_mps=None, limits=limits, battery_j=1000, others_j=500
     )

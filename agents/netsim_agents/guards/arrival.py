@@ -12,6 +12,7 @@ import numpy as np
 from netsim import Observation, Setup
 from netsim.physics.arrays import Array, at_least, at_most, every, like, root, stack, where
 from netsim.physics.kinematics import (
+    LevelLimits,
     arc_angle_rad,
     capped,
     direction,
@@ -78,9 +79,9 @@ class _Flight:
             steps = 1 + max(left, 0) * (left - 1) / 2 / self._every**2
         way_m, gap_m = split(like(self._home_m, position_m) - position_m)
         (flat_mps2, up_mps2), (flat_mps, climb_mps) = split(wanted), split(velocity_mps)
-        if self._limits.altitude_m is not None:
+        if self._limits.max_climb_mps:
             up_mps2 = self._to_height(up_mps2, gap_m, climb_mps, steps)
-        rise_mps2, level = vertical(up_mps2, position_m, climb_mps, self._limits, self._step_s)
+        rise_mps2, level = vertical(up_mps2, position_m[..., 2], climb_mps, self._limits, self._step_s)
         chosen = spatial(
             self._chosen(flat_mps2, flat_mps, way_m - flat_mps * (left * self._slot_s), steps, level), rise_mps2
         )
@@ -88,14 +89,12 @@ class _Flight:
             self._in_flight.append((obs.slot, chosen))
         return chosen
 
-    def _chosen(
-        self, wanted: Array, velocity_mps: Array, miss_m: Array, steps: float, level: tuple[Array, ...]
-    ) -> Array:
+    def _chosen(self, wanted: Array, velocity_mps: Array, miss_m: Array, steps: float, level: LevelLimits) -> Array:
         """`miss_m` is what coasting would leave to go."""
-        (slowest, fastest, hardest), step_s = level, self._step_s
+        step_s = self._step_s
 
         def tried(acceleration_mps2: Array) -> tuple[Array, Array]:
-            applied = nearest_level(acceleration_mps2, velocity_mps, slowest, fastest, hardest, step_s)
+            applied = nearest_level(acceleration_mps2, velocity_mps, level, step_s)
             change_mps = applied * step_s
             usable = self._is_open(miss_m - change_mps * ((steps - 1) * step_s), velocity_mps + change_mps, steps - 1)
             # A command held over several slots would be cut on its way through the lowest speed.
@@ -104,9 +103,7 @@ class _Flight:
         wanted, passes = tried(wanted)
         if steps <= 1 or every(passes):
             return wanted
-        homing = nearest_level(
-            self._homing(miss_m, velocity_mps, steps), velocity_mps, slowest, fastest, hardest, step_s
-        )
+        homing = nearest_level(self._homing(miss_m, velocity_mps, steps), velocity_mps, level, step_s)
         best, share = homing, 0.5 + 0 * homing.real
         for halving in range(_HALVINGS):
             blend, usable = tried(wanted + share * (homing - wanted))

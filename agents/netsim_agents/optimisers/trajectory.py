@@ -61,7 +61,7 @@ class Descent:
         """`start_mps` [T + 1, 3] is the first guess, which need not keep any limit."""
         self._mission, self._rate_bps, self._samples = mission, rate_bps, mission.samples
         limits, knots = mission.limits, mission.knot_slots
-        self._axes = 2 if limits.altitude_m is None else 3
+        self._axes = 3 if limits.max_climb_mps else 2
         place = np.arange(mission.slots + 1) / knots[1]
         self._before = np.minimum(place.astype(int), len(knots) - 2)
         self._after_share = place - self._before
@@ -114,15 +114,15 @@ class Descent:
         position_m, velocity_mps, acceleration_mps2 = (states[..., row, :] for row in range(3))
         next_m = position_m + velocity_mps * mission.slot_s
         over = [(dot(acceleration_mps2, acceleration_mps2) / limits.max_acceleration_mps2**2 - 1) / 2 + _MARGIN]
-        if limits.altitude_m is not None:
+        if limits.max_climb_mps:
             next_mps, brake_mps2 = velocity_mps + acceleration_mps2 * mission.slot_s, limits.max_acceleration_mps2 / 2
             climb_mps = next_mps[..., 2]
             levelled_m = next_m[..., 2] + climb_mps * (mission.slot_s + abs(climb_mps) / (2 * brake_mps2))
             over += [
                 (dot(next_mps, next_mps) / limits.max_speed_mps**2 - 1) / 2 * (climb_mps != 0),
                 ((acceleration_mps2[..., 2] / brake_mps2) ** 2 - 1) / 2 + _MARGIN,
-                (levelled_m - limits.altitude_m[1]) / self._unit_m,
-                (limits.altitude_m[0] - levelled_m) / self._unit_m,
+                (levelled_m - limits.ceiling_m) / self._unit_m,
+                (limits.floor_m - levelled_m) / self._unit_m,
             ]
         if mission.destination_m is not None:
             miss_m = np.zeros(next_m.shape[:-1])
