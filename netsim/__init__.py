@@ -1,17 +1,27 @@
-"""netsim: a discrete-event simulator for spectrum-sharing wireless networks."""
+"""netsim: a discrete-event simulator for spectrum-sharing wireless networks.
 
-from netsim.control import Action, Controller, Observation, Setup, load_controller
-from netsim.errors import InputError, RunError
-from netsim.learning.registration import register_environment
-from netsim.network import Network
-from netsim.running import Mismatch, Result, Rollout, replay, rollout, run
-from netsim.scenario import Scenario, load_scenario
-from netsim.scenario.models.airframe import Airframe
-from netsim.scenario.models.mobility import Mobility, Walkers
-from netsim.scenario.models.pathloss import LinkGeometry, PathLoss
-from netsim.scenario.models.traffic import Sources, Traffic
-from netsim.trace import open_trace, recover
+A name is imported when it is first used, so that a command loads only what it needs, and can catch Ctrl-C meanwhile.
+"""
 
+from importlib import import_module
+from importlib.util import find_spec
+from typing import TYPE_CHECKING
+
+from netsim.registration import register_environment
+
+_NAMES = {
+    "control": ("Action", "Controller", "Observation", "Setup", "load_controller"),
+    "errors": ("InputError", "RunError"),
+    "network": ("Network",),
+    "running": ("Mismatch", "Result", "Rollout", "replay", "rollout", "run"),
+    "scenario": ("Scenario", "load_scenario"),
+    "scenario.models.airframe": ("Airframe",),
+    "scenario.models.mobility": ("Mobility", "Walkers"),
+    "scenario.models.pathloss": ("LinkGeometry", "PathLoss"),
+    "scenario.models.traffic": ("Sources", "Traffic"),
+    "trace": ("open_trace", "recover"),
+}
+_HOMES = {name: module for module, names in _NAMES.items() for name in names}
 __all__ = [
     "Action",
     "Airframe",
@@ -39,5 +49,30 @@ __all__ = [
     "rollout",
     "run",
 ]
+
+if TYPE_CHECKING:
+    from netsim.control import Action, Controller, Observation, Setup, load_controller
+    from netsim.errors import InputError, RunError
+    from netsim.network import Network
+    from netsim.running import Mismatch, Result, Rollout, replay, rollout, run
+    from netsim.scenario import Scenario, load_scenario
+    from netsim.scenario.models.airframe import Airframe
+    from netsim.scenario.models.mobility import Mobility, Walkers
+    from netsim.scenario.models.pathloss import LinkGeometry, PathLoss
+    from netsim.scenario.models.traffic import Sources, Traffic
+    from netsim.trace import open_trace, recover
+else:  # hidden from type checkers, which would otherwise accept any name
+
+    def __getattr__(name: str) -> object:
+        if name in _HOMES:
+            return getattr(import_module(f"netsim.{_HOMES[name]}"), name)
+        if name.isidentifier() and find_spec(f"netsim.{name}"):  # as in `netsim.learning.Learner`
+            return import_module(f"netsim.{name}")
+        raise AttributeError(f"module 'netsim' has no attribute {name!r}")
+
+
+def __dir__() -> list[str]:
+    return sorted({*globals(), *__all__})
+
 
 register_environment()

@@ -1,4 +1,4 @@
-"""The two ways in which netsim fails on purpose, and the commonest check of input."""
+"""The ways in which netsim fails on purpose, and the commonest check of input."""
 
 
 class InputError(ValueError):
@@ -7,6 +7,10 @@ class InputError(ValueError):
 
 class RunError(RuntimeError):
     """A run that started and could not finish. Commands exit 1."""
+
+
+class WriteError(RunError):
+    """The disk refused a write to a trace. HDF5 may then crash while Python shuts down, so leave by `os._exit`."""
 
 
 def require_whole(name: str, value: object, least: int, most: int) -> None:

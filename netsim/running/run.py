@@ -12,14 +12,14 @@ from netsim.control.assignment import Assignment, Controllers, assign
 from netsim.control.controller import label_of
 from netsim.engine import Recorder, Simulation, Slots
 from netsim.engine.totals import FIGURES
-from netsim.errors import InputError, RunError
+from netsim.errors import InputError, RunError, WriteError
 from netsim.files import claim, numbered
 from netsim.network import Network
 from netsim.physics.arrays import to_numpy
 from netsim.running.result import Result
 from netsim.scenario import Overrides, ScenarioSource, load_scenario
 from netsim.scenario.draws import Seeds
-from netsim.trace import TraceWriter, WriteError, header
+from netsim.trace import TraceWriter, header
 
 RECORDS = ("standard", "channels", "none")
 MAX_EPISODES = 10_000_000

@@ -2,6 +2,6 @@
 
 from netsim.trace.reader import Trace, open_trace
 from netsim.trace.recover import recover
-from netsim.trace.writer import TraceWriter, WriteError
+from netsim.trace.writer import TraceWriter
 
-__all__ = ["Trace", "TraceWriter", "WriteError", "open_trace", "recover"]
+__all__ = ["Trace", "TraceWriter", "open_trace", "recover"]

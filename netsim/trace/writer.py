@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from netsim.engine import Slots
-from netsim.errors import RunError
+from netsim.errors import WriteError
 from netsim.interrupts import uninterrupted
 from netsim.network import Network
 from netsim.scenario import PARTS
@@ -22,10 +22,6 @@ from netsim.trace.storage import Storage
 FLUSH_S = 1.0
 _BLOCK_BYTES = 32 * 2**20
 _ABANDONED: list[Storage | None] = []  # held, so that collecting them does not close them
-
-
-class WriteError(RunError):
-    """The disk refused a write. HDF5 may then crash while Python shuts down, so leave by `os._exit`."""
 
 
 class TraceWriter:
