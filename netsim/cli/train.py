@@ -28,7 +28,7 @@ if TYPE_CHECKING:
     from netsim.learning.trainer import Status
     from netsim.learning.training import Training
 
-_SHOWN = ("sum_rate_bps", "energy_efficiency_bit_per_j", "pu_violation_rate", "arrival_error_m")
+_SHOWN = ("sum_rate_bps", "energy_efficiency_bit_per_j", "pu_violation_rate", "completed", "arrival_error_m")
 
 
 def train(

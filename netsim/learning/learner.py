@@ -11,6 +11,8 @@ from netsim.control.assignment import Controllers
 from netsim.network import Network
 from netsim.running import Result, Rollout, rollout
 
+_FAILED_WORTH = 1e-3  # of a completed mission; above zero, so that checkpoints which complete none are still ranked
+
 
 @dataclass
 class Task:
@@ -78,7 +80,8 @@ class Learner:
         raise NotImplementedError
 
     def score(self, result: Result) -> float:
-        """Picks the best checkpoint. By default: efficiency, or else rate, less the share of violations."""
+        """Picks the best checkpoint. By default: efficiency, or else rate, less violations and failed missions."""
         summary = result.summary
         value = summary["energy_efficiency_bit_per_j"] or summary["sum_rate_bps"]
-        return value * (1 - (summary["pu_violation_rate"] or 0))
+        completed = summary["completed"] + _FAILED_WORTH * (1 - summary["completed"])
+        return value * (1 - (summary["pu_violation_rate"] or 0)) * completed

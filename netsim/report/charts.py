@@ -11,10 +11,11 @@ from matplotlib.ticker import NullLocator
 
 from netsim.errors import InputError
 from netsim.report import style
-from netsim.report.tables import LABELS, number
+from netsim.report.tables import incomplete, label_of, number
 from netsim.study import estimate
+from netsim.study.results import figures_in
 
-VIOLATIONS = "pu_violation_rate"
+VIOLATIONS, COMPLETED = "pu_violation_rate", "completed"
 MAX_SERIES = 56  # the pairs of colour and marker
 Columns = str | Sequence[str]
 
@@ -22,9 +23,12 @@ Columns = str | Sequence[str]
 def draw_metric(
     axes: Axes, rows: pd.DataFrame, x: str, metric: str = "sum_rate_bps", by: Columns = "controller"
 ) -> None:
-    """A line for each value of `by`, with 95% intervals. Oracles are dashed, and points with violations hollow."""
+    """A line for each value of `by`, with 95% intervals.
+
+    Oracles are dashed, points with violations hollow, and those with a mission that was not completed crossed out.
+    """
     _require(rows, metric)
-    label, places = style.label_of(metric), _x_axis(axes, rows[x])
+    label, places = label_of(metric), _x_axis(axes, rows[x])
     for index, (name, oracle, series) in enumerate(_series(rows, by)):
         points = sorted((places[value], point) for value, point in series.groupby(series[x].map(_text)))
         at = np.array([place for place, _ in points])
@@ -34,30 +38,43 @@ def draw_metric(
         axes.plot(at, mean, linestyle="--" if oracle else "-", label=name, **look)
         hollow = np.array([_violates(point) for _, point in points])
         axes.plot(at[hollow], mean[hollow], linestyle="", markerfacecolor="white", zorder=3, **look)
-    axes.set(xlabel=style.axis_title(style.label_of(x)), ylabel=style.axis_title(label))
-    if metric == VIOLATIONS:
+        crossed = np.array([bool(_incomplete(point)) for _, point in points])
+        axes.plot(at[crossed], mean[crossed], "x", color="black", markersize=8, markeredgewidth=0.8, zorder=4)
+    axes.set(xlabel=style.axis_title(label_of(x)), ylabel=style.axis_title(label))
+    if metric in (VIOLATIONS, COMPLETED):
         style.from_zero(axes)
-    elif VIOLATIONS in rows and rows[VIOLATIONS].notna().any():
-        style.note(axes, "hollow: with primary-user violations" if _violates(rows) else "no primary-user violations")
+        return
+    notes = ["crossed: missions not completed"] * bool(_incomplete(rows))
+    if VIOLATIONS in rows and rows[VIOLATIONS].notna().any():
+        notes.append("hollow: with primary-user violations" if _violates(rows) else "no primary-user violations")
+    style.note(axes, "\n".join(notes))
 
 
 def draw_bars(axes: Axes, rows: pd.DataFrame, metric: str = "sum_rate_bps", by: Columns = "controller") -> None:
-    """A bar for each value of `by`, with its 95% interval and its violations. An oracle's is hatched."""
+    """A bar for each value of `by`, with its 95% interval and its violations.
+
+    An oracle's is hatched, and one with a mission that was not completed is pale.
+    """
     _require(rows, metric)
-    label, names, ends = style.label_of(metric), [], [0.0]
+    label, names, ends = label_of(metric), [], [0.0]
     for index, (name, oracle, series) in enumerate(_series(rows, by)):
         mean, half = np.array(estimate(series, metric)) / label.scale
-        axes.barh(index, mean, 0.7, color=style.colour(index), hatch="////" * oracle, edgecolor="white", linewidth=0)
+        failed = _incomplete(series) * (metric != COMPLETED)
+        colour = style.colour(index), 0.3 if failed else 1.0
+        axes.barh(index, mean, 0.7, color=colour, hatch="////" * oracle, edgecolor="white", linewidth=0)
         axes.errorbar(mean, index, xerr=half, color="#333333", elinewidth=0.7, capsize=2, capthick=0.7)
         text = number(mean, 3)
         if _violates(series) and metric != VIOLATIONS:
             text += f"\n{number(100 * estimate(series, VIOLATIONS)[0], 2)}% violated"
+        if failed:
+            text += f"\n{failed}"
         ends.append(np.nansum([mean, half]))
         axes.annotate(text, (ends[-1], index), (3, 0), textcoords="offset points", va="center", fontsize=6.5)
         names.append(name)
     axes.set_yticks(range(len(names)), names)
     axes.set(xlabel=style.axis_title(label), ylim=(len(names) - 0.4, -0.6))
-    axes.set_xlim(None if (rows[metric] < 0).any() else 0, max(ends) * (1.5 if _violates(rows) else 1.15) or 1)
+    room = 1.9 if _incomplete(rows) else 1.5 if _violates(rows) else 1.15
+    axes.set_xlim(None if (rows[metric] < 0).any() else 0, max(ends) * room or 1)
     axes.grid(False, axis="y")
 
 
@@ -65,15 +82,15 @@ def draw_bars(axes: Axes, rows: pd.DataFrame, metric: str = "sum_rate_bps", by: 
 def metric_figure(
     rows: pd.DataFrame, x: str, metric: Columns = "sum_rate_bps", by: Columns = "controller", x_label: str | None = None
 ) -> Figure:
-    """`draw_metric` for one metric or several, above a panel of the violations if there are any."""
+    """`draw_metric` for one metric or several, above panels of any violations and failed missions."""
     metrics = [metric] if isinstance(metric, str) else list(metric)
-    extra = _violates(rows) and VIOLATIONS not in metrics
-    figure, grid = style.panels([2.0] * len(metrics) + [0.9] * extra)
-    for axes, name in zip(grid, metrics + [VIOLATIONS] * extra, strict=True):
+    duties = (VIOLATIONS, "Violations (%)", _violates(rows)), (COMPLETED, "Completed (%)", _incomplete(rows))
+    extra = {name: title for name, title, broken in duties if broken and name not in metrics}
+    figure, grid = style.panels([2.0] * len(metrics) + [0.9] * len(extra))
+    for axes, name in zip(grid, [*metrics, *extra], strict=True):
         draw_metric(axes, rows, x, name, by)
+        axes.set_ylabel(extra.get(name, axes.get_ylabel()))
         axes.label_outer()
-    if extra:
-        grid[-1].set_ylabel("Violations (%)")
     if x_label:
         grid[-1].set_xlabel(x_label)
     style.legend(figure)
@@ -83,7 +100,8 @@ def metric_figure(
 @style.styled()
 def bar_figure(rows: pd.DataFrame, metrics: Sequence[str] = ("sum_rate_bps",), by: Columns = "controller") -> Figure:
     """`draw_bars` for each metric, side by side."""
-    figure, grid = style.panels([0.15 + 0.3 * len(list(_series(rows, by)))], len(metrics), sharex=False)
+    bar_in = 0.38 if _violates(rows) and _incomplete(rows) else 0.3  # for three lines of text, or two
+    figure, grid = style.panels([0.15 + bar_in * len(list(_series(rows, by)))], len(metrics), sharex=False)
     for axes, metric in zip(grid, metrics, strict=True):
         draw_bars(axes, rows, metric, by)
         axes.tick_params(labelleft=axes is grid[0])
@@ -106,12 +124,16 @@ def matching(rows: pd.DataFrame, column: str, values: Sequence[str]) -> pd.DataF
 
 def _require(rows: pd.DataFrame, metric: str) -> None:
     if metric not in rows or not pd.api.types.is_numeric_dtype(rows[metric]) or rows[metric].isna().all():
-        known = [name for name in LABELS if name in rows and rows[name].notna().any()]
+        known = [name for name in figures_in(rows) if rows[name].notna().any()]
         raise InputError(f"these results have no figure {metric!r}; they have {', '.join(known) or 'none yet'}")
 
 
 def _violates(rows: pd.DataFrame) -> bool:
     return VIOLATIONS in rows and bool((rows[VIOLATIONS] > 0).any())
+
+
+def _incomplete(rows: pd.DataFrame) -> str:
+    return incomplete(rows.get(COMPLETED, ()))
 
 
 def _text(value: object) -> str:

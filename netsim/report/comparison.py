@@ -1,4 +1,4 @@
-"""Comparisons and sweeps as tables, with violations beside every score."""
+"""Comparisons and sweeps as tables, with violations and failed missions beside every score."""
 
 import math
 from collections.abc import Sequence
@@ -8,16 +8,18 @@ from rich.table import Table
 
 from netsim.learning.curves import read_curves
 from netsim.learning.folder import read_record
-from netsim.report.tables import LABELS, number, plus_minus, table
+from netsim.report.tables import LABELS, incomplete, label_of, number, plus_minus, remarked, table
 from netsim.study import Results, Sweep
 
 _SCORES = ("sum_rate_bps", "throughput_bps", "energy_efficiency_bit_per_j")
-_SHOWN = (*_SCORES, "pu_violation_rate", "arrival_error_m")
+_DUTIES = ("pu_violation_rate", "completed")
+_SHOWN = (*_SCORES, *_DUTIES, "arrival_error_m")
 _SHORT = {
     "sum_rate_bps": "Sum rate",
     "throughput_bps": "Throughput",
     "energy_efficiency_bit_per_j": "Efficiency",
     "pu_violation_rate": "Violations",
+    "completed": "Completed",
     "arrival_error_m": "Arrival\nerror",
     "decision_time_s": "Decision",
 }
@@ -26,15 +28,23 @@ _SHORT = {
 def method_name(results: Results, controller: str) -> str:
     rows = results.rows(controller)
     count = rows["training"].nunique()
-    return controller + " (oracle)" * bool(rows["oracle"].any()) + f" ({count} trainings)" * (count > 1)
+    oracle, trainings = "oracle" * bool(rows["oracle"].any()), f"{count} trainings" * (count > 1)
+    return remarked(controller, oracle, trainings, incomplete(rows["completed"]))
 
 
 def _applying(results: Results, figures: Sequence[str]) -> list[str]:
-    return [figure for figure in figures if results.frame[figure].notna().any()]
+    """Those of these figures that have values. Without a UAV, a mission cannot fail."""
+    present = [figure for figure in results.figures if results.frame[figure].notna().any()]
+    return [figure for figure in figures if figure in present and (figure != "completed" or "energy_j" in present)]
+
+
+def _own(results: Results) -> list[str]:
+    """Figures that netsim has no label for, which a user added to see them."""
+    return [figure for figure in results.figures if figure not in LABELS]
 
 
 def _headings(figures: Sequence[str]) -> list[str]:
-    return [f"{_SHORT[figure]}\n{LABELS[figure].unit}" for figure in figures]
+    return [f"{_SHORT.get(figure) or label_of(figure).title}\n{label_of(figure).unit}" for figure in figures]
 
 
 def _narrow(grid: Table) -> Table:
@@ -52,14 +62,19 @@ def _cells(results: Results, controller: str, figures: Sequence[str]) -> list[st
         mean, half = results.estimate(controller, figure)
         if figure in ("arrival_error_m", "decision_time_s"):  # context, so kept short
             mean, half = round(mean / LABELS[figure].scale, 3) * LABELS[figure].scale, math.nan
-        cells.append(plus_minus((mean, half), LABELS[figure].scale))
+        cells.append(plus_minus((mean, half), label_of(figure).scale))
     return cells
+
+
+def _gaps(results: Results, controller: str, baseline: str, figures: Sequence[str]) -> list[str]:
+    return [plus_minus(results.difference(controller, baseline, name), label_of(name).scale, True) for name in figures]
 
 
 def comparison_tables(results: Results) -> list[Table]:
     """The means, then each method less the first."""
     first, *others = controllers = results.controllers
-    figures, count = _applying(results, (*_SHOWN, "decision_time_s")), results.summary[first]["episodes"]
+    figures = _applying(results, (*_SHOWN, *_own(results), "decision_time_s"))
+    count = results.summary[first]["episodes"]
     means = table(
         f"{results.scenario}, {count} episode{'s' * (count != 1)}: means{' ± 95%' * (count > 1)}",
         ["Controller", *_headings(figures)],
@@ -67,10 +82,8 @@ def comparison_tables(results: Results) -> list[Table]:
     )
     if not others:
         return [_narrow(means)]
-    figures, rows = _applying(results, (*_SCORES, "pu_violation_rate")), []
-    for name in others:
-        gaps = (plus_minus(results.difference(name, first, figure), LABELS[figure].scale, True) for figure in figures)
-        rows.append([method_name(results, name), *gaps])
+    figures = _applying(results, (*_SCORES, *_DUTIES, *_own(results)))
+    rows = [[method_name(results, name), *_gaps(results, name, first, figures)] for name in others]
     title = f"Paired differences from {method_name(results, first)}"
     return [_narrow(means), _narrow(table(title, ["Controller", *_headings(figures)], rows))]
 
@@ -78,7 +91,7 @@ def comparison_tables(results: Results) -> list[Table]:
 def sweep_tables(sweep: Sweep) -> list[Table]:
     """Each controller at each point, how far the first leads it there, and what the trainings took."""
     name, first = sweep.manifest["name"], sweep.controllers[0]
-    figures, scores = _applying(sweep, _SHOWN), _applying(sweep, _SCORES)
+    figures, scores, duties = (_applying(sweep, names) for names in ((*_SHOWN, *_own(sweep)), _SCORES, _DUTIES))
     keys = [key.replace(".", ".\n") if len(key) > 16 else key for key in sweep.keys]
     means, leads = [], []
     for values, point in sweep.points():
@@ -86,10 +99,13 @@ def sweep_tables(sweep: Sweep) -> list[Table]:
             start = [method_name(point, controller), *values.values()]
             means.append([*start, *_cells(point, controller, figures)])
             if controller != first and first in point.controllers:
-                leads.append([*start, *(_lead(point, first, controller, score) for score in scores)])
+                ahead = (_lead(point, first, controller, score) for score in scores)
+                leads.append([*start, *ahead, *_gaps(point, first, controller, duties)])
+    leader = remarked(first, incomplete(sweep.frame["completed"][sweep.frame["controller"] == first]))
+    headings = [*(f"{_SHORT[score]}\n%" for score in scores), *(f"{_SHORT[duty]}\npoints" for duty in duties)]
     tables = [
         table(f"{name}: means ± 95%", ["Controller", *keys, *_headings(figures)], means),
-        table(f"Paired lead of {first}", ["Over", *keys, *(f"{_SHORT[score]}\n%" for score in scores)], leads),
+        table(f"Paired lead of {leader}", ["Over", *keys, *headings], leads),
         _training_table(sweep),
     ]
     return [_narrow(grid) for grid in tables if grid.row_count]

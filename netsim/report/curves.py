@@ -13,13 +13,14 @@ from netsim.errors import InputError
 from netsim.learning.curves import COUNTERS, read_curves
 from netsim.learning.folder import read_record
 from netsim.report import style
-from netsim.report.tables import Label
+from netsim.report.tables import Label, label_of
 from netsim.running import interval
 
 Methods = Mapping[str, Sequence[str | Path]]
 MAX_POINTS = 500
 _X_TITLES = ("Training step", "Training episodes", "Training slots", "Wall time (s)", "CPU time (s)")
 _USUAL = ("train/reward", "evaluation/sum_rate_bps", "evaluation/pu_violation_rate")
+_SHARES = {"pu_violation_rate": Label("Violations", "%", 0.01), "completed": Label("Completed", "%", 0.01)}
 
 
 def methods_of(folders: Sequence[str | Path]) -> dict[str, list[Path]]:
@@ -51,7 +52,7 @@ def draw_curve(axes: Axes, methods: Methods, curve: str = "reward", x: str | Non
         curves = [name for name in known if name.partition("/")[2] not in COUNTERS and not name.endswith("_ci95")]
         raise InputError(f"there is no learning curve {curve!r}; there are: {', '.join(curves) or 'none yet'}")
     group, _, leaf = name.partition("/")
-    label = Label("Violations", "%", 0.01) if leaf == "pu_violation_rate" else style.label_of(leaf)
+    label = _SHARES.get(leaf) or label_of(leaf)
     for index, (method, folders) in enumerate(runs.items()):
         lines = [_line(run, f"{group}/{x}", name, smooth) for run in folders if name in run]
         if lines:
@@ -63,7 +64,7 @@ def draw_curve(axes: Axes, methods: Methods, curve: str = "reward", x: str | Non
             title = style.shown(method) + f" ({len(lines)} seeds)" * (len(lines) > 1)
             style.band(axes, at, mean / label.scale, half / label.scale, label=title, linewidth=1, **look)
     axes.set(xlabel=_X_TITLES[COUNTERS.index(x)], ylabel=style.axis_title(label))
-    if leaf == "pu_violation_rate":
+    if leaf in _SHARES:
         style.from_zero(axes)
     axes.xaxis.set_major_locator(MaxNLocator(5, integer=not x.endswith("_s"), steps=[1, 2, 5, 10]))
     style.note(axes, {"train": "in training", "evaluation": "evaluated"}[group] + f", mean of {smooth}" * (smooth > 1))
@@ -71,12 +72,15 @@ def draw_curve(axes: Axes, methods: Methods, curve: str = "reward", x: str | Non
 
 @style.styled()
 def curve_figure(methods: Methods, curves: Sequence[str] = (), x: str | None = None, smooth: int = 1) -> Figure:
-    """A panel a curve; by default the reward, and the evaluated rate and violations."""
+    """A panel a curve; by default the reward, and the evaluated rate, violations and any failed missions."""
     if not methods:
         raise InputError("there is no finished training to draw")
-    known = {name for folders in methods.values() for folder in folders for name in _columns(folder)}
-    curves = curves or [name for name in _USUAL if name in known] or ["reward"]
-    figure, grid = style.panels([2.1 if len(curves) == 1 else 1.0 if name == _USUAL[2] else 1.6 for name in curves])
+    runs = [_columns(folder) for folders in methods.values() for folder in folders]
+    usual = [name for name in _USUAL if any(name in run for run in runs)]
+    failed = any(np.any(run.get("evaluation/completed", 1) < 1) for run in runs)
+    curves = curves or usual + ["evaluation/completed"] * failed or ["reward"]
+    heights_in = [1.0 if name.rpartition("/")[2] in _SHARES else 1.6 for name in curves]
+    figure, grid = style.panels([2.1] if len(curves) == 1 else heights_in)
     for axes, curve in zip(grid, curves, strict=True):
         draw_curve(axes, methods, curve, x, smooth)
         axes.label_outer()

@@ -11,7 +11,7 @@ from netsim.report.charts import bar_figure, metric_figure
 from netsim.report.comparison import method_name
 from netsim.report.curves import curve_figure, draw_curve, rates_figure
 from netsim.report.maps import map_figure
-from netsim.report.tables import LABELS
+from netsim.report.tables import label_of
 from netsim.study import Results, Study, Sweep
 from netsim.study.results import labelled
 from netsim.study.schema import Drawing
@@ -20,6 +20,8 @@ from netsim.study.schema import Drawing
 def draw_study(study: Study, sweep: Sweep, folder: Path, quick: bool = False) -> Iterator[Path]:
     """Draw each figure into `folder`, in place of an earlier one. A quick study's figures say what they are."""
     for name, drawing in study.figures.items():
+        for unknown in set(drawing.y) - set(sweep.figures) if drawing.draw in ("lines", "bars") else ():
+            raise study.fault(("figures", name, "y"), f"{unknown} is not one of: {', '.join(sweep.figures)}")
         try:
             figure = _figure(study, drawing, sweep)
         except InputError as error:
@@ -66,9 +68,9 @@ def _against_levels(drawing: Drawing, trainings: dict[str, list[Path]], results:
     figure, grid = style.panels([2.1] * len(curves))
     for axes, curve in zip(grid, curves, strict=True):
         draw_curve(axes, trainings, curve, drawing.x, drawing.smooth)
-        if (name := curve.rpartition("/")[2]) in LABELS:
+        if (name := curve.rpartition("/")[2]) in results.figures:
             for index, level in enumerate(levels, len(trainings)):
                 mean, label = results.estimate(level, name)[0], style.shown(method_name(results, level))
-                axes.axhline(mean / LABELS[name].scale, color=style.colour(index), linestyle=":", label=label)
+                axes.axhline(mean / label_of(name).scale, color=style.colour(index), linestyle=":", label=label)
     style.legend(figure)
     return figure

@@ -8,14 +8,16 @@ from netsim.physics.arrays import abs2
 from netsim.report.tables import number, result_table, table
 from netsim.running import Result
 from netsim.trace import Trace
+from netsim.trace.completion import completed
 from netsim.trace.derived import message_parties
 
 
 def stored_result(trace: Trace) -> Result:
     """The figures of the finished episodes."""
-    return Result(
-        trace.scenario.name, str(trace.attrs["controller"]), bool(trace.attrs["oracle"]), trace.figures(), trace.path
-    )
+    figures = trace.figures()
+    if "completed" not in figures:
+        figures["completed"] = completed(trace)[trace.read("episodes/finished") > 0]
+    return Result(trace.scenario.name, str(trace.attrs["controller"]), bool(trace.attrs["oracle"]), figures, trace.path)
 
 
 def run_tables(trace: Trace) -> list[Table]:

@@ -11,7 +11,8 @@ from matplotlib.patches import Rectangle
 
 from netsim.movement import Movement
 from netsim.report import style
-from netsim.report.sources import Traces, selections
+from netsim.report.sources import Traces, remarks, selections
+from netsim.report.tables import remarked
 from netsim.trace.derived import primary_users
 from netsim.trace.selection import ALL, Selection
 
@@ -30,7 +31,7 @@ def draw_map(axes: Axes, traces: Traces, episode: int = 0, slots: slice = ALL) -
         for rank, (name, part) in enumerate(parts.items()):
             for index, uav in enumerate(part.trace.names("uavs")):
                 # Several traces keep the colours that they have in the other plots.
-                alone = style.shown(uav), _FLIGHTS[index % len(_FLIGHTS)]
+                alone = remarked(style.shown(uav), *remarks(part)), _FLIGHTS[index % len(_FLIGHTS)]
                 _flight(axes, part, index, *((name, style.colour(rank)) if len(parts) > 1 else alone))
     _frame(axes, "x", "y")
 

@@ -13,7 +13,9 @@ from matplotlib.figure import Figure
 from netsim.errors import InputError
 from netsim.files import claim, numbered
 from netsim.report import maps, spectrum, style, timelines
-from netsim.report.sources import selections
+from netsim.report.inspection import stored_result
+from netsim.report.sources import remarks, selections
+from netsim.report.tables import remarked
 from netsim.trace.derived import primary_users
 from netsim.trace.selection import ALL
 
@@ -136,14 +138,13 @@ def _trace_rows(paths: list[Path]) -> "pd.DataFrame":
     import pandas as pd
 
     with selections(paths, None) as parts:
-        counts = [int(part.finished.sum()) for part in parts.values()]
-        remarks = [f" ({count:,} episode{'s' * (count != 1)})" * (len(set(counts)) > 1) for count in counts]
-        return pd.concat(
-            part.trace.frame("episodes").assign(
-                controller=name.removesuffix(" (oracle)") + remark, oracle=part.trace.attrs["oracle"], training=""
-            )
-            for (name, part), remark in zip(parts.items(), remarks, strict=True)
-        ).reset_index()
+        figures = [pd.DataFrame(stored_result(part.trace).figures).rename_axis("episode") for part in parts.values()]
+        uneven, frames = len(set(map(len, figures))) > 1, {}
+        for (name, part), frame in zip(parts.items(), figures, strict=True):
+            bare = name.removesuffix(remarked("", *remarks(part)))  # a bar has its own marks
+            label = remarked(bare, f"{len(frame):,} episode{'s' * (len(frame) != 1)}" * uneven)
+            frames[label, bool(part.trace.attrs["oracle"]), ""] = frame
+        return pd.concat(frames, names=["controller", "oracle", "training"]).reset_index()
 
 
 def _chart(rows: "pd.DataFrame", keys: list[str], kind: str, options: Options) -> Figure:
@@ -176,12 +177,13 @@ def _trace_figure(paths: list[Path], kind: str, options: Options) -> Figure:
         for axes, draw in zip(grid, rows, strict=True):
             draw(axes)
             axes.locator_params("x", nbins=5)
+        plain = [name for name, part in parts.items() if len(parts) == 1 and not remarks(part)]
     for axes in grid[:-1]:
         axes.set_xlabel("")
     notes = [axes.get_title("right") for axes in grid]
     for axes, note, above in zip(grid[1:], notes[1:], notes, strict=False):
         style.note(axes, note * (note != above))
-    style.legend(figure, skip=list(parts) if len(parts) == 1 else ())
+    style.legend(figure, skip=plain)
     return figure
 
 

@@ -6,7 +6,9 @@ from pathlib import Path
 
 from netsim.errors import InputError
 from netsim.report.style import shown
+from netsim.report.tables import incomplete, remarked
 from netsim.trace import Trace
+from netsim.trace.completion import completed
 from netsim.trace.selection import ALL, Selection, select
 
 Traces = str | Path | Sequence[str | Path] | Mapping[str, str | Path]
@@ -29,7 +31,15 @@ def selections(traces: Traces, episode: int | None, slots: slice = ALL) -> Itera
         names = next(names for names in choices if len(set(map(shown, names))) == len(names))
         parts = {}
         for name, trace in zip(names, opened, strict=True):
-            part = parts[shown(name) + " (oracle)" * bool(trace.attrs["oracle"])] = select(trace, episode, slots)
+            part = select(trace, episode, slots)
+            parts[remarked(shown(name), *remarks(part))] = part
             if not part.slots:
                 raise InputError(f"{trace.path} holds no slot yet")
         yield parts
+
+
+def remarks(part: Selection) -> list[str]:
+    """What a legend must say of these episodes: that they saw the future, or that missions failed."""
+    failed = incomplete(completed(part.trace)[part.episodes.start : part.episodes.stop])
+    failed = "not completed" if failed and len(part.episodes) == 1 else failed
+    return list(filter(None, ["oracle" * bool(part.trace.attrs["oracle"]), failed]))

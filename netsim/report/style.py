@@ -13,7 +13,7 @@ from matplotlib.figure import Figure
 
 from netsim.errors import InputError
 from netsim.files import atomic, claim
-from netsim.report.tables import LABELS, Label
+from netsim.report.tables import Label
 
 COLUMN_IN, PAGE_IN = 3.5, 7.16  # the text widths of a two-column paper
 # Okabe and Ito's colours, with grey for their yellow, which is faint on white.
@@ -46,8 +46,6 @@ _SETTINGS = {
     "pdf.fonttype": 42,  # publishers refuse Type 3 fonts
     "svg.hashsalt": "netsim",
 }
-_UNITS = {"_bit_per_j": "bit/J", "_dbm_per_hz": "dBm/Hz", "_mps2": "m/s²", "_mps": "m/s", "_bps": "bit/s"}
-_UNITS |= {"_dbm": "dBm", "_dbi": "dBi", "_db": "dB", "_hz": "Hz", "_s": "s", "_m": "m", "_w": "W", "_j": "J"}
 
 
 @contextmanager
@@ -79,15 +77,6 @@ def shown(name: object, most: int = 48) -> str:
     text = " ".join(str(name).split())
     text = text if len(text) <= most else f"{text[: most // 2]}…{text[-(most // 2 - 1) :]}"
     return "\u200b" * text.startswith("_") + text
-
-
-def label_of(key: str) -> Label:
-    """Of a figure, a scenario key or a learning curve, whose name ends in its unit."""
-    suffix = next((suffix for suffix in _UNITS if key.endswith(suffix)), "")
-    title = key.removesuffix(suffix)
-    return LABELS.get(key) or Label(
-        title if "." in key else title.replace("_", " ").capitalize(), _UNITS.get(suffix, ""), 1
-    )
 
 
 def axis_title(label: Label) -> str:

@@ -5,6 +5,7 @@ from collections.abc import Iterable, Sequence
 from typing import NamedTuple
 
 import numpy as np
+from numpy.typing import ArrayLike
 from rich import box
 from rich.table import Table
 from rich.text import Text
@@ -23,6 +24,7 @@ LABELS = {
     "throughput_bps": Label("Delivered throughput", "Mbit/s", 1e6),
     "energy_efficiency_bit_per_j": Label("Energy efficiency", "kbit/J", 1e3),
     "pu_violation_rate": Label("Primary-user violations", "%", 0.01),
+    "completed": Label("Missions completed", "%", 0.01),
     "arrival_error_m": Label("Arrival error", "m", 1),
     "primary_rate_bps": Label("Primary sum rate", "Mbit/s", 1e6),
     "fairness": Label("Fairness (Jain)", "", 1),
@@ -39,6 +41,27 @@ LABELS = {
     "cuts": Label("Commands cut to limits", "", 1),
     "decision_time_s": Label("Decision time a slot", "ms", 1e-3),
 }
+_UNITS = {"_bit_per_j": "bit/J", "_dbm_per_hz": "dBm/Hz", "_mps2": "m/s²", "_mps": "m/s", "_bps": "bit/s"}
+_UNITS |= {"_dbm": "dBm", "_dbi": "dBi", "_db": "dB", "_hz": "Hz", "_s": "s", "_m": "m", "_w": "W", "_j": "J"}
+
+
+def label_of(key: str) -> Label:
+    """Of a figure, a scenario key or a learning curve, whose name ends in its unit."""
+    suffix = next((suffix for suffix in _UNITS if key.endswith(suffix)), "")
+    title = key.removesuffix(suffix)
+    return LABELS.get(key) or Label(
+        title if "." in key else title.replace("_", " ").capitalize(), _UNITS.get(suffix, ""), 1
+    )
+
+
+def incomplete(completed: ArrayLike) -> str:
+    """Such as "25% not completed", from each episode's figure `completed`; empty if none is known to have failed."""
+    failed = 1 - interval(np.asarray(completed))[0]
+    return f"{number(100 * failed, 3)}% not completed" if failed > 0 else ""
+
+
+def remarked(name: str, *remarks: str) -> str:
+    return name + "".join(f" ({remark})" for remark in remarks if remark)
 
 
 def number(value: float, digits: int = 4) -> str:
@@ -72,11 +95,11 @@ def table(title: str, columns: Sequence[str], rows: Iterable[Sequence[object]]) 
 
 def result_table(result: Result) -> Table:
     count = len(result.figures["sum_rate_bps"])
-    title = (
-        f"{result.scenario} under {result.controller}{' (oracle)' * result.oracle}, {count} episode{'s' * (count != 1)}"
-    )
-    applying = [
-        (label, result.figures[name]) for name, label in LABELS.items() if not np.isnan(result.figures[name]).all()
-    ]
-    rows = [(label.title, with_interval(values, label.scale), label.unit) for label, values in applying]
+    name = remarked(result.controller, "oracle" * result.oracle, incomplete(result.figures["completed"]))
+    title = f"{result.scenario} under {name}, {count} episode{'s' * (count != 1)}"
+    rows = []
+    for figure in dict.fromkeys([*LABELS, *result.figures]):
+        if figure in result.figures and not np.isnan(result.figures[figure]).all():
+            label = label_of(figure)
+            rows.append((label.title, with_interval(result.figures[figure], label.scale), label.unit))
     return table(title, ["Figure", "Mean ± 95%" if count > 1 else "Value", "Unit"], rows)

@@ -99,6 +99,7 @@ function describe() {
     run.slots < run.done ? `slots ${run.first} to ${run.first + last} of ${run.done}` : `${run.slots} slots`,
     `${withUnit(run.slotSeconds, "s")} a slot`,
     ...(run.done < run.planned ? [`${stop} ${run.done} of ${run.planned} slots`] : []),
+    ...(run.failed ? ["mission not completed"] : []),
   ];
   document.title = `${run.scenario} under ${run.controller} · netsim`;
   $("scenario").textContent = run.scenario;

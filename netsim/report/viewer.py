@@ -20,6 +20,7 @@ from netsim.files import atomic, claim, numbered
 from netsim.physics.units import to_db, w_to_dbm
 from netsim.scenario.nodes import Station, Surface
 from netsim.trace import Trace
+from netsim.trace.completion import completed
 from netsim.trace.derived import message_parties, transmissions, user_shares
 from netsim.trace.selection import ALL, Selection, select
 
@@ -81,6 +82,7 @@ def _facts(part: Selection) -> dict[str, Any]:
         "seed": str(trace.attrs["seed"]),  # it may be too long for a JavaScript number
         "episode": episode,
         "finished": bool(part.finished[episode]),
+        "failed": bool(completed(trace)[episode] == 0),
         "done": int(part.done[episode]),
         "planned": trace.sizes["T"],
         "first": part.slots.start,

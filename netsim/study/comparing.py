@@ -13,7 +13,7 @@ from netsim.running import run
 from netsim.running.run import network_of
 from netsim.scenario import Overrides, ScenarioSource
 from netsim.study.plan import members
-from netsim.study.results import Results, columns, episode_rows
+from netsim.study.results import Results, Run, episode_table
 from netsim.study.sweeping import Step, sweep
 
 
@@ -59,15 +59,16 @@ def compare(
     for _, source, _ in runs:  # a misspelt last name should not wait for the first to finish
         with own_neighbours():
             assign(network, load_controller(source))
-    rows: list[tuple[Any, ...]] = []
+    finished = []
     for done, (label, source, training) in enumerate(runs, 1):
         with own_neighbours():
             result = run(network, source, seed=seed, record="none", **sizes)
         cell: dict[str, Any] = {"id": "", "controller": label, "training": training, "values": {}, "seed": seed}
-        rows += episode_rows(cell, result.oracle, result.figures, "")
+        finished.append(Run(cell, result.oracle, result.figures, ""))
         if progress:
             progress(Step("cells", done, len(runs), 0, training or label))
-    return Results(network.scenario.name, [], pd.DataFrame(rows, columns=columns([])), None)
+    columns, rows = episode_table([], finished)
+    return Results(network.scenario.name, [], pd.DataFrame(rows, columns=columns), None)
 
 
 def _methods(controllers: Sequence[str | Path | Controller] | Mapping[str, Any]) -> dict[str, list[str | Controller]]:

@@ -3,18 +3,23 @@
 import json
 import shutil
 from collections.abc import Iterator, Mapping
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
+import numpy as np
 from filelock import FileLock, Timeout
 
-from netsim.engine.totals import FIGURES
 from netsim.errors import InputError
 from netsim.files import atomic
 from netsim.sheets import sheet_text, write_csv
-from netsim.study.results import Results, as_cell, columns, episode_rows, labelled
+from netsim.study.results import Results, Run, as_cell, columns, episode_table, figures_in, labelled
+from netsim.trace import Trace
+from netsim.trace.completion import completed
+
+if TYPE_CHECKING:
+    import pandas as pd
 
 FORMAT_VERSION = 1
 MANIFEST, TABLE, _LOCK = "sweep.json", "results.csv", ".lock"
@@ -54,16 +59,28 @@ def open_sweep(folder: str | Path) -> Sweep:
     try:
         values = (pair for cell in manifest["cells"] for pair in cell["values"].items())
         worded = {key for key, value in values if isinstance(as_cell(value), str)}  # or pandas would guess at `true`
+        figures = figures_in(pd.read_csv(folder / TABLE, nrows=0))
         frame = pd.read_csv(
             folder / TABLE,
             converters=dict.fromkeys(("cell", "controller", "training", "trace", *worded), sheet_text),
             keep_default_na=False,
-            na_values={name: [""] for name in FIGURES},
+            na_values={name: [""] for name in figures},
         )
-        frame = frame.reindex(columns=columns(manifest["keys"])).astype(dict.fromkeys(FIGURES, float))
+        frame = frame[columns(manifest["keys"], figures)].astype(dict.fromkeys(figures, float))
+        if figures and "completed" not in figures:
+            frame.insert(len(frame.columns) - 1, "completed", _completed(frame, folder))
         return Sweep(manifest["scenario"], manifest["keys"], frame, folder, manifest)
     except (OSError, ValueError, KeyError, TypeError) as error:
         raise InputError(f"{folder}: cannot read {TABLE} ({error}); running the sweep again rewrites it") from None
+
+
+def _completed(frame: "pd.DataFrame", folder: Path) -> np.ndarray:
+    """For a table of release 0.1.0. Only a flight can fail, and only its trace says what it had to do."""
+    values = np.where(frame["energy_j"].isna(), 1.0, np.nan)
+    for name, rows in frame[np.isnan(values)].groupby("trace"):
+        with suppress(InputError), Trace(folder / name) as trace:
+            values[rows.index] = completed(trace)[rows["episode"]]
+    return values
 
 
 def _manifest(folder: Path) -> dict[str, Any]:
@@ -117,14 +134,13 @@ def finished(folder: Path, record: str) -> dict[str, Any] | None:
 
 def write_index(folder: Path, manifest: dict[str, Any]) -> None:
     """The manifest, and the table of its finished cells."""
-
-    def rows() -> Iterator[tuple[Any, ...]]:
-        for cell in manifest["cells"]:
-            if cell["status"] == "done" and (record := finished(folder, f"{CELLS}/{cell['id']}.json")):
-                yield from episode_rows(cell, record["oracle"], record["figures"], next(iter(record["files"]), ""))
-
+    runs = []
+    for cell in manifest["cells"]:
+        if cell["status"] == "done" and (record := finished(folder, f"{CELLS}/{cell['id']}.json")):
+            figures = {name: np.array(values, float) for name, values in record["figures"].items()}
+            runs.append(Run(cell, record["oracle"], figures, next(iter(record["files"]), "")))
     write_json(folder / MANIFEST, {"format_version": FORMAT_VERSION} | manifest, indent=1)
-    write_csv(folder / TABLE, columns(manifest["keys"]), rows())
+    write_csv(folder / TABLE, *episode_table(manifest["keys"], runs))
 
 
 def prune(folder: Path, manifest: dict[str, Any]) -> None:

@@ -4,15 +4,14 @@ from __future__ import annotations
 
 import json
 import math
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 from scipy.special import stdtrit
 
-from netsim.engine.totals import FIGURES
 from netsim.errors import InputError
 from netsim.running import Result, interval
 
@@ -20,8 +19,15 @@ if TYPE_CHECKING:
     import pandas as pd
 
 
-def columns(keys: Sequence[str]) -> list[str]:
-    return ["cell", "controller", "oracle", "training", *keys, "seed", "episode", *FIGURES, "trace"]
+def columns(keys: Sequence[str], figures: Iterable[str]) -> list[str]:
+    return ["cell", "controller", "oracle", "training", *keys, "seed", "episode", *figures, "trace"]
+
+
+def figures_in(table_columns: Iterable[str]) -> list[str]:
+    """The figures among a table's columns: those after the ones that say whose episode a row is."""
+    names = list(table_columns)
+    first = names.index("episode") + 1 if "episode" in names else 0
+    return [name for name in names[first:] if name != "trace"]
 
 
 def as_cell(value: Any) -> str | float:
@@ -35,13 +41,27 @@ def labelled(label: str, values: Mapping[str, Any]) -> str:
     return ", ".join([label, *(f"{key}={as_cell(value)}" for key, value in values.items())])
 
 
-def episode_rows(
-    cell: Mapping[str, Any], oracle: bool, figures: Mapping[str, Any], trace: str
-) -> Iterator[tuple[Any, ...]]:
-    """One run's rows, in the order of `columns`. `cell` is an entry of the manifest."""
-    start = cell["id"], cell["controller"], int(oracle), cell["training"] or "", *map(as_cell, cell["values"].values())
-    table = np.array([figures[name] for name in FIGURES], float).T.tolist()
-    return ((*start, cell["seed"], episode, *row, trace) for episode, row in enumerate(table))
+class Run(NamedTuple):
+    """One cell's episodes."""
+
+    cell: Mapping[str, Any]  # an entry of the manifest
+    oracle: bool
+    figures: Mapping[str, np.ndarray]
+    trace: str
+
+
+def episode_table(keys: Sequence[str], runs: Sequence[Run]) -> tuple[list[str], Iterator[tuple[Any, ...]]]:
+    """The columns, and a row an episode. A figure that only some runs have is NaN in the others."""
+    names = list(dict.fromkeys(name for run in runs for name in run.figures))
+
+    def rows() -> Iterator[tuple[Any, ...]]:
+        for cell, oracle, figures, trace in runs:
+            start = cell["id"], cell["controller"], int(oracle), cell["training"] or ""
+            values = [as_cell(value) for value in cell["values"].values()]
+            table = np.transpose(np.broadcast_arrays(*(figures.get(name, math.nan) for name in names))).tolist()
+            yield from ((*start, *values, cell["seed"], episode, *row, trace) for episode, row in enumerate(table))
+
+    return columns(keys, names), rows()
 
 
 def estimate(rows: pd.DataFrame, figure: str) -> tuple[float, float]:
@@ -72,7 +92,7 @@ def difference(rows: pd.DataFrame, baseline: pd.DataFrame, figure: str) -> tuple
 
 def _check_figure(rows: pd.DataFrame, figure: str) -> None:
     if figure not in rows:
-        raise InputError(f"{figure} is not one of: {', '.join(FIGURES)}")
+        raise InputError(f"{figure} is not one of: {', '.join(figures_in(rows))}")
 
 
 @dataclass(frozen=True)
@@ -87,6 +107,10 @@ class Results:
     @property
     def controllers(self) -> list[str]:
         return list(self.frame["controller"].unique())
+
+    @property
+    def figures(self) -> list[str]:
+        return figures_in(self.frame)
 
     def at(self, values: Mapping[str, Any]) -> Results:
         """Only the rows where these keys have these values."""
@@ -126,7 +150,7 @@ class Results:
             rows = self.rows(controller)
             first, *others = rows["trace"].unique()
             trace = self.folder / first if self.folder and first and not others else None
-            figures = {name: rows[name].to_numpy(float) for name in FIGURES}
+            figures = {name: rows[name].to_numpy(float) for name in self.figures}
             summary = Result(self.scenario, controller, bool(rows["oracle"].any()), figures, trace).summary
             summaries[controller] = summary | {"episodes": len(rows) // rows["training"].nunique()}
         return summaries

@@ -6,7 +6,6 @@ from typing import Annotated, Any, Literal, Self
 
 from pydantic import BeforeValidator, Field, PrivateAttr, ValidationError, field_validator, model_validator
 
-from netsim.engine.totals import FIGURES
 from netsim.errors import InputError
 from netsim.running.run import MAX_EPISODES
 from netsim.scenario.base import Block, key
@@ -177,5 +176,3 @@ def _check_drawing(study: Study, name: str, drawing: Drawing) -> None:
         raise refuse("y", "lines show one figure")
     if drawing.draw in ("map", "walks") and study.record == "none":
         raise refuse("draw", "this needs traces, but `record` is none")
-    for figure in set(drawing.y) - set(FIGURES):
-        raise refuse("y", f"{figure} is not one of: {', '.join(FIGURES)}")
