@@ -8,17 +8,16 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
-from filelock import FileLock, Timeout
-
 from netsim.control.loading import MANIFEST, registered
 from netsim.errors import InputError
 from netsim.files import atomic
 from netsim.learning.curves import CURVES_FILE
 from netsim.learning.learner import Learner
+from netsim.locks import LOCK, lock_folder
 
 RECORD, STATE, BEST, LATEST = "training.json", "state.pt", "best.pt", "latest.pt"
 FOLDER_VERSION = 1
-_LOCK, _LEFTOVERS = ".lock", ".*.part.*"
+_LEFTOVERS = ".*.part.*"
 
 
 def read_record(folder: str | Path) -> dict[str, Any]:
@@ -44,7 +43,7 @@ def earlier_record(folder: Path, settings: dict[str, Any], resume: bool, force: 
         raise InputError("--resume continues a training and --force replaces it; give one of them")
     if folder.exists() and not folder.is_dir():
         raise InputError(f"{folder} is a file; give a folder name")
-    if force or not set(folder.glob("*")) - {folder / _LOCK, *folder.glob(_LEFTOVERS)}:
+    if force or not set(folder.glob("*")) - {*folder.glob(f"{LOCK}*"), *folder.glob(_LEFTOVERS)}:
         return None
     if not resume:
         choice = "--resume to continue it or " * (folder / RECORD).exists()
@@ -68,15 +67,8 @@ def _differences(before: Any, now: Any, key: str = "") -> Iterator[tuple[str, st
 
 @contextmanager
 def locked(folder: Path) -> Iterator[None]:
-    """Hold the folder for one trainer. The lock ends with its process, however that ends."""
-    try:
-        folder.mkdir(parents=True, exist_ok=True)
-        lock = FileLock(folder / _LOCK).acquire(blocking=False)
-    except Timeout:
-        raise InputError(f"{folder} is in use by another training") from None
-    except OSError as error:
-        raise InputError(f"cannot write in {folder}: {error.strerror}") from None
-    with lock:
+    """Hold the folder for one trainer, and clear what a killed one left."""
+    with lock_folder(folder, f"{folder} is in use by another training"):
         for leftover in folder.glob(_LEFTOVERS):
             leftover.unlink()
         yield

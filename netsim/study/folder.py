@@ -9,10 +9,10 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
-from filelock import FileLock, Timeout
 
 from netsim.errors import InputError
 from netsim.files import atomic
+from netsim.locks import lock_folder
 from netsim.sheets import sheet_text, write_csv
 from netsim.study.results import Results, Run, as_cell, columns, episode_table, figures_in, labelled
 from netsim.trace import Trace
@@ -22,7 +22,7 @@ if TYPE_CHECKING:
     import pandas as pd
 
 FORMAT_VERSION = 1
-MANIFEST, TABLE, _LOCK = "sweep.json", "results.csv", ".lock"
+MANIFEST, TABLE = "sweep.json", "results.csv"
 CELLS, TRACES, TRAINING = "cells", "traces", "training"
 
 
@@ -97,19 +97,11 @@ def _manifest(folder: Path) -> dict[str, Any]:
 @contextmanager
 def occupied(folder: Path, force: bool) -> Iterator[None]:
     """Keep other sweeps out of a folder that is new, empty or a sweep's, and clear what a killed one left."""
-    try:
-        folder.mkdir(parents=True, exist_ok=True)
-    except OSError as error:
-        raise InputError(f"cannot make the folder {folder}: {error.strerror}") from None
     if (folder / MANIFEST).exists() and not force:
         _manifest(folder)
-    elif any(not path.name.startswith(".") for path in folder.iterdir()) and not force:
+    elif any(not path.name.startswith(".") for path in folder.glob("*")) and not force:
         raise InputError(f"{folder} holds other files; choose another folder, or pass --force to write there")
-    try:
-        held = FileLock(folder / _LOCK).acquire(blocking=False)
-    except Timeout:
-        raise InputError(f"another sweep is running in {folder}") from None
-    with held:
+    with lock_folder(folder, f"another sweep is running in {folder}"):
         for part in (".", CELLS, TRACES):
             for leftover in (folder / part).glob(".*.[0-9]*.part.*"):
                 leftover.unlink()
