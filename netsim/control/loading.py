@@ -3,6 +3,7 @@
 import difflib
 import inspect
 import json
+import os
 import re
 from functools import cache
 from importlib.metadata import EntryPoint, entry_points
@@ -17,6 +18,7 @@ from netsim.scenario import parse_value
 
 ControllerSource: TypeAlias = str | Path | Controller
 MANIFEST = "controller.json"  # in a training folder: {"controller": name, "options": {...}, "weights": file}
+_OPTION = re.compile(r",\s*(?=\w+\s*=)")
 
 
 @cache
@@ -26,11 +28,19 @@ def registered(group: str = "netsim.controllers") -> dict[str, EntryPoint]:
 
 def split_options(text: str) -> tuple[str, dict[str, Any]]:
     """`name,a=1,b=[2,3]` -> ("name", {"a": 1, "b": [2, 3]})."""
-    name, *items = re.split(r",\s*(?=\w+\s*=)", text)
-    if "," in name and not Path(name.rpartition(":")[0] or name).exists():
-        raise InputError(f"{text}: options take the form ,key=value")
-    pairs = (item.split("=", 1) for item in items)
+    starts = [text[: match.start()] for match in _OPTION.finditer(text)] + [text]
+    name = starts[0]
+    if name not in registered():  # a comma may belong to the path of a training folder or a file
+        name = next(filter(_on_disk, reversed(starts)), name)
+    if "," in name and not _on_disk(name):
+        raise InputError(f"{text}: no such training folder or file, and options take the form ,key=value")
+    pairs = (item.split("=", 1) for item in _OPTION.split(text[len(name) :])[1:])
     return name.strip(), {key.strip(): parse_value(value) for key, value in pairs}
+
+
+def _on_disk(name: str) -> bool:
+    file, _, class_name = name.rpartition(":")
+    return os.path.isfile(file if file and class_name.isidentifier() else os.path.join(name, MANIFEST))
 
 
 def find_class(name: str, group: str = "netsim.controllers") -> Any:

@@ -48,16 +48,36 @@ def members(sources: Iterable[str]) -> dict[str, str | None]:
 
 def _folders(source: str) -> list[str]:
     """`runs/gcn-*` or `runs/a+runs/b`, with any options, as one source a training folder; anything else as it is."""
-    name, comma, options = source.partition(",")
-    if name in registered() or os.path.exists(name) or ":" in name or not any(sign in name for sign in "*?[+"):
+    # A comma may belong to a folder's name, so the longest reading that names folders wins.
+    ends = [len(source), *(index for index in reversed(range(len(source))) if source[index] == ",")]
+    first = source[: ends[-1]]
+    if first in registered():
         return [source]
-    folders = []
-    for pattern in name.split("+"):
-        matches = sorted(match for match in glob.glob(pattern) if Path(match, MANIFEST).is_file())
-        if not matches:
-            raise InputError(f"{pattern} matches no training folder")
-        folders += matches
-    return [folder + comma + options for folder in dict.fromkeys(folders)]
+    for end in ends:
+        if folders := _matching(source[:end]):
+            return [folder + source[end:] for folder in dict.fromkeys(folders)]
+    if any(sign in first for sign in "*?[+") and not os.path.exists(first) and ":" not in source:
+        unmatched = (pattern for pattern in first.split("+") if not _globbed(pattern))
+        raise InputError(f"{next(unmatched)} matches no training folder")
+    return [source]
+
+
+def _globbed(text: str) -> list[str]:
+    """The training folders that match. `[` is first read as part of a name."""
+    for pattern in (glob.escape(text), text.replace("[", "[[]"), text):
+        if matches := sorted(match for match in glob.glob(pattern) if Path(match, MANIFEST).is_file()):
+            return matches
+    return []
+
+
+def _matching(text: str) -> list[str]:
+    """The training folders of one pattern, or of several joined by `+`; none unless each of those has some."""
+    if matches := _globbed(text):
+        return matches
+    for plus in (index for index, sign in enumerate(text) if sign == "+"):
+        if (first := _globbed(text[:plus])) and (rest := _matching(text[plus + 1 :])):
+            return first + rest
+    return []
 
 
 class Plan:

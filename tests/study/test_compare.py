@@ -6,6 +6,7 @@ import numpy as np
 import pytest
 
 import netsim
+from netsim.plugins import own_neighbours
 from netsim.study import compare, open_sweep
 
 STEADY = "mine/steady.py:Steady"
@@ -44,6 +45,26 @@ def test_training_folders_count_as_one_method(cli, trained):
         mean, half = compare("world.yaml", [name], episodes=3).estimate(name)
         assert (mean, half) == pytest.approx((np.mean(means), 4.3027 * np.std(means, ddof=1) / 3**0.5), rel=1e-4)
     assert "(3 trainings)" in cli("compare", "world.yaml", "-c", "runs/a-*").out
+
+
+@pytest.mark.parametrize("place", ["a[1]", "c++", "a,b", "lr=0.1,gamma=0.9", "a[1]+b, c=2"])
+def test_signs_in_a_folders_name_are_part_of_it(cli, trained, place):
+    for name in (place, f"{place}/x", f"{place}/y", "a1"):
+        trained(name, 0.1 if name == "a1" else 0.5)
+
+    def rate_bps(command, source, *more):
+        with own_neighbours():
+            outcome = cli(command, "world.yaml", "-c", source, "--episodes", 1, "--json", *more)
+        assert outcome.status == 0, outcome.err
+        summary = json.loads(outcome.out)
+        return summary.get(source, summary)["sum_rate_bps"]
+
+    expected = pytest.approx(rate_bps("run", f"{STEADY},power_w=0.5"))
+    for source in (place, f"{place},pause_s=0", f"{place}/steady.py:Steady,power_w=0.5"):
+        assert rate_bps("run", source) == expected and rate_bps("compare", source) == expected
+    assert rate_bps("compare", place, "-o", "kept") == expected
+    for source in (f"{place}/*", f"{place}/x+{place}/y,pause_s=0"):
+        assert list(compare("world.yaml", [source], episodes=1).frame["sum_rate_bps"]) == [expected] * 2
 
 
 def test_two_controllers_each_get_their_own_neighbours():
