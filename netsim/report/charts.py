@@ -39,7 +39,7 @@ def draw_metric(
         hollow = np.array([_violates(point) for _, point in points])
         axes.plot(at[hollow], mean[hollow], linestyle="", markerfacecolor="white", zorder=3, **look)
         crossed = np.array([bool(_incomplete(point)) for _, point in points])
-        axes.plot(at[crossed], mean[crossed], "x", color="black", markersize=8, markeredgewidth=0.8, zorder=4)
+        axes.plot(at[crossed], mean[crossed], "x", color=look["color"], markersize=8, markeredgewidth=0.8, zorder=4)
     axes.set(xlabel=style.axis_title(label_of(x)), ylabel=style.axis_title(label))
     if metric in (VIOLATIONS, COMPLETED):
         style.from_zero(axes)
@@ -59,22 +59,19 @@ def draw_bars(axes: Axes, rows: pd.DataFrame, metric: str = "sum_rate_bps", by: 
     label, names, ends = label_of(metric), [], [0.0]
     for index, (name, oracle, series) in enumerate(_series(rows, by)):
         mean, half = np.array(estimate(series, metric)) / label.scale
-        failed = _incomplete(series) * (metric != COMPLETED)
+        failed = _incomplete(series)
         colour = style.colour(index), 0.3 if failed else 1.0
         axes.barh(index, mean, 0.7, color=colour, hatch="////" * oracle, edgecolor="white", linewidth=0)
         axes.errorbar(mean, index, xerr=half, color="#333333", elinewidth=0.7, capsize=2, capthick=0.7)
         text = number(mean, 3)
         if _violates(series) and metric != VIOLATIONS:
             text += f"\n{number(100 * estimate(series, VIOLATIONS)[0], 2)}% violated"
-        if failed:
-            text += f"\n{failed}"
         ends.append(np.nansum([mean, half]))
         axes.annotate(text, (ends[-1], index), (3, 0), textcoords="offset points", va="center", fontsize=6.5)
-        names.append(name)
+        names.append(f"{name}\n({failed})" if failed else name)
     axes.set_yticks(range(len(names)), names)
     axes.set(xlabel=style.axis_title(label), ylim=(len(names) - 0.4, -0.6))
-    room = 1.9 if _incomplete(rows) else 1.5 if _violates(rows) else 1.15
-    axes.set_xlim(None if (rows[metric] < 0).any() else 0, max(ends) * room or 1)
+    axes.set_xlim(None if (rows[metric] < 0).any() else 0, max(ends) * (1.5 if _violates(rows) else 1.15) or 1)
     axes.grid(False, axis="y")
 
 
@@ -100,8 +97,7 @@ def metric_figure(
 @style.styled()
 def bar_figure(rows: pd.DataFrame, metrics: Sequence[str] = ("sum_rate_bps",), by: Columns = "controller") -> Figure:
     """`draw_bars` for each metric, side by side."""
-    bar_in = 0.38 if _violates(rows) and _incomplete(rows) else 0.3  # for three lines of text, or two
-    figure, grid = style.panels([0.15 + bar_in * len(list(_series(rows, by)))], len(metrics), sharex=False)
+    figure, grid = style.panels([0.15 + 0.3 * len(list(_series(rows, by)))], len(metrics), sharex=False)
     for axes, metric in zip(grid, metrics, strict=True):
         draw_bars(axes, rows, metric, by)
         axes.tick_params(labelleft=axes is grid[0])

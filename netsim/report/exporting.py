@@ -11,6 +11,7 @@ import numpy as np
 from netsim.engine import KINDS
 from netsim.errors import InputError
 from netsim.files import atomic, claim
+from netsim.report.output import writing
 from netsim.sheets import write_csv
 from netsim.trace import Trace
 from netsim.trace.format import AXES, EVENTS, FIELDS
@@ -35,9 +36,9 @@ def export(
         raise InputError(f"{output}: an export's name ends in .csv or .mat")
     if (suffix == ".csv" and only) or (suffix == ".mat" and table):
         raise InputError("--table chooses what a .csv file holds, and --only what a .mat file holds")
-    with Trace(trace) as opened:
+    with Trace(trace) as opened, writing(path := claim(output, force)):
         if suffix == ".mat":
-            _write_mat(select(opened, episode, slots), only, claim(output, force))
+            _write_mat(select(opened, episode, slots), only, path)
         else:
             frames = opened.frames(table or "slots", episode, slots)
             first = next(frames)
@@ -46,8 +47,8 @@ def export(
             rows = (
                 frame.astype(flags).itertuples(index=False, name=None) for frame in itertools.chain([first], frames)
             )
-            write_csv(claim(output, force), list(first), itertools.chain.from_iterable(rows))
-    return Path(output)
+            write_csv(path, list(first), itertools.chain.from_iterable(rows))
+    return path
 
 
 def _write_mat(part: Selection, only: Sequence[str], path: Path) -> None:

@@ -1,5 +1,6 @@
 """How every figure looks, and how it is saved. Nothing here touches pyplot."""
 
+import io
 import warnings
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
@@ -13,6 +14,8 @@ from matplotlib.figure import Figure
 
 from netsim.errors import InputError
 from netsim.files import atomic, claim
+from netsim.report.fonts import cover_characters
+from netsim.report.output import writing
 from netsim.report.tables import Label
 
 COLUMN_IN, PAGE_IN = 3.5, 7.16  # the text widths of a two-column paper
@@ -52,7 +55,7 @@ _SETTINGS = {
 def styled() -> Iterator[None]:
     """Make and draw figures inside this, as a block or a decorator. The user's matplotlibrc has no effect there."""
     with matplotlib.style.context(["default", _SETTINGS]), warnings.catch_warnings():
-        warnings.filterwarnings("ignore", "Glyph")
+        warnings.filterwarnings("ignore", "Glyph")  # `save` says it once, and only if no font has it
         yield
 
 
@@ -123,8 +126,13 @@ def check_format(path: str | Path) -> None:
 def save(figure: Figure, path: str | Path, force: bool = False, title: str = "") -> Path:
     """Write PDF, SVG or PNG, with fonts embedded. The same data give the same bytes."""
     check_format(path)
+    path, content = claim(path, force), io.BytesIO()
     if title:
         figure.suptitle(title)
-    with atomic(claim(path, force)) as temporary:
-        figure.savefig(temporary, metadata=_UNDATED[temporary.suffix.lower()])
-    return Path(path)
+    with writing(path), atomic(path) as temporary:
+        cover_characters(figure)
+        suffix = path.suffix.lower()
+        # In memory first: on a full disk, matplotlib's PDF writer hides the cause behind an error of its own.
+        figure.savefig(content, format=suffix[1:], metadata=_UNDATED[suffix])
+        temporary.write_bytes(content.getbuffer())
+    return path

@@ -18,6 +18,7 @@ from netsim.engine.scoring import TOLERANCE
 from netsim.errors import InputError
 from netsim.files import atomic, claim, numbered
 from netsim.physics.units import to_db, w_to_dbm
+from netsim.report.output import writing
 from netsim.scenario.nodes import Station, Surface
 from netsim.trace import Trace
 from netsim.trace.completion import completed
@@ -50,7 +51,7 @@ def write_page(
         data=json.dumps(data, allow_nan=False).replace("<", "\\u003c"),  # so that no name can end the element
     )
     path = path or numbered(".", Path(trace).stem, ".html")
-    with atomic(path) as temporary:
+    with writing(path), atomic(path) as temporary:
         temporary.write_bytes(page.encode())
     return path
 

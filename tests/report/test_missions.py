@@ -60,7 +60,7 @@ def test_tables_mark_it(cli, flights):
 def test_bars_and_lines_mark_it(flights):
     for source, options in ((traces(flights), None), (flights.folder, Options(where={"uavs.uav.battery_j": ["1e5"]}))):
         (axes,) = make_figure(source, "bars", options).axes
-        assert ["100% not completed" in text.get_text() for text in axes.texts] == [True, False]
+        assert ["100% not completed" in text.get_text() for text in axes.get_yticklabels()] == [True, False]
         assert [bar.get_facecolor()[3] < 1 for bar in axes.patches] == [True, False]
     rates, *_, completed = make_figure(flights.folder).axes
     assert [list(line.get_xdata()) for line in rates.lines if line.get_marker() == "x"] == [[900, 1e5], [900]]
