@@ -2,18 +2,23 @@
 
 import hashlib
 import os
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
 from netsim.errors import InputError
 
 
-def claim(path: str | Path, force: bool = False) -> Path:
-    """An output path whose folder exists. An existing file is refused unless `force` is set."""
+def claim(path: str | Path, force: bool = False, inputs: Iterable[str | Path] = ()) -> Path:
+    """An output path whose folder exists. An existing file is refused unless `force` is set, and an input always."""
     path = Path(path)
     if path.is_dir():
         raise InputError(f"{path} is a folder; give a file name")
+    if path.exists() and not path.is_file():
+        raise InputError(f"{path} is a device or a pipe; give a file name")
+    for source in inputs if path.exists() else ():
+        if os.path.isfile(source) and path.samefile(source):
+            raise InputError(f"{path} would replace {source}, which this command reads; give the output another name")
     if path.exists() and not force:
         raise InputError(f"{path} exists; choose another name, or pass --force to replace it")
     try:

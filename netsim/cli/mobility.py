@@ -10,6 +10,7 @@ from pydantic import ValidationError
 from typer import Argument, Option, echo
 
 from netsim.errors import InputError
+from netsim.files import claim
 from netsim.movement import Movement, MovementFile, read_movement
 
 MAX_LISTED = 50
@@ -82,7 +83,7 @@ def mobility(
     if plot:
         from netsim.report.maps import plot_paths
 
-        plot_paths(movement, file.name, plot, force)
+        plot_paths(movement, file.name, claim(plot, force, [file]), force)
         echo(f"wrote {plot}", err=True)
     if at is None:
         summary = _summary(movement)

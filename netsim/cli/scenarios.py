@@ -46,7 +46,7 @@ def init(
     if path == schema:
         raise InputError(f"{path} is the name of the schema; give the copy another, such as my-{source.stem}.yaml")
     text = f"# yaml-language-server: $schema={schema.name}\n" + template(source)
-    claim(path, force).write_text(text, encoding="utf-8")
+    claim(path, force, load_scenario(source).files).write_text(text, encoding="utf-8")
     schema.write_text(schema_json(), encoding="utf-8")
     show(f"Wrote {path} and {schema}. Edit the first, then: netsim check {path}")
 

@@ -4,7 +4,6 @@ A slot's rates affect later slots only through reports, queues and batteries. Un
 are then scored together along one more leading axis: the same arithmetic in a fraction of the NumPy calls.
 """
 
-import math
 import time
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -34,9 +33,6 @@ from netsim.physics.arrays import (
 )
 from netsim.physics.energy import across
 
-_BLOCK_VALUES = 180_000  # keeps a block's arrays in the cache
-_BLOCK_SLOTS = 64
-_WORTH_COPYING = 5  # fewer slots than this save less than it costs to stack them
 _BLOCK_S = 0.25
 
 
@@ -81,15 +77,7 @@ class Ledger:
         self._network, self._stations, self._recorders = network, stations, recorders
         self._queues = queues if network.users.queued.any() else None
         self._scorer, self.totals, self.batteries = Scorer(network), Totals(network), Batteries(network, lead, device)
-        values = (
-            math.prod(lead)
-            * len(stations)
-            * len(network.users)
-            * network.subchannels
-            * max(network.antennas, network.layers)
-        )
-        fits = min(_BLOCK_SLOTS, _BLOCK_VALUES // values)
-        self._most = 1 if self._queues or self.batteries.limited or fits < _WORTH_COPYING else fits
+        self._most = 1  # a slot that waited here would be missing from the trace if a controller hung
         self._waiting: list[Sent] = []
         self._settled_s = time.monotonic()
         self.running = True  # whether any episode goes on

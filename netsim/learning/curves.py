@@ -12,6 +12,7 @@ import numpy as np
 from netsim.errors import InputError
 from netsim.files import atomic
 from netsim.interrupts import uninterrupted
+from netsim.trace.opening import open_hdf5
 
 CURVES_FILE = "curves.h5"
 CURVES_VERSION = 1
@@ -23,7 +24,7 @@ def read_curves(folder: str | Path) -> dict[str, dict[str, np.ndarray]]:
     """{"train": {name: [step]}, "evaluation": {name: [evaluation]}} from a training folder, or its curves.h5."""
     path = Path(folder, CURVES_FILE) if Path(folder).is_dir() else Path(folder)
     try:
-        with h5py.File(path, "r") as file:
+        with open_hdf5(path) as file:
             version = int(file.attrs["netsim_curves"])
             curves = {group: {name: data[()] for name, data in file[group].items()} for group in Curves.GROUPS}
     except (OSError, KeyError):

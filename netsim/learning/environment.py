@@ -15,7 +15,8 @@ from netsim.errors import InputError, RunError
 from netsim.learning.coding import Coding, Names, Observer, names_of
 from netsim.learning.rewards import Reward, Rows
 from netsim.network import Network
-from netsim.running.run import MAX_BATCH_VALUES, network_of
+from netsim.running.batches import require_fit
+from netsim.running.run import network_of
 from netsim.scenario import PARTS, Overrides, ScenarioSource
 from netsim.scenario.draws import Seeds
 
@@ -132,9 +133,7 @@ class NetworkVectorEnv(VectorEnv):
         self.network = self._mission.network
         if num_envs > 1 and not self.network.scenario.in_step:
             raise InputError('with jitter, episodes cannot stay in step; use vectorization_mode="sync"')
-        most = MAX_BATCH_VALUES // self.network.largest_array
-        if not 1 <= num_envs <= most:
-            raise InputError(f"num_envs must be from 1 to {most:,} for this scenario, not {num_envs}")
+        require_fit("num_envs", num_envs, self.network)
         self.single_observation_space, self.single_action_space = self._mission.spaces
         self.observation_space, self.action_space = (batch_space(space, num_envs) for space in self._mission.spaces)
 

@@ -7,7 +7,6 @@ import numpy as np
 from netsim.control import Controller
 from netsim.network import Network
 from netsim.running import Result, interval, run
-from netsim.running.run import MAX_BATCH_VALUES
 
 FIRST_SEED = 1_000_000
 MAX_EVALUATIONS = 25  # unless the user sets the interval
@@ -29,7 +28,7 @@ class Evaluation:
                 controller,
                 seed=FIRST_SEED + index,
                 episodes=self._episodes,
-                batch=max(1, min(256, MAX_BATCH_VALUES // network.largest_array)),
+                batch=256,
                 record="none",
             )
             for index, network in enumerate(self._networks)

@@ -36,7 +36,7 @@ def export(
         raise InputError(f"{output}: an export's name ends in .csv or .mat")
     if (suffix == ".csv" and only) or (suffix == ".mat" and table):
         raise InputError("--table chooses what a .csv file holds, and --only what a .mat file holds")
-    with Trace(trace) as opened, writing(path := claim(output, force)):
+    with Trace(trace) as opened, writing(path := claim(output, force, [trace])):
         if suffix == ".mat":
             _write_mat(select(opened, episode, slots), only, path)
         else:

@@ -57,7 +57,7 @@ def plot(
     paths = _paths(sources)
     if output:
         style.check_format(output)
-        claim(output, force)
+        claim(output, force, paths)
     if width_in is not None and not 2.5 <= width_in <= 20:
         raise InputError(f"--width-in is from 2.5 to 20 inches, not {width_in}")
     figure = make_figure(paths, kind, options)

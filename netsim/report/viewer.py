@@ -37,7 +37,7 @@ def write_page(
     """Without `output`, the page is a numbered file in the working folder."""
     if output and Path(output).suffix.lower() not in (".html", ".htm"):
         raise InputError(f"{output}: a page's name ends in .html")
-    path = claim(output, force) if output else None
+    path = claim(output, force, [trace]) if output else None
     with Trace(trace) as opened:
         part = select(opened, episode, slots)
         _check_size(part)

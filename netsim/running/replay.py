@@ -13,6 +13,7 @@ from netsim.control.assignment import Assignment, Controllers, assign
 from netsim.control.loading import split_options
 from netsim.engine import Slots
 from netsim.errors import InputError, RunError
+from netsim.files import claim
 from netsim.network import Network
 from netsim.running.result import Result
 from netsim.running.run import Job, Progress, label_for
@@ -46,8 +47,8 @@ def replay(
     """
     if verify and controller:
         raise InputError("--verify checks the recorded commands, so it cannot be combined with -c")
-    if output is not None and Path(output).resolve() == Path(path).resolve():
-        raise InputError("the new trace cannot replace the one being replayed; give -o another name")
+    if output is not None:
+        claim(output, force, inputs=[path])
     with Trace(path) as trace:
         network = Network(trace.scenario, trace.tracks(), models)
         seed, part = int(trace.attrs["seed"]), select(trace)

@@ -8,6 +8,7 @@ from netsim.control.assignment import Controllers, assign
 from netsim.engine import Simulation, Slots
 from netsim.network import Network
 from netsim.physics.arrays import Array, join, put
+from netsim.running.batches import require_fit
 from netsim.running.run import network_of
 from netsim.scenario import Overrides, ScenarioSource
 from netsim.scenario.draws import Seeds
@@ -51,6 +52,7 @@ def rollout(
     `episodes` lists their numbers in place of 0 to `batch` - 1. Pass a Network to lay a scenario out only once.
     """
     network = network_of(scenario, overrides)
+    require_fit("the batch", batch if episodes is None else len(episodes), network, keeps_slots=True)
     assignments, keeper = assign(network, controller), _Keeper()
     seeds = Seeds(seed, range(batch) if episodes is None else episodes, training)
     summary = Simulation(network, assignments, seeds, [keeper], device).run()

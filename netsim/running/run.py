@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Callable, Container, Iterable, Sequence
+from contextlib import nullcontext
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
@@ -13,17 +14,19 @@ from netsim.control.controller import label_of
 from netsim.engine import Recorder, Simulation, Slots
 from netsim.engine.totals import FIGURES
 from netsim.errors import InputError, RunError, WriteError
-from netsim.files import claim, numbered
+from netsim.files import claim
 from netsim.network import Network
 from netsim.physics.arrays import to_numpy
+from netsim.running.batches import split_size
+from netsim.running.inputs import input_files
 from netsim.running.result import Result
 from netsim.scenario import Overrides, ScenarioSource, load_scenario
 from netsim.scenario.draws import Seeds
 from netsim.trace import TraceWriter, header
+from netsim.trace.destination import Destination
 
 RECORDS = ("standard", "channels", "none")
 MAX_EPISODES = 10_000_000
-MAX_BATCH_VALUES = 400_000_000
 Progress = Callable[[int, int], None]  # slots done and in all, over every episode
 
 
@@ -48,6 +51,7 @@ def run(
 ) -> Result:
     """Run episodes 0 to `episodes` - 1 of `seed`, `batch` at a time, which changes no result.
 
+    A batch that would take much memory is split.
     `controller` is a name, an instance, or a list of them; the scenario's own takes what they leave.
     The trace goes to `output`, or to a numbered file under traces/, unless `record` is "none".
     """
@@ -89,9 +93,7 @@ class Job:
         """Each batch's seeds, with no limit on its slots."""
         if size < 1:
             raise InputError(f"the batch must be at least 1, not {size}")
-        size = min(size, self.episodes) if self.network.scenario.in_step else 1
-        if size > (most := MAX_BATCH_VALUES // self.network.largest_array):
-            raise InputError(f"a batch of {size:,} is past the limit of {most:,} for this scenario")
+        size = min(size, self.episodes, split_size(self.network)) if self.network.scenario.in_step else 1
         firsts = range(0, self.episodes, size)
         return (
             (Seeds(self.seed, range(first, min(first + size, self.episodes)) if size > 1 else first), None)
@@ -105,16 +107,10 @@ class Job:
             if output is not None:
                 raise InputError("--record none writes no trace, so -o has no use")
             return None
-        path = None if output is None else claim(output, force)
+        path = None if output is None else claim(output, force, input_files(self.network, self.assignments))
         stem = re.sub(r"[^\w-]+", "-", self.network.scenario.name).strip("-")[:60] or "run"
         attributes = header.attributes(self.network, self.assignments, self.label, self.seed, self.oracle)
-        return TraceWriter(
-            lambda: path or numbered("traces", stem, ".h5"),
-            self.network,
-            self.episodes,
-            attributes,
-            record == "channels",
-        )
+        return TraceWriter(Destination(path, stem), self.network, self.episodes, attributes, record == "channels")
 
     def record(self, slots: Slots) -> None:
         assert self.progress is not None
@@ -125,25 +121,23 @@ class Job:
         recorders: list[Any] = [*filter(None, [writer, self.progress and self]), *self.recorders]
         figures: dict[str, list[np.ndarray]] = {name: [np.zeros(0)] for name in FIGURES}
         try:
-            for seeds, slots in batches:
-                simulation = Simulation(self.network, self.assignments, seeds, recorders, slots=slots)
-                if writer:
-                    writer.begin(seeds)
-                summary = simulation.run()
-                if seeds.numbers[0] in self.unfinished:
-                    continue
-                for name, values in figures.items():
-                    values.append(
-                        np.broadcast_to(to_numpy(summary.get(name, np.nan)), len(seeds.numbers)).astype(float)
-                    )
-                if writer:
-                    writer.end({name: values[-1] for name, values in figures.items()})
-        except RunError as error:
+            with writer or nullcontext():
+                for seeds, slots in batches:
+                    simulation = Simulation(self.network, self.assignments, seeds, recorders, slots=slots)
+                    if writer:
+                        writer.begin(seeds)
+                    summary = simulation.run()
+                    if seeds.numbers[0] in self.unfinished:
+                        continue
+                    for name, values in figures.items():
+                        values.append(
+                            np.broadcast_to(to_numpy(summary.get(name, np.nan)), len(seeds.numbers)).astype(float)
+                        )
+                    if writer:
+                        writer.end({name: values[-1] for name, values in figures.items()})
+        except (RunError, MemoryError) as error:
             if writer and writer.path and not isinstance(error, WriteError):
                 error.add_note(f"the slots before it are in {writer.path}")
             raise
-        finally:
-            if writer:
-                writer.close()
         joined = {name: np.concatenate(values) for name, values in figures.items()}
         return Result(self.network.scenario.name, self.label, self.oracle, joined, writer.path if writer else None)

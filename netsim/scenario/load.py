@@ -50,7 +50,7 @@ def load_scenario(source: ScenarioSource, overrides: Overrides = ()) -> Scenario
     if isinstance(source, Scenario):
         if not changes:
             return source
-        data, places = source.model_dump(mode="json", exclude_none=True), Places(source.name)
+        data, places = source.model_dump(mode="json", exclude_none=True), Places(source.name, files=source.files)
     elif isinstance(source, Mapping):
         places = Places()
         data = _extended(dict(source), Path(), places, ())
@@ -110,6 +110,7 @@ def _read(path: Path, places: Places, children: tuple[Path, ...]) -> dict[str, A
     if path.resolve() in children:
         raise InputError(f"{path}: extends itself, directly or through other files")
     data, lines = read_yaml(path)
+    places.files.append(path.absolute())
     for written, place in lines.items():
         # A list is replaced whole, so its items' lines count only if it is this file's list.
         if not written or isinstance(written[-1], str) or places.lines[written[:-1]] == lines[written[:-1]]:

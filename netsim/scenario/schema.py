@@ -1,6 +1,7 @@
 """A whole scenario, frozen."""
 
 from dataclasses import dataclass, field
+from pathlib import Path
 from typing import Literal
 
 from pydantic import PrivateAttr
@@ -93,6 +94,7 @@ class Places:
     source: str = field(default="scenario", compare=False)
     lines: dict[Key, str] = field(default_factory=dict, compare=False)
     idle_nulls: list[Key] = field(default_factory=list, compare=False)  # those that removed nothing
+    files: list[Path] = field(default_factory=list, compare=False)  # the scenario's, and those that it extends
 
     def fault(self, path: Key, reason: str) -> InputError:
         known = next((path[:size] for size in range(len(path), 0, -1) if path[:size] in self.lines), ())
@@ -117,6 +119,12 @@ class Scenario(Block):
     control: Control = key("controllers and their timing", Control())
     precision: Literal["single", "double"] = key("of channels and beams; positions are always double", "single")
     _places: Places = PrivateAttr(default_factory=Places)
+
+    @property
+    def files(self) -> list[Path]:
+        """The scenario files that it was read from, and its movement files."""
+        movers: list[UserGroup | Uav] = [*self.users.values(), *self.uavs.values()]
+        return [*self._places.files, *(Path(mover.movement.path) for mover in movers if mover.movement)]
 
     def fault(self, path: Key, reason: str) -> InputError:
         """An error that names the file, line and key."""

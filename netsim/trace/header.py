@@ -1,10 +1,13 @@
 """What a trace holds before its first slot."""
 
 import json
+import os
 import platform
+import re
 from collections.abc import Sequence
 from functools import cache
 from importlib.metadata import version
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -15,6 +18,9 @@ from netsim.control.loading import file_hashes
 from netsim.files import sha256
 from netsim.network import Network
 from netsim.trace.format import FIELDS, FORMAT_VERSION
+
+# In a controller's label, a path opens the text or follows one of these words, and runs to the next option or label.
+_ABSOLUTE = re.compile(r"(^|=\s*| \+ |replay of )((?:/|[A-Za-z]:[/\\]).*?)(?=,\s*\w+\s*=| \+ |$)")
 
 
 @cache
@@ -30,11 +36,12 @@ def attributes(
     hashes = {path.name: sha256(path) for path in network.model_files}
     for assignment in assignments:
         hashes |= file_hashes(assignment.controller)
+    stored = _portable_values(json.loads(scenario.model_dump_json(exclude_none=True)))
     return {
         "format_version": FORMAT_VERSION,
-        "scenario": scenario.model_dump_json(exclude_none=True),
-        "controller": label,
-        "controllers": json.dumps([label_of(assignment.controller) for assignment in assignments]),
+        "scenario": json.dumps(stored, ensure_ascii=False, separators=(",", ":")),
+        "controller": _portable(label),
+        "controllers": json.dumps([_portable(label_of(assignment.controller)) for assignment in assignments]),
         "oracle": int(oracle),
         "seed": seed,
         "slot_s": scenario.time.slot_s,
@@ -43,6 +50,34 @@ def attributes(
         "versions": _versions(),
         "hashes": json.dumps(hashes),
     }
+
+
+def _portable_values(value: Any, key: str = "") -> Any:
+    if isinstance(value, dict):
+        return {name: _portable_values(item, name) for name, item in value.items()}
+    if isinstance(value, list):
+        return [_portable_values(item, key) for item in value]
+    if not isinstance(value, str) or key in ("name", "description"):
+        return value
+    if key == "controller":
+        return _portable(value)
+    is_file = key in ("path", "model") or os.path.exists(value)  # a model's own option may name one
+    return _relative(Path(value)) if is_file and os.path.isabs(value) else value
+
+
+def _portable(label: str) -> str:
+    """A controller's name and options, without absolute paths."""
+
+    def shortened(match: re.Match[str]) -> str:
+        name = _relative(Path(match[2]))
+        return match[1] + "./" * bool(re.fullmatch(r"[\w-]+", name)) + name  # a bare word is an installed controller
+
+    return _ABSOLUTE.sub(shortened, label)
+
+
+def _relative(path: Path) -> str:
+    """From the working folder, or else the name alone: a trace is shared, and must not tell where its files were."""
+    return path.relative_to(Path.cwd()).as_posix() if path.is_relative_to(Path.cwd()) else path.name
 
 
 def constants(network: Network) -> dict[str, np.ndarray]:

@@ -3,35 +3,44 @@
 from dataclasses import replace
 from pathlib import Path
 
-from netsim.errors import InputError
 from netsim.files import atomic, claim
 from netsim.interrupts import uninterrupted
+from netsim.trace.destination import reserved
 from netsim.trace.format import FIELDS
 from netsim.trace.reader import Trace
 from netsim.trace.selection import Selection, select
-from netsim.trace.storage import Storage
+from netsim.trace.storage import REFUSALS, Storage, abandon
 
 
 def recover(source: str | Path, output: str | Path, force: bool = False) -> int:
     """Copy every finished slot of `source`, which is left as it is, and give their number."""
-    if Path(source).resolve() == Path(output).resolve():
-        raise InputError("recover writes a new file; give -o another name")
-    with Trace(source) as trace, atomic(claim(output, force)) as temporary:
-        part, types = select(trace), {name: dataset.dtype for name, dataset in trace.datasets.items()}
-        with uninterrupted():
-            storage = Storage(temporary, trace.attrs, trace.sizes | {"M": 0}, types)
-        with storage.file:
-            for name in trace.datasets:
-                if FIELDS[name].axes.startswith("ET"):
-                    for block in part.blocks(name):
-                        _copy_slots(block, name, storage)
-            count = 0
-            for events in trace.event_blocks(part.done):
-                with uninterrupted():
-                    storage.append_events(count, events)
-                count += len(events["events/kind"])
-            _copy_rest(part, count, storage)
+    path = claim(output, force, inputs=[source])
+    with Trace(source) as trace, reserved(path), atomic(path) as temporary:
+        part = select(trace)
+        try:
+            _copy(part, temporary)
+        except REFUSALS as error:
+            raise abandon(None, path, error) from error
     return int(part.done.sum())
+
+
+def _copy(part: Selection, path: Path) -> None:
+    trace = part.trace
+    types = {name: dataset.dtype for name, dataset in trace.datasets.items()}
+    with uninterrupted():
+        storage = Storage(path, trace.attrs, trace.sizes | {"M": 0}, types)
+    for name in trace.datasets:
+        if FIELDS[name].axes.startswith("ET"):
+            for block in part.blocks(name):
+                _copy_slots(block, name, storage)
+    count = 0
+    for events in trace.event_blocks(part.done):
+        with uninterrupted():
+            storage.append_events(count, events)
+        count += len(events["events/kind"])
+    _copy_rest(part, count, storage)
+    with uninterrupted():
+        storage.file.close()
 
 
 @uninterrupted()

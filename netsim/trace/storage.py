@@ -4,6 +4,7 @@ It goes through h5py's low-level interface, which makes a short run's many small
 """
 
 import math
+import os
 from functools import cache
 from pathlib import Path
 from typing import Any
@@ -12,10 +13,13 @@ import h5py
 import numpy as np
 from h5py import h5a, h5d, h5ds, h5p, h5s, h5t
 
+from netsim.errors import WriteError
 from netsim.trace.format import AXES, FIELDS, Field
 
 _CHUNK_BYTES, _SHARED_CHUNK_BYTES = 2**18, 2**16  # of one episode, and of several short ones
 _CHUNK_MESSAGES = 2048
+REFUSALS = (OSError, RuntimeError)  # what h5py raises when the disk takes no more
+_ABANDONED: list[object] = []  # held, so that collecting them does not close them
 
 
 class Storage:
@@ -25,8 +29,8 @@ class Storage:
         self, path: Path, attributes: dict[str, Any], sizes: dict[str, int], types: dict[str, np.dtype]
     ) -> None:
         # This format version is what lets a killed writer lose nothing that it had flushed. Without a chunk cache, a
-        # block goes straight to the file and memory stays flat.
-        self.file = h5py.File(path, "w", libver=("v110", "v110"), rdcc_nbytes=0)
+        # block goes straight to the file and memory stays flat. HDF5's own lock fails on some cluster file systems.
+        self.file = h5py.File(path, "w", libver=("v110", "v110"), rdcc_nbytes=0, locking=False)
         self.file.attrs.update(attributes)
         self.types: dict[str, np.dtype] = {}
         self._datasets: dict[str, h5d.DatasetID] = {}
@@ -78,6 +82,14 @@ class Storage:
         for name, values in (columns | {AXES["M"]: np.arange(first, end)}).items():
             self._datasets[name].set_extent((end,))
             self.write(name, values, first)
+
+
+def abandon(storage: Storage | None, path: str | Path, error: Exception) -> WriteError:
+    """Leave a file open for good after a failed write. Closing would write more, and could half update its metadata."""
+    _ABANDONED.append((storage, error))  # the error's traceback holds a file that was still being set up
+    number = getattr(error, "errno", None)
+    guess = "out of memory" if isinstance(error, MemoryError) else "the disk is full or refuses it"
+    return WriteError(f"cannot write {path}: {os.strerror(number) if number else guess}")
 
 
 @cache

@@ -1,13 +1,16 @@
-"""What a trace holds after Ctrl-C, SIGKILL or a full disk."""
+"""What a trace holds after Ctrl-C, SIGTERM, SIGKILL or a full disk."""
 
+import errno
 import itertools
 import random
 import resource
 import signal
 import subprocess
 import sys
+import threading
 import time
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager
 from pathlib import Path
 
 import h5py
@@ -22,6 +25,7 @@ from netsim.trace.storage import Storage
 
 # The command, flushing far more often than usual, so that a kill is likely to land inside a flush.
 COMMAND = "from netsim.trace import writer; writer.FLUSH_S = 0; from netsim.cli.main import main; main()"
+NETSIM = [sys.executable, "-m", "netsim"]
 ENDLESS = [sys.executable, "-c", COMMAND, "run", "irs-uav", "-c", "random", "--episodes", "5000", "-o", "run.h5"]
 
 
@@ -159,7 +163,7 @@ def ctrl_c_in(monkeypatch):
     assert signal.signal(signal.SIGINT, before) is signal.default_int_handler
 
 
-@pytest.mark.parametrize(("method", "nth", "slots"), [("_create", 5, 0), ("append_events", 2, 3)])
+@pytest.mark.parametrize(("method", "nth", "slots"), [("_create", 5, 1), ("append_events", 2, 3)])
 def test_ctrl_c_during_a_write_stops_the_run_and_leaves_an_ordinary_file(monkeypatch, ctrl_c_in, method, nth, slots):
     monkeypatch.setattr(writer, "FLUSH_S", 0)
     ctrl_c_in(Storage, method, nth)
@@ -185,12 +189,10 @@ def test_a_trace_is_written_and_read_outside_the_main_thread():
 
 
 def test_a_full_disk_stops_the_run_and_keeps_the_blocks_before(cli):
-    def limit():
-        resource.setrlimit(resource.RLIMIT_FSIZE, (3_000_000, 3_000_000))
-
-    outcome = subprocess.run(ENDLESS, preexec_fn=limit, capture_output=True, text=True, timeout=300)
+    outcome = with_room_for(3_000_000, *ENDLESS)
     assert outcome.returncode == 1
     assert outcome.stderr.startswith("error: cannot write run.h5")
+    assert "netsim recover run.h5" in outcome.stderr
     assert_recovers(cli, 0)
 
 
@@ -206,3 +208,126 @@ def test_a_slow_run_is_flushed_at_least_every_two_seconds(monkeypatch):
     netsim.run("crn", Scripted(("radio",), slow))
     assert flushed_s[-1] == pytest.approx(7)
     assert np.diff(flushed_s).max() < 2
+
+
+HANGING = """
+import pathlib, time, netsim
+class Hangs(netsim.Controller):
+    controls = ("radio",)
+    def act(self, obs):
+        if obs.slot == self.slot:
+            pathlib.Path("hung").touch()
+            while not pathlib.Path("go").exists():
+                time.sleep(0.01)
+        return netsim.Action()
+    def __init__(self, slot):
+        self.slot = slot
+"""
+
+
+@contextmanager
+def hanging(slot, *options):
+    """A run whose controller has hung in this slot, until there is a file named go."""
+    Path("mine.py").write_text(HANGING)
+    command = [*NETSIM, "run", "crn", "-c", f"mine.py:Hangs,slot={slot}", "-o", "run.h5", *options]
+    with subprocess.Popen(command, stderr=subprocess.PIPE, text=True) as process:
+        try:
+            while not Path("hung").exists():
+                assert process.poll() is None
+                time.sleep(0.01)
+            yield process
+        finally:
+            process.kill()
+
+
+def test_sigterm_in_a_hung_controller_leaves_an_ordinary_file_with_every_slot():
+    with hanging(30) as process:
+        process.terminate()
+        assert ("Traceback" in process.communicate(timeout=60)[1], process.returncode) == (False, 143)
+    with h5py.File("run.h5") as file:
+        assert file["slots_done"][0] == 30
+    assert not list(Path().glob(".*"))
+
+
+def test_sigkill_in_a_hung_controller_leaves_every_slot_and_a_path_that_can_be_used_again(cli):
+    with hanging(30):
+        deadline_s = time.monotonic() + 60
+        while slots_done("run.h5")[0] < 30 and time.monotonic() < deadline_s:
+            time.sleep(0.05)
+    assert slots_done("run.h5").tolist() == [30]
+    assert cli("replay", "run.h5", "--verify").status == 0
+    assert cli("run", "crn", "-o", "run.h5", "--force").status == 0
+    assert not list(Path().glob(".*"))
+
+
+@pytest.mark.parametrize("slot", [0, 30])
+def test_a_path_that_is_being_written_is_not_taken_over(cli, slot):
+    netsim.run("crn", "random", output="other.h5")
+    with hanging(slot) as process:
+        for command in (["run", "crn"], ["replay", "other.h5"], ["recover", "other.h5"]):
+            outcome = cli(*command, "-o", "run.h5", "--force")
+            assert (outcome.status, "another run is writing run.h5" in outcome.err) == (2, True)
+        Path("go").touch()
+        assert process.wait(60) == 0
+    with netsim.open_trace("run.h5") as trace:
+        assert (trace.attrs["controller"], trace.slots_done[0]) == (f"mine.py:Hangs,slot={slot}", 100)
+
+
+@pytest.fixture
+def old():
+    return netsim.run("crn", "random", output="run.h5").trace.read_bytes()
+
+
+def test_a_forced_run_that_ends_before_its_first_slot_keeps_the_old_trace(old):
+    with pytest.raises(netsim.RunError):
+        netsim.run("crn", Scripted(("radio",), lambda obs: 1 / 0), output="run.h5", force=True)
+    with hanging(0, "--force"):
+        pass
+    assert Path("run.h5").read_bytes() == old
+
+
+def with_room_for(size_bytes, *command):
+    def limit():
+        resource.setrlimit(resource.RLIMIT_FSIZE, (size_bytes, size_bytes))
+
+    return subprocess.run(command, preexec_fn=limit, capture_output=True, text=True, timeout=300)
+
+
+@pytest.mark.parametrize("size_bytes", [0, 1000, 100_000])
+@pytest.mark.parametrize("command", [["run", "irs-uav"], ["recover", "other.h5"]])
+def test_a_forced_command_that_cannot_write_keeps_the_old_trace_and_offers_no_recovery(old, command, size_bytes):
+    netsim.run("irs-uav", "random", output="other.h5")
+    outcome = with_room_for(size_bytes, *NETSIM, *command, "-o", "run.h5", "--force")
+    assert outcome.returncode == 1
+    assert outcome.stderr.splitlines()[-1].startswith("error: cannot write run.h5")
+    assert Path("run.h5").read_bytes() == old
+    assert sorted(path.name for path in Path().iterdir()) == ["other.h5", "run.h5"]
+
+
+def test_a_new_trace_that_could_take_no_slot_is_removed():
+    assert "recover" not in with_room_for(100_000, *NETSIM, "run", "irs-uav").stderr
+    assert not list(Path("traces").iterdir())
+
+
+def test_a_forced_run_that_fills_the_disk_keeps_both_traces(cli, old):
+    assert "netsim recover run-partial-1.h5" in with_room_for(3_000_000, *ENDLESS, "--force").stderr
+    assert Path("run.h5").read_bytes() == old
+    Path("run-partial-1.h5").replace("run.h5")
+    assert_recovers(cli, 0)
+
+
+def test_a_write_that_fails_while_a_controller_waits_stops_the_run(monkeypatch):
+    refused = threading.Event()
+
+    def refuse(*_):
+        refused.set()
+        raise OSError(errno.ENOSPC, "")
+
+    def waiting(obs):
+        if obs.slot == 2:
+            monkeypatch.setattr(Storage, "write", refuse)
+            assert refused.wait(60)
+        return {}
+
+    with pytest.raises(netsim.RunError, match="No space left"):
+        netsim.run("crn", Scripted(("radio",), waiting))
