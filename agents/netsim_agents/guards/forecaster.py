@@ -11,10 +11,10 @@ import numpy as np
 from netsim import Observation, Setup
 from netsim.network import Channel
 from netsim.network.links import FADINGS
-from netsim.physics.arrays import Array, abs2, length, like, root, to_numpy
+from netsim.physics.arrays import Array, abs2, every, length, like, root, to_numpy
 from netsim.physics.geometry import distances_m, jakes_correlation
 from netsim_agents.guards.channel_forecast import RISK, STEEPEST, ChannelForecast, Uncertainty
-from netsim_agents.guards.timing import hold_slots, lag_slots
+from netsim_agents.guards.timing import hold_slots, lag_slots, risk_per_device
 
 
 class Forecaster:
@@ -23,24 +23,14 @@ class Forecaster:
     def __init__(self, setup: Setup, margin: bool = True, risk: float = RISK) -> None:
         self._network = network = setup.network
         scenario, self._propagation = network.scenario, network.propagation
-        self.lag, self.hold = lag_slots(network, "radio"), hold_slots(network, "radio", risk)
+        negligible_loss = risk_per_device(network, risk)
+        self.lag, self.hold = lag_slots(network, "radio"), hold_slots(network, "radio", negligible_loss)
         self._error = 0.0 if scenario.csi.error_db is None else 10 ** (scenario.csi.error_db / 10)
         self.bound = math.sqrt(-math.log(risk))  # of a Rayleigh amplitude, in units of its RMS
         in_step = network.timing.command_lag("surface") == (self.lag, self.lag)
-        surface_link = scenario.delivery("surface")
-        self._surfaces_known = (
-            not margin
-            or not network.surfaces
-            or (in_step and not setup.later["surface"] and not (self.hold or surface_link.loss))
-        )
-        self._aimed, csi = bool(setup.later["surface"]), scenario.csi
-        fresh = (
-            not (network.timing.report_lag()[1] or csi.loss or self.lag or self.hold)
-            and scenario.time.every(csi.period_s) == 1
-        )
-        self.fresh = fresh
-        self.timely = fresh or not margin  # whether a report still holds when the command acts
-        self.exact = not margin or (fresh and not self._error and self._surfaces_known)
+        reliable = not self.hold and scenario.delivery("surface").loss <= negligible_loss
+        self._margin, self._aimed = margin, bool(setup.later["surface"])
+        self.surfaces_known = not margin or not network.surfaces or (in_step and reliable and not self._aimed)
         self._last: tuple[object, Channel, Uncertainty] | None = None
         speeds_mps = [
             getattr(model, "max_speed_mps", getattr(model, "mean_speed_mps", 0.0))
@@ -48,10 +38,17 @@ class Forecaster:
         ]
         self.walk_mps = np.array(speeds_mps)[network.users.group]
 
+    def current(self, obs: Observation) -> Array:
+        """[..., U]: whose report was measured in the one slot that this decision governs, and so still holds."""
+        if not self._margin:
+            return obs.users.known
+        return (obs.users.slot == obs.slot) & (self.lag + self.hold == 0)
+
     def __call__(self, obs: Observation) -> ChannelForecast:
         """The forecast under the surface setting issued so far."""
-        setting = self._network.surfaces.realise(obs.issued.coefficients) if self._surfaces_known else None
-        if self.exact:
+        setting = self._network.surfaces.realise(obs.issued.coefficients) if self.surfaces_known else None
+        # Only a short cut: as a report's age and error go to 0, its forecast becomes the report.
+        if not self._margin or (not self._error and self.surfaces_known and every(self.current(obs))):
             return ChannelForecast(obs.users.channel, setting, None)
         if self._last is None or self._last[0] is not obs.uavs:  # surface and radio decide on one observation
             self._last = obs.uavs, *self._forecast(obs)
@@ -86,6 +83,7 @@ class Forecaster:
         new_gain = gain * self._gain_change(ends_m, users_m, ends_then_m, then_m)
         scatter_gain = gain * (1 - share)
         trust = scatter_gain / np.maximum(scatter_gain + self._error * gain, 1e-300)
+        stale = ~to_numpy(self.current(obs))
         rho = self._correlation(moved_m, slack_m, ahead + self.hold > 0)
 
         los_then = (
@@ -111,11 +109,16 @@ class Forecaster:
         incident, variance = None, unknown[..., : propagation.stations]
         if self._network.surfaces:
             incident = propagation.incident(ends_m, ports_m)[..., None, :, :]
-            reflected = unknown if self._surfaces_known and not propagation.hops.fading.any() else new_gain  # type: ignore[union-attr]
+            reflected = unknown if self.surfaces_known else new_gain
+            if propagation.hops.fading.any():  # type: ignore[union-attr]
+                # A hop's scattering is known only from a report that still holds.
+                incident = np.where(stale[..., None, None], incident, to_numpy(reports.channel.incident))
+                reflected = np.where(stale[..., None], new_gain, reflected)
             if self._aimed:  # another controller may be about to point a surface at a primary user
                 reflected = reflected * np.maximum(sizes / self.bound**2, 1)
-            shape = (*incident.shape[:-3], len(self._network.surfaces), -1, propagation.stations, propagation.antennas)
-            variance = variance + reflected[..., propagation.stations :] @ abs2(incident).reshape(shape).sum((-3, -1))
+            shape = (*incident.shape[:-2], len(self._network.surfaces), -1, propagation.stations, propagation.antennas)
+            hop_gain = abs2(incident).reshape(shape).sum((-3, -1))  # [..., 1 or U, R, S]
+            variance = variance + (reflected[..., propagation.stations :, None] * hop_gain).sum(-2)
         drift = self._drift(travel_m) * (distance_m / np.maximum(distance_m - slack_m, 1.0)) ** STEEPEST
         phase_rad = np.minimum(slack_m.max(-1) * 2 * math.pi / propagation.wavelength_m, 2.0)
 

@@ -11,7 +11,6 @@ from netsim.physics.arrays import (
     at_most,
     cast,
     every,
-    gather,
     like,
     namespace,
     norm2,
@@ -22,10 +21,10 @@ from netsim.physics.arrays import (
     take,
     where,
 )
-from netsim.physics.beams import matched_beam
 from netsim.physics.signal import level_scale
 from netsim_agents.guards.channel_forecast import RISK, ChannelForecast
 from netsim_agents.guards.forecaster import Forecaster
+from netsim_agents.guards.self_run import self_run_w
 from netsim_agents.guards.serving import serve_primaries
 
 HEADROOM = 1 - 1e-3  # for rounding in single precision
@@ -71,8 +70,8 @@ class Protection:
             initial=np.inf
         )
         self._deep = 4 * float(np.finfo(real).eps) if deep else 0.0
-        self._steady_w = None  # the budget, where nothing that it depends on can change
-        if users.always_active and not (self._needs_sinr or self._known.size) and self.forecaster.fresh:
+        self._steady_w = None  # the budget once all have reported, where nothing else that it depends on can change
+        if users.always_active and not (self._needs_sinr or self._known.size):
             steady_w = np.where(self._fixed, self._limit_w * (self.share * HEADROOM), np.inf).astype(real)
             self._steady_w = put(np.broadcast_to(steady_w, setup.lead + steady_w.shape), setup.device)
 
@@ -93,7 +92,7 @@ class Protection:
 
     def budget_w(self, obs: Observation, forecast: ChannelForecast, schedule: Array, beams: Array) -> Array:
         """[..., Y, D]: what this controller's secondary stations may leak; inf where nobody listens."""
-        if self._steady_w is not None and self._steady_w.shape[:-2] == beams.shape[:-4]:
+        if self._steady_w is not None and self._steady_w.shape[:-2] == beams.shape[:-4] and every(obs.users.known):
             return self._steady_w
         xp, reports, victims = namespace(beams), obs.users, self.victims
         schedule, beams = self.with_others(obs, schedule, beams)
@@ -102,7 +101,7 @@ class Protection:
             holds = schedule[..., self._known, :, :].swapaxes(-1, -2)[..., None, :] == like(victims[:, None], beams)
             listening = listening | holds.any(-3).any(-3)
         if self._needs_sinr:
-            signal_w, others_w = self._self_run_w(obs, forecast)
+            signal_w, others_w = self_run_w(obs, forecast, self.forecaster.current(obs), victims)
             if self._known.size:
                 sent = beams[..., self._known, :, :, :]
                 most_w = forecast.received_w(self._known, victims, sent)
@@ -119,35 +118,14 @@ class Protection:
             room_w = signal_w * HEADROOM / at_least(min_sinr, TINY) - like(self._noise_w, beams) - others_w
             budget_w = xp.where(min_sinr > 0, at_most(at_least(room_w, 0.0), budget_w), budget_w)
         known = reports.known[..., victims, None]
-        if self.forecaster.timely and not self.network.users.always_active:
-            listening = listening & (reports.active[..., victims, None] | ~known)
+        if not self.network.users.always_active:
+            listening = listening & self.may_be_active(obs)[..., victims, None]
         budget_w = xp.where(known, budget_w * (self.share * HEADROOM), 0.0)
         return xp.where(listening & like(self._protected, beams), budget_w, np.inf)
 
-    def _self_run_w(self, obs: Observation, forecast: ChannelForecast) -> tuple[Array, Array]:
-        """Signal and interference from stations that run themselves, [..., Y, D], at their least favourable."""
-        signal_w, others_w = obs.users.signal_w[..., self.victims, :], obs.users.interference_w[..., self.victims, :]
-        stations, victims = self.network.stations, self.victims
-        if forecast.uncertainty is None:
-            return self._under_new_setting_w(obs, forecast) if self.network.surfaces else (signal_w, others_w)
-        each_w = like((stations.max_power_w / self.network.subchannels * ~stations.commanded)[:, None], signal_w)
-        own = like(self.network.users.station[victims] == np.arange(len(stations))[:, None], signal_w)
-        least_w, most_w = (forecast.gain(most)[..., victims, :] * each_w[..., None] for most in (False, True))
-        return cast((least_w * own[..., None]).sum(-3), signal_w.dtype), cast(
-            (most_w * ~own[..., None]).sum(-3), signal_w.dtype
-        )
-
-    def _under_new_setting_w(self, obs: Observation, forecast: ChannelForecast) -> tuple[Array, Array]:
-        """Reports were measured under the surfaces' last setting, so work the matched beams' powers out again."""
-        stations, user = self.network.stations, self.network.stations.fixed_user
-        holder, direct = like(np.maximum(user, 0), forecast.mean), forecast.channel.effective()
-        lead = (None,) * (direct.ndim - 4)
-        sending = obs.users.active[..., holder] & like(user >= 0, direct)
-        power_w = cast(sending * like(stations.max_power_w[:, None] / user.shape[1], direct), direct.real.dtype)
-        beams = matched_beam(gather(direct, holder[(*lead, ..., None, slice(None), None)], -3)[..., 0, :, :], power_w)
-        heard_w = forecast.received_w(slice(None), self._listening, beams[..., None, :])[..., 0, :, :]
-        own = like(user[:, None] == self.victims[:, None], direct)
-        return (heard_w * own).sum(-3), (heard_w * ~own).sum(-3)
+    def may_be_active(self, obs: Observation) -> Array:
+        """[..., U]: all but those whose report says that they are idle, and still holds."""
+        return obs.users.active | ~self.forecaster.current(obs)
 
     def leak_w(self, forecast: ChannelForecast, beams: Array) -> Array:
         """[..., X, Y, D]: an upper bound on what each of this controller's secondary stations leaks."""

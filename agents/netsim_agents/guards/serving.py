@@ -51,7 +51,7 @@ def serve_primaries(
     noise_and_interference_w = flat(obs.users.interference_w) + users.noise_w[:, None]
     if guard.secondaries.size:
         noise_and_interference_w[:, guard.victims] += flat(guard.leak_w(forecast, beams).sum(-3))
-    wanting = flat(obs.users.active | ~obs.users.known) | (not guard.forecaster.timely)
+    wanting = flat(guard.may_be_active(obs))
     rows, columns = np.arange(len(plan))[:, None], np.arange(subchannels)
     for station in stations:
         levels_w, user = network.stations.levels_w[station], plan[:, station, :, 0]

@@ -10,6 +10,11 @@ def lag_slots(network: Network, part: str) -> int:
     return network.timing.command_lag(part)[0]
 
 
+def risk_per_device(network: Network, risk: float) -> float:
+    """Any station or surface that misses a command can cause a violation, so they share the risk."""
+    return risk / max(len(network.devices("radio")) + len(network.devices("surface")), 1)
+
+
 def hold_slots(network: Network, part: str, risk: float) -> int:
     """Further slots for which a command stays in force, in all but a share `risk` of cases."""
     scenario, (least, most) = network.scenario, network.timing.command_lag(part)

@@ -5,6 +5,7 @@ import numpy as np
 from netsim import Action, Controller, InputError, Observation, Setup
 from netsim.errors import require_whole
 from netsim.scenario import PARTS
+from netsim_agents.guards.channel_forecast import RISK
 from netsim_agents.optimisers.missions import FlightSearch
 from netsim_agents.optimisers.plan_evaluation import Plan, PlanEvaluation
 from netsim_agents.optimisers.tuning import Tuning, tunable
@@ -113,8 +114,9 @@ def _require_fit(setup: Setup) -> None:
             raise InputError(f"it plans every device together, but another controller has some of the {part}")
     for part in setup.parts:
         link, late = scenario.delivery(part), network.timing.command_lag(part)[1]
-        if link.loss or late or scenario.time.every(scenario.part(part).period_s) > 1:
-            fault = "can be lost" if link.loss else "arrive late" if late else "are held for several slots"
+        lossy = link.loss * network.slots * len(network.devices(part)) > RISK  # bounds the chance of any loss at all
+        if lossy or late or scenario.time.every(scenario.part(part).period_s) > 1:
+            fault = "can be lost" if lossy else "arrive late" if late else "are held for several slots"
             raise InputError(f"it needs every command to act in its own slot, but {part} commands {fault}; use greedy")
     if network.layers > 1:
         raise InputError("it serves one user a subchannel, but a station has several layers; use wmmse")

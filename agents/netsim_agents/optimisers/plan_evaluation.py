@@ -61,7 +61,8 @@ class PlanEvaluation:
 
     def evaluate(self, *commands: Action) -> list[Plan]:
         """Each must leave the same parts open. Those go to `greedy`, with perfect reports."""
-        return self._run(self._ideal, list(commands))
+        batches = [list(commands)] if self._ideal.scenario.in_step else [[one] for one in commands]
+        return [plan for batch in batches for plan in self._run(self._ideal, batch)]
 
     def _run(self, network: Network, commands: list[Action]) -> list[Plan]:
         given = [name for name, values in vars(commands[0]).items() if values is not None]

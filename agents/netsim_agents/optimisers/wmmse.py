@@ -6,7 +6,7 @@ import numpy as np
 
 from netsim import Action, Controller, InputError, Observation, Setup
 from netsim.errors import require_whole
-from netsim.physics.arrays import TINY, Array, like, phase_of, to_numpy
+from netsim.physics.arrays import TINY, Array, like, norm2, phase_of, to_numpy
 from netsim_agents.guards import ChannelForecast
 from netsim_agents.guards.channel_forecast import RISK, checked_risk
 from netsim_agents.optimisers.downlink import Downlink, Problem
@@ -16,6 +16,7 @@ from netsim_agents.rules.phasing import co_phase, nearest_setting
 
 _REFITS = 4  # iterations of the beams for each trial of the phases
 _NULL_DEPTH = 0.01  # of a limit: what the forecast may leak, where the rest is needed for its error
+_SLIGHT = 0.01  # of a limit's amplitude: a margin below this asks for a shallower null
 
 
 class Wmmse(Controller):
@@ -112,12 +113,20 @@ class _Plan:
             silenced = (limit_w == 0).any(-1, keepdims=True)
             self._weight, self.first = self._weight * ~silenced, self.first * ~silenced[..., None, None]
             can_null = self._network.stations.antennas[self._stations].min() > self._victim.shape[-1]
-            depth = _NULL_DEPTH if problem.forecast.uncertainty is not None and can_null else 1.0
+            depth = self._null_depth(problem.forecast, limit_w) if can_null else 1.0
             limit_w = np.where(silenced, np.inf, limit_w * depth)
         self._victim_scale = self._scale(limit_w)
 
     def _flat(self, x: Array) -> np.ndarray:
         return to_numpy(x).reshape(-1, *x.shape[self._lead :])
+
+    def _null_depth(self, forecast: ChannelForecast, limit_w: np.ndarray) -> np.ndarray | float:
+        """[B, D, Y]: the share of each limit to aim for, which is all of it where the forecast needs no margin."""
+        if forecast.uncertainty is None:
+            return 1.0
+        margin = self._flat(forecast.gain(most=True) ** 0.5 - norm2(forecast.mean) ** 0.5)[:, self._stations]
+        loudest = (margin * self._root_w).max(1).swapaxes(1, 2)[(*self._where, self._victim)]
+        return np.clip(1 - loudest / (_SLIGHT * np.sqrt(limit_w) + TINY), _NULL_DEPTH, 1.0)
 
     def _scale(self, unit_w: np.ndarray) -> np.ndarray:
         """[B, D, listener] -> [B, D, X, listener, 1]"""

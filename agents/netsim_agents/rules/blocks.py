@@ -47,7 +47,6 @@ class Blocks:
 
         gain = flat(norm2(unrepeated(forecast.expected, -2)))
         gain = np.broadcast_to(gain, (*gain.shape[:-1], guard.network.subchannels))
-        known = flat(obs.users.known)
         if forecast.uncertainty is not None:
             own = (users.station == np.arange(gain.shape[1])[:, None])[..., None]
             gain = np.where(
@@ -63,7 +62,7 @@ class Blocks:
                 noise_and_interference_w = noise_and_interference_w + flat(
                     received_w(forecast.mean, beams).sum((-4, -3))
                 )
-        wanting = flat(obs.users.active) | users.primary & (~known | (not guard.forecaster.timely))
+        wanting = flat(obs.users.active) | users.primary & flat(guard.may_be_active(obs))
         return cls(gain, noise_and_interference_w, budgets_w, wanting)
 
     def rows(self, index: Any) -> Self:

@@ -14,17 +14,28 @@ _STEP = 1.5  # against coefficients of modulus 1, for a gradient of mean modulus
 
 
 def can_refine(setup: Setup, guard: Protection) -> bool:
-    """The gradient is that of one station's closed-form beams, and needs channels that are known exactly."""
+    """The gradient is that of one station's closed-form beams, and needs to know the surfaces' state."""
     stations = setup.network.stations
-    if setup.device is not None or not guard.forecaster.exact or not guard.victims.size or guard.primaries.size:
+    if (
+        setup.device is not None
+        or not guard.forecaster.surfaces_known
+        or not guard.victims.size
+        or guard.primaries.size
+    ):
         return False
     alone = guard.secondaries.size == 1 == (~stations.primary).sum()
     return alone and not stations.levels_w[guard.secondaries[0]].size
 
 
 def refined(setup: Setup, guard: Protection, obs: Observation, user: np.ndarray, steps: int) -> np.ndarray:
-    """[..., R, N]: the issued coefficients, moved so that `user` [...] loses less to nulling the primary users."""
+    """[..., R, N]: the issued coefficients, moved so that `user` [...] loses less to nulling the primary users.
+
+    They stay as they are in an episode with a report that no longer holds.
+    """
     network, station, coefficients = setup.network, int(guard.secondaries[0]), obs.issued.coefficients
+    current = guard.forecaster.current(obs).all(-1)
+    if not current.any():
+        return coefficients
     forecast = guard.forecaster(obs)
     budget_w = guard.budget_w(obs, forecast, obs.issued.schedule, obs.issued.beams)
     exposure = norm2(forecast.mean[..., station, guard.victims, :, :]) / np.maximum(budget_w, TINY)
@@ -46,4 +57,4 @@ def refined(setup: Setup, guard: Protection, obs: Observation, user: np.ndarray,
         coefficients = coefficients.copy()
         for surface in setup.surfaces.tolist():
             coefficients[..., surface, :] = nearest_setting(setup, surface, wanted[..., surface, :])
-    return coefficients
+    return np.where(current[..., None, None], coefficients, obs.issued.coefficients)

@@ -6,7 +6,7 @@ import numpy as np
 
 from netsim import Observation, Setup
 from netsim.network import Channel
-from netsim.physics.arrays import Array, length, like, to_numpy
+from netsim.physics.arrays import Array, every, length, like, to_numpy
 from netsim.physics.geometry import distances_m
 from netsim_agents.guards import ChannelForecast, Forecaster
 from netsim_agents.guards.channel_forecast import RISK, STEEPEST, Uncertainty
@@ -19,7 +19,7 @@ class Survey(Forecaster):
         super().__init__(setup)
         links = setup.network.propagation.links
         self._shadow = 10 ** (NormalDist().inv_cdf(1 - RISK) * links.typical_shadowing_db / 20)
-        self.exact = self.timely and not (links.random or links.fading.any())
+        self._by_position_alone = not (links.random or links.fading.any())
 
     def __call__(self, obs: Observation) -> ChannelForecast:
         propagation, reports = obs.network.propagation, obs.users
@@ -32,7 +32,7 @@ class Survey(Forecaster):
 
         # One tap gives a flat channel.
         channel = Channel(propagation, out(np.sqrt(gain * share)[..., None, :], propagation.complex), None)
-        if self.exact:
+        if self._by_position_alone and every(self.current(obs)):
             return ChannelForecast(channel, None, None)
         slots = obs.slot - to_numpy(reports.slot) + self.lag + self.hold
         speed_mps = np.maximum(length(to_numpy(reports.velocity_mps)), self.walk_mps)
