@@ -22,7 +22,7 @@ WORLDS = {
     "air, fading hop": (
         "irs-uav-relay",
         {"time.duration_s": 4, "uavs.uav.destination_m": None, "spectrum.subchannels": 8}
-        | {"channels.air_ground": {"fading": "redrawn", "rician_k_db": 0}},
+        | {"channels.overrides.hop": {"between": ["sbs", "irs"], "rician_k_db": 0}},
     ),
     "cells": ("crn-crowded", CELLS),
     "cells, on and off": ("crn-crowded", CELLS | {"users.pu.activity": ON_AND_OFF}),

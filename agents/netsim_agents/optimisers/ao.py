@@ -9,6 +9,7 @@ from netsim_agents.guards.channel_forecast import RISK
 from netsim_agents.optimisers.missions import FlightSearch
 from netsim_agents.optimisers.plan_evaluation import Plan, PlanEvaluation
 from netsim_agents.optimisers.tuning import Tuning, tunable
+from netsim_agents.rules.greedy import LEAST_EFFICIENCY
 
 MAX_VALUES = 20_000_000  # in the channels of a whole episode
 
@@ -98,7 +99,8 @@ class AlternatingOptimiser(Controller):
         packet_bits = np.array([group.queue.packet_bits for group in network.scenario.users.values()])
         bits = rows["traffic/delivered_bits"][:-1].sum(0) + rows["traffic/queue_bits"][-1]
         bits += rows["traffic/dropped_packets"].sum(0) * packet_bits[network.users.group]
-        return max(1.25 * bits[secondary].sum() / network.scenario.time.duration_s, 1.0)
+        floor_bps = LEAST_EFFICIENCY * network.scenario.spectrum.bandwidth_hz
+        return max(1.25 * bits[secondary].sum() / network.scenario.time.duration_s, floor_bps)
 
 
 class NoIrs(AlternatingOptimiser):

@@ -13,6 +13,8 @@ from netsim_agents.rules.blocks import Blocks, as_commands, levelled
 from netsim_agents.rules.flying import Pursuit
 from netsim_agents.rules.phasing import co_phase
 
+LEAST_EFFICIENCY = 1e-7  # bit/s/Hz: stands in for a rate of 0 that is divided by
+
 
 class Greedy(Controller):
     """Best user and closed-form beam on each subchannel, a co-phased surface, and a fast flight to the users.
@@ -38,13 +40,14 @@ class Greedy(Controller):
         self._smooth_primaries = [station for station in smooth if network.stations.primary[station]]
         self._smooth_secondaries = [station for station in smooth if not network.stations.primary[station]]
         self._beaming = Beaming(self._guard, self._smooth_secondaries)
-        self._mean_bps = np.ones((*setup.lead, len(network.users)))
+        self._floor_bps = LEAST_EFFICIENCY * network.scenario.spectrum.bandwidth_hz
+        self._mean_bps = np.full((*setup.lead, len(network.users)), self._floor_bps)
 
     def act(self, obs: Observation) -> Action:
         setup, fields = self.setup, {}
         if self._fair:
             self._mean_bps += (to_numpy(obs.users.rate_bps) - self._mean_bps) / self._memory
-        priority = setup.network.users.weight / np.maximum(self._mean_bps, 1.0)
+        priority = setup.network.users.weight / np.maximum(self._mean_bps / self._floor_bps, 1.0)
         if setup.uavs.size:
             fields["acceleration_mps2"] = self._arrival(obs, self._pursuit(obs))
         if setup.surfaces.size:

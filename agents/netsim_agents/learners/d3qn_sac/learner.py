@@ -15,6 +15,7 @@ from netsim_agents.learners.d3qn_sac.experience import Explorer, Replay
 from netsim_agents.learners.d3qn_sac.heads import Blocks, D3qn, Sac
 from netsim_agents.learners.d3qn_sac.policy import of_chosen, seeded_policy
 from netsim_agents.learners.d3qn_sac.settings import settings_of
+from netsim_agents.rules.greedy import LEAST_EFFICIENCY
 
 Rows = dict[str, Tensor]
 _STATE = ("mission", "elements", "links", "allowed")
@@ -75,7 +76,8 @@ class D3qnSacLearner(Learner):
         self.replay.add(rows | {"scenario": np.full(len(rows["goes_on"]), index)})
         figures = {name: float(to_numpy(values).mean()) for name, values in rollout.summary.items()}
         weight = min(count / 256, 1) if self.usual_bps[index] else 1
-        self.usual_bps[index] += weight * (max(figures["sum_rate_bps"], 1) - self.usual_bps[index])
+        floor_bps = LEAST_EFFICIENCY * network.scenario.spectrum.bandwidth_hz
+        self.usual_bps[index] += weight * (max(figures["sum_rate_bps"], floor_bps) - self.usual_bps[index])
         if warming:
             return {}  # these figures are greedy's
         # The reward that is learnt from changes its unit, so the curve has a fixed one: Mbit/J.
