@@ -1,5 +1,8 @@
 """Keeps primary users within their limits, allowing for the age and error of their reports."""
 
+from collections.abc import Sequence
+from functools import reduce
+
 import numpy as np
 
 from netsim import Observation, Setup
@@ -22,12 +25,11 @@ from netsim.physics.arrays import (
     where,
 )
 from netsim.physics.signal import level_scale
-from netsim_agents.guards.channel_forecast import RISK, ChannelForecast
+from netsim_agents.guards.channel_forecast import HEADROOM, RISK, ChannelForecast
+from netsim_agents.guards.command_history import Command, CommandHistory
 from netsim_agents.guards.forecaster import Forecaster
 from netsim_agents.guards.self_run import self_run_w
 from netsim_agents.guards.serving import serve_primaries
-
-HEADROOM = 1 - 1e-3  # for rounding in single precision
 
 
 class Protection:
@@ -37,6 +39,8 @@ class Protection:
         self.network = network = setup.network
         stations, users, real = network.stations, network.users, network.propagation.real
         self.forecaster = Forecaster(setup, margin, risk)
+        self._history = CommandHistory(network, self.forecaster.hold if margin else 0)
+        self.out_of_step = self._history.out_of_step
         mine = np.zeros(len(stations), bool)
         mine[setup.stations] = True
         self.primaries, self.secondaries = (
@@ -81,7 +85,19 @@ class Protection:
         forecast = self.forecaster(obs)
         if self.primaries.size:
             schedule, beams = serve_primaries(self, obs, forecast, schedule, beams, self.primaries.tolist())
-        return self.limit(forecast, schedule, beams, self.budget_w(obs, forecast, schedule, beams))
+        budget_w = self.budget_w(obs, forecast, schedule, beams)
+        return self.in_any_mix(obs, forecast, *self.limit(forecast, schedule, beams, budget_w))
+
+    def in_any_mix(self, obs: Observation, forecast: ChannelForecast, schedule: Array, beams: Array) -> Command:
+        """The last step of every decision: keep the limits whichever of the recent commands each station holds."""
+        if not (self.out_of_step and self.secondaries.size and self.victims.size):
+            return schedule, beams
+        if earlier := self._history.earlier(obs):
+            lingering_w = reduce(at_least, (self.leak_w(forecast, sent) for _, sent in earlier))
+            budget_w = self.budget_w(obs, forecast, schedule, beams, earlier)
+            schedule, beams = self.limit(forecast, schedule, beams, budget_w, lingering_w)
+        self._history.add(obs, *self.with_others(obs, schedule, beams))
+        return schedule, beams
 
     def with_others(self, obs: Observation, schedule: Array, beams: Array) -> tuple[Array, Array]:
         """With the rows of the primary stations that other controllers have already decided."""
@@ -90,30 +106,30 @@ class Protection:
         theirs = like(self._decided[:, None, None], beams)
         return where(theirs, obs.issued.schedule, schedule), where(theirs[..., None], obs.issued.beams, beams)
 
-    def budget_w(self, obs: Observation, forecast: ChannelForecast, schedule: Array, beams: Array) -> Array:
-        """[..., Y, D]: what this controller's secondary stations may leak; inf where nobody listens."""
+    def budget_w(
+        self,
+        obs: Observation,
+        forecast: ChannelForecast,
+        schedule: Array,
+        beams: Array,
+        earlier: Sequence[Command] = (),
+    ) -> Array:
+        """[..., Y, D]: what this controller's secondary stations may leak; inf where nobody listens.
+
+        Each primary station may hold this command or any of the `earlier` ones.
+        """
         if self._steady_w is not None and self._steady_w.shape[:-2] == beams.shape[:-4] and every(obs.users.known):
             return self._steady_w
         xp, reports, victims = namespace(beams), obs.users, self.victims
-        schedule, beams = self.with_others(obs, schedule, beams)
+        commands = [self.with_others(obs, schedule, beams), *earlier] if self._known.size else []
         listening, budget_w = like(self._fixed, beams), like(self._limit_w, beams)
-        if self._known.size:
-            holds = schedule[..., self._known, :, :].swapaxes(-1, -2)[..., None, :] == like(victims[:, None], beams)
-            listening = listening | holds.any(-3).any(-3)
+        for scheduled, _ in commands:
+            listening = listening | self._holds(scheduled).any(-3).any(-3)
         if self._needs_sinr:
             signal_w, others_w = self_run_w(obs, forecast, self.forecaster.current(obs), victims)
-            if self._known.size:
-                sent = beams[..., self._known, :, :, :]
-                most_w = forecast.received_w(self._known, victims, sent)
-                least_w = (
-                    most_w
-                    if forecast.uncertainty is None
-                    else forecast.received_w(self._known, victims, sent, most=False)
-                )
-                signal_w, others_w = (
-                    signal_w + (least_w * holds).sum((-4, -3)),
-                    others_w + (most_w * ~holds).sum((-4, -3)),
-                )
+            if commands:
+                least_w, most_w = self._commanded_w(forecast, commands)
+                signal_w, others_w = signal_w + least_w, others_w + most_w
             min_sinr = like(self._min_sinr, beams)
             room_w = signal_w * HEADROOM / at_least(min_sinr, TINY) - like(self._noise_w, beams) - others_w
             budget_w = xp.where(min_sinr > 0, at_most(at_least(room_w, 0.0), budget_w), budget_w)
@@ -122,6 +138,23 @@ class Protection:
             listening = listening & self.may_be_active(obs)[..., victims, None]
         budget_w = xp.where(known, budget_w * (self.share * HEADROOM), 0.0)
         return xp.where(listening & like(self._protected, beams), budget_w, np.inf)
+
+    def _holds(self, schedule: Array) -> Array:
+        """[..., X, L, Y, D]: which transmissions of the known primary stations are for each victim."""
+        return schedule[..., self._known, :, :].swapaxes(-1, -2)[..., None, :] == like(self.victims[:, None], schedule)
+
+    def _commanded_w(self, forecast: ChannelForecast, commands: list[Command]) -> tuple[Array, Array]:
+        """The least signal and the most interference from the known primary stations, [..., Y, D]."""
+        signals_w, others_w = [], []
+        for schedule, beams in commands:
+            holds, sent = self._holds(schedule), beams[..., self._known, :, :, :]
+            least_w = most_w = forecast.received_w(self._known, self.victims, sent)
+            if forecast.uncertainty is not None:
+                least_w = forecast.received_w(self._known, self.victims, sent, most=False)
+            signals_w.append(where(holds.any(-3).any(-3), (least_w * holds).sum((-4, -3)), np.inf))
+            others_w.append((most_w * ~holds).sum(-3))
+        signal_w = reduce(at_most, signals_w)
+        return where(signal_w < np.inf, signal_w, 0.0), reduce(at_least, others_w).sum(-3)
 
     def may_be_active(self, obs: Observation) -> Array:
         """[..., U]: all but those whose report says that they are idle, and still holds."""
@@ -136,17 +169,29 @@ class Protection:
             by_layer_w = (root(by_layer_w) + self._deep * root(unnulled_w)) ** 2
         return by_layer_w[..., 0, :, :] if by_layer_w.shape[-3] == 1 else by_layer_w.sum(-3)
 
-    def limit(self, forecast: ChannelForecast, schedule: Array, beams: Array, budget_w: Array) -> tuple[Array, Array]:
-        """Scale each secondary station's subchannels into the budget."""
+    def limit(
+        self,
+        forecast: ChannelForecast,
+        schedule: Array,
+        beams: Array,
+        budget_w: Array,
+        lingering_w: Array | None = None,
+    ) -> Command:
+        """Scale each secondary station's subchannels into the budget.
+
+        `lingering_w` [..., X, Y, D] is what each may leak anyway, by an earlier command. Only the rest is shared out.
+        """
         count = len(self.secondaries)
         if not (count and self.victims.size):
             return schedule, beams
         leak_w = at_least(self.leak_w(forecast, beams), TINY)
         cap_w = at_most(budget_w, 1e6)[..., None, :, :]
-        if count > 1:  # stations within an equal share keep it, and the others split the rest
-            small, within = leak_w * count < cap_w, leak_w.sum(-3)[..., None, :, :] <= cap_w
-            large = cast(at_least((~small).sum(-3), 1), leak_w.dtype)[..., None, :, :]
-            cap_w = where(small | within, leak_w, (cap_w - (leak_w * small).sum(-3)[..., None, :, :]) / large)
+        if count > 1 and lingering_w is None:
+            cap_w = _shared_w(cap_w, leak_w)
+        elif count > 1 and lingering_w is not None:
+            total_w = at_least(lingering_w.sum(-3)[..., None, :, :], TINY)
+            kept_w = lingering_w * (at_most(total_w, cap_w) / total_w)
+            cap_w = kept_w + _shared_w(at_least(cap_w - total_w, 0.0), at_least(leak_w - kept_w, 0.0))
         scale = smallest(cap_w / at_least(leak_w, cap_w), -2)  # [..., X, D]
         scale = where(like(self._cut, scale), scale if count == 1 else take(scale, self._row, -2), 1.0)[..., None]
         if self._levelled:
@@ -159,3 +204,10 @@ class Protection:
             scale = stack(rows, -3)
         sending = scale > 0
         return schedule if every(sending) else where(sending, schedule, -1), beams * root(scale)[..., None]
+
+
+def _shared_w(budget_w: Array, asked_w: Array) -> Array:
+    """Stations within an equal share keep it, and the others split the rest: [..., 1, Y, D], [..., X, Y, D]."""
+    small, within = asked_w * asked_w.shape[-3] < budget_w, asked_w.sum(-3)[..., None, :, :] <= budget_w
+    large = cast(at_least((~small).sum(-3), 1), asked_w.dtype)[..., None, :, :]
+    return where(small | within, asked_w, (budget_w - (asked_w * small).sum(-3)[..., None, :, :]) / large)

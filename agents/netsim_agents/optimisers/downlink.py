@@ -69,10 +69,11 @@ class Downlink:
         victim, limit_w = like(guard.victims[order], beams), gather(budget_w, like(order, beams), -2)
         return Problem(forecast, schedule, beams, noise_and_interference_w, budget_w, victim, limit_w)
 
-    def protected(self, problem: Problem, schedule: Array, beams: Array) -> tuple[Array, Array]:
+    def protected(self, obs: Observation, problem: Problem, schedule: Array, beams: Array) -> tuple[Array, Array]:
         if problem.budget_w is None:
             return schedule, beams
-        return self.guard.limit(problem.forecast, schedule, beams, problem.budget_w)
+        schedule, beams = self.guard.limit(problem.forecast, schedule, beams, problem.budget_w)
+        return self.guard.in_any_mix(obs, problem.forecast, schedule, beams)
 
 
 class Cell:

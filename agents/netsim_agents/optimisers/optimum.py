@@ -11,7 +11,7 @@ import numpy as np
 from netsim import Action, Controller, InputError, Network, Observation, RunError, Setup
 from netsim.physics.arrays import TINY
 from netsim_agents.guards import Protection
-from netsim_agents.guards.channel_forecast import RISK, checked_risk
+from netsim_agents.guards.channel_forecast import HEADROOM, RISK, checked_risk
 from netsim_agents.guards.serving import silence
 from netsim_agents.rules.blocks import Blocks, as_commands, level_table_w, levelled
 
@@ -53,6 +53,7 @@ class Optimum(Controller):
         blocks = Blocks.of(self._guard, obs, forecast)
         user, power_w = zip(*(self._search(blocks.rows(row)) for row in range(len(blocks.gain))), strict=True)
         schedule, beams = as_commands(forecast, np.stack(user), np.stack(power_w), *silence(obs))
+        schedule, beams = self._guard.in_any_mix(obs, forecast, schedule, beams)
         return Action(schedule=schedule, beams=beams)
 
 
@@ -94,9 +95,12 @@ class GroupSearch:
         """One episode's tables, with no batch axis -> user and power [S, D]."""
         tables = blocks.gain, blocks.noise_and_interference_w, blocks.budget_w
         subchannels = self._network.subchannels
-        kinds = 1 if all((table == table[..., :1]).all() for table in tables) else subchannels  # of distinct blocks
+        alike = blocks.held_user is None and all((table == table[..., :1]).all() for table in tables)
+        kinds = 1 if alike else subchannels  # of distinct blocks
         gain, noise_and_interference_w, budget_w = (table[..., :kinds].astype(float) for table in tables)
-        value = self._values(gain[self._stations], noise_and_interference_w, budget_w, blocks.wanting)
+        allowed, ceiling_w = (True, None) if blocks.held_user is None else self._held(blocks)
+        value = self._values(gain[self._stations], noise_and_interference_w, budget_w, blocks.wanting, ceiling_w)
+        value = np.where(allowed, value, -np.inf)
         best = np.maximum.reduceat(value, self._starts)
         first = np.where(value == best[self._group], np.arange(len(value))[:, None], len(value))
         group, kind = np.nonzero(best > 0)
@@ -110,10 +114,26 @@ class GroupSearch:
         user[where], power_w[where] = self._user[taken], self._power_w[taken]
         return user, power_w
 
+    def _held(self, blocks: Blocks) -> tuple[np.ndarray, np.ndarray]:
+        """Which choices keep primary users on their blocks and their power from falling [C, D], and ceilings [X, D]."""
+        placement, least_w = blocks.rows(None).place_primaries(self._network, self._stations[self._primary])
+        user, least_w, ceiling_w = (x[0, self._stations] for x in (placement.user, least_w, placement.ceiling_w))
+        power_w = self._power_w[..., None]
+        keeps = (self._user[..., None] == user) & (least_w <= power_w) & (power_w * HEADROOM <= ceiling_w)
+        return keeps[:, self._primary].all(1), ceiling_w
+
     def _values(
-        self, gain: np.ndarray, noise_and_interference_w: np.ndarray, budget_w: np.ndarray, wanting: np.ndarray
+        self,
+        gain: np.ndarray,
+        noise_and_interference_w: np.ndarray,
+        budget_w: np.ndarray,
+        wanting: np.ndarray,
+        ceiling_w: np.ndarray | None,
     ) -> np.ndarray:
-        """[C, D]: each choice's worth on each block; -inf where it is not allowed."""
+        """[C, D]: each choice's worth on each block; -inf where it is not allowed.
+
+        With `ceiling_w`, a primary user must also bear the other primary stations at their ceilings.
+        """
         users, power_w, primary = self._network.users, self._power_w, self._primary
         shape = len(power_w), gain.shape[-1]
         rate, served, safe = np.zeros(shape), np.zeros(shape), np.ones(shape, bool)
@@ -121,6 +141,10 @@ class GroupSearch:
         for x, user in enumerate(self._user.T):
             on, heard = (user >= 0)[:, None], gain[:, user]  # [X, C, D]
             others_w = np.einsum("cx,xcd->cd", power_w * (np.arange(len(primary)) != x), heard)
+            top_w = power_w[power_w[:, x] <= self._max_w[x], x].max()
+            if primary[x] and ceiling_w is not None:
+                worst_w = secondary_w[..., None] + ceiling_w * (np.arange(len(primary)) != x)[:, None]
+                others_w, top_w = np.einsum("cxd,xcd->cd", worst_w, heard), ceiling_w[x]
             sinr = power_w[:, x, None] * heard[x] / (noise_and_interference_w[user] + others_w)
             safe &= ~on | wanting[user, None]
             if not primary[x]:
@@ -132,8 +156,8 @@ class GroupSearch:
                 leak_w <= users.max_interference_w[user, None]
             )
             # One that cannot be shown to be safe still gets a block free of secondary links, at the top level.
-            spared = ~secondary_w.any(1) & (power_w[:, x] == power_w[power_w[:, x] <= self._max_w[x], x].max())
-            safe &= ~on | kept | spared[:, None]
+            spared = ~secondary_w.any(1)[:, None] & np.isclose(power_w[:, x, None], top_w, atol=0)
+            safe &= ~on | kept | spared
             served += on * np.where(kept, 1.0, 1 / (1 + len(users)))
         for victim in np.flatnonzero(np.isfinite(budget_w).any(1)):
             safe &= (secondary_w @ gain[:, victim] <= budget_w[victim]) & (

@@ -32,7 +32,7 @@ class Rzf(Controller):
 
     def act(self, obs: Observation) -> Action:
         problem = self._downlink.problem(obs)
-        schedule, beams = self._downlink.protected(problem, *precoded(self._downlink, obs, problem, self._alpha))
+        schedule, beams = self._downlink.protected(obs, problem, *precoded(self._downlink, obs, problem, self._alpha))
         return Action(schedule=schedule, beams=beams)
 
 

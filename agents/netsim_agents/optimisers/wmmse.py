@@ -63,7 +63,7 @@ class Wmmse(Controller):
             coefficients = self._phases(plan, problem.forecast, coefficients, state)
             problem = downlink.problem(obs.after(coefficients=coefficients))
             state = solve(plan.links(problem.forecast), state, self._iterations, self._tolerance)
-        schedule, beams = downlink.protected(problem, *plan.commands(problem, state.beams))
+        schedule, beams = downlink.protected(obs, problem, *plan.commands(problem, state.beams))
         return Action(coefficients=coefficients, schedule=schedule, beams=beams)
 
     def _phases(self, plan: "_Plan", forecast: ChannelForecast, first: Array, state: State) -> Array:

@@ -9,8 +9,7 @@ import numpy as np
 from netsim import Network
 from netsim.physics.arrays import TINY
 from netsim.physics.signal import off_diagonal
-from netsim_agents.guards.protection import HEADROOM
-from netsim_agents.guards.serving import top_power_w
+from netsim_agents.guards.channel_forecast import HEADROOM
 from netsim_agents.rules.blocks import Blocks, level_table_w
 
 
@@ -18,14 +17,11 @@ class Allocation:
     """`user` and `power_w` [B, S, D] hold the links so far. `own` and `harm` [B, D, U, K] price every next one."""
 
     def __init__(self, network: Network, stations: np.ndarray, blocks: Blocks) -> None:
-        self._network, self._blocks, users = network, blocks, network.users
+        self._network, users = network, network.users
         self.levels_w = level_table_w(network, stations)
         self._primaries = stations[network.stations.primary[stations]]
         self._secondary = ~network.stations.primary
         self._share = float(self._secondary[stations].sum() / max(self._secondary.sum(), 1)) or 1.0
-        self._top_w = np.array(
-            [top_power_w(network, p, len(network.stations.members[p])) for p in self._primaries], float
-        )
         episodes, count, _, subchannels = blocks.gain.shape
         # Pricing keeps blocks on the last axis, since NumPy is slow along axes as short as stations or levels.
         self._gain = blocks.gain.transpose(1, 2, 0, 3).reshape(count, len(users), -1).copy()  # [S, U, B D]
@@ -34,32 +30,15 @@ class Allocation:
         self._budget_w = blocks.budget_w[:, self._victims].swapaxes(0, 1).reshape(-1, episodes * subchannels)
         self._apart = off_diagonal(count)
         self._real_levels_w = self.levels_w.astype(blocks.gain.dtype)[..., None]
-        self.user, self.power_w = np.full((episodes, count, subchannels), -1), np.zeros((episodes, count, subchannels))
+        placement, least_w = blocks.place_primaries(network, self._primaries)
+        self.user, self.power_w = placement.user, placement.ceiling_w.copy()
+        self._least_w, self._ceiling_w = (x.swapaxes(0, 1).reshape(count, -1) for x in (least_w, placement.ceiling_w))
         self.room = np.where(
             blocks.wanting & np.isin(users.station, stations) & ~users.primary, users.max_subchannels, 0
         )
-        self._place_primaries()
         # Spectral efficiency that a link would get (-inf if it may not be added), and would take from the others.
         self.own, self.harm = (np.zeros((episodes, subchannels, len(users), self.levels_w.shape[1])) for _ in range(2))
         self._settle(*(index.ravel() for index in np.indices((episodes, subchannels))))
-
-    def _place_primaries(self) -> None:
-        """Each takes its best free block, away from other primary stations where it can.
-
-        The weakest chooses first; but where blocks are too few, the weakest are the ones left out.
-        """
-        blocks, episodes = self._blocks, np.arange(len(self.user))
-        for station, top_w in zip(self._primaries, self._top_w, strict=True):
-            members = self._network.stations.members[station]
-            others_w = np.einsum("bsud,bsd->bud", blocks.gain[:, :, members], self.power_w)
-            quality = (blocks.gain[:, station, members].astype(float) + TINY) / (
-                blocks.noise_and_interference_w[:, members] + others_w
-            )
-            strength = np.where(blocks.wanting[:, members], quality.max(2), -1)
-            for place in strength.argsort(1, kind="stable")[:, -self.user.shape[2] :].T:
-                rows = episodes[strength[episodes, place] >= 0]
-                best = np.where(self.user[rows, station] < 0, quality[rows, place[rows]], -1).argmax(1)
-                self.user[rows, station, best], self.power_w[rows, station, best] = members[place[rows]], top_w
 
     def gains(self) -> np.ndarray:
         """[B, D, U, K]: the change in the secondary sum of spectral efficiency; -inf for a link that is barred."""
@@ -122,19 +101,20 @@ class Allocation:
             spare_w = np.where(budget_w > 0, budget_w - np.einsum("sc,syc->yc", secondary_w, to_victim), -1)
             open_ = open_ & (levels_w <= (spare_w / np.maximum(to_victim, TINY)).min(1)[:, None])
         rises_w = []  # for each primary station, [S, K, C]
-        for station, top_w in zip(primaries, self._top_w, strict=True):
-            victim, served, own_w = user[station], user[station] >= 0, np.minimum(self.levels_w[station], top_w)
-            floor_w = holder_noise_and_interference_w[station]
+        least_w, ceiling_w = self._least_w.take(column, 1), self._ceiling_w.take(column, 1)
+        for station in primaries:
+            victim, served, own_w = user[station], user[station] >= 0, self.levels_w[station]
+            floor_w, top_w = holder_noise_and_interference_w[station], ceiling_w[station]
             if len(primaries) > 1:  # the others at their worst
-                floor_w = floor_w + self._top_w @ ((user[primaries] >= 0) * to_holder[primaries, station])
+                floor_w = floor_w + (ceiling_w * to_holder[:, station]).sum(0)
             now_w = (secondary_w * to_holder[:, station]).sum(0) / self._share
             after_w = now_w + levels_w * (to_holder[:, None, station] / self._share)
             per_w = users.min_sinr[victim] / (HEADROOM**2 * np.maximum(direct[station], TINY))
-            power_w[station] = served * own_w[own_w[:-1].searchsorted(per_w * (floor_w + now_w))]
-            need_w = per_w * (floor_w + after_w)
-            safe = (need_w <= own_w[-1]) & (after_w <= users.max_interference_w[victim] * HEADROOM**2)
+            power_w[station] = _level_w(own_w, np.maximum(per_w * (floor_w + now_w), least_w[station]), top_w)
+            need_w = np.maximum(per_w * (floor_w + after_w), least_w[station])
+            safe = (need_w <= top_w) & (after_w <= users.max_interference_w[victim] * HEADROOM**2)
             open_ = open_ & (~served | safe & (direct[station] > 0))
-            rise_w = (own_w[own_w[:-1].searchsorted(need_w)] - power_w[station]) * served
+            rise_w = _level_w(own_w, need_w, top_w) - power_w[station]
             rises_w.append(rise_w.astype(gain.dtype))
 
         power_w = power_w.astype(gain.dtype)
@@ -154,6 +134,11 @@ class Allocation:
         harm = -np.log2(kept, out=kept).sum(2)
         own = np.log2(1 + gain[users.station, np.arange(len(users)), None] * levels_w[users.station] / heard_w)
         return np.where(open_[users.station], own, -np.inf), harm[users.station]
+
+
+def _level_w(levels_w: np.ndarray, need_w: np.ndarray, ceiling_w: np.ndarray) -> np.ndarray:
+    """The lowest level that meets each need, up to the ceiling."""
+    return np.minimum(levels_w[levels_w[:-1].searchsorted(need_w)], ceiling_w)
 
 
 def link_by_link(allocation: Allocation, priority: np.ndarray) -> None:

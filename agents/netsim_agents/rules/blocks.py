@@ -9,6 +9,8 @@ from netsim import Network, Observation
 from netsim.physics.arrays import Array, cast, gather, like, namespace, norm2, to_numpy, unrepeated
 from netsim.physics.signal import received_w
 from netsim_agents.guards import ChannelForecast, Protection
+from netsim_agents.guards.channel_forecast import HEADROOM
+from netsim_agents.guards.placement import Placement, least_favourable_gain, place_primaries
 from netsim_agents.guards.serving import beam_towards, silence
 
 
@@ -34,6 +36,10 @@ class Blocks:
     noise_and_interference_w: np.ndarray  # [B, U, D]: noise, and interference from stations that run themselves
     budget_w: np.ndarray  # [B, U, D]: the secondary interference that other stations' primary users can take; else inf
     wanting: np.ndarray  # [B, U]: who is to be served
+    # [B, S, D] each, only where commands can be out of step: the last command, from which primary users should not
+    # move, nor their power fall.
+    held_user: np.ndarray | None = None
+    held_w: np.ndarray | None = None
 
     @classmethod
     def of(
@@ -48,10 +54,7 @@ class Blocks:
         gain = flat(norm2(unrepeated(forecast.expected, -2)))
         gain = np.broadcast_to(gain, (*gain.shape[:-1], guard.network.subchannels))
         if forecast.uncertainty is not None:
-            own = (users.station == np.arange(gain.shape[1])[:, None])[..., None]
-            gain = np.where(
-                users.primary[:, None], np.where(own, flat(forecast.gain(False)), flat(forecast.gain(True))), gain
-            )
+            gain = np.where(users.primary[:, None], flat(least_favourable_gain(guard.network, forecast)), gain)
         budgets_w = np.broadcast_to(np.array(np.inf, gain.dtype), gain[:, 0].shape)
         noise_and_interference_w = flat(obs.users.interference_w) + users.noise_w[:, None].astype(gain.dtype)
         if not set(users.station[guard.victims].tolist()) <= set(levelled(guard.network, guard.primaries).tolist()):
@@ -63,13 +66,21 @@ class Blocks:
                     received_w(forecast.mean, beams).sum((-4, -3))
                 )
         wanting = flat(obs.users.active) | users.primary & flat(guard.may_be_active(obs))
-        return cls(gain, noise_and_interference_w, budgets_w, wanting)
+        held = flat(obs.issued.schedule)[..., 0], norm2(flat(obs.issued.beams)[..., 0, :])
+        return cls(gain, noise_and_interference_w, budgets_w, wanting, *(held if guard.out_of_step else ()))
+
+    def place_primaries(self, network: Network, stations: np.ndarray) -> tuple[Placement, np.ndarray]:
+        """Where the users of these primary stations go, and the least power [B, S, D] that each may be sent."""
+        placement = place_primaries(
+            network, stations, self.gain, self.noise_and_interference_w, self.wanting, self.held_user
+        )
+        if self.held_w is None:
+            return placement, np.zeros_like(placement.ceiling_w)
+        return placement, np.minimum(self.held_w * HEADROOM, placement.ceiling_w) * (placement.user == self.held_user)
 
     def rows(self, index: Any) -> Self:
         """Some episodes, or repeats of them."""
-        return type(self)(
-            self.gain[index], self.noise_and_interference_w[index], self.budget_w[index], self.wanting[index]
-        )
+        return type(self)(*(None if table is None else table[index] for table in vars(self).values()))  # type: ignore[arg-type]
 
 
 def as_commands(

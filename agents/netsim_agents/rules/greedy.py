@@ -69,9 +69,10 @@ class Greedy(Controller):
             link_by_link(allocation, priority.reshape(-1, priority.shape[-1]))
             schedule, beams = as_commands(forecast, allocation.user, allocation.power_w, schedule, beams)
         if not self._smooth_secondaries:
-            return schedule, beams
+            return guard.in_any_mix(obs, forecast, schedule, beams)
         budget_w = left_w = guard.budget_w(obs, forecast, schedule, beams)
         if self._levelled.size:
             left_w = (budget_w - guard.leak_w(forecast, beams).sum(-3)).clip(0)
         busy = [*self._smooth_primaries, *self._levelled.tolist()]
-        return guard.limit(forecast, *self._beaming(obs, forecast, schedule, beams, left_w, priority, busy), budget_w)
+        schedule, beams = self._beaming(obs, forecast, schedule, beams, left_w, priority, busy)
+        return guard.in_any_mix(obs, forecast, *guard.limit(forecast, schedule, beams, budget_w))

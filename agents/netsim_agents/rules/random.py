@@ -95,7 +95,7 @@ class Random(Controller):
         schedule, beams = as_commands(
             forecast, user, power_w, like(schedule, forecast.mean), like(beams, forecast.mean)
         )
-        if self._smooth.size or failed.size == len(user):
+        if self._smooth.size or self._guard.out_of_step or failed.size == len(user):
             return self._guard(obs, schedule, beams)
         if failed.size:
             schedule[failed], beams[failed] = self._guard(obs.episode(failed), schedule[failed], beams[failed])

@@ -6,7 +6,7 @@ from numpy.typing import ArrayLike
 from netsim import Setup
 from netsim.physics.arrays import as_slice, unrepeated
 from netsim_agents.guards import Protection
-from netsim_agents.guards.protection import HEADROOM
+from netsim_agents.guards.channel_forecast import HEADROOM
 from netsim_agents.rules.blocks import Blocks, level_table_w
 
 TRIES = 8

@@ -63,6 +63,7 @@ class Gnn(Controller):
         parts = [self.best(blocks.rows(slice(at, at + size)), obs.slot) for at in range(0, len(blocks.gain), size)]
         user, power_w = (np.concatenate(part) for part in zip(*parts, strict=True))
         schedule, beams = as_commands(forecast, user, power_w, *silence(obs))
+        schedule, beams = self._guard.in_any_mix(obs, forecast, schedule, beams)
         return Action(schedule=schedule, beams=beams)
 
     def best(self, blocks: Blocks, slot: int) -> tuple[np.ndarray, np.ndarray]:

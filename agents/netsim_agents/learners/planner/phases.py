@@ -3,7 +3,7 @@
 import numpy as np
 
 from netsim import Observation, Setup
-from netsim.physics.arrays import TINY, gather, norm2, phase_of
+from netsim.physics.arrays import TINY, gather, norm2, phase_of, where
 from netsim.physics.beams import limited_beam
 from netsim_agents.guards import Protection
 from netsim_agents.optimisers.links import phase_pull
@@ -57,4 +57,4 @@ def refined(setup: Setup, guard: Protection, obs: Observation, user: np.ndarray,
         coefficients = coefficients.copy()
         for surface in setup.surfaces.tolist():
             coefficients[..., surface, :] = nearest_setting(setup, surface, wanted[..., surface, :])
-    return np.where(current[..., None, None], coefficients, obs.issued.coefficients)
+    return where(current[..., None, None], coefficients, obs.issued.coefficients)
