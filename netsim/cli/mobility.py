@@ -36,12 +36,14 @@ def mobility(
     start_s: Annotated[float | None, _mirror("start_s")] = None,
     end_s: Annotated[float | None, _mirror("end_s")] = None,
     time_scale: Annotated[float | None, _mirror("time_scale")] = None,
-    origin_m: Annotated[str | None, Option(metavar="X,Y[,Z]", help="The point that becomes the origin.")] = None,
+    origin_m: Annotated[
+        str | None, Option(metavar="X,Y[,Z]", help="The point that becomes the origin, and the ground's z.")
+    ] = None,
     origin_deg: Annotated[
         str | None, Option(metavar="LAT,LON[,M]", help="The origin of a file in degrees, and the ground's elevation.")
     ] = None,
     heights: Annotated[bool, _mirror("heights")] = True,
-    coordinates: Annotated[str | None, _mirror("coordinates", metavar="metres|degrees")] = None,
+    coordinates: Annotated[str | None, _mirror("coordinates", metavar="metres|degrees|degrees-e7|ned")] = None,
     columns: Annotated[
         list[str] | None,
         Option(

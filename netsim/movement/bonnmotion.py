@@ -1,6 +1,7 @@
 """BonnMotion's own format: one line a node, of `t x y` or `t x y z` waypoints."""
 
 import re
+from itertools import islice
 
 import numpy as np
 from numpy.typing import NDArray
@@ -13,13 +14,12 @@ from netsim.movement.source import MovementFile
 Rows = dict[int, NDArray[np.float64]]  # by line number
 
 
-def read_bonnmotion(data: bytes, source: MovementFile) -> Points:
+def read_bonnmotion(data: bytes, source: MovementFile, points: Points) -> None:
     rows: Rows = {}
     count = 0
-    for line_number, line in statements(data):
+    for line_number, line in islice(statements(data), MAX_NODES + 1):
         words = line.split()
         check_limit((count := count + len(words)) // 4, MAX_POINTS, "points")
-        check_limit(len(rows) + 1, MAX_NODES, "nodes")
         rows[line_number] = np.array([number(word, line_number) for word in words])
 
     same_length = len({len(row) for row in rows.values()}) == 1
@@ -27,13 +27,13 @@ def read_bonnmotion(data: bytes, source: MovementFile) -> Points:
         raise InputError(
             "could be a table without a header or BonnMotion; give columns by number, or set format to bonnmotion"
         )
+    check_limit(len(rows), MAX_NODES, "nodes; if it is a table without a header, give columns by number")
     declared = 3 if re.match(rb"(?:\xef\xbb\xbf)?\s*#\s*3D", data) else None
     width = 1 + _dimensions(rows, source.dimensions or declared)
-    points = Points(lasting=True)
+    points.lasting = True
     for node, row in enumerate(rows.values()):
         for time, x, y, *z in row.reshape(-1, width).tolist():
             points.add(str(node), time, x, y, sum(z))
-    return points
 
 
 def _dimensions(rows: Rows, declared: int | None) -> int:

@@ -3,6 +3,7 @@
 import gzip
 import io
 import math
+import re
 import zlib
 from collections.abc import Iterator
 from pathlib import Path
@@ -15,6 +16,8 @@ MAX_LINE_BYTES = 4 * 2**20
 MAX_POINTS = 1_000_000
 MAX_NODES = 100_000
 MAX_MAGNITUDE = 1e11  # of a time in seconds or a coordinate in metres
+# The ONE simulator opens with the bounds of time, x and y. Rows of time, id, x and y follow.
+ONE_BOUNDS = re.compile(r"(?:[-+.\deE]+[ \t]+){5}[-+.\deE]+\n[-+.\deE]+[ \t]+\S+(?:[ \t]+[-+.\deE]+){2}")
 
 
 def load(path: Path) -> bytes:

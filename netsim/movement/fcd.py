@@ -6,6 +6,7 @@ from xml.sax.xmlreader import AttributesImpl
 
 from netsim.errors import InputError
 from netsim.movement.content import number, quoted
+from netsim.movement.frame import recognise_degrees
 from netsim.movement.markup import walk
 from netsim.movement.points import Points
 from netsim.movement.source import MovementFile
@@ -15,62 +16,40 @@ MOVERS = ("vehicle", "person", "container")
 GEO_OPTION = re.compile(rb"<fcd-output\.geo\s+value=.(?:true|1)", re.IGNORECASE)
 
 
-def read_fcd(data: bytes, source: MovementFile) -> Points:
-    reader = _Reader()
-    walk(data, reader.visit)
-    if source.coordinates:
-        reader.points.degrees = source.coordinates == "degrees"
-    else:
-        # A degree is about 100 km, so x and y in degrees change far less than the speeds say.
-        barely_moved = reader.could_be_degrees and 0 < reader.moved < 1e-3 * reader.driven_m
-        reader.points.degrees = barely_moved or bool(GEO_OPTION.search(data, 0, 2**16))
-    return reader.points
+def read_fcd(data: bytes, source: MovementFile, points: Points) -> None:
+    kinds: dict[str, str] = {}  # the kind of mover that first used each id
+    seen: dict[str, float] = {}  # each node's last time
 
-
-class _Reader:
-    def __init__(self) -> None:
-        self.points = Points()
-        self.step = 0
-        self.time = -math.inf
-        self.kinds: dict[str, str] = {}  # the kind of mover that first used each id
-        self.seen: dict[str, tuple[int, float, float, float]] = {}  # each node's last step, time, x and y
-        self.moved = 0.0  # in the file's coordinates
-        self.driven_m = 0.0  # by the file's speeds
-        self.could_be_degrees = True
-
-    def visit(self, path: list[str], attributes: AttributesImpl, line_number: int) -> None:
+    def visit(path: list[str], attributes: AttributesImpl, line_number: int) -> None:
         try:
             if path[1:] == ["timestep"]:
-                self._next_step(_seconds(attributes["time"], line_number), line_number)
+                time = _seconds(attributes["time"], line_number)
+                if points.steps and time < points.steps[-1]:
+                    raise InputError(f"line {line_number}: time goes back from {points.steps[-1]:g} to {time:g}")
+                points.steps.append(time)
             # A passenger that is listed inside its vehicle may have no position of its own.
             elif path[-1] in MOVERS and path[1:2] == ["timestep"] and (len(path) == 3 or "x" in attributes):
-                self._add(path[-1], attributes, line_number)
+                add(path[-1], attributes, line_number)
         except KeyError as error:
             raise InputError(f"line {line_number}: <{path[-1]}> has no attribute {error}") from None
 
-    def _next_step(self, time: float, line_number: int) -> None:
-        if time < self.time:
-            raise InputError(f"line {line_number}: time goes back from {self.time:g} to {time:g}")
-        self.step += time > self.time
-        self.time = time
-        self.points.first_time = min(self.points.first_time, time)
-
-    def _add(self, kind: str, attributes: AttributesImpl, line_number: int) -> None:
-        node = attributes["id"]
-        if self.kinds.setdefault(node, kind) != kind:  # SUMO lets a person and a vehicle share an id
+    def add(kind: str, attributes: AttributesImpl, line_number: int) -> None:
+        node, time = attributes["id"], points.steps[-1]
+        if kinds.setdefault(node, kind) != kind:  # SUMO lets a person and a vehicle share an id
             node = f"{kind}:{node}"
+        if seen.get(node) == time:
+            raise InputError(f"line {line_number}: {quoted(node)} appears twice at time {time:g}")
+        seen[node] = time
         x, y = number(attributes["x"], line_number), number(attributes["y"], line_number)
         z = number(attributes["z"], line_number) if "z" in attributes else math.nan
-        step, time, last_x, last_y = self.seen.get(node, (-1, 0.0, x, y))
-        if step == self.step:
-            raise InputError(f"line {line_number}: {quoted(node)} appears twice at time {self.time:g}")
-        joined = step == self.step - 1
-        self.could_be_degrees &= abs(x) <= 180 and abs(y) <= 90
-        if self.could_be_degrees and joined and "speed" in attributes:
-            self.moved += math.hypot(x - last_x, y - last_y)
-            self.driven_m += number(attributes["speed"], line_number) * (self.time - time)
-        self.seen[node] = self.step, self.time, x, y
-        self.points.add(node, self.time, x, y, z, joined)
+        telling = abs(x) <= 180 and abs(y) <= 90 and "speed" in attributes
+        points.add(node, time, x, y, z, speed=number(attributes["speed"], line_number) if telling else 0.0)
+
+    walk(data, visit)
+    points.datum, points.first_time = "road", min(points.steps, default=None)
+    points.degrees = source.coordinates == "degrees" if source.coordinates else bool(GEO_OPTION.search(data, 0, 2**16))
+    if not (source.coordinates or points.degrees):
+        recognise_degrees(points)
 
 
 def _seconds(time: str, line_number: int) -> float:

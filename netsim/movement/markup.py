@@ -12,31 +12,33 @@ from netsim.movement.content import MAX_LINE_BYTES, MAX_POINTS, check_limit
 MAX_DEPTH = 32
 MAX_TAGS = 2 * MAX_POINTS
 
-Visit = Callable[[list[str], AttributesImpl, int], None]
+Visit = Callable[[list[str], AttributesImpl, int], list[str] | None]
 
 
 class _Walker(ContentHandler):
-    def __init__(self, visit: Visit, copy: ContentHandler, line_number: Callable[[], int]) -> None:
+    def __init__(self, visit: Visit, line_number: Callable[[], int]) -> None:
         super().__init__()
-        self.visit, self.copy, self.line_number = visit, copy, line_number
+        self.visit, self.line_number = visit, line_number
+        self.text: list[str] | None = None
         self.path: list[str] = []
 
     def startElement(self, name: str, attrs: AttributesImpl) -> None:
         self.path.append(name.rpartition(":")[2])
         check_limit(len(self.path), MAX_DEPTH, "nested XML elements")
         check_limit(len(attrs), 200, "attributes in an XML element")
-        self.visit(self.path, attrs, self.line_number())
-        self.copy.startElement(self.path[-1], attrs)
+        self.text = self.visit(self.path, attrs, self.line_number())
 
     def endElement(self, name: str) -> None:
-        self.copy.endElement(self.path.pop())
+        self.path.pop()
+        self.text = None
 
     def characters(self, content: str) -> None:
-        self.copy.characters(content)
+        if self.text is not None:
+            self.text.append(content)
 
 
-def walk(data: bytes, visit: Visit, copy: ContentHandler | None = None) -> None:
-    """Call visit(names from the root, attributes, line number) at each element, and pass the document on to `copy`."""
+def walk(data: bytes, visit: Visit) -> None:
+    """Call visit(names from the root, attributes, line number) at each element. A list it returns gets the text."""
     from defusedxml import DefusedXmlException
     from defusedxml.expatreader import create_parser
 
@@ -45,7 +47,7 @@ def walk(data: bytes, visit: Visit, copy: ContentHandler | None = None) -> None:
         if data.find(b"<", start, start + MAX_LINE_BYTES) < 0:
             raise InputError(f"has an XML tag or text longer than the limit of {MAX_LINE_BYTES >> 20} MiB")
     parser = create_parser(forbid_dtd=True, bufsize=MAX_LINE_BYTES)
-    parser.setContentHandler(_Walker(visit, copy or ContentHandler(), parser.getLineNumber))
+    parser.setContentHandler(_Walker(visit, parser.getLineNumber))
     try:
         parser.parse(io.BytesIO(data.lstrip()))
     except InputError:

@@ -18,6 +18,7 @@ class Movement:
     ids: tuple[str, ...]
     format: str
     has_height: bool
+    elevations: bool  # the file measures from the sea, and the ground's level is not given
     start_s: float  # time 0 on the file's clock
     duration_s: float  # to the window's end, or else to the last point
     closes_s: float  # every node is absent after this; infinite without a window

@@ -12,30 +12,30 @@ from numpy.typing import NDArray
 from netsim.errors import InputError
 from netsim.movement import content
 from netsim.movement.bonnmotion import read_bonnmotion
-from netsim.movement.content import MAX_MAGNITUDE, listed, quoted
+from netsim.movement.content import MAX_MAGNITUDE, ONE_BOUNDS, listed, quoted
 from netsim.movement.fcd import read_fcd
+from netsim.movement.frame import heights_m, project
 from netsim.movement.gpx import read_gpx
 from netsim.movement.markup import root_name
 from netsim.movement.ns2 import read_ns2
 from netsim.movement.paths import TOLERANCE_S, Movement
 from netsim.movement.points import Points
 from netsim.movement.source import Format, MovementFile
-from netsim.movement.table import read_table
 
-READERS = {"ns2": read_ns2, "bonnmotion": read_bonnmotion, "fcd": read_fcd, "gpx": read_gpx, "table": read_table}
+READERS = {"ns2": read_ns2, "bonnmotion": read_bonnmotion, "fcd": read_fcd, "gpx": read_gpx}
 XML_ROOTS: dict[str, Format] = {"fcd-export": "fcd", "gpx": "gpx"}
 FORMATS_OF_OPTION = {
     "columns": ["table"],
     "decimal": ["table"],
     "time_format": ["table"],
-    "dimensions": ["bonnmotion"],
+    "dimensions": ["bonnmotion", "ns2"],
     "coordinates": ["table", "fcd"],
 }
-MAX_REACH_M = 1e6  # further from the origin, the Earth is not usefully flat
 
 
 def read_movement(source: MovementFile) -> Movement:
-    """Read a movement file. Whatever is wrong with it raises InputError."""
+    """Read a movement file. Whatever is wrong with it, and every doubt about its meaning, raises one InputError."""
+    points = Points()
     try:
         data = content.load(Path(source.path))
         kind = source.format or _recognise(data, source)
@@ -43,9 +43,19 @@ def read_movement(source: MovementFile) -> Movement:
             if getattr(source, option) is not None and kind not in kinds:
                 raise InputError(f"{option} applies to the format {' or '.join(kinds)}, but this is {kind}")
         with np.errstate(over="ignore", invalid="ignore"):  # the range checks refuse what overflows
-            return _assemble(READERS[kind](data, source), kind, source)
+            if kind == "table":
+                from netsim.movement.table import read_table  # it loads pandas
+
+                read_table(data, source, points)
+            elif source.coordinates in ("ned", "degrees-e7"):
+                raise InputError(f"coordinates {source.coordinates} applies to a table, but this is {kind}")
+            else:
+                READERS[kind](data, source, points)
+            return _assemble(points, kind, source)
     except InputError as error:
-        raise InputError(f"{source.path}: {error}") from None
+        causes = list(dict.fromkeys([*points.doubts, *error.args]))
+        count = [f"{len(causes)} things need settling:"] if len(causes) > 1 else []
+        raise InputError(f"{source.path}: " + "\n  - ".join(count + causes)) from None
 
 
 def _recognise(data: bytes, source: MovementFile) -> Format:
@@ -59,18 +69,31 @@ def _recognise(data: bytes, source: MovementFile) -> Format:
         raise InputError("is empty, or holds only comments")
     if any(re.search(r"\$(node|ns|god)_?[\s(]|\ssetdest\s|\sset\s+[XYZ]_\s", line) for line in head):
         return "ns2"
-    return "bonnmotion" if source.columns is None and re.fullmatch(r"[-+.\deE\s]+", head[0]) else "table"
+    bare = source.columns is None and re.fullmatch(r"[-+.\deE\s]+", head[0])
+    return "bonnmotion" if bare and not ONE_BOUNDS.fullmatch("\n".join(head[:2])) else "table"
 
 
 def _assemble(points: Points, kind: Format, source: MovementFile) -> Movement:
     if not points.ids:
         raise InputError("holds no timed positions")
-    node, times, xyz, joined = points.arrays()
+    node, times, xyz, joined, _ = points.arrays()
     unit_s = source.time_scale or points.time_unit_s
     times_s = times * unit_s
-    start_s = min(times_s.min(), points.first_time * unit_s) if source.start_s is None else source.start_s
+    first_s = times_s.min() if points.first_time is None else points.first_time * unit_s
+    start_s = first_s if source.start_s is None else source.start_s
     if not max(np.abs(times_s).max(), abs(start_s)) <= MAX_MAGNITUDE:
-        raise InputError(f"has a time beyond {MAX_MAGNITUDE:g} s; if it counts milliseconds, set time_scale to 0.001")
+        digits = int(np.searchsorted([1e14, 1e17], np.abs(times).max()))  # of a count since 1970
+        unit, scale = [("milli", "0.001"), ("micro", "1e-6"), ("nano", "1e-9")][digits]
+        points.doubts.append(
+            f"has a time beyond {MAX_MAGNITUDE:g} s; if it counts {unit}seconds, set time_scale to {scale}"
+        )
+    # The ground and the default origin come from the whole file, so that two selections from it share one frame.
+    # GPX elevations count from the first point's even beside origin_m, whose z then raises or lowers them all.
+    levels = source.model_copy(update={"origin_m": None}) if kind == "gpx" else source
+    z_m = heights_m(points, node, times_s, xyz[:, 2], levels) - ((source.ground_m or 0) - (levels.ground_m or 0))
+    origin_deg = _origin_deg(xyz[np.argsort(times, kind="stable")], points, source)
+    if points.doubts:
+        raise InputError
     closes_s = math.inf if source.end_s is None else source.end_s - start_s
 
     last = np.append(node[1:] != node[:-1], True)
@@ -85,13 +108,18 @@ def _assemble(points: Points, kind: Format, source: MovementFile) -> Movement:
     place[[points.ids[name] for name in ids]] = np.arange(len(ids))
     kept = np.flatnonzero(place[node] >= 0)
     kept = kept[np.argsort(place[node[kept]], kind="stable")]
-    # The default origin comes from the whole file, so that two selections from it share one frame.
-    points_m, origin_deg = _to_metres(xyz[kept], xyz[np.argsort(times, kind="stable")], points, source)
+    xy_m = (project(xyz[kept, :2], *origin_deg) if origin_deg else xyz[kept, :2]) - (source.origin_m or (0, 0))[:2]
+    points_m = np.column_stack([xy_m, z_m[kept]])
+    if (np.abs(points_m) > MAX_MAGNITUDE).any() or np.isnan(xy_m).any():
+        raise InputError(f"has a position over {MAX_MAGNITUDE:g} m from the origin")
+    recorded = bool(np.nan_to_num(xyz[kept, 2]).any())
+    levelled = bool(source.ground_m or (source.origin_deg or ())[2:])  # a 0 in origin_m may only fill the third place
     duration_s = max(times_s[kept].max() - start_s, 0.0)
     movement = Movement(
         ids=ids,
         format=kind,
-        has_height=source.heights and bool(np.nan_to_num(xyz[kept, 2]).any()),
+        has_height=bool((xyz[kept, 2] != 0)[~np.isnan(z_m[kept])].any()),
+        elevations=points.datum in ("sea", "road") and source.heights and recorded and not levelled,
         start_s=float(start_s),
         duration_s=float(closes_s if points.lasting and source.end_s is not None else min(duration_s, closes_s)),
         closes_s=float(closes_s),
@@ -102,7 +130,7 @@ def _assemble(points: Points, kind: Format, source: MovementFile) -> Movement:
         points_m=points_m,
         stays=stays[kept],
     )
-    return replace(movement, points_m=np.column_stack([points_m[:, :2], _heights_m(movement)]))
+    return replace(movement, points_m=np.column_stack([points_m[:, :2], _filled_m(movement)]))
 
 
 def _select(index: dict[str, int], in_window: set[int], source: MovementFile) -> tuple[str, ...]:
@@ -116,38 +144,19 @@ def _select(index: dict[str, int], in_window: set[int], source: MovementFile) ->
     return source.nodes
 
 
-def _to_metres(
-    xyz: NDArray[np.float64], whole: NDArray[np.float64], points: Points, source: MovementFile
-) -> tuple[NDArray[np.float64], tuple[float, float] | None]:
-    """Positions [P, 3] relative to the origin, and its latitude and longitude. `whole` is the file in time order."""
-    origin_deg = None
-    if points.degrees:
-        from pyproj import Proj
-
-        outside = ~(np.abs(whole[:, :2]) <= (360, 90)).all(axis=1)
-        if outside.any():
-            lon, lat, _ = whole[outside.argmax()]
-            raise InputError(f"latitude {lat:g}, longitude {lon:g} is not a place on Earth")
-        lat, lon, *ground_m = source.origin_deg or (float(whole[0, 1]), float(whole[0, 0]))
-        origin_deg = lat, lon
-        if points.above_sea and not ground_m:
-            ground_m = whole[~np.isnan(whole[:, 2]), 2][:1].tolist()
-        plane = Proj(proj="aeqd", lat_0=round(lat, 12), lon_0=round(lon, 12), ellps="WGS84")
-        xyz = np.column_stack([*plane(xyz[:, 0].tolist(), xyz[:, 1].tolist()), xyz[:, 2] - sum(ground_m)])
-        if not (np.hypot(xyz[:, 0], xyz[:, 1]) <= MAX_REACH_M).all():
-            raise InputError(
-                f"has a point over {MAX_REACH_M / 1e3:,.0f} km from the origin at latitude {lat:g}, longitude {lon:g}; "
-                "check origin_deg, and which column is which"
-            )
-    elif source.origin_deg:
-        raise InputError("is in metres, so it takes origin_m and not origin_deg")
-    xyz = xyz - (*(source.origin_m or ()), 0, 0, 0)[:3]
-    if (np.abs(xyz) > MAX_MAGNITUDE).any() or np.isnan(xyz[:, :2]).any():
-        raise InputError(f"has a position over {MAX_MAGNITUDE:g} m from the origin")
-    return xyz, origin_deg
+def _origin_deg(xyz: NDArray[np.float64], points: Points, source: MovementFile) -> tuple[float, float] | None:
+    """The origin's latitude and longitude, for a file in degrees whose positions in time order are `xyz` [P, 3]."""
+    if not points.degrees:
+        if source.origin_deg and not points.doubts:
+            raise InputError("is in metres, so it takes origin_m and not origin_deg")
+        return None
+    for lon, lat, _ in xyz[~(np.abs(xyz[:, :2]) <= (360, 90)).all(axis=1)][:1]:
+        raise InputError(f"latitude {lat:g}, longitude {lon:g} is not a place on Earth")
+    lat, lon, *_ = source.origin_deg or (float(xyz[0, 1]), float(xyz[0, 0]))
+    return lat, lon
 
 
-def _heights_m(movement: Movement) -> NDArray[np.float64]:
+def _filled_m(movement: Movement) -> NDArray[np.float64]:
     """[P] Heights, with each gap filled from the node's own neighbouring points. 0 where a node has none."""
     z_m = movement.points_m[:, 2].copy() if movement.has_height else np.zeros(len(movement.node))
     for node in np.unique(movement.node[np.isnan(z_m)]):

@@ -6,7 +6,7 @@ from pydantic import BaseModel, ConfigDict, Field, StrictInt, field_validator, m
 
 Format = Literal["ns2", "bonnmotion", "fcd", "gpx", "table"]
 Role = Literal["time", "date", "id", "x", "y", "z", "lat", "lon"]
-Coordinates = Literal["metres", "degrees"]
+Coordinates = Literal["metres", "degrees", "degrees-e7", "ned"]
 
 
 class MovementFile(BaseModel):
@@ -27,7 +27,7 @@ class MovementFile(BaseModel):
         None, gt=0, description="Seconds in one unit of the file's time. By default 1, or the unit in a table's header."
     )
     origin_m: Annotated[tuple[float, ...], Field(min_length=2, max_length=3)] | None = Field(
-        None, description="The point [x, y] or [x, y, z] of the file that becomes the origin."
+        None, description="The point [x, y] of the file that becomes the origin, then optionally the ground's z."
     )
     origin_deg: Annotated[tuple[float, ...], Field(min_length=2, max_length=3)] | None = Field(
         None,
@@ -36,7 +36,9 @@ class MovementFile(BaseModel):
     )
     heights: bool = Field(True, description="Whether to use the file's heights.")
     coordinates: Coordinates | None = Field(
-        None, description="Whether x and y are metres, or longitude and latitude. By default the file says."
+        None,
+        description="Metres; degrees of longitude and latitude; degrees times 1e7 with heights in millimetres; "
+        "or metres north, east and down. By default the file says.",
     )
     columns: dict[Role, StrictInt | str | None] | None = Field(
         None,
@@ -48,8 +50,14 @@ class MovementFile(BaseModel):
         None, description="A table's clock as a strptime pattern, such as '%d/%m/%Y %H:%M:%S', where it is ambiguous."
     )
     dimensions: Literal[2, 3] | None = Field(
-        None, description="Coordinates in each BonnMotion waypoint, where both 2 and 3 would fit."
+        None, description="Coordinates in each BonnMotion waypoint or ns-2 setdest, where both 2 and 3 would fit."
     )
+
+    @property
+    def ground_m(self) -> float | None:
+        """The ground's level among the file's heights, if an origin gives it."""
+        levels_m = (*(self.origin_deg or ())[2:], *(self.origin_m or ())[2:])
+        return sum(levels_m) if levels_m else None
 
     @field_validator("nodes", mode="before")
     @classmethod

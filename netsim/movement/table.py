@@ -1,190 +1,198 @@
-"""Tables of one position a row, separated by commas, semicolons, tabs, bars or spaces."""
+"""Tables of one position a row: what their columns mean, also where only the program that wrote them tells."""
 
-import csv
 import re
-from collections.abc import Iterator
-from contextlib import suppress
-from itertools import islice
 
 import numpy as np
+import pandas as pd
+from numpy.typing import NDArray
 
 from netsim.errors import InputError
-from netsim.movement import content
-from netsim.movement.cells import BLANKS, Column, clock_seconds, decimal_mark, node_ids, numbers, plain_times
-from netsim.movement.content import MAX_LINE_BYTES, MAX_POINTS, check_limit, quoted
-from netsim.movement.header import ANGLE_UNITS, LENGTH_UNITS_M, NAMES, TIME_UNITS_S, Heading, assign, candidates
+from netsim.movement.cells import NUMBER, clock_seconds, decimal_mark, fault, is_blank, node_ids, numbers
+from netsim.movement.content import MAX_NODES, check_limit, quoted
+from netsim.movement.frame import recognise_degrees
+from netsim.movement.header import ANGLE_UNITS, LENGTH_UNITS_M, TIME_UNITS_S, Heading, datum, layouts
 from netsim.movement.points import Points
-from netsim.movement.source import MovementFile, Role
+from netsim.movement.rows import find_header, read_cells
+from netsim.movement.source import MovementFile
 
-DELIMITERS = "\t;,| "
-HEADER_WITHIN_ROWS = 100
-MAX_COLUMNS = 2000
 SAME_PLACE_M = 50.0  # a coarse clock stamps neighbouring fixes with one time
-# Between spaces, a cell is a quotation, a date with its time, or a word with its bracketed unit.
-SPACED_CELL = re.compile(r'"([^"]*)"|(\d{1,4}[-/.]\d\d?[-/.]\d{1,4} \d\d?:\S+|\S+(?: [(\[][^\s()\[\]]{1,20}[)\]])?)')
+# Columns that show who wrote a table.
+SUMO = "timestep time"
+PX4_LOCAL = {"xy valid", "z valid"}
+PX4 = PX4_LOCAL | {"timestamp sample", "time utc"}
+AUTOPILOT = PX4 | {"fix type", "time boot", "relative alt", "eph"}
+# An id of one of these is a node's. Any other may number the sensors, laps or cells of a single node.
+MOVER_ID = re.compile(r"(^|\b(node|user|ue|uav|drone|vehicle|car|bus|taxi|person|agent|track|trip|flight) )\w+$")
 
 
-def read_table(data: bytes, source: MovementFile) -> Points:
-    delimiter, header_line, headings = _find_header(data, source)
-    roles = assign(headings, source)
-    columns, skipped = _read_columns(data, delimiter, header_line, headings, roles)
-    x_role, y_role = list(roles)[1:3]
-    points = Points(degrees=x_role == "lon" or source.coordinates == "degrees")
-    points.degrees |= source.coordinates is None and headings[roles[x_role]].unit in ANGLE_UNITS
+def read_table(data: bytes, source: MovementFile, points: Points) -> None:
+    delimiter, header_line, headings = find_header(data, source)
+    table, heads = _read(data, delimiter, header_line, headings, source, points.doubts)
+    names = {heading.name for heading in headings}
+    plane = ["lon", "lat"] if "lon" in heads else ["x", "y"]
+    axes = plane + ["z"] * ("z" in heads)
 
-    clock = columns["time"]
-    is_clock = source.time_format is not None or clock.is_clock()
-    axes: list[Role] = [x_role, y_role, "z"] if "z" in roles else [x_role, y_role]
-    mark = source.decimal or decimal_mark([columns[role] for role in axes] + ([] if is_clock else [clock]), delimiter)
-    if is_clock:
-        if "date" in columns and not re.search(r"\d{4}-|/", clock.cells[0]):
-            clock.cells = [f"{date} {time}" for date, time in zip(columns["date"].cells, clock.cells, strict=True)]
-        times = clock_seconds(clock, source.time_format)
-    else:
-        times = plain_times(clock, mark, bool(source.time_scale or headings[roles["time"]].unit))
-        points.time_unit_s = source.time_scale or _unit(headings[roles["time"]], TIME_UNITS_S, "set time_scale")
-    xyz = np.full((len(times), 3), np.nan)
-    for axis, role in enumerate(axes):
-        in_degrees = points.degrees and role != "z"
-        unit = 1.0 if in_degrees else _unit(headings[roles[role]], LENGTH_UNITS_M, "convert it to metres")
-        xyz[:, axis] = numbers(columns[role], mark) * unit
+    def column(role: str) -> pd.Series:
+        return table[role].rename(heads[role].text)
 
-    # A receiver without a fix logs latitude 0, longitude 0.
-    no_fix = ~xyz[:, :2].any(axis=1) & (points.degrees and np.abs(xyz[:, :2]).max() > 1)
-    points.skipped = skipped + int(no_fix.sum())
-    points.lasting = bool(times.min() == times.max())  # a list of fixed places
-    ids = node_ids(columns["id"]) if "id" in columns else ["0"] * len(times)
-    for row in np.flatnonzero(~no_fix).tolist():
-        points.add(ids[row], times[row], *xyz[row].tolist())
-
-    if "id" not in (source.columns or {}):
-        steps = np.diff(times)
-        if "id" not in roles and len(headings) > len(roles) and (steps < 0).any() and (steps > 0).any():
-            raise clock.fault(
-                int((steps < 0).argmax()) + 1,
-                "goes back in time. If a column tells nodes apart, name it as id in columns; if not, set id to null",
-            )
-        if len(points.ids) == len(times) > 1 and not points.lasting:
-            raise columns["id"].fault(0, "and every other id occur once; name the nodes' column as id, or set it null")
-    _check_one_place_at_a_time(points)
-    return points
-
-
-def _rows(data: bytes, delimiter: str) -> Iterator[tuple[int, list[str]]]:
-    """The line number and cells of each row."""
-    if delimiter == " ":
-        for line_number, line in enumerate(content.lines(data), 1):
-            cells = islice(SPACED_CELL.finditer(line), MAX_COLUMNS + 1)
-            yield line_number, [cell[1] or cell[2] or "" for cell in cells]
-        return
-    size = 0
-
-    def lines() -> Iterator[str]:
-        nonlocal size
-        for line in content.lines(data):
-            check_limit(size := size + len(line), MAX_LINE_BYTES, "characters in a row")
-            yield "\n" if line.startswith("# ") and line.count('"') % 2 else line  # a comment's quote opens nothing
-        if size:  # the reader wants more of a row that it has begun
-            raise csv.Error("the file ends inside it")
-
-    reader = csv.reader(lines(), delimiter=delimiter, skipinitialspace=True)
-    line_number = 1
-    try:
-        for row in reader:
-            size = 0
-            yield line_number, row
-            line_number = reader.line_num + 1
-    except csv.Error as error:
-        raise InputError(
-            f"line {line_number}: a quotation mark is not closed, or a cell is too long ({error})"
-        ) from None
-
-
-def _find_header(data: bytes, source: MovementFile) -> tuple[str, int, list[Heading]]:
-    """The delimiter, line number (0 without a header) and headings of the row that names the most roles."""
-    mapping = source.columns or {}
-    numbered = {role: column for role, column in mapping.items() if isinstance(column, int)}
-    by_number = "time" in numbered and not any(isinstance(column, str) and column for column in mapping.values())
-    best_score = 0
-    best: tuple[str, int, list[Heading]] | None = None
-    for delimiter in DELIMITERS:
-        with suppress(InputError):  # a wrong delimiter can leave a quotation open
-            for line_number, row in islice(_rows(data[:MAX_LINE_BYTES], delimiter), HEADER_WITHIN_ROWS):
-                if delimiter == " " and row[:1] in (["#"], ["%"]):
-                    row = row[1:]
-                if not 3 <= len(row) <= MAX_COLUMNS:
-                    continue
-                if by_number:
-                    cells = [row[column - 1].strip() for role, column in numbered.items() if 0 < column <= len(row)]
-                    if len(cells) == len(numbered) and sum(bool(re.match(r"[-+.]?\d", cell)) for cell in cells) >= 3:
-                        return delimiter, line_number - 1, [Heading(str(n + 1), "", "") for n in range(len(row))]
-                    continue
-                headings = [Heading.parse(cell.strip()) for cell in row]
-                score = sum(bool(candidates(role, headings, source)) for role in NAMES if role not in numbered)
-                if not score and delimiter != " " and not best and all(heading.name for heading in headings):
-                    best = delimiter, line_number, headings
-                # Of equal rows the later wins, since a title or a comment may also name the columns.
-                if score > best_score or (score and score == best_score and best and _is_title(best, delimiter, row)):
-                    best_score, best = score, (delimiter, line_number, headings)
-    if best is None:
-        raise InputError(
-            "is not an ns-2, BonnMotion, SUMO FCD or GPX file, or a table whose header names time and x and y, or lat "
-            "and lon. For a table with other headers or none, give columns by name or number"
-        )
-    return best
-
-
-def _is_title(earlier: tuple[str, int, list[Heading]], delimiter: str, row: list[str]) -> bool:
-    return earlier[0] == delimiter and [heading.text for heading in earlier[2]] != [cell.strip() for cell in row]
-
-
-def _read_columns(
-    data: bytes, delimiter: str, header_line: int, headings: list[Heading], roles: dict[Role, int]
-) -> tuple[dict[Role, Column], int]:
-    """The cells of each role, and the number of rows left out for want of a time or a position."""
-    check_limit(len(re.findall(rb"\d[^\n\r]*+()", data)) - header_line, MAX_POINTS, "rows")
-    line_numbers: list[int] = []
-    columns = {role: Column(headings[column].text, [], line_numbers) for role, column in roles.items()}
-    header = [column.heading for column in columns.values()]
-    width, skipped, short_line = len(headings), 0, 0
-    for line_number, row in _rows(data, delimiter):
-        if line_number <= header_line or not "".join(row).strip():
-            continue
-        if row[0].startswith("#") and (roles.get("id") != 0 or len(row) != width or row[0][1:2] in ("", " ")):
-            continue
-        if delimiter == " " and len(row) < width and "date" in roles:
-            row[roles["date"] : roles["date"] + 1] = " ".join(row[roles["date"] : roles["date"] + 1]).split()
-        short_line = line_number if len(row) < width else 0
-        if "".join(row[width:]).strip() or (
-            short_line and (delimiter == " " or len(row) <= max(list(roles.values())[:3]))
-        ):
-            raise InputError(
-                f"line {line_number}: {quoted(delimiter.join(row))} has {len(row)} cells where the table has {width}"
-            )
-        cells = [row[column].strip() if column < len(row) else "" for column in roles.values()]
-        if cells == header:
-            continue
-        if any(cell.casefold() in BLANKS for cell in cells[:3]):
-            skipped += 1
-            continue
-        line_numbers.append(line_number)
-        for column, cell in zip(columns.values(), cells, strict=True):
-            column.cells.append(cell)
-    if short_line and not data.endswith((b"\n", b"\r")):
-        raise InputError(f"line {short_line}: the last row is cut short")
-    if not line_numbers:
+    timed = ~is_blank(table["time"])
+    placed = timed & ~is_blank(table[plane[0]]) & ~is_blank(table[plane[1]])
+    if not placed.any():
         raise InputError("has no row with a time and a position")
-    return columns, skipped
+    # SUMO lists every time step, also those with nobody in them.
+    steps = placed.copy()
+    if "id" in heads:
+        steps[~placed] = (table["id"][~placed] == "") & table["time"][~placed].str.match(r"-?\d")
+    points.skipped = table.index.nunique() - table.index[steps].nunique()
+    table, placed = table[steps], placed[steps]
+
+    clock = column("time")
+    is_clock = source.time_format is not None or not any(form.fullmatch(clock.iloc[0]) for form in NUMBER.values())
+    mark = source.decimal or decimal_mark(map(column, axes + ["time"] * (not is_clock)), delimiter, points.doubts)
+    if is_clock:
+        if "date" in heads and not re.search(r"\d{4}-|/", clock.iloc[0]):
+            clock = (table["date"] + " " + clock).rename(clock.name)
+        times = clock_seconds(clock, source.time_format, points.doubts)
+    else:
+        times = numbers(clock, mark)
+        points.time_unit_s = source.time_scale or _time_unit_s(clock, times, heads["time"], names, points.doubts)
+    if SUMO in names:
+        points.steps = np.unique(times).tolist()
+    if not placed.all():
+        points.first_time = times.min()
+    table, times = table[placed], times[placed]
+
+    xyz = np.full((len(table), 3), np.nan)
+    xyz[:, : len(axes)] = np.column_stack([numbers(column(role), mark) for role in axes])
+    xyz = _in_frame(xyz, [heads[role] for role in axes], "lon" in heads, headings, source, points)
+    # A receiver without a fix logs latitude 0, longitude 0.
+    fixed = xyz[:, :2].any(axis=1) | (not points.degrees or np.abs(xyz[:, :2]).max() <= 1)
+    points.skipped += int((~fixed).sum())
+    table, times, xyz = table[fixed], times[fixed], xyz[fixed]
+    points.lasting = bool(times.min() == times.max()) and len(points.steps) < 2  # a list of fixed places
+
+    ids = node_ids(column("id")) if "id" in heads else pd.Series("0", table.index)
+    if "id" not in (source.columns or {}):
+        if "id" in heads and SUMO not in names and not points.lasting:
+            ids = _whole_nodes(ids, times, heads["id"], names, points.doubts)
+        back = np.diff(times, prepend=times[0])
+        if "id" not in heads and len(headings) > len(heads) and (back < 0).any() and (back > 0).any():
+            reason = (
+                "goes back in time. If a column tells nodes apart, name it as id in columns; if not, set id to null"
+            )
+            points.doubts.append(fault(column("time"), (back < 0).argmax(), reason))
+    node, distinct = pd.factorize(ids)
+    check_limit(len(distinct), MAX_NODES, "nodes")
+    points.ids = {name: index for index, name in enumerate(distinct)}
+    unlabelled = not (points.degrees or source.coordinates or heads[plane[0]].unit or names & PX4_LOCAL)
+    unlabelled &= bool((np.abs(xyz[:, :2]) <= (180, 90)).all())
+    speeds = pd.to_numeric(table["speed"].str.replace(",", "."), errors="coerce") if unlabelled else 0 * times
+    points.values.frombytes(np.column_stack([node, times, xyz, np.ones(len(node)), speeds]).tobytes())
+    if unlabelled:
+        recognise_degrees(points)
+    if not points.doubts:
+        _check_one_place_at_a_time(points)
 
 
-def _unit(heading: Heading, units: dict[str, float], remedy: str) -> float:
-    if heading.unit and heading.unit not in units:
-        raise InputError(f"the unit of column {quoted(heading.text)} is not known; {remedy}")
+def _read(
+    data: bytes, delimiter: str, header_line: int, headings: list[Heading], source: MovementFile, doubts: list[str]
+) -> tuple[pd.DataFrame, dict[str, Heading]]:
+    """The cells of each role and of the speed, by line number, and their headings."""
+    parts: list[pd.DataFrame] = []
+    taken: set[str] = set()
+    heads: dict[str, Heading] = {}
+    for kind, roles in layouts(headings, source, doubts).items():
+        heads |= {role: headings[column] for role, column in roles.items()}
+        speed = [n for n, h in enumerate(headings) if h.name.startswith(kind) and h.name.endswith("speed")][:1]
+        cells = read_cells(data, delimiter, header_line, len(headings), roles, speed)
+        part = cells[[*roles.values()]].set_axis([*roles], axis=1).assign(speed=cells[speed[0]] if speed else "")
+        if heads["time"].name:  # the header may be repeated
+            part = part[part["time"] != heads["time"].text]
+        if kind and "id" in part:  # SUMO lets a person and a vehicle share an id
+            part.loc[part["id"].isin(taken), "id"] = kind + ":" + part["id"]
+            taken |= set(part["id"]) - {""}
+        parts.append(part)
+    return pd.concat(parts).fillna("").sort_index(kind="stable"), heads
+
+
+def _time_unit_s(clock: pd.Series, times: NDArray, heading: Heading, names: set[str], doubts: list[str]) -> float:
+    if heading.unit:
+        return _unit(heading, TIME_UNITS_S, "set time_scale", doubts)
+    if heading.name == "timestamp" and np.ptp(times) > 0:
+        step = np.median(np.diff(np.unique(times)))
+        if names & PX4 and step >= 500 and times.max() < 1e11:
+            return 1e-6
+        if step >= 1e5 and times.max() < 1e11:
+            doubts.append(
+                fault(clock, 0, "is days from the next time, or counts microseconds; set time_scale to 1 or 1e-6")
+            )
+    if times.min() > 30_000 and times.max() < 60_000 and 0 < np.ptp(times) < 1:
+        doubts.append(fault(clock, 0, "could be seconds or a spreadsheet's days; set time_scale to 1 or 86400"))
+    return 1.0
+
+
+def _in_frame(
+    xyz: NDArray, axes: list[Heading], lon_lat: bool, headings: list[Heading], source: MovementFile, points: Points
+) -> NDArray:
+    """[rows, 3] East and north in metres or degrees, and up in metres."""
+    names, frame = {heading.name for heading in headings}, source.coordinates
+    if not frame and lon_lat and (xyz[:, :2] % 1 == 0).all() and np.abs(xyz[:, :2]).max() > 1e6:
+        frame = "degrees-e7"
+        if not (names & AUTOPILOT or axes[0].unit == "dege7"):
+            points.doubts.append(
+                "lat and lon are too large for degrees; if they are times 1e7, set coordinates to degrees-e7"
+            )
+    elif not frame and not lon_lat and names & PX4_LOCAL:
+        frame = "ned"
+    points.degrees = lon_lat or frame in ("degrees", "degrees-e7") or (not frame and axes[0].unit in ANGLE_UNITS)
+    scaled = frame == "degrees-e7"
+    for axis, heading in enumerate(axes):
+        if points.degrees and axis < 2:
+            xyz[:, axis] /= 1e7 if scaled else 1
+        elif heading.unit:
+            xyz[:, axis] *= _unit(heading, LENGTH_UNITS_M, "convert it to metres", points.doubts)
+        elif scaled:
+            xyz[:, axis] /= 1e3
+    if frame == "ned" and not axes[0].name.endswith(("east", "y")):
+        xyz = xyz[:, [1, 0, 2]]
+    if len(axes) == 3:
+        z = xyz[:, 2]
+        points.datum = "road" if SUMO in names else datum(axes[2], headings, points.degrees or "easting" in names)
+        if scaled and points.datum == "unknown":  # MAVLink's `alt`
+            points.datum = "sea"
+        if frame == "ned" or axes[2].name.endswith("down"):
+            z[:] = 0 - z
+        elif (
+            not (frame or points.degrees or SUMO in names or source.ground_m) and (z < -2).any() and not (z >= 1).any()
+        ):
+            points.doubts.append("z is under the ground or points down; set coordinates to ned or metres")
+    return xyz
+
+
+def _unit(heading: Heading, units: dict[str, float], remedy: str, doubts: list[str]) -> float:
+    if heading.unit not in units:
+        doubts.append(f"the unit of column {quoted(heading.text)} is not known; {remedy}")
     return units.get(heading.unit, 1.0)
 
 
+def _whole_nodes(ids: pd.Series, times: NDArray, heading: Heading, names: set[str], doubts: list[str]) -> pd.Series:
+    """The ids, unless they split one node's path into parts."""
+    spans = pd.Series(times).groupby(ids.to_numpy()).agg(["min", "max"]).sort_values("min").to_numpy()
+    in_turn = len(spans) > 1 and (spans[1:, 0] > spans[:-1, 1]).all()
+    if heading.name == "device id" and len(spans) > 1 and names & (AUTOPILOT if in_turn else PX4):  # its sensors
+        return pd.Series("0", ids.index)
+    if len(spans) == len(ids):
+        doubts.append(fault(ids, 0, "and every other id occur once; name the nodes' column as id, or set it null"))
+    elif in_turn and not MOVER_ID.search(heading.name):
+        reason = (
+            "and the other ids follow one another, like parts of one path; in columns, name it as id or set id to null"
+        )
+        doubts.append(fault(ids, 0, reason))
+    return ids
+
+
 def _check_one_place_at_a_time(points: Points) -> None:
-    node, times, xyz, _ = points.arrays()
+    node, times, xyz, *_ = points.arrays()
     apart_m = np.linalg.norm(np.diff(xyz[:, :2], axis=0), axis=1) * (1e5 if points.degrees else 1)
     clash = (np.diff(node) == 0) & (np.diff(times) == 0) & (apart_m > (SAME_PLACE_M if points.degrees else 0.5))
     if clash.any():

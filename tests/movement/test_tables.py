@@ -53,6 +53,10 @@ def test_columns_by_name_or_number(read, at):
         assert at(read(content, columns={"id": 1, "time": 2, "x": 3, "y": 4}, time_scale=1e-3), 1) == {"7": [2, 3, 0]}
 
 
+def test_no_row_is_taken_for_a_header_that_is_not_used(read, at):
+    assert at(read("a,b,c\n0,0,0\n1,5,5\n2,0,0\n", columns={"time": 1, "x": 2, "y": 3}), 1) == {"0": [5, 5, 0]}
+
+
 def test_degrees_without_a_fix_and_velocities_that_are_not_heights(read, at):
     movement = read("t,Lat,Lon,velocity_z\n0,0,0,1\n1,45,7,1\n2,45.001,7,1\n")
     # A degree of latitude at 45° is 111,132 m.
