@@ -25,7 +25,7 @@ TO_PLAIN = {
     for mark, group in (".,", ",.")
 }
 FLOAT = re.compile(r"\d{1,15}\.\d+(?:[eE]\+\d\d)?")
-TIME_OF_DAY = re.compile(r"^(\d{1,6}):([0-5]\d):([0-5]\d(?:[.,]\d+)?)\s*(?:([AP])M)?$", re.IGNORECASE | re.ASCII)
+TIME_OF_DAY = re.compile(r"(\d{1,6}):([0-5]\d):([0-5]\d(?:[.,]\d+)?)\s*(?:([AP])M)?", re.IGNORECASE)
 DATE_AND_TIME = r"(?=.*(?:\d{4}|\d[./-]\d+[./-]\d))(?=.*\d[:T]\d)"
 YEAR_LAST = r"^(\d\d?)[./-](\d\d?)[./-](\d{4}|\d\d)\b,?"
 DAY_S = 86400
@@ -61,7 +61,8 @@ def decimal_mark(columns: Iterable[pd.Series], delimiter: str, doubts: list[str]
 
 def numbers(column: pd.Series, mark: str) -> NDArray[np.float64]:
     """[rows], NaN where a cell is blank."""
-    values = np.array(pd.to_numeric(column, errors="coerce") if mark == "." else [np.nan] * len(column), float)
+    plain = column if mark == "." else [cell.replace(".", "?").replace(",", ".") for cell in column.tolist()]
+    values = np.array(pd.to_numeric(plain, errors="coerce"), float)
     rest = ~np.isfinite(values)
     rest[rest] = ~is_blank(column[rest])
     refuse(
@@ -84,7 +85,7 @@ def clock_seconds(column: pd.Series, time_format: str | None, doubts: list[str])
     """[rows] Seconds since the earliest of a column's dates and times."""
     if time_format:
         return _calendar(column, column, time_format)
-    if TIME_OF_DAY.match(column.iloc[0]):
+    if TIME_OF_DAY.fullmatch(column.iloc[0]):
         return _times_of_day(column)
     dated = column.str[:60].str.match(DATE_AND_TIME) & (column.str.len() <= 60)
     refuse(column, ~dated, "is not a number, h:m:s, or a date with a time; describe it with time_format")
@@ -132,10 +133,12 @@ def _calendar(column: pd.Series, cells: pd.Series, time_format: str) -> NDArray[
 
 
 def _times_of_day(column: pd.Series) -> NDArray[np.float64]:
-    parts = column.str.upper().str.replace(",", ".").str.extract(TIME_OF_DAY)
-    refuse(column, parts[0].isna(), "is not h:m:s like the first row's time")
-    hours, minutes, seconds = parts[[0, 1, 2]].to_numpy(float).T
-    seconds = seconds + 60 * minutes + 3600 * np.where(parts[3].isna(), hours, hours % 12 + 12 * (parts[3] == "P"))
+    seconds = np.empty(len(column))
+    for row, cell in enumerate(column.tolist()):
+        if not (time := TIME_OF_DAY.fullmatch(cell)):
+            raise InputError(fault(column, row, "is not h:m:s like the first row's time"))
+        hours = int(time[1]) % 12 + 12 * (time[4].upper() == "P") if time[4] else int(time[1])
+        seconds[row] = hours * 3600 + int(time[2]) * 60 + float(time[3].replace(",", "."))
     wraps = (np.diff(seconds, prepend=0) < -0.75 * DAY_S) & (seconds.max() < DAY_S)
     refuse(column, wraps, "could be earlier or past midnight; add the date")
     return seconds - seconds.min()
