@@ -1,100 +1,93 @@
-"""The code and data that a result depends on."""
+"""The code and data that a result depends on, and whether they are still as they were."""
 
-import ast
+import glob
+import hashlib
 import importlib.util
+import json
 import os
-import site
 import sys
 import sysconfig
-from collections.abc import Iterable, Iterator
-from functools import cache, lru_cache
-from importlib.machinery import PathFinder
+from collections.abc import Mapping
+from functools import cache
 from pathlib import Path
+from typing import Any
 
-from netsim.control.loading import registered
 from netsim.files import sha256
 
-_DATA = {".npy", ".npz", ".pt", ".pth", ".pkl", ".onnx", ".safetensors", ".zip", ".mat", ".json", ".yaml", ".toml"}
+Inputs = Mapping[str, str | None]  # by `Places.key`: a `fingerprint`, PRESENT, or None for a path that was absent
+PRESENT = "present"  # of a file that was only looked for
+_IN_SWEEP = "sweep:"
 _PRESENTATION = ("cli", "report", "study")  # these cannot change a result
 
 
-@cache
-def netsim_hashes() -> tuple[str, ...]:
-    package = Path(__file__).parents[1]
-    files = (path for path in package.rglob("*.py") if path.relative_to(package).parts[0] not in _PRESENTATION)
-    return tuple(sorted(map(sha256, files)))
+def digest(content: Any) -> str:
+    return hashlib.sha256(json.dumps(content).encode()).hexdigest()
 
 
-def with_imports(paths: Iterable[Path]) -> set[Path]:
-    """These files, and what the Python ones import or name, also inside functions. Installed libraries are left out."""
-    found: set[Path] = set()
-    waiting = list(paths)
-    while waiting:
-        path = Path(os.path.abspath(waiting.pop()))
-        if path not in found:
-            found.add(path)
-            waiting += _needs(path) if path.suffix == ".py" else []
-    return found
-
-
-def _needs(path: Path) -> Iterator[Path]:
-    imports, texts = _mentions(path.read_bytes())
-    package = [path.parent, *path.parent.parents]
-    root = next(folder for folder in package if not (folder / "__init__.py").is_file())
-    own = path.relative_to(root).parts[0]
-    for level, name in imports:
-        top = name.partition(".")[0]
-        if level:
-            yield from _modules(package[level - 1], name)
-        elif top == own:
-            yield from _modules(root, name)
-        elif top != "netsim" and top not in sys.stdlib_module_names:
-            yield from _unless_installed(name)
-    for text in texts:
-        if text in registered() and (spec := importlib.util.find_spec(registered()[text].module)):
-            yield Path(str(spec.origin))
-        elif Path(text).suffix in _DATA:
-            yield from filter(os.path.isfile, (path.parent / text, Path(text)))
-
-
-@lru_cache(1024)
-def _mentions(code: bytes) -> tuple[list[tuple[int, str]], list[str]]:
-    """What a file imports, each with its count of leading dots, and its short strings."""
-    imports: list[tuple[int, str]] = []
-    texts: list[str] = []
+def fingerprint(path: str) -> str | None:
+    """A hash of a file's content or of a folder's names; None if there is neither to read."""
     try:
-        tree = ast.parse(code)
-    except SyntaxError:  # reported if the file is ever imported
-        return imports, texts
-    for node in ast.walk(tree):
-        match node:
-            case ast.Import(names):
-                imports += [(0, alias.name) for alias in names]
-            case ast.ImportFrom(module, names, level):
-                imports += [(level, f"{module or ''}.{alias.name}".lstrip(".")) for alias in names]
-            case ast.Call(ast.Name("import_module") | ast.Attribute(_, "import_module"), [ast.Constant(str(name))]):
-                imports.append((0, name))
-            case ast.Constant(str(text)) if len(text) < 200:
-                texts.append(text)
-    return imports, texts
+        return digest(names_in(path)) if os.path.isdir(path) else sha256(path) if os.path.isfile(path) else None
+    except OSError:
+        return None
 
 
-def _modules(folder: Path, name: str) -> Iterator[Path]:
-    """The files that importing a dotted name from this folder runs."""
-    for part in name.split("."):
-        yield from filter(Path.is_file, (folder / f"{part}.py", folder / part / "__init__.py"))
-        folder /= part
+def names_in(folder: str) -> list[str]:
+    return sorted(name for name in os.listdir(folder) if not name.startswith(".") and name != "__pycache__")
 
 
-def _unless_installed(name: str) -> Iterator[Path]:
-    top = name.partition(".")[0]
-    spec = PathFinder.find_spec(top) or (importlib.util.find_spec(top) if top not in sys.modules else None)
-    spec = spec or getattr(sys.modules.get(top), "__spec__", None)
-    for place in (spec.submodule_search_locations or filter(None, [spec.origin])) if spec else ():
-        if not place.startswith(_libraries()):
-            yield from _modules(Path(place).parent, name)
+def within(path: str, *folders: str) -> bool:
+    return f"{path}{os.sep}".startswith(tuple(f"{folder}{os.sep}" for folder in folders))
+
+
+class Places:
+    """Names files from the study's home, or from the sweep's own trainings, so that either folder may move."""
+
+    def __init__(self, home: str, trainings: str) -> None:
+        self._home, self._trainings = home, trainings
+        self._fingerprint = cache(fingerprint)
+
+    def key(self, path: str) -> str:
+        if within(path, self._trainings):
+            return _IN_SWEEP + os.path.relpath(path, self._trainings)
+        return os.path.relpath(path, self._home)
+
+    def unchanged(self, inputs: Inputs) -> bool:
+        """Each file is read once in this object's life."""
+        for key, before in inputs.items():
+            start = self._trainings if key.startswith(_IN_SWEEP) else self._home
+            path = os.path.normpath(os.path.join(start, key.removeprefix(_IN_SWEEP)))
+            if not (os.path.exists(path) if before == PRESENT else self._fingerprint(path) == before):
+                return False
+        return True
 
 
 @cache
-def _libraries() -> tuple[str, ...]:
-    return (sysconfig.get_path("stdlib"), site.getusersitepackages(), *site.getsitepackages())
+def own_packages() -> tuple[str, ...]:
+    """The folders of netsim and of its built-in controllers."""
+    specs = map(importlib.util.find_spec, ("netsim", "netsim_agents"))
+    return tuple(os.path.dirname(str(spec.origin)) for spec in specs if spec)
+
+
+@cache
+def libraries() -> tuple[str, ...]:
+    """The folders that hold Python's own modules and installed packages."""
+    entries = {os.path.abspath(entry) for entry in sys.path} - {os.getcwd()}
+    folders = {sysconfig.get_path("stdlib"), *(one for one in entries if glob.glob("*.dist-info", root_dir=one))}
+    return tuple(folders | set(map(os.path.realpath, folders)))
+
+
+@cache
+def package_hashes(package: str) -> list[str]:
+    """Of the code and weights in a package's folder, or of a single module."""
+    files = (path for path in (Path(package), *Path(package).rglob("*")) if path.suffix in (".py", ".pt"))
+    shown = [os.path.join(own_packages()[0], name) for name in _PRESENTATION]
+    return sorted(sha256(path) for path in files if not within(str(path), *shown))
+
+
+def package_of(path: str) -> str | None:
+    """The installed package that a file belongs to."""
+    if holders := [folder for folder in own_packages() if within(path, folder)]:
+        return holders[0]
+    library = max((folder for folder in libraries() if within(path, folder)), key=len, default=None)
+    return library and os.path.join(library, Path(path).relative_to(library).parts[0])

@@ -10,9 +10,11 @@ from typing import Any
 from netsim.errors import InputError, RunError
 from netsim.scenario import Overrides, ScenarioSource
 from netsim.scenario.vary import Vary, parse_vary, with_choice
+from netsim.study.cluster import Cluster
 from netsim.study.folder import TRAINING, Sweep, finished, occupied, open_sweep, prune, write_index, write_json
+from netsim.study.inputs import Places
 from netsim.study.plan import Plan
-from netsim.study.pools import Cluster, Cores
+from netsim.study.pools import Cores
 from netsim.study.results import labelled
 from netsim.study.schema import Study, load_study
 from netsim.study.tasks import Task
@@ -71,7 +73,7 @@ def run_study(
         raise InputError(f"jobs must be from 1 to {MAX_JOBS}, not {jobs}")
     if scheduler and jobs > 1:
         raise InputError("give -j or --scheduler, not both")
-    folder = Path(output).absolute()
+    folder = Path(output).resolve()
     with ExitStack() as stack:
         cores = Cores(jobs, study.home, stack)
         with chdir(study.home):
@@ -97,8 +99,7 @@ class _Sweeper:
 
     def run(self) -> None:
         plan = self._plan
-        for task in (cell for row in plan.rows for cell in row.cells):
-            self._recall(task)
+        self._recall(cell for row in plan.rows for cell in row.cells)
         self._do("trainings", [(describe(label, values, task.seed), task) for label, values, task in plan.lessons])
         for row in plan.rows:
             if row.lesson and row.lesson.id in self._spent:
@@ -111,20 +112,21 @@ class _Sweeper:
             [(describe(row.label, row.point.values, cell.seed), cell) for row in plan.rows for cell in row.cells],
         )
 
-    def _recall(self, task: Task) -> None:
-        if self._force:  # or, if this run failed or were killed, the next would take the old result for new
-            (self._folder / task.record).unlink(missing_ok=True)
-        elif record := finished(self._folder, task.record):
-            self._note(task, record)
+    def _recall(self, tasks: Iterable[Task]) -> None:
+        places = Places(str(self._plan.study.home.resolve()), str(self._folder / TRAINING))
+        for task in tasks:
+            record = None if self._force else finished(self._folder, task.record)
+            if record and places.unchanged(record["inputs"]):
+                self._note(task, record)
+            else:  # or, if this run failed or were killed, the next could take the old result for new
+                (self._folder / task.record).unlink(missing_ok=True)
 
     def _note(self, task: Task, record: dict[str, Any]) -> None:
-        self._spent[task.id] = {name: record[name] for name in record.keys() - {"figures", "files", "oracle"}}
+        self._spent[task.id] = {name: record[name] for name in record.keys() - {"figures", "files", "inputs", "oracle"}}
 
     def _do(self, phase: str, named: Sequence[tuple[str, Task]]) -> None:
         names, tasks = {task.id: name for name, task in named}, {task.id: task for _, task in named}
-        for task in tasks.values():
-            if task.id not in self._spent:
-                self._recall(task)
+        self._recall(task for task in tasks.values() if task.id not in self._spent)
         missing = [task for task in tasks.values() if task.id not in self._spent]
         reused = len(tasks) - len(missing)
         if tasks:

@@ -1,12 +1,11 @@
-"""The units of a sweep's work. Each is named by a hash of all that its result depends on."""
+"""The units of a sweep's work. Each is named by a hash of its settings and code, and its record lists what it read."""
 
-import hashlib
 import importlib
 import json
 import os
 import re
 import time
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any, ClassVar, TypeVar
@@ -15,15 +14,27 @@ from netsim.control.assignment import assign
 from netsim.control.controller import label_of
 from netsim.control.loading import MANIFEST, construct, find_class, source_files, split_options
 from netsim.errors import RunError
-from netsim.files import atomic, claim, sha256
+from netsim.files import atomic, claim
 from netsim.network import Network
 from netsim.running import run
 from netsim.scenario import load_scenario
 from netsim.scenario.vary import combinations
-from netsim.study.folder import CELLS, TRACES, TRAINING
-from netsim.study.inputs import netsim_hashes, with_imports
+from netsim.study.folder import CELLS, TRACES, TRAINING, write_json
+from netsim.study.inputs import (
+    PRESENT,
+    digest,
+    fingerprint,
+    own_packages,
+    package_hashes,
+    package_of,
+    within,
+)
+from netsim.study.mirror import Mirror
+from netsim.study.reading import Reading
+from netsim.study.watching import Watch, unwatched
 
 MAX_TASKS = 100_000
+_INPUTS = "inputs.json"  # in a training's folder: what it has read so far
 _CHANGED = "its code or weights changed during the sweep"
 
 
@@ -34,8 +45,8 @@ class Task:
     scenario: dict[str, Any]  # fully resolved
     source: str | None  # the controller or learner; None for the scenario's own
     seed: int
-    files: tuple[Path, ...] = ()  # this and the next two come from `identified`
-    digest: str = ""  # of its code and checkpoints, and netsim's code
+    files: tuple[str, ...] = ()  # that it names or reads as it loads; this and the next two come from `identified`
+    code: str = ""  # a hash of the code and checkpoints among those, and of netsim
     id: str = ""
 
     @property
@@ -50,7 +61,11 @@ class Task:
         """The files that it names. This loads users' code."""
         raise NotImplementedError
 
-    def work(self, output: Path) -> tuple[dict[str, Any], list[Path]]:
+    def place(self, output: Path) -> Path:
+        """The folder that it writes to."""
+        raise NotImplementedError
+
+    def work(self, output: Path, reading: Reading) -> tuple[dict[str, Any], list[Path]]:
         """Its record, and the files that must last for the record to hold."""
         raise NotImplementedError
 
@@ -77,9 +92,12 @@ class Cell(Task):
             name, options = split_options(label_of(assignment.controller))
             yield from _named_in([name, options], options.get("weights"))
 
-    def work(self, output: Path) -> tuple[dict[str, Any], list[Path]]:
+    def place(self, output: Path) -> Path:
+        return output / TRACES
+
+    def work(self, output: Path, reading: Reading) -> tuple[dict[str, Any], list[Path]]:
         options: dict[str, Any] = {"seed": self.seed, "episodes": self.episodes, "batch": self.batch}
-        traces = [] if self.recording == "none" else [claim(output / TRACES / f"{self.id}.h5", force=True)]
+        traces = [] if self.recording == "none" else [claim(self.place(output) / f"{self.id}.h5", force=True)]
         if traces:
             with atomic(traces[0]) as temporary:
                 result = run(self.scenario, self.source, record=self.recording, output=temporary, force=True, **options)
@@ -112,11 +130,24 @@ class Lesson(Task):
             scenario = load_scenario(self.scenario, choice).model_dump(mode="json", exclude_none=True)
             yield from Cell(scenario=scenario, source=None, seed=0, episodes=1, batch=1, recording="none").needs()
 
-    def work(self, output: Path) -> tuple[dict[str, Any], list[Path]]:
+    def place(self, output: Path) -> Path:
+        return output / TRAINING / self.id
+
+    def work(self, output: Path, reading: Reading) -> tuple[dict[str, Any], list[Path]]:
         from netsim.learning.training import train
 
-        folder = output / TRAINING / self.id
-        options: dict[str, Any] = self.options | {"resume": not self.afresh, "force": self.afresh}
+        folder, noted = self.place(output), -1
+        resume = not self.afresh and reading.go_on_from(folder / _INPUTS)
+        if not resume:
+            (folder / _INPUTS).unlink(missing_ok=True)
+
+        def note_inputs(_: object) -> None:
+            nonlocal noted
+            if noted != reading.watch.activity:
+                noted = reading.watch.activity
+                write_json(folder / _INPUTS, dict(reading.inputs()))
+
+        options: dict[str, Any] = self.options | {"resume": resume, "force": not resume, "progress": note_inputs}
         done = train(self.scenario, self.source, folder, seed=self.seed, vary=self.vary, **options)
         spent = {name: getattr(done, name) for name in ("steps", "episodes", "slots", "cpu_s")}
         return spent, [folder / MANIFEST]
@@ -125,56 +156,58 @@ class Lesson(Task):
 AnyTask = TypeVar("AnyTask", bound=Task)
 
 
-def _named_in(value: Any, weights: str | None = None) -> Iterator[Path]:
-    """The files, `module:Class` sources and training folders among a scenario's or a controller's values."""
+@unwatched()
+def _named_in(value: Any, weights: str | None = None) -> list[Path]:
+    """The files and folders among a scenario's or a controller's values, with a training folder's weights."""
     if isinstance(value, dict | list):
-        for item in value.values() if isinstance(value, dict) else value:
-            yield from _named_in(item, weights)
-        model = value.get("model") if isinstance(value, dict) else None
-        if isinstance(model, str) and ":" in model and ".py:" not in model:
-            yield Path(str(importlib.import_module(model.partition(":")[0]).__file__))
-    elif isinstance(value, str):
-        path = Path(re.sub(r"(?<=\.py):\w+$", "", value))
-        if os.path.isfile(path) and path.suffix != ".log":
-            yield path
-        elif value and os.path.isfile(path / MANIFEST):
-            yield path / MANIFEST
-            yield from _named_in(str(path / (weights or json.loads((path / MANIFEST).read_bytes())["weights"])))
+        items = value.values() if isinstance(value, dict) else value
+        return [path for item in items for path in _named_in(item, weights)]
+    if not (value and isinstance(value, str)):
+        return []
+    path = Path(re.sub(r"(?<=\.py):\w+$", "", value))
+    if os.path.isfile(path / MANIFEST):
+        weights = weights or json.loads((path / MANIFEST).read_bytes())["weights"]
+        return [path / MANIFEST, *_named_in(str(path / weights))]
+    return [path] if os.path.isfile(path) or (path.is_absolute() and os.path.isdir(path)) else []
 
 
-def _hash(content: Any) -> str:
-    return hashlib.sha256(json.dumps(content).encode()).hexdigest()
-
-
-def _contents(files: Iterable[Path]) -> str:
-    return _hash([sorted((path.name, sha256(path)) for path in files), netsim_hashes()])
-
-
-def _code(files: Iterable[Path]) -> str:
-    """Other files are left out, since one that a controller names may be its own output."""
-    return _contents(path for path in files if path.suffix in (".py", ".pt"))
+def _load(task: Task, watch: Watch) -> tuple[tuple[str, ...], dict[str, str], str]:
+    """Load a task's code. Give its `files`, the fingerprints of the code and checkpoints among them, and its `code`."""
+    named = set(map(os.path.abspath, task.needs()))
+    installed = {path for path in named if (path.endswith(".py") and package_of(path)) or within(path, *own_packages())}
+    opened = {path: seen for path, seen in watch.opened().items() if seen and seen != PRESENT}
+    # Other files are left out of the name, since one that is read here may be the controller's own output.
+    code = {
+        path: seen for path, seen in opened.items() if path.endswith(".py") or (path.endswith(".pt") and path in named)
+    }
+    with unwatched():
+        watch.assume(filter(os.path.isfile, named - installed))
+        packages = sorted(package_hashes(package) for package in {*own_packages(), *map(package_of, installed)})
+    files = tuple(sorted((named - installed) | opened.keys()))
+    return files, code, digest([sorted((os.path.basename(path), seen) for path, seen in code.items()), packages])
 
 
 def identified(task: AnyTask, seeds: list[int]) -> list[AnyTask]:
-    """The task for each of these seeds, with its files, digest and name."""
-    files = tuple(sorted(with_imports(task.needs())))
-    contents, digest = _contents(files), _code(files)
+    """The task for each of these seeds, with its files, code and name."""
+    with Watch() as watch:
+        files, _, code = _load(task, watch)
     word, settings = task.settings()
     word = re.sub(r"[^A-Za-z0-9]+", "-", re.sub(r".*[/:]|-[0-9a-f]{16}$", "", word.rstrip("/"))).strip("-")[:40]
-    names = (f"{word or task.folder}-{_hash([task.scenario, settings, seed, contents])[:16]}" for seed in seeds)
-    return [
-        replace(task, seed=seed, files=files, digest=digest, id=id_) for seed, id_ in zip(seeds, names, strict=True)
-    ]
+    names = (f"{word or task.folder}-{digest([task.scenario, settings, seed, code])[:16]}" for seed in seeds)
+    return [replace(task, seed=seed, files=files, code=code, id=id_) for seed, id_ in zip(seeds, names, strict=True)]
 
 
-def perform(task: Task, output: Path) -> dict[str, Any]:
+def perform(task: Task, output: Path, mirror: Mirror | None) -> dict[str, Any]:
     """Do a task, and give the record that marks it finished."""
-    files = with_imports(task.needs())
-    if _code(files) != task.digest:
-        raise RunError(f"{_CHANGED}, or this worker's netsim differs from yours")
-    started_s = time.process_time()
-    record, made = task.work(output)
-    if _code(files) != task.digest:
+    with Watch([task.place(output)], mirror) as watch:
+        reading = Reading(watch, output, mirror)
+        _, loaded, code = _load(task, watch)
+        if code != task.code:
+            raise RunError(f"{_CHANGED}, or this worker's netsim differs from yours")
+        started_s = time.process_time()
+        record, made = task.work(output, reading)
+    cpu_s, inputs = time.process_time() - started_s, watch.inputs()
+    if any(fingerprint(path) != before for path, before in loaded.items() if path in inputs):
         raise RunError(_CHANGED)
     sizes = {path.relative_to(output).as_posix(): path.stat().st_size for path in made}
-    return {"cpu_s": time.process_time() - started_s, "files": sizes} | record
+    return {"cpu_s": cpu_s, "files": sizes, "inputs": reading.inputs()} | record

@@ -9,7 +9,7 @@ import threading
 import traceback
 from collections.abc import Callable
 from pathlib import Path
-from typing import Any, Self, TypeVar
+from typing import Any, BinaryIO, Self, TypeVar
 
 from netsim.errors import InputError, RunError
 from netsim.plugins import FAULTS, own_neighbours
@@ -18,13 +18,20 @@ T = TypeVar("T")
 _ONE_THREAD = dict.fromkeys(
     ("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS", "VECLIB_MAXIMUM_THREADS"), "1"
 )
+# The child's ends of the conversation.
+_received: queue.SimpleQueue[Any] = queue.SimpleQueue()
+_replies: BinaryIO
+_asking = threading.Lock()
 
 
 class Worker:
-    """One child process, started when it is needed. It ends when its parent does, however that happens."""
+    """One child process, started when it is needed. It ends when its parent does, however that happens.
 
-    def __init__(self, folder: Path) -> None:
-        self._folder = folder
+    `answer` is called here for each question that the child puts to `ask`.
+    """
+
+    def __init__(self, folder: Path, answer: Callable[[Any], Any] | None = None) -> None:
+        self._folder, self._answer = folder, answer
         self._child: subprocess.Popen[bytes] | None = None
 
     def __enter__(self) -> Self:
@@ -34,20 +41,25 @@ class Worker:
         self.stop()
 
     def call(self, function: Callable[..., T], *arguments: Any) -> T:
+        kind, value = self._exchange((function, arguments))
+        while kind == "question" and self._answer:
+            kind, value = self._exchange(self._answer(value))
+        if kind == "error":
+            raise value
+        return value
+
+    def _exchange(self, message: Any) -> tuple[str, Any]:
         child = self._child = self._child or self._start()
         assert child.stdin and child.stdout
         try:
-            pickle.dump((function, arguments), child.stdin)
+            pickle.dump(message, child.stdin)
             child.stdin.flush()
-            failed, value = pickle.load(child.stdout)
+            return pickle.load(child.stdout)
         except (EOFError, OSError, ValueError, pickle.UnpicklingError):
             status = child.wait()
             self._child = None
             how = f"was killed by signal {-status}" if status < 0 else f"ended with status {status}"
             raise RunError(f"its process {how}") from None
-        if failed:
-            raise value
-        return value
 
     def stop(self) -> None:
         if child := self._child:
@@ -66,32 +78,43 @@ class Worker:
         )
 
 
+def ask(question: Any) -> Any:
+    """In the child: the parent's answer."""
+    with _asking:
+        _reply("question", question)
+        return _received.get()
+
+
+def _reply(kind: str, value: Any) -> None:
+    pickle.dump((kind, value), _replies)
+    _replies.flush()
+
+
 def serve() -> None:
-    requests, replies = os.fdopen(os.dup(0), "rb"), os.fdopen(os.dup(1), "wb")
+    global _replies
+    requests, _replies = os.fdopen(os.dup(0), "rb"), os.fdopen(os.dup(1), "wb")
     os.dup2(os.open(os.devnull, os.O_RDONLY), 0)
     os.dup2(2, 1)  # what a controller prints must not mix with the replies
     sys.stdout = sys.stderr
     sys.path.append("")
     sys.dont_write_bytecode = True  # cached bytecode misses an edit that keeps the file's size and second
-    waiting: queue.SimpleQueue[Any] = queue.SimpleQueue()
 
     def listen() -> None:
         try:
             while True:
-                waiting.put(pickle.load(requests))
+                _received.put(pickle.load(requests))
         finally:
             os._exit(1)
 
     threading.Thread(target=listen, daemon=True).start()
     while True:
-        function, arguments = waiting.get()
+        function, arguments = _received.get()
         try:
             with own_neighbours():
-                reply = False, function(*arguments)
+                reply = "result", function(*arguments)
         except FAULTS as error:
             if os.environ.get("NETSIM_TRACEBACK"):
                 traceback.print_exc()
             text = str(error) if isinstance(error, InputError | RunError) else f"{type(error).__name__}: {error}"
-            reply = True, (InputError if isinstance(error, InputError) else RunError)(text)
-        pickle.dump(reply, replies)
-        replies.flush()
+            reply = "error", (InputError if isinstance(error, InputError) else RunError)(text)
+        _reply(*reply)
