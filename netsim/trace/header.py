@@ -61,8 +61,9 @@ def _portable_values(value: Any, key: str = "") -> Any:
         return value
     if key == "controller":
         return _portable(value)
-    is_file = key in ("path", "model") or os.path.exists(value)  # a model's own option may name one
-    return _relative(Path(value)) if is_file and os.path.isabs(value) else value
+    # A model's own option may name a file too.
+    is_file = os.path.isabs(value) and (key in ("path", "model") or os.path.exists(value))
+    return _relative(Path(value)) if is_file else value
 
 
 def _portable(label: str) -> str:

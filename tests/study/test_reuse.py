@@ -86,7 +86,7 @@ def test_an_edit_reruns_only_the_cells_that_used_the_file(trained):
     write("run/latest.pt", "0.2")
     sources = STEADY, f"guarded,inner={STEADY}", "run", "run,weights=latest.pt", "random"
     assert done_again(*sources) == 5
-    Path("mine/unrelated.py").touch(), Path("mine/steady.py").touch(), Path("notes.txt").touch()
+    Path("mine/unrelated.py").touch(), Path("mine/steady.py").touch(), Path("secondary").mkdir()
     assert done_again(*sources) == 0
     for path, addition, cells in [
         ("mine/study_helper.py", "# edited\n", 2),
