@@ -7,7 +7,7 @@ from importlib import import_module
 from importlib.util import find_spec
 from typing import TYPE_CHECKING
 
-from netsim.registration import register_environment
+from netsim.registration import is_the_command, register_environment
 
 _NAMES = {
     "control": ("Action", "Controller", "Observation", "Setup", "load_controller"),
@@ -54,7 +54,10 @@ if TYPE_CHECKING:
     from netsim.control import Action, Controller, Observation, Setup, load_controller
     from netsim.errors import InputError, RunError
     from netsim.network import Network
-    from netsim.running import Mismatch, Result, Rollout, replay, rollout, run
+    from netsim.running.replay import Mismatch, replay
+    from netsim.running.result import Result
+    from netsim.running.rollout import Rollout, rollout
+    from netsim.running.run import run
     from netsim.scenario import Scenario, load_scenario
     from netsim.scenario.models.airframe import Airframe
     from netsim.scenario.models.mobility import Mobility, Walkers
@@ -75,4 +78,5 @@ def __dir__() -> list[str]:
     return sorted({*globals(), *__all__})
 
 
-register_environment()
+if not is_the_command():
+    register_environment()

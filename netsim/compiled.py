@@ -24,7 +24,12 @@ _OPTIONS: Any = {"fastmath": {"contract", "reassoc", "nsz", "arcp"}, "error_mode
 _IN_KERNELS: dict[Callable[..., Any], Callable[..., Any]] = {}  # what a kernel runs when it calls each function
 _UNANNOUNCED: list[Callable[..., Any]] = []  # those that Numba has not yet been told of
 _interpreting = ContextVar("interpreting", default=False)
-loading_s = 0.0  # spent on compiling and loading so far, which is no part of a controller's decision time
+_loading_s = 0.0
+
+
+def working_time_s() -> float:
+    """A wall clock that stands still while kernels are compiled or loaded."""
+    return time.perf_counter() - _loading_s
 
 
 def in_kernels(on_numbers: Callable[..., Any]) -> Callable[[F], F]:
@@ -104,11 +109,11 @@ def interpreted() -> Iterator[None]:
 
 @contextmanager
 def _loading() -> Iterator[None]:
-    global loading_s
+    global _loading_s
     started_s = time.perf_counter()
     with uninterrupted():  # LLVM's callbacks would swallow a Ctrl-C
         yield
-    loading_s += time.perf_counter() - started_s
+    _loading_s += time.perf_counter() - started_s
 
 
 @_loading()

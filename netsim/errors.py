@@ -1,8 +1,18 @@
 """The ways in which netsim fails on purpose, and the commonest check of input."""
 
+import warnings
+
 
 class InputError(ValueError):
     """A file, option or combination that netsim cannot use. Commands exit 2."""
+
+
+class Note(UserWarning):
+    """Valid input that may not do what its author expects. Commands print it, and go on."""
+
+
+def note(text: str) -> None:
+    warnings.warn(text, Note, stacklevel=2)
 
 
 class RunError(RuntimeError):

@@ -12,6 +12,7 @@ from pathlib import Path
 from typing import Any
 
 from netsim.errors import InputError
+from netsim.registration import register_environment
 
 FAULTS = (Exception, SystemExit)  # of a user's code; a call of exit() must not pass for a finished run
 _PREFIX = "netsim_plugin_"
@@ -26,6 +27,7 @@ def described(error: BaseException, code: Any) -> str:
 
 def load_object(reference: str) -> Any:
     """The object that `file.py:Name` or `module:Name` names. This runs the file."""
+    register_environment()
     source, _, name = reference.rpartition(":")
     if source.endswith(".py") and not Path(source).is_file():
         raise InputError(f"{source}: no such file")

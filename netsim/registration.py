@@ -1,33 +1,18 @@
-"""Registers `Network-v0` with Gymnasium, now or whenever that is imported, so that other runs never pay for it."""
+"""Registers `Network-v0` with Gymnasium."""
 
+import os
 import sys
-from importlib.machinery import ModuleSpec, PathFinder
-from types import ModuleType
-from typing import Any
 
 
 def register_environment() -> None:
-    if gymnasium := sys.modules.get("gymnasium"):
-        _register(gymnasium)
-    else:  # `gymnasium.make("netsim:...")` imports netsim, but that runs nothing if netsim came first
-        sys.meta_path.insert(0, _AfterImport())
+    import gymnasium
 
-
-def _register(gymnasium: ModuleType) -> None:
     if "Network-v0" not in gymnasium.registry:
         module = "netsim.learning.environment"
         gymnasium.register("Network-v0", f"{module}:NetworkEnv", vector_entry_point=f"{module}:NetworkVectorEnv")
 
 
-class _AfterImport:
-    def find_spec(self, name: str, path: Any, target: Any = None) -> ModuleSpec | None:
-        spec = PathFinder.find_spec(name) if name == "gymnasium" else None
-        if spec and spec.loader:
-            execute = spec.loader.exec_module
-
-            def execute_and_register(module: ModuleType) -> None:
-                execute(module)
-                _register(module)
-
-            spec.loader.exec_module = execute_and_register  # type: ignore[method-assign]
-        return spec
+def is_the_command() -> bool:
+    """The `netsim` command starts without Gymnasium, and registers only when it loads someone else's code."""
+    program = sys.orig_argv[2:3] if sys.argv[:1] == ["-m"] else sys.argv[:1]
+    return any(os.path.basename(name).removesuffix(".exe") == "netsim" for name in program)

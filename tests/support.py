@@ -7,7 +7,7 @@ import numpy as np
 
 import netsim
 from netsim.network.crowd import crowds
-from netsim.network.fading import Fading
+from netsim.physics.arrays import read_only
 from netsim.scenario.draws import Seeds
 
 ROOT = Path(__file__).parent.parent
@@ -47,9 +47,9 @@ def play(scenario, controller=None, overrides=(), batch=1, **options):
 def airs(scenario, overrides=(), episodes=1, slots=1):
     """The true channel of each slot, with the UAVs held at their starts."""
     laid_out, seeds = network(scenario, overrides), Seeds(0, range(episodes))
-    fading, uavs_m = Fading(laid_out, seeds), np.repeat(laid_out.start_m()[None], episodes, 0)
-    users_m = np.array([crowd.position_m for crowd in itertools.islice(crowds(laid_out, seeds), slots)])
-    return fading.next(np.repeat(uavs_m[None], slots, 0), users_m)
+    source, ends_m = laid_out.channel_source(seeds), laid_out.propagation.ends_m(laid_out.start_m())
+    ends_m = read_only(np.repeat(ends_m[None], episodes, 0))
+    return [source.next(ends_m, crowd.position_m) for crowd in itertools.islice(crowds(laid_out, seeds), slots)]
 
 
 class Scripted(netsim.Controller):

@@ -9,7 +9,7 @@ from pathlib import Path
 import pytest
 from support import EXAMPLES, ROOT
 
-from netsim.trace.format import FIELDS
+import netsim
 
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
 each_page = pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
@@ -54,7 +54,9 @@ def test_the_scenario_reference_is_up_to_date():
 
 def test_every_dataset_is_documented():
     text = (ROOT / "docs" / "traces.md").read_text(encoding="utf-8")
-    assert [name for name in FIELDS if f"`{name}`" not in text and not name.startswith("summary/")] == []
+    with netsim.open_trace(netsim.run("urban", record="channels").trace) as trace:
+        names = list(trace.datasets)
+    assert [name for name in names if f"`{name}`" not in text and not name.startswith("summary/")] == []
 
 
 def test_the_validation_page_names_real_tests():

@@ -15,6 +15,7 @@ from netsim.study import open_sweep
 
 STORED = ROOT / "traces" / "v1"
 TRACES = sorted(path.stem for path in (STORED / "traces").glob("*.h5"))
+MENDED = {"fly-by": "by free space", "high-users": "street-level form", "late-primary": "its first command"}
 RATES_BPS = json.loads((STORED / "training" / "sum_rate_bps.json").read_text())
 
 
@@ -40,7 +41,14 @@ def test_a_trace_opens_whole(name, cli):
         assert cli(command[0], path, *command[1:]).status == 0
 
 
-@pytest.mark.parametrize("name", TRACES)
+@pytest.mark.parametrize(("name", "fault"), MENDED.items())
+def test_replay_names_the_mended_fault_that_a_trace_depends_on(name, fault, cli):
+    for options, status in (([], 0), (["--verify"], 1)):
+        outcome = cli("replay", STORED / "traces" / f"{name}.h5", *options)
+        assert (outcome.status, fault in outcome.err) == (status, True), outcome.err
+
+
+@pytest.mark.parametrize("name", [name for name in TRACES if name not in MENDED])
 def test_a_trace_replays(name):
     path = STORED / "traces" / f"{name}.h5"
     with netsim.open_trace(path) as trace:

@@ -3,9 +3,12 @@
 import os
 import sys
 import traceback
-from typing import NoReturn
+import warnings
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import Any, NoReturn
 
-from netsim.errors import InputError, RunError, WriteError
+from netsim.errors import InputError, Note, RunError, WriteError
 from netsim.interrupts import interruptible, uninterrupted
 
 
@@ -16,7 +19,7 @@ def main(arguments: list[str] | None = None) -> None:
         sys.path.append("")  # `module:Class` finds a module in this folder, after the installed ones
     sys.stdout.reconfigure(errors="replace")  # type: ignore[union-attr]  # a terminal may lack "±"
     try:
-        with interruptible():
+        with interruptible(), _notes_printed():
             with uninterrupted():
                 from netsim.cli.app import build_app
 
@@ -26,6 +29,23 @@ def main(arguments: list[str] | None = None) -> None:
         _fail(error, f"out of memory; use a smaller batch or a smaller scenario. {error}".strip())
     except (InputError, RunError, OSError) as error:
         _fail(error, str(error))
+
+
+@contextmanager
+def _notes_printed() -> Iterator[None]:
+    """Each once, as a plain line."""
+    said, usual = set(), warnings.showwarning
+
+    def show(message: Warning | str, category: type[Warning], *where: Any, **more: Any) -> None:
+        if category is not Note:
+            usual(message, category, *where, **more)
+        elif str(message) not in said:
+            said.add(str(message))
+            print(f"note: {message}", file=sys.stderr)
+
+    with warnings.catch_warnings(action="always", category=Note):
+        warnings.showwarning = show
+        yield
 
 
 def _fail(error: Exception, message: str) -> NoReturn:

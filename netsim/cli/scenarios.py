@@ -11,10 +11,11 @@ from netsim.control import registered
 from netsim.control.assignment import assign
 from netsim.errors import InputError
 from netsim.files import claim
-from netsim.report.budget import budget_table, notes, timing_lines
+from netsim.network import Network
+from netsim.report.budget import budget_table, timing_lines
 from netsim.report.tables import table
-from netsim.running.run import network_of
 from netsim.scenario import find_scenario, load_scenario, shipped
+from netsim.scenario.idle import idle_notes
 from netsim.scenario.template import schema_json, template
 
 
@@ -53,11 +54,12 @@ def init(
 
 def check(scenario: ScenarioArgument, settings: SetOption = None, seed: SeedOption = 0) -> None:
     """Validate a scenario, and print its link budget and how late its messages arrive."""
-    network = network_of(scenario, settings or ())
+    network = Network(load_scenario(scenario, settings or ()))
+    notes = [f"Note: {text}" for text in idle_notes(network.scenario)]
     assign(network, None)
     counts = {"station": network.stations, "user": network.users, "UAV": network.uavs, "surface": network.surfaces}
     sizes = ", ".join(f"{len(members)} {kind}{'s' * (len(members) != 1)}" for kind, members in counts.items())
     heading = (
         f"{network.scenario.name} is valid: {sizes}, {network.subchannels} subchannels, {network.slots:,} slots.\n"
     )
-    show(heading, budget_table(network, seed), "", *timing_lines(network), *notes(network.scenario))
+    show(heading, budget_table(network, seed), "", *timing_lines(network), *notes)

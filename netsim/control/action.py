@@ -4,9 +4,10 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from netsim.compiled import kernel
 from netsim.errors import RunError
 from netsim.network import Network
-from netsim.physics.arrays import Array, abs2, cast, every, is_numpy, put, read_only
+from netsim.physics.arrays import Array, abs2, cast, is_numpy, put, read_only, to_numpy
 
 FIELDS = {"flight": ("acceleration_mps2",), "surface": ("coefficients",), "radio": ("schedule", "beams")}
 _LARGEST = 1e15  # its square still fits single precision
@@ -32,6 +33,10 @@ def field_types(network: Network) -> dict[str, type]:
 
 def initial_action(network: Network, lead: tuple[int, ...], device: object) -> Action:
     """What devices do before any command: fly straight, reflect with coefficient 1, and stay silent."""
+    return network.shared(_idle, lead, device)
+
+
+def _idle(network: Network, lead: tuple[int, ...], device: object) -> Action:
     values, types = {"acceleration_mps2": 0, "coefficients": 1, "schedule": -1, "beams": 0}, field_types(network)
     shapes = network.command_shapes()
     return Action(
@@ -72,11 +77,19 @@ class ActionCheck:
                 raise RunError(f"{name} cannot hold values of type {given}")
             value = cast(value, dtype)
         if name == "schedule":
-            if not every((value >= -1) & (value < self._users)):
+            if not _within((), to_numpy(value).flatten(), self._users):
                 raise RunError(f"schedule holds an index outside -1 to {self._users - 1}")
         elif not _squared_size(value) < _LARGEST**2:
             raise RunError(f"{name} holds NaN, infinity or a value past {_LARGEST:g}")
         return value
+
+
+@kernel
+def _within(schedule: np.ndarray, /, users: int) -> bool:
+    outside = 0
+    for user in schedule:
+        outside += (user < -1) | (user >= users)
+    return outside == 0
 
 
 def _squared_size(value: Array) -> float:

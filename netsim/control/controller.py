@@ -11,7 +11,7 @@ from netsim.control.action import FIELDS, Action, ActionCheck
 from netsim.control.observation import Observation
 from netsim.errors import InputError
 from netsim.network import Future, Network
-from netsim.physics.arrays import Array, as_slice
+from netsim.physics.arrays import Array, as_slice, copied
 from netsim.scenario import PARTS, Scenario
 from netsim.scenario.draws import Draws, Purpose, Seeds
 
@@ -52,12 +52,12 @@ class Setup:
 
     @cached_property
     def _check(self) -> ActionCheck:
-        return ActionCheck(self.network, self.lead, self.device)
+        return self.network.shared(ActionCheck, self.lead, self.device)
 
     def merged(self, part: str, own: Array, others: Array) -> Array:
         """A new Action field with the rows of this controller's devices from `own`, and the rest from `others`."""
         rows = self._others[part]
-        merged = own.copy("K") if type(own) is np.ndarray else own.clone()
+        merged = copied(own)
         if rows is not None:
             merged[rows] = others[rows]
         return merged
@@ -74,7 +74,7 @@ class Setup:
     @cached_property
     def rng(self) -> np.random.Generator:
         """This controller's random stream. In a batch it is the first episode's; `draws` has one for each."""
-        return np.random.Generator(self._seeds.generator(self._seeds.numbers[0], Purpose.CONTROLLER, self._stream, 0))
+        return self._seeds.generator(self._seeds.numbers[0], Purpose.CONTROLLER, self._stream, 0)
 
     @cached_property
     def draws(self) -> Draws:

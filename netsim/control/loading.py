@@ -47,7 +47,7 @@ def find_class(name: str, group: str = "netsim.controllers") -> Any:
     """A registered name, `file.py:Class` or `module:Class`."""
     known = registered(group)
     if name in known:
-        return known[name].load()
+        return known[name].load() if known[name].module.startswith("netsim_agents.") else load_object(known[name].value)
     if ":" in name:
         return load_object(name)
     if name.endswith(".py"):

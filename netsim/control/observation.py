@@ -1,6 +1,7 @@
 """What has reached a controller."""
 
 import dataclasses
+from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
@@ -9,25 +10,7 @@ import numpy as np
 
 from netsim.control.action import Action
 from netsim.network import Channel, Network
-from netsim.physics.arrays import Array, cast, namespace
-
-
-class _WhenRead:
-    """A field that may be given as a function, which is called only if the field is read."""
-
-    def __set_name__(self, owner: type, name: str) -> None:
-        self._name = name
-
-    def __set__(self, instance: object, value: Any) -> None:
-        vars(instance)[self._name] = value
-
-    def __get__(self, instance: object, owner: type) -> Any:
-        if instance is None:
-            raise AttributeError(self._name)  # tells the dataclass that there is no default
-        fields = vars(instance)
-        if callable(fields[self._name]):
-            fields[self._name] = fields[self._name]()
-        return fields[self._name]
+from netsim.physics.arrays import Array, cast, namespace, read_only
 
 
 @dataclass(frozen=True)
@@ -37,7 +20,7 @@ class UavState:
     position_m: Array  # [..., V, 3]
     velocity_mps: Array  # [..., V, 3]
     acceleration_mps2: Array  # [..., V, 3], applied in the last slot
-    energy_j: Array = _WhenRead()  # [..., V], drawn from the battery so far
+    energy_j: Array  # [..., V], drawn from the battery so far
 
 
 @dataclass(frozen=True)
@@ -53,9 +36,9 @@ class Reports:
     los_share: Array  # [..., U, E]: the line of sight's share of that gain
     ends_m: Array  # [..., 1 or U, E, 3]: where the stations and surfaces were
     channel: Channel
-    rate_bps: Array = _WhenRead()  # [..., U], in the slot before
-    signal_w: Array = _WhenRead()  # [..., U, D], received from the user's own station, if that runs itself
-    interference_w: Array = _WhenRead()  # [..., U, D], received from other stations that run themselves
+    rate_bps: Array  # [..., U], in the slot before
+    signal_w: Array  # [..., U, D], received from the user's own station, if that runs itself
+    interference_w: Array  # [..., U, D], received from other stations that run themselves
 
     @property
     def known(self) -> Array:
@@ -116,12 +99,14 @@ class Observation:
 
     def episode(self, index: int | np.ndarray) -> "Observation":
         """One episode of a batch, or several."""
-        return _indexed(self, index)
+        return each_array(lambda values: read_only(values[index]), self)
 
 
-def _indexed(value: Any, index: int | np.ndarray) -> Any:
-    if hasattr(value, "ndim"):
-        return value[index]
-    if dataclasses.is_dataclass(value):
-        return type(value)(*[_indexed(vars(value)[name], index) for name in value.__match_args__])  # type: ignore
-    return (lambda: value()[index]) if callable(value) else value
+def each_array(function: Callable[..., Array], record: Any, *others: Any) -> Any:
+    """A record like this one, with a function applied to each of its arrays and to those of like records beside it."""
+    if hasattr(record, "ndim"):
+        return function(record, *others)
+    if not dataclasses.is_dataclass(record):
+        return record
+    records = [vars(one) for one in (record, *others)]
+    return type(record)(*[each_array(function, *[one[name] for one in records]) for name in record.__match_args__])  # type: ignore

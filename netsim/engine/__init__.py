@@ -1,8 +1,5 @@
-"""The SimPy processes of a run."""
+"""Plays a slot: it makes the nodes, announces each step to them, and works out what the air carries."""
 
-from netsim.engine.deciding import Remote
-from netsim.engine.ledger import Recorder, Slots
-from netsim.engine.messages import KINDS
 from netsim.engine.simulation import Simulation
 
-__all__ = ["KINDS", "Recorder", "Remote", "Simulation", "Slots"]
+__all__ = ["Simulation"]

@@ -1,5 +1,6 @@
 """One episode, or a batch of them in lock step."""
 
+import dataclasses
 import math
 from collections.abc import Sequence
 from typing import Any
@@ -7,23 +8,22 @@ from typing import Any
 import numpy as np
 import simpy
 
-from netsim.control import Action, Observation, UavState
+from netsim.control import Action, Observation
 from netsim.control.assignment import Assignment
-from netsim.engine.clock import Phase, Process, SlotClock
-from netsim.engine.deciding import Switchboard, deciders
-from netsim.engine.devices import CommandedStation, IrsController, Uav
-from netsim.engine.ledger import Ledger, Recorder, Sent
-from netsim.engine.medium import MatchedStation, Medium
-from netsim.engine.messages import Link, Post
-from netsim.engine.reporting import Inbox, user_process
+from netsim.control.clock import Clock, Process, Step
+from netsim.control.dataset import Declarations
+from netsim.control.messages import EVERYONE, MessageKind
+from netsim.control.node import World
+from netsim.control.slot import Message, Recorder, Rows, Slot
+from netsim.engine.air import Reception
+from netsim.engine.cast import Cast, blank_rows
 from netsim.errors import InputError, RunError
+from netsim.metrics import BUILT_IN, Totals
 from netsim.network import Network
-from netsim.physics.arrays import Array
-from netsim.scenario.draws import Purpose, Seeds
+from netsim.physics.arrays import every, like, namespace, read_only, where
+from netsim.scenario.draws import Seeds
 
-# Freeing one large block teaches glibc to keep freed memory, instead of handing it back and faulting it in again in
-# every slot. The block is never touched, so it costs nothing.
-np.empty(30 * 2**20, np.uint8)
+SLOT_EVENT, _THE_CLOCK = MessageKind("slot", "clock", "everyone"), range(-1, 0)
 
 
 class Simulation:
@@ -38,118 +38,104 @@ class Simulation:
         device: Any = None,
         slots: int | None = None,
     ) -> None:
-        scenario, lead = network.scenario, seeds.lead
-        if math.prod(lead) > 1 and not scenario.in_step:
+        if math.prod(seeds.lead) > 1 and not network.scenario.in_step:
             raise InputError("with jitter, episodes cannot stay in step; use a batch of 1")
-        self.network = network
-        self.env = simpy.Environment()
-        self._clock = clock = SlotClock(self.env, network.timing)
-        self._post = post = Post(clock)
-        self._board = board = Switchboard(post, network, seeds, device)
+        self.network, self.env = network, simpy.Environment()
+        self.world = World(network, seeds, device, self.env, Clock(self.env))
+        self.cast = Cast(self.world, assignments)
+        self._channels, self._reception = network.channel_source(seeds), network.shared(Reception)
+        self._totals = Totals(network, BUILT_IN, device)
+        self._recorders = [self._totals, *recorders]
+        self._blank = network.shared(blank_rows, seeds.lead, device)
+        self._random_links = [link for link in self.world.links.values() if link.random]
+        for node in self.cast.nodes:
+            self.env.process(node.run())
+        self._mission = self.env.process(self._play(slots or network.slots))
 
-        def idle(part: str, index: int) -> tuple[Array, ...]:
-            return board.rows(vars(board.issued), part, index)
+    def _play(self, slots: int) -> Process:
+        """Whatever arrives at an instant is delivered before any step of that instant."""
+        announce, timing = self.world.clock.announce, self.network.timing
+        before, running = self._blank, np.ones(self.world.seeds.lead, bool)[()]
+        for index in range(slots):
+            start_ns = index * timing.slot_ns
+            slot = self._open(index, start_ns, before, running)
+            decide_ns, transmit_ns = start_ns + timing.decide_ns, start_ns + timing.transmit_ns
 
-        self._uavs = [Uav(clock, network, v, idle("flight", v), device) for v in range(len(network.uavs))]
-        surfaces = [IrsController(clock, network, r, idle("surface", r)) for r in range(len(network.surfaces))]
-        self._medium = Medium(clock, network, seeds, device, self._uavs, surfaces)
-        self._stations = [
-            CommandedStation(clock, network, s, idle("radio", s))
-            if commanded
-            else MatchedStation(clock, network, s, self._medium)
-            for s, commanded in enumerate(network.stations.commanded)
-        ]
-        board.devices["flight"], board.devices["surface"] = dict(enumerate(self._uavs)), dict(enumerate(surfaces))
-        board.devices["radio"] = {s: one for s, one in enumerate(self._stations) if isinstance(one, CommandedStation)}
+            yield from announce(Step.MOVE, slot, start_ns)  # UAVs and users move, and packets arrive
+            self._fade(slot)
+            yield from announce(Step.AIM, slot, start_ns)  # stations that run themselves go on the air
+            yield from announce(Step.MEASURE, slot, start_ns)  # users send their reports
+            for turn in (Step.FLIGHT, Step.SURFACE, Step.RADIO):  # controllers decide, and send commands
+                yield from announce(turn, slot, decide_ns)
+            yield from announce(Step.TRANSMIT, slot, transmit_ns)  # surfaces and stations carry them out
+            self._reception.receive(slot)
+            yield from announce(Step.PAY, slot, transmit_ns)  # UAVs steer, and draw on their batteries
+            yield from announce(Step.RECEIVE, slot, transmit_ns)  # queues are served
 
-        self._inbox = Inbox(clock, network, lead, device)
-        uplink = Link(post, "report", scenario.csi, len(network.users), seeds.draws(Purpose.LOSS))
-        for user in range(len(network.users)):
-            self.env.process(
-                user_process(clock, user, scenario.time.every(scenario.csi.period_s), self._medium, uplink, self._inbox)
-            )
-        self._deciders = deciders(assignments, network, seeds, device)
-        for decider in self._deciders:
-            self.env.process(decider.run(clock, self.observe, board, self._ask))
+            self._last, before, running = slot, slot.rows, slot.running
+            if not self._record(slot):
+                return
 
-        self._ledger = Ledger(network, lead, device, self._stations, self._medium.queues, recorders)
-        self._devices = [device for devices in board.devices.values() for device in devices.values()]
-        self._used_j: Any = self._ledger.batteries.used_j
-        self._applied_mps2 = self._medium.of_uavs("acceleration_mps2")
-        self._zero = np.zeros(lead)[()]
-        self._cuts: Any = 0
-        self._paused, self._answer = self.env.event(), self.env.event()
-        self.finished = False
-        self.env.process(self._transmit(slots or network.slots))
+    def _open(self, index: int, start_ns: int, before: Rows, running: np.ndarray) -> Slot:
+        for link in self._random_links:
+            link.draw_luck()
+        event = Message(SLOT_EVENT.name, _THE_CLOCK, EVERYONE, index, start_ns, start_ns, None, None)
+        return Slot(index, before, running, self._blank, {}, [event])
 
-    def run(self) -> dict[str, Array]:
-        """Run to the end, and give the summary."""
-        self.next_decision()
+    def _fade(self, slot: Slot) -> None:
+        uavs_m = slot.rows.get("uavs/position_m", self._blank["uavs/position_m"])
+        ends_m = read_only(self.network.propagation.ends_m(uavs_m))
+        slot.air = self._channels.next(ends_m, slot.rows["users/position_m"])
+
+    def _record(self, slot: Slot) -> bool:
+        """Returns whether any episode goes on."""
+        slot.issued = self.cast.board.issued
+        slot.add("control/cuts", 0)
+        slot.add("control/decision_time_s", 0)
+        all_running = every(slot.running)
+        if not all_running:
+            slot = dataclasses.replace(slot, rows=self._blanked(slot.rows, slot.running))
+        for recorder in self._recorders:
+            recorder.record(slot)
+        return all_running or bool(slot.running.any())
+
+    def _blanked(self, rows: Rows, running: np.ndarray) -> Rows:
+        blanked = {}
+        for name, row in rows.items():
+            mask = like(np.reshape(running, running.shape + (1,) * (row.ndim - running.ndim)), row)
+            blanked[name] = where(mask, row, namespace(row).full_like(row, self.cast.datasets[name].fill))
+        return blanked
+
+    def declarations(self) -> Declarations:
+        kinds = [SLOT_EVENT, *(link.kind for link in self.world.links.values())]
+        return Declarations(self.cast.datasets, kinds, {name: metric.units for name, metric in BUILT_IN.items()})
+
+    def run(self) -> Rows:
+        """Run to the end, and give the figures that apply, [...] each."""
+        self._run_until(self.env.event())
         return self.summary()
 
+    def summary(self) -> Rows:
+        return self._totals.figures({name: total for node in self.cast.nodes for name, total in node.totals().items()})
+
     def next_decision(self) -> Observation | None:
-        """Run until a Remote controller must decide, and give its observation; None once the mission is over."""
-        if not self.finished:
-            self._paused = self.env.event()
-            try:
-                return self.env.run(until=self._paused)
-            except (InputError, RunError) as error:
-                raise error.__cause__ or error from getattr(error.__cause__, "__cause__", None)  # SimPy raises a copy
-            finally:
-                self._ledger.settle()
-        return None
+        """Run until the Remote controller must decide, and give its observation; None once the mission is over."""
+        question = self.cast.remote.question
+        self._run_until(question)
+        return question.value if question.triggered else None
 
     def answer(self, action: Action) -> None:
         """Give the waiting Remote controller its decision."""
-        self._answer.succeed(action)
+        self.cast.remote.answer.succeed(action)
 
-    def _ask(self, obs: Observation) -> simpy.Event:
-        self._paused.succeed(obs)
-        self._answer = self.env.event()
-        return self._answer
+    def last_observation(self) -> Observation:
+        """What the Remote controller sees once the mission is over."""
+        return self.cast.remote.observe(dataclasses.replace(self._last, before=self._last.rows))
 
-    def observe(self) -> Observation:
-        """What a controller would see now."""
-        medium = self._medium
-        uavs = UavState(medium.uavs_m, medium.uavs_mps, self._applied_mps2, self._used_j)
-        return Observation(self.network, self._clock.slot, uavs, self._inbox.newest(), self._board.issued)
-
-    def summary(self) -> dict[str, Array]:
-        return self._ledger.totals.summary() | (
-            self._medium.queues.summary() if self.network.users.queued.any() else {}
-        )
-
-    def _transmit(self, slots: int) -> Process:
-        while not self.finished:
-            index = yield self._clock.until(Phase.TRANSMIT)
-            messages, self._post.log = self._post.log, []
-            self._enter(Sent(index, self._rows(), [one.state for one in self._stations], self._board.issued, messages))
-            self.finished = index + 1 == slots or not self._ledger.running
-        self._paused.succeed(None)
-
-    def _enter(self, sent: Sent) -> None:
-        ledger = self._ledger
-        self._medium.last_rates, self._used_j = lambda: ledger.scored(sent).rate_bps, lambda: ledger.scored(sent).used_j
-        ledger.enter(sent)
-
-    def _rows(self) -> dict[str, Array]:
-        medium, coefficients = self._medium, self._medium.coefficients()
-        cuts, wall_s = sum([device.cuts for device in self._devices]), 0.0
-        for decider in self._deciders:
-            wall_s, decider.wall_s = wall_s + decider.wall_s, 0.0
-        rows = {
-            "channels/effective": medium.air.channel.effective(coefficients),
-            "ends_m": medium.air.ends_m,
-            "users/position_m": medium.users_m,
-            "users/present": medium.crowd.present,
-            "users/active": medium.active,
-            "control/cuts": self._zero + (cuts - self._cuts),
-            "control/decision_time_s": self._zero + wall_s / self._zero.size,
-        }
-        self._cuts = cuts
-        if self._uavs:
-            rows["uavs/position_m"], rows["uavs/velocity_mps"] = medium.uavs_m, medium.uavs_mps
-            rows["uavs/acceleration_mps2"] = self._applied_mps2 = medium.of_uavs("acceleration_mps2")
-        if coefficients is not None:
-            rows["surfaces/coefficients"] = coefficients
-        return rows
+    def _run_until(self, event: simpy.Event) -> None:
+        """Or until the mission is over."""
+        try:
+            while not (event.triggered or self._mission.processed):
+                self.env.step()
+        except (InputError, RunError) as error:
+            raise error.__cause__ or error from getattr(error.__cause__, "__cause__", None)  # SimPy raises a copy

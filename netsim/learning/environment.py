@@ -10,11 +10,13 @@ from gymnasium.vector.utils import batch_space
 
 from netsim.control import Observation
 from netsim.control.assignment import Controllers, assign
-from netsim.engine import Remote, Simulation, Slots
+from netsim.control.slot import Slot
+from netsim.engine import Simulation
 from netsim.errors import InputError, RunError
 from netsim.learning.coding import Coding, Names, Observer, names_of
 from netsim.learning.rewards import Reward, Rows
 from netsim.network import Network
+from netsim.nodes.decider import Remote
 from netsim.running.batches import require_fit
 from netsim.running.run import network_of
 from netsim.scenario import PARTS, Overrides, ScenarioSource
@@ -55,14 +57,14 @@ class _Mission:
         self._coding = Coding(network, self._assignments[0].indices, structured, observation)
         self._lead, self._reward, self._training = lead, reward or Reward(), training
         self._seed: int | None = None
-        self._episode, self._blocks = 0, list[Slots]()
+        self._episode, self._slots = 0, list[Slot]()
         self._obs: Observation | None = None
         example = Simulation(network, self._assignments, Seeds(0, 0, True)).next_decision()
         assert example is not None
         self.spaces = self._coding.observation_space(example), self._coding.action_space()
 
-    def record(self, slots: Slots) -> None:
-        self._blocks.append(slots)
+    def record(self, slot: Slot) -> None:
+        self._slots.append(slot)
 
     def reset(self, seed: int | None, rng: np.random.Generator) -> Any:
         """A seed starts again at its episode 0; without one, the next episodes follow."""
@@ -70,7 +72,7 @@ class _Mission:
             self._seed, self._episode = int(rng.integers(2**63)) if seed is None else seed, 0
         first, self._episode = self._episode, self._episode + (self._lead[0] if self._lead else 1)
         seeds = Seeds(self._seed, range(first, self._episode) if self._lead else first, self._training)
-        self._blocks, self._obs = [], None
+        self._slots, self._obs = [], None
         self._simulation = Simulation(self.network, self._assignments, seeds, [self])
         self._obs = self._simulation.next_decision()
         assert self._obs is not None
@@ -84,9 +86,9 @@ class _Mission:
         simulation.answer(self._coding.action(self._obs, chosen))
         self._obs = None  # a failure below ends the episode
         self._obs = simulation.next_decision()
-        blocks, self._blocks = self._blocks, []
-        reward = sum(self._slot_reward(block, row) for block in blocks for row in range(len(block.running)))
-        info = {"running": blocks[-1].running[-1] & (self._obs is not None)}
+        slots, self._slots = self._slots, []
+        reward = sum(map(self._slot_reward, slots))
+        info = {"running": slots[-1].running & (self._obs is not None)}
         if self._obs is None:
             # Wall time is left out, so that a seed and its actions settle everything returned.
             summary = {name: np.asarray(x) for name, x in simulation.summary().items() if name != "decision_time_s"}
@@ -94,16 +96,21 @@ class _Mission:
             if final := getattr(self._reward, "final", None):
                 reward = reward + final(summary, self.network)
         if not np.isfinite(reward).all():
-            raise RunError(f"the reward is not finite in slot {blocks[0].first}")
-        return self._coding.observe(self._obs or simulation.observe()), np.asarray(reward), self._obs is None, info
+            raise RunError(f"the reward is not finite in slot {slots[0].index}")
+        return (
+            self._coding.observe(self._obs or simulation.last_observation()),
+            np.asarray(reward),
+            self._obs is None,
+            info,
+        )
 
-    def _slot_reward(self, block: Slots, row: int) -> np.ndarray:
-        if not block.running[row].any():
+    def _slot_reward(self, slot: Slot) -> np.ndarray:
+        if not slot.running.any():
             return np.zeros(self._lead)
-        reward = self._reward({name: values[row] for name, values in block.rows.items()}, self.network)
+        reward = self._reward(slot.rows, self.network)
         if np.shape(reward) != self._lead:
             raise RunError(f"the reward has shape {np.shape(reward)}; expected {self._lead}, a number for each episode")
-        return np.where(block.running[row], np.asarray(reward, float), 0.0)
+        return np.where(slot.running, np.asarray(reward, float), 0.0)
 
 
 class NetworkEnv(gymnasium.Env):

@@ -14,9 +14,10 @@ from netsim.files import atomic
 from netsim.learning.curves import CURVES_FILE
 from netsim.learning.learner import Learner
 from netsim.locks import LOCK, lock_folder
+from netsim.scenario.migration import same_file_today
 
 RECORD, STATE, BEST, LATEST = "training.json", "state.pt", "best.pt", "latest.pt"
-FOLDER_VERSION = 1
+FOLDER_VERSION = 2
 _LEFTOVERS = ".*.part.*"
 
 
@@ -51,7 +52,11 @@ def earlier_record(folder: Path, settings: dict[str, Any], resume: bool, force: 
     record = read_record(folder)
     if record.get("spent") and not (folder / STATE).exists():
         raise InputError(f"cannot resume {folder}: {STATE} is missing, and starting again would replace its weights")
-    for key, before, now in _differences(record.get("settings"), json.loads(json.dumps(settings))):
+    today = json.loads(json.dumps(settings))
+    stored = (
+        same_file_today(record.get("settings"), today) if record["netsim_training"] == 1 else record.get("settings")
+    )
+    for key, before, now in _differences(stored, today):
         raise InputError(f"cannot resume {folder} with other settings: {key} was {before}, and is now {now}")
     return record
 

@@ -40,12 +40,12 @@ class Task:
     ) -> Rollout:
         """Run `batch` new episodes, each `repeats` times in a row, in `network` or else a freshly drawn one.
 
-        The engine runs on torch if `gradients` is set or the device is a GPU, and otherwise on NumPy, which is faster.
+        The engine runs on the torch device if `gradients` is set, and otherwise compiled on the CPU, which is faster.
         """
         network = network or self.draw_network()
         numbers = np.repeat(np.arange(self.episodes, self.episodes + batch), repeats).tolist()
         self.episodes, self.slots = self.episodes + batch, self.slots + len(numbers) * network.slots
-        device = self.device if gradients or self.device != "cpu" else None
+        device = self.device if gradients else None
         return rollout(network, controller, episodes=numbers, seed=self.seed, device=device)
 
 

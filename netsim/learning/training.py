@@ -20,9 +20,10 @@ from netsim.learning import folder as folders
 from netsim.learning.curves import read_curves
 from netsim.learning.learner import Learner, Task
 from netsim.learning.trainer import Status, Trainer
-from netsim.network import Network
 from netsim.plugins import FAULTS, described
-from netsim.scenario import Overrides, ScenarioSource, load_scenario
+from netsim.running.run import network_of
+from netsim.scenario import Overrides, ScenarioSource
+from netsim.scenario.idle import require_effect
 from netsim.scenario.vary import Vary, combinations, parse_vary, with_choice
 
 DEFAULT_MINUTES = 10.0
@@ -82,7 +83,8 @@ def train(
         require_whole("eval_every", eval_every, 1, 2**63 - 1)
     varied, fixed, folder = parse_vary(vary), with_choice(overrides, {}), Path(output)
     choices = combinations(varied, MAX_COMBINATIONS)
-    networks = [Network(load_scenario(scenario, with_choice(fixed, choice))) for choice in choices]
+    networks = [network_of(scenario, with_choice(fixed, choice)) for choice in choices]
+    require_effect(list(varied), [network.scenario for network in networks])
     task = Task(networks, seed, _usable(device), np.random.default_rng(seed))
     with _torch_for(seed, threads):
         pupil, identity = _load_learner(learner)

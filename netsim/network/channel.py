@@ -1,11 +1,13 @@
 """A channel at one instant, under any setting of the surfaces."""
 
+import math
 from dataclasses import dataclass, field
 
 import numpy as np
 
+from netsim.compiled import formula, kernel
 from netsim.network.propagation import Propagation
-from netsim.physics.arrays import Array, gather, is_numpy, like, namespace, read_only
+from netsim.physics.arrays import Array, cast, cis, gather, is_numpy, like, namespace, read_only, to_numpy
 
 
 @dataclass(eq=False)
@@ -14,54 +16,185 @@ class Channel:
 
     propagation: Propagation
     taps: Array  # [..., U, K, M]: every antenna, then every element, to every user
-    incident: Array | None  # [..., 1 or U, R N, S A]: antennas to elements, as each user measured it
-    _last: tuple[bytes, Array] | None = field(default=None, init=False, repr=False)
+    incident: Array | None = None  # [..., 1 or U, R N, S A]: antennas to elements, as each user measured it
+    delay_s: Array | None = None  # [..., U, R, S]: of each reflected path, after its station's direct one
+    _last: tuple[Array, Array] | None = field(default=None, init=False, repr=False)
 
-    def effective(self, coefficients: Array = None) -> Array:
-        """Direct plus reflected paths: [..., R, N] -> [..., S, U, D, A]. None leaves the surfaces out."""
-        if coefficients is None or self.incident is None:
-            coefficients, identity = None, b""
-        elif is_numpy(self.taps):
-            coefficients = np.asarray(coefficients, self.taps.dtype)
-            identity = coefficients.tobytes() + bytes(coefficients.ndim)
-        else:
-            return self._on_subchannels(self._through(like(coefficients, self.taps).to(self.taps.dtype)))
-        if self._last is None or self._last[0] != identity:  # a slot asks for the same setting several times
-            self._last = identity, read_only(self._on_subchannels(self._through(coefficients)))
+    def effective(self, coefficients: Array = None, stations: np.ndarray | None = None) -> Array:
+        """Direct plus reflected paths: [..., R, N] -> [..., S, U, D, A], from every station or from those listed.
+
+        Without coefficients, the surfaces are left out.
+        """
+        if self.incident is None:
+            coefficients = None
+        elif coefficients is not None:
+            coefficients = cast(like(coefficients, self.taps), self.taps.dtype)
+        if not is_numpy(self.taps) or (coefficients is not None and coefficients.shape[:-2] != self.taps.shape[:-3]):
+            everyone = self._by_broadcasting(coefficients)
+            return everyone if stations is None else everyone[..., stations, :, :, :]
+        if stations is not None:
+            return self._by_loop(coefficients, stations)
+        # A controller and then the engine ask for the same setting.
+        if self._last is None or not _same(self._last[0], coefficients):
+            setting = None if coefficients is None else coefficients.copy()
+            self._last = setting, read_only(self._by_loop(setting, np.arange(self.propagation.stations)))
         return self._last[1]
 
-    def _through(self, coefficients: Array) -> Array:
-        split = self.propagation.station_ports
-        if coefficients is None:
-            return self.taps[..., :split]
-        lit = coefficients.reshape(*coefficients.shape[:-2], 1, -1, 1) * self.incident
-        reflected = self.taps[..., split:]
-        if lit.shape[-3] > 1:
-            return self.taps[..., :split] + reflected @ lit
-        *lead, users, taps, _ = reflected.shape
-        product = reflected.reshape(*lead, users * taps, -1) @ lit[..., 0, :, :]
-        return self.taps[..., :split] + product.reshape(*product.shape[:-2], users, taps, split)
+    def on_numpy(self) -> "Channel":
+        """This channel without gradients."""
+        if is_numpy(self.taps):
+            return self
+        paths = self.taps, self.incident, self.delay_s
+        return Channel(self.propagation, *(None if x is None else read_only(to_numpy(x)) for x in paths))
 
-    def _on_subchannels(self, taps: Array) -> Array:
-        """[..., U, K, S A] -> [..., S, U, D, A], as a view with D innermost in memory, where NumPy is fastest."""
-        propagation = self.propagation
-        *lead, users, count, _ = taps.shape
-        subchannels = propagation.response.shape[1]
-        shape = (*lead, users, propagation.stations, propagation.antennas, subchannels)
-        if count == 1:
-            spectrum = namespace(taps).broadcast_to(taps.reshape(*shape[:-1], 1), shape)
-        else:
-            spectrum = (taps.swapaxes(-1, -2).reshape(*lead, -1, count) @ like(propagation.response, taps)).reshape(
-                shape
-            )
-        return spectrum.swapaxes(-3, -4).swapaxes(-1, -2)
+    def turn(self) -> Array:
+        """[..., U, R, S, D]: the phase that each reflected path's delay adds on each subchannel."""
+        angle_rad = self.delay_s[..., None] * like(-2 * math.pi * self.propagation.offset_hz, self.taps)  # type: ignore[index]
+        return cis(cast(angle_rad, self.propagation.real))
 
     def band_mean(self, user: Array) -> tuple[Array, Array]:
         """One user's direct path and cascades, averaged over the band: [...] -> [..., S, A], [..., R N, S, A]."""
-        assert self.incident is not None
         propagation, user = self.propagation, user[..., None, None, None]
-        mean = like(propagation.response.mean(-1), self.taps) @ gather(self.taps, user, -3)[..., 0, :, :]
-        incident = self.incident if self.incident.shape[-3] == 1 else gather(self.incident, user, -3)
-        cascade = mean[..., propagation.station_ports :, None] * incident[..., 0, :, :]
-        direct, shape = mean[..., : propagation.station_ports], (propagation.stations, propagation.antennas)
-        return direct.reshape(*direct.shape[:-1], *shape), cascade.reshape(*cascade.shape[:-1], *shape)
+        taps, response = gather(self.taps, user, -3)[..., 0, :, :], like(propagation.response, self.taps)
+        direct, onward = self._split(taps)
+        incident = self.incident if self.incident.shape[-3] == 1 else gather(self.incident, user, -3)  # type: ignore[union-attr]
+        weights = gather(self.turn(), user[..., None], -4)[..., 0, :, :, :] @ response.T / response.shape[1]
+        onward = (weights @ onward.swapaxes(-2, -3)).mT.reshape(*taps.shape[:-2], -1, propagation.stations, 1)
+        direct = (response.mean(-1)[:, None, None] * direct).sum(-3)
+        return direct, onward * incident[..., 0, :, :].reshape(*onward.shape[:-1], -1)  # type: ignore[index]
+
+    def slope(self, by_path: np.ndarray, stations: np.ndarray) -> np.ndarray:
+        """The derivative of sum(`by_path` times these stations' effective channel) in each coefficient.
+
+        [..., X, U, D, A] -> [..., R, N]
+        """
+        propagation, onward = self.propagation, self._split(self.taps)[1]
+        turn = self.turn()[..., stations, :, None]  # [..., U, R, X, D, 1]
+        by_tap = propagation.response @ (turn * by_path.swapaxes(-3, -4)[..., None, :, :, :])  # [..., U, R, X, K, A]
+        by_antenna = np.moveaxis(onward, -3, -1)[..., None, :, :] @ by_tap  # [..., U, R, X, N, A]
+        return (by_antenna * self._by_surface()[..., stations, :].swapaxes(-2, -3)).sum((-5, -3, -1))
+
+    def _split(self, taps: Array) -> tuple[Array, Array]:
+        """[..., M] -> [..., S, A] and [..., R, N]"""
+        propagation, lead = self.propagation, taps.shape[:-1]
+        return (
+            taps[..., : propagation.station_ports].reshape(*lead, propagation.stations, propagation.antennas),
+            taps[..., propagation.station_ports :].reshape(*lead, propagation.surfaces, propagation.elements),
+        )
+
+    def _by_surface(self) -> Array:
+        """`incident` as [..., 1 or U, R, N, S, A]."""
+        assert self.incident is not None
+        sizes = self.propagation
+        return self.incident.reshape(*self.incident.shape[:-2], sizes.surfaces, -1, sizes.stations, sizes.antennas)
+
+    def _by_broadcasting(self, coefficients: Array | None) -> Array:
+        """For tensors, and for several settings at once."""
+        direct, onward = self._split(self.taps)
+        einsum, response = namespace(direct).einsum, like(self.propagation.response, direct)
+        spectrum = einsum("...uksa,kd->...suda", direct, response)
+        if coefficients is None:
+            return spectrum
+        lit = coefficients[..., None, :, :, None, None] * self._by_surface()
+        cascade = onward.swapaxes(-2, -3) @ lit.reshape(*lit.shape[:-2], -1)  # [..., U, R, K, S A]
+        reflected = (response.T @ cascade).reshape(*cascade.shape[:-2], -1, *direct.shape[-2:])
+        return spectrum + einsum("...urdsa,...ursd->...suda", reflected, self.turn())
+
+    def _by_loop(self, coefficients: np.ndarray | None, stations: np.ndarray) -> np.ndarray:
+        propagation, lead = self.propagation, self.taps.shape[:-3]
+        shape = (*lead, len(stations), self.taps.shape[-3], len(propagation.offset_hz), propagation.antennas)
+        effective, response = np.empty(shape, self.taps.dtype), propagation.response
+        if coefficients is None:
+            _direct(lead, self.taps, effective, stations, response)
+        else:
+            paths = self.taps, self.incident, self.delay_s, coefficients
+            _with_surfaces(lead, *paths, effective, stations, response, propagation.offset_hz)
+        return effective
+
+
+def _same(first: np.ndarray | None, second: np.ndarray | None) -> bool:
+    return first is second or (first is not None and second is not None and not np.count_nonzero(first != second))
+
+
+@kernel
+def _direct(taps: np.ndarray, effective: np.ndarray, /, stations: np.ndarray, response: np.ndarray) -> None:
+    """[U, K, M] -> [X, U, D, A]"""
+    _, users, subchannels, antennas = effective.shape
+    by_path, spectrum = (
+        np.empty((users * antennas, len(response)), taps.dtype),
+        np.empty((users * antennas, subchannels), taps.dtype),
+    )
+    for x, station in enumerate(stations):
+        for user in range(users):
+            for tap in range(len(response)):
+                for antenna in range(antennas):
+                    by_path[user * antennas + antenna, tap] = taps[user, tap, station * antennas + antenna]
+        np.dot(by_path, response, spectrum)
+        for user in range(users):
+            for antenna in range(antennas):
+                for subchannel in range(subchannels):
+                    effective[x, user, subchannel, antenna] = spectrum[user * antennas + antenna, subchannel]
+
+
+@kernel
+def _with_surfaces(
+    taps: np.ndarray,
+    incident: np.ndarray,
+    delay_s: np.ndarray,
+    coefficients: np.ndarray,
+    effective: np.ndarray,
+    /,
+    stations: np.ndarray,
+    response: np.ndarray,
+    offset_hz: np.ndarray,
+) -> None:
+    """[U, K, M], [1 or U, R N, S A], [U, R, S], [R, N] -> [X, U, D, A]"""
+    (count, users, subchannels, antennas), (surfaces, elements) = effective.shape, coefficients.shape
+    _, tap_count, ports = taps.shape
+    first_element, paths = ports - surfaces * elements, count * antennas
+    # Each tap of each path to a user, by way of each surface: a contraction over the elements.
+    lit = np.zeros((ports, surfaces * paths), taps.dtype)
+    cascade, rows = np.empty((users * tap_count, surfaces * paths), taps.dtype), taps.reshape(users * tap_count, ports)
+    step = users * tap_count // len(incident)
+    for measured in range(len(incident)):
+        for surface in range(surfaces):
+            for element in range(surface * elements, (surface + 1) * elements):
+                coefficient = coefficients[surface, element - surface * elements]
+                for x, station in enumerate(stations):
+                    for antenna in range(antennas):
+                        arriving = incident[measured, element, station * antennas + antenna]
+                        lit[first_element + element, surface * paths + x * antennas + antenna] = coefficient * arriving
+        np.dot(rows[measured * step : (measured + 1) * step], lit, cascade[measured * step : (measured + 1) * step])
+    # From taps to subchannels: a contraction over the taps, for the direct paths and then for each surface's.
+    by_path = np.empty((1 + surfaces, users, antennas, tap_count), taps.dtype)
+    spectrum = np.empty((1 + surfaces, users, antennas, subchannels), taps.dtype)
+    turn = np.empty(subchannels, taps.dtype)
+    for x, station in enumerate(stations):
+        for user in range(users):
+            for tap in range(tap_count):
+                for antenna in range(antennas):
+                    by_path[0, user, antenna, tap] = taps[user, tap, station * antennas + antenna]
+                    for surface in range(surfaces):
+                        column = surface * paths + x * antennas + antenna
+                        by_path[1 + surface, user, antenna, tap] = cascade[user * tap_count + tap, column]
+        np.dot(by_path.reshape(-1, tap_count), response, spectrum.reshape(-1, subchannels))
+        for user in range(users):
+            for surface in range(surfaces):
+                _fill_turn(turn, delay_s[user, surface, station], offset_hz)
+                for antenna in range(antennas):
+                    for subchannel in range(subchannels):
+                        reflected = spectrum[1 + surface, user, antenna, subchannel]
+                        spectrum[0, user, antenna, subchannel] += turn[subchannel] * reflected
+            for subchannel in range(subchannels):
+                for antenna in range(antennas):
+                    effective[x, user, subchannel, antenna] = spectrum[0, user, antenna, subchannel]
+
+
+@formula
+def _fill_turn(turn: np.ndarray, delay_s: float, offset_hz: np.ndarray) -> None:
+    """`Channel.turn` for one path. Subchannels are evenly spaced, so each is one more step of the same angle."""
+    phasor = cis(-2 * math.pi * delay_s * offset_hz[0])
+    step = cis(-2 * math.pi * delay_s * (offset_hz[-1] - offset_hz[0]) / max(len(turn) - 1, 1))
+    for subchannel in range(len(turn)):
+        turn[subchannel] = phasor
+        phasor *= step

@@ -7,8 +7,9 @@ import numpy as np
 
 from netsim.network.channel import Channel
 from netsim.network.crowd import Crowd, crowds
-from netsim.network.fading import Air, Fading
 from netsim.network.network import Network
+from netsim.network.source import Air
+from netsim.physics.arrays import read_only
 from netsim.scenario.draws import Seeds
 
 
@@ -23,7 +24,7 @@ class Future:
         return list(itertools.islice(crowds(self._network, self.seeds), self._network.slots))
 
     def _over_slots(self, arrays: list[np.ndarray]) -> np.ndarray:
-        return np.stack(arrays, len(self.seeds.lead))
+        return read_only(np.stack(arrays, len(self.seeds.lead)))
 
     @cached_property
     def user_positions_m(self) -> np.ndarray:
@@ -37,15 +38,17 @@ class Future:
 
     def along(self, uav_positions_m: np.ndarray) -> Air:
         """The channel of every slot if the UAVs fly this path, [..., T, V, 3], ready for any surface settings."""
-        fading, path_m = Fading(self._network, self.seeds), np.moveaxis(np.asarray(uav_positions_m, float), -3, 0)
-        airs = fading.next(path_m, np.moveaxis(self.user_positions_m, -3, 0))
-        incident = self._over_slots([air.channel.incident for air in airs]) if self._network.surfaces else None  # type: ignore[misc]
-        return Air(
-            Channel(self._network.propagation, self._over_slots([air.channel.taps for air in airs]), incident),
-            self._over_slots([air.ends_m for air in airs]),
-            self._over_slots([air.gain for air in airs]),
-            self._over_slots([np.broadcast_to(air.los_share, air.gain.shape) for air in airs]),
+        propagation, source = self._network.propagation, self._network.channel_source(self.seeds)
+        path_m = np.broadcast_to(uav_positions_m, (*self.seeds.lead, *np.shape(uav_positions_m)[-3:])).astype(float)
+        airs = [
+            source.next(read_only(propagation.ends_m(uavs_m)), crowd.position_m)
+            for uavs_m, crowd in zip(np.moveaxis(path_m, -3, 0), self._crowds, strict=True)
+        ]
+        paths = ("taps", "incident", "delay_s") if self._network.surfaces else ("taps",)
+        channel = Channel(
+            propagation, *(self._over_slots([getattr(air.channel, name) for air in airs]) for name in paths)
         )
+        return Air(channel, *(self._over_slots([getattr(air, name) for air in airs]) for name in Air._fields[1:]))
 
     def channels(self, uav_positions_m: np.ndarray, coefficients: np.ndarray | None) -> np.ndarray:
         """[..., T, V, 3], [..., T, R, N] as applied -> [..., T, S, U, D, A]"""

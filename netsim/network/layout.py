@@ -6,9 +6,10 @@ from functools import cached_property
 
 import numpy as np
 
+from netsim.compiled import kernel
 from netsim.network.tracks import Tracks
 from netsim.physics import surface
-from netsim.physics.arrays import Array, like, stack
+from netsim.physics.arrays import Array, cast, is_numpy, like, stack, to_numpy
 from netsim.physics.units import dbm_to_w
 from netsim.scenario import Scenario
 from netsim.scenario.nodes import Station, Surface
@@ -73,6 +74,8 @@ class Stations(_Named):
         self.commanded = np.array([s.policy == "commanded" for s in stations])
         self.antennas = np.array([math.prod(s.grid) for s in stations])
         self.layers = np.array([s.layers for s in stations])
+        self.amplifier_efficiency = np.array([s.amplifier_efficiency for s in stations])
+        self.circuit_power_w = np.array([s.circuit_power_w for s in stations])
         self.uav = _carriers(scenario, stations)  # -1 on the ground
         self.levels_w = [dbm_to_w(np.unique(s.power_levels_dbm)) for s in stations]  # rising; empty: any power
         self.members = [np.flatnonzero(users.station == index) for index in range(len(stations))]
@@ -90,6 +93,11 @@ class Stations(_Named):
                 raise scenario.fault(("stations", self.names[index], "policy"), reason)
             for user, share in zip(members, np.array_split(np.arange(subchannels), len(members) or 1), strict=False):
                 self.fixed_user[index, share[: users.max_subchannels[user]]] = user
+
+    def consumed_w(self, radiated_w: Array, data_fraction: float) -> Array:
+        """Each station's mean power over a slot in which it radiates for this share of the time: [..., S]."""
+        per_radiated = like(data_fraction / self.amplifier_efficiency, radiated_w)
+        return cast(radiated_w, float) * per_radiated + like(self.circuit_power_w, radiated_w)
 
     @cached_property
     def antenna_mask(self) -> np.ndarray:
@@ -110,26 +118,35 @@ class Surfaces(_Named):
         self.elements = np.array([math.prod(s.grid) for s in self._hardware], int)
         self.uav = _carriers(scenario, self._hardware)
         self.element_mask = np.arange(self.elements.max(initial=0)) < self.elements[:, None]  # [R, N]
-        self._whole = [bool(mask.all()) for mask in self.element_mask]
-        self._ideal = all(self._whole) and not any(one.phase_bits or one.amplitude for one in self._hardware)
+        self.power_w = self.elements * np.array([one.element_power_w for one in self._hardware])
+        self._constants = [
+            (float(one.phase_bits or 0), *(dict(one.amplitude).values() if one.amplitude else (1.0, 1.0, 0.0)))
+            for one in self._hardware
+        ]
 
-    def realise_one(self, index: int, coefficients: Array) -> Array:
-        """What one surface makes of coefficients of modulus up to 1: [..., N] -> [..., N]."""
-        hardware = self._hardware[index]
-        if hardware.phase_bits:
-            coefficients = surface.quantised(coefficients, hardware.phase_bits)
-        if hardware.amplitude:
-            coefficients = coefficients * surface.phase_dependent_amplitude(coefficients, **dict(hardware.amplitude))
-        return coefficients if self._whole[index] else coefficients * like(self.element_mask[index], coefficients)
+    def applied(self, index: int, coefficients: Array) -> tuple[Array, Array]:
+        """What one surface makes of a command, [..., N] -> [..., N], and whether it had to cut any to modulus 1."""
+        hardware, count = self._constants[index], int(self.elements[index])
+        if not is_numpy(coefficients):
+            applied = surface.realised(coefficients, hardware) * like(self.element_mask[index], coefficients)
+            return applied, to_numpy(surface.amplifies(coefficients)).any(-1)
+        applied = np.array(coefficients, np.result_type(coefficients, np.complex64), order="C")
+        return applied, _realise(applied.shape[:-1], applied, hardware, count)
 
     def realise(self, coefficients: Array) -> Array:
         """The coefficients that the hardware applies when commanded: [..., R, N] -> [..., R, N]."""
         if not self.names:
             return coefficients
-        cut = surface.passive(coefficients)
-        if self._ideal:
-            return cut
-        return stack([self.realise_one(index, cut[..., index, :]) for index in range(len(self))], -2)
+        return stack([self.applied(index, coefficients[..., index, :])[0] for index in range(len(self))], -2)
+
+
+@kernel
+def _realise(coefficients: np.ndarray, /, hardware: tuple[float, ...], count: int) -> bool:
+    cut = False
+    for element, asked in enumerate(coefficients):
+        cut |= surface.amplifies(asked)
+        coefficients[element] = surface.realised(asked, hardware) if element < count else 0
+    return cut
 
 
 class Uavs(_Named):

@@ -1,20 +1,25 @@
 """Everything about a scenario that does not change during a run."""
 
-from collections.abc import Sequence
-from typing import Any, Self
+from collections.abc import Callable, Hashable, Sequence
+from typing import Any, Self, TypeVar
 
 import numpy as np
 
 from netsim.network.layout import Stations, Surfaces, Uavs, Users
+from netsim.network.link_model import LinkModel
 from netsim.network.links import FADINGS
 from netsim.network.own_models import OwnModels, checked
 from netsim.network.propagation import Propagation
 from netsim.network.scatter import SINUSOIDS
+from netsim.network.source import ChannelSource
+from netsim.network.statistical import StatisticalChannels
 from netsim.network.tracks import Tracks, read_tracks
 from netsim.physics.arrays import Array, read_only
 from netsim.scenario import Scenario
+from netsim.scenario.draws import Seeds
 from netsim.scenario.timing import Timing
 
+T = TypeVar("T")
 MAX_USERS = 10_000
 MAX_PORTS = 65_536
 MAX_ARRAY = 50_000_000  # values in the largest array of one slot
@@ -25,6 +30,7 @@ class Network:
 
     def __init__(self, scenario: Scenario, tracks: Tracks | None = None, supplied: Sequence[str] | None = None) -> None:
         self.scenario, self.timing = scenario, Timing(scenario)
+        self._shared: dict[tuple, Any] = {}
         self.tracks = read_tracks(scenario) if tracks is None else tracks
         self._limit("users", "users", sum(group.count or 0 for group in scenario.users.values()), MAX_USERS)
         self.users = Users(scenario, self.tracks)
@@ -55,8 +61,22 @@ class Network:
         ]
         self.model_files = sorted(own.files)
         if self.surfaces:
-            ends_m = self.propagation.ends_m(self.start_m())
-            self.propagation.require_passive(self.propagation.incident(ends_m, self.propagation.ports_m(ends_m)))
+            self.propagation.require_passive(self.propagation.incident(self.propagation.ends_m(self.start_m())))
+        self.link = LinkModel()
+        self.still = not (self.uavs or any(g.movement or g.mobility.model != "static" for _, g in groups))
+
+    def shared(self, make: Callable[..., T], *arguments: Hashable) -> T:
+        """`make(network, *arguments)`, made once and shared by every episode, so it must never change."""
+        key = make, arguments
+        if key not in self._shared:
+            self._shared[key] = make(self, *arguments)
+        return self._shared[key]
+
+    def __copy__(self) -> Self:
+        """A copy may be given another scenario, so it starts with nothing shared."""
+        other = object.__new__(type(self))
+        vars(other).update(vars(self), _shared={})
+        return other
 
     def __deepcopy__(self, memo: dict[int, Any]) -> Self:
         return self  # it never changes, so copies of a controller share it
@@ -84,6 +104,10 @@ class Network:
         for what, size in sizes.items():
             self._limit("users", f"({what})", size, MAX_ARRAY)
         return max(sizes.values())
+
+    def channel_source(self, seeds: Seeds) -> ChannelSource:
+        """The true channels of these episodes."""
+        return StatisticalChannels(self.propagation, seeds, self.still)
 
     def start_m(self) -> np.ndarray:
         """[V, 3]: where the UAVs start."""

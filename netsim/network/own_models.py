@@ -57,13 +57,13 @@ class OwnModels:
             raise InputError(f"{name} does not take these keys: {error}") from error
 
 
-def _built_in(model: Any) -> bool:
+def is_built_in(model: Any) -> bool:
     return type(model).__module__.startswith("netsim.scenario.")
 
 
 def attempt(model: Any, call: Callable[[], Any]) -> Any:
     """Call a model, and stop the run with its name and line if a user's one fails."""
-    if _built_in(model):
+    if is_built_in(model):
         return call()
     try:
         return call()
@@ -74,7 +74,7 @@ def attempt(model: Any, call: Callable[[], Any]) -> Any:
 def checked(model: Any, call: Callable[[], Any], shape: tuple[int, ...]) -> Any:
     """As `attempt`, for a call that must give a finite array of this shape."""
     value, name = attempt(model, call), type(model).__name__
-    if _built_in(model):
+    if is_built_in(model):
         return value
     if (given := tuple(getattr(value, "shape", "?"))) != tuple(shape):
         raise RunError(
@@ -90,6 +90,6 @@ def stream(model: Any, method: str, argument: Any, shape: tuple[int, ...]) -> It
     values = attempt(model, lambda: getattr(model, method)(argument))
     if not isinstance(values, Iterator):
         raise RunError(f"the model {type(model).__name__}: {method} must yield an array for each slot, not return one")
-    if _built_in(model):
+    if is_built_in(model):
         return values
     return (copy.copy(checked(model, values.__next__, shape)) for _ in itertools.count())

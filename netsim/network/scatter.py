@@ -4,8 +4,11 @@ import math
 
 import numpy as np
 
+from netsim.compiled import kernel
 from netsim.network.links import FADINGS
-from netsim.physics.arrays import Array, cast, cis, like, where
+from netsim.network.propagation import Propagation
+from netsim.physics.arrays import Array, cast, is_numpy, like, namespace, where
+from netsim.physics.geometry import path_phasor
 from netsim.scenario.draws import Draws
 
 SINUSOIDS = 32
@@ -18,45 +21,61 @@ class Scatter:
     end, so the correlation is J0(k d) for each end that has moved by d, at every lag.
     """
 
-    def __init__(self, fading: np.ndarray, taps: int, wavelength_m: float, dtype: type, draws: Draws) -> None:
-        self._draws, self._dtype, self._wavelength_m = draws, dtype, wavelength_m
+    def __init__(self, propagation: Propagation, fading: np.ndarray, taps: int, draws: Draws) -> None:
+        self._propagation, self._draws = propagation, draws
         self._shape = (fading.shape[0], taps, fading.shape[1])
-        self._where = {
-            name: fading[:, None] == index for index, name in enumerate(FADINGS) if index and (fading == index).any()
+        self._links = {
+            FADINGS[kind]: fading[:, None] == kind for kind in np.flatnonzero(np.bincount(fading.flat)) if kind
         }
-        self.moves = "jakes" in self._where
-        if "fixed" in self._where:
+        self.moves = "jakes" in self._links
+        if "fixed" in self._links:
             self._fixed = draws.complex_normal(*self._shape)
+        elif not self._links:
+            self._links, self._fixed = {"fixed": fading}, np.zeros(draws.lead + self._shape, np.complex64)
         if self.moves:
-            self._waves = cast(draws.complex_normal(*self._shape, SINUSOIDS), dtype) * SINUSOIDS**-0.5
+            self._waves = cast(draws.complex_normal(*self._shape, SINUSOIDS), propagation.complex) * SINUSOIDS**-0.5
             self._cosines = [self._angle_cosines(count) for count in fading.shape]
 
     def _angle_cosines(self, count: int) -> np.ndarray:
         order = self._draws.words(count, SINUSOIDS).argsort(-1, kind="stable")
         return np.cos((order + self._draws.uniform(count, 1)) * (math.pi / SINUSOIDS))
 
-    def next(self, receivers_moved_m: Array, ports_moved_m: Array) -> Array:
-        """The next n slots' taps, given the distances travelled by then, [n, ..., X] and [n, ..., Y]."""
-        taps, (slots, *lead, _) = None, receivers_moved_m.shape
-        for name, applies in self._where.items():
-            if name == "jakes":
+    def next(self, receivers_moved_m: Array = None, ports_moved_m: Array = None) -> Array:
+        """The next slot's taps. If it `moves`, it needs the distances travelled so far, [..., X] and [..., Y]."""
+        taps = None
+        for fading, links in self._links.items():
+            if fading == "jakes":
                 values = self._jakes(receivers_moved_m, ports_moved_m)
             else:
-                if name == "fixed":
-                    values = np.broadcast_to(self._fixed, (slots, *self._fixed.shape))
-                else:
-                    values = self._draws.complex_normal(slots, *self._shape).swapaxes(0, len(lead))
-                values = like(cast(values, self._dtype), ports_moved_m)
-            taps = values if taps is None else where(like(applies, values), values, taps)
+                values = self._fixed if fading == "fixed" else self._draws.complex_normal(*self._shape)
+            taps = values if taps is None else where(like(links, values), values, like(taps, values))
         return taps
 
     def _jakes(self, *moved_m: Array) -> Array:
-        self._waves = like(self._waves, moved_m[0]) if isinstance(self._waves, np.ndarray) else self._waves
+        wavelength_m, real = self._propagation.wavelength_m, self._propagation.real
         arriving, leaving = (
-            cast(
-                cis(distance_m[..., None] * like(cosines, distance_m) * (2 * math.pi / self._wavelength_m)), self._dtype
-            )
+            path_phasor(-distance_m[..., None] * like(cosines, distance_m), wavelength_m, real)
             for distance_m, cosines in zip(moved_m, self._cosines, strict=True)
         )
-        waves = self._waves * leaving[..., None, None, :, :]
-        return (waves.reshape(*waves.shape[:-3], -1, SINUSOIDS) @ arriving[..., None]).reshape(waves.shape[:-1])
+        if not is_numpy(arriving):
+            waves = like(self._waves, arriving)
+            return namespace(waves).einsum("...xkyw,...xw,...yw->...xky", waves, arriving, leaving)
+        taps = np.empty(self._waves.shape[:-1], self._waves.dtype)
+        _sum_of_waves(self._draws.lead, self._waves, arriving, leaving, taps)
+        return taps
+
+
+@kernel
+def _sum_of_waves(waves: np.ndarray, arriving: np.ndarray, leaving: np.ndarray, taps: np.ndarray, /) -> None:
+    """[X, K, Y, W], [X, W], [Y, W] -> [X, K, Y]"""
+    receivers, count, ports, sinusoids = waves.shape
+    turned = np.empty(sinusoids, waves.dtype)
+    for x in range(receivers):
+        for y in range(ports):
+            for wave in range(sinusoids):
+                turned[wave] = arriving[x, wave] * leaving[y, wave]
+            for tap in range(count):
+                total = waves.dtype.type(0)
+                for wave in range(sinusoids):
+                    total += waves[x, tap, y, wave] * turned[wave]
+                taps[x, tap, y] = total

@@ -60,6 +60,11 @@ def cast(x: Array, dtype: Any) -> Array:
     return x.to(dtype if type(dtype).__module__ == "torch" else getattr(namespace(x), np.dtype(dtype).name))
 
 
+def copied(x: Array) -> Array:
+    """A writable copy in C order, which gradients pass through."""
+    return x.copy() if isinstance(x, np.ndarray) else x.clone().contiguous()
+
+
 def read_only(x: Array) -> Array:
     """Lock an array that the engine shares with controllers."""
     if type(x) is np.ndarray:
@@ -178,6 +183,13 @@ def phase_of(x: Array) -> Array:
     return x / modulus(x)
 
 
+@in_kernels(lambda x: math.atan2(x.imag, x.real))
+def angle_rad(x: Array) -> Array:
+    """The argument of a complex number, and 0 for 0."""
+    unit = phase_of(x)
+    return namespace(unit).atan2(unit.imag, unit.real)
+
+
 def _sum_of_products(x: np.ndarray, y: np.ndarray) -> Any:
     total = x[0] * y[0].conjugate()
     for index in range(1, len(x)):
@@ -199,7 +211,18 @@ def _elementwise(name: str) -> Callable[[Array], Array]:
     return in_kernels(lambda x: ufunc(x))(apply)
 
 
-exp, log, log1p, log10, sin = map(_elementwise, ("exp", "log", "log1p", "log10", "sin"))
+exp, log, log1p, log10, sin, asin = map(_elementwise, ("exp", "log", "log1p", "log10", "sin", "asin"))
+
+
+@in_kernels(lambda x: np.rint(x))
+def nearest_whole(x: Array) -> Array:
+    return namespace(x).round(x)
+
+
+@in_kernels(lambda x, factor: complex(x.real * factor, x.imag * factor))
+def scaled(x: Array, factor: Array) -> Array:
+    """A complex number times a real one, which a kernel would otherwise make complex first."""
+    return x * factor
 
 
 @cache

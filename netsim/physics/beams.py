@@ -1,11 +1,18 @@
 """Closed-form beams and surface phases. A user receives the sum over A of channel times beam."""
 
+from netsim.compiled import formula
 from netsim.physics.arrays import TINY, Array, abs2, at_least, at_most, dot, namespace, norm2, phase_of, root
+
+
+@formula
+def matched_scale(gain: Array, power_w: Array) -> Array:
+    """The factor that makes the conjugate of a channel with this power gain into a beam of this power."""
+    return root(power_w) / at_least(root(gain), TINY)
 
 
 def matched_beam(channel: Array, power_w: Array) -> Array:
     """The beam that gives one user most power: [..., A], [...] -> [..., A]."""
-    return channel.conj() * (root(power_w) / at_least(root(norm2(channel)), TINY))[..., None]
+    return channel.conj() * matched_scale(norm2(channel), power_w)[..., None]
 
 
 def _split(channel: Array, victim: Array) -> tuple[Array, Array, Array, Array]:

@@ -3,9 +3,10 @@
 import math
 
 import numpy as np
-from scipy.special import j0
 
-from netsim.physics.arrays import Array, at_least, cast, cis, is_numpy, root
+from netsim.compiled import formula
+from netsim.physics.arrays import Array, at_least, cast, cis, length, nearest_whole, where
+from netsim.physics.units import LIGHT_MPS
 
 
 def grid_offsets_m(rows: int, columns: int, normal: np.ndarray, spacing_m: float) -> np.ndarray:
@@ -22,32 +23,53 @@ def grid_offsets_m(rows: int, columns: int, normal: np.ndarray, spacing_m: float
 
 def distances_m(rows_m: Array, columns_m: Array) -> Array:
     """Every distance between two sets of points: [..., X, 3], [..., Y, 3] -> [..., X, Y]."""
-    rows_m, columns_m = rows_m.mT[..., :, :, None], columns_m.mT[..., :, None, :]
-    if not is_numpy(rows_m):
-        return root(((rows_m - columns_m) ** 2).sum(-3))
-    # NumPy is fast only along a long innermost axis: the columns, or else the batch.
-    if columns_m.shape[-1] < 16 < math.prod(rows_m.shape[:-3]) and rows_m.ndim == columns_m.ndim:
-        order = (-3, -2, -1, *range(rows_m.ndim - 3))
-        rows_m, columns_m = (np.ascontiguousarray(x.transpose(order)) for x in (rows_m, columns_m))
-        squared_m2 = np.square(rows_m[0] - columns_m[0])
-        for axis in (1, 2):
-            squared_m2 += np.square(rows_m[axis] - columns_m[axis])
-        return np.ascontiguousarray(np.sqrt(squared_m2, squared_m2).transpose(*range(2, squared_m2.ndim), 0, 1))
-    apart_m = np.subtract(rows_m, columns_m, order="C")
-    return np.sqrt(np.add.reduce(np.square(apart_m, apart_m), -3))
+    return length(rows_m[..., :, None, :] - columns_m[..., None, :, :])
 
 
-def path_phasor(distance_m: Array, wavelength_m: float, dtype: type) -> Array:
-    """exp(-j 2 pi d / wavelength). Whole turns are dropped first, so single precision loses nothing."""
-    turns = distance_m * (-1 / wavelength_m)
-    return cis(cast(turns - (np.rint(turns) if is_numpy(turns) else turns.round()), dtype) * (2 * math.pi))
+@formula
+def distance_m(here_m: tuple, there_m: tuple) -> float:
+    """Between two points."""
+    x, y, z = here_m[0] - there_m[0], here_m[1] - there_m[1], here_m[2] - there_m[2]
+    return math.sqrt(x * x + y * y + z * z)
 
 
+@formula
+def path_angle_rad(length_m: Array, wavelength_m: float) -> Array:
+    """The phase of a path, -2 pi length / wavelength. Whole turns are dropped, so single precision can hold it."""
+    turns = length_m * (-1 / wavelength_m)
+    return (turns - nearest_whole(turns)) * (2 * math.pi)
+
+
+def path_phasor(length_m: Array, wavelength_m: float, dtype: type) -> Array:
+    """exp(j `path_angle_rad`), in the precision of the real `dtype`."""
+    return cis(cast(path_angle_rad(length_m, wavelength_m), dtype))
+
+
+@formula
 def element_gain(cosine: Array) -> Array:
     """Gain of a half-wavelength surface element: pi cos(angle from the normal), and none from behind."""
     return math.pi * at_least(cosine, 0.0)
 
 
+@formula
+def illumination(apart_m: Array, ahead_m: Array, centres_m: Array, near_field_m: Array) -> Array:
+    """The gain from one antenna to one element, over that between the centres of the station and the surface.
+
+    The two are `apart_m` apart, and the antenna is `ahead_m` in front of the surface. In the near field, the closer
+    elements catch more.
+    """
+    inverse = 1 / at_least(apart_m, 1e-6)
+    return element_gain(ahead_m * inverse) * where(centres_m < near_field_m, (centres_m * inverse) ** 2, 1.0)
+
+
+@formula
+def excess_delay_s(to_surface_m: Array, from_surface_m: Array, direct_m: Array) -> Array:
+    """How long after the direct path a reflected one arrives."""
+    return (to_surface_m + from_surface_m - direct_m) * (1 / LIGHT_MPS)
+
+
 def jakes_correlation(moved_m: Array, wavelength_m: float) -> np.ndarray:
     """Correlation J0(2 pi d / wavelength) of isotropic scattering after one end has moved by d. NumPy only."""
+    from scipy.special import j0
+
     return j0(2 * math.pi * np.asarray(moved_m) / wavelength_m)

@@ -5,6 +5,7 @@ from functools import cache
 
 import numpy as np
 
+from netsim.compiled import formula, in_kernels, kernel
 from netsim.physics.arrays import (
     ROUNDING,
     TINY,
@@ -13,21 +14,22 @@ from netsim.physics.arrays import (
     at_least,
     cast,
     dot,
-    every,
     gather,
+    is_numpy,
     like,
-    namespace,
+    log1p,
     read_only,
-    scatter_add,
     to_numpy,
-    unrepeated,
+    where,
 )
+
+TOLERANCE = 1e-4  # a primary user's limit is violated when passed by more than this, in relative terms
 
 
 def radiated_w(beams: Array) -> Array:
     """A station's total power: [..., D, L, A] -> [...]."""
-    flat = beams.swapaxes(-3, -2).swapaxes(-2, -1).reshape(*beams.shape[:-3], -1)  # a view, with D innermost
-    return np.vecdot(flat, flat).real if type(flat) is np.ndarray and flat.shape[-1] > 32 else abs2(flat).sum(-1)
+    flat = beams.reshape(*beams.shape[:-3], -1)
+    return np.vecdot(flat, flat).real if is_numpy(flat) else abs2(flat).sum(-1)
 
 
 def received_w(channels: Array, beams: Array) -> Array:
@@ -48,41 +50,71 @@ def link_powers_w(channels: Array, schedule: Array, beams: Array) -> tuple[Array
     Interference is summed without the signal, since subtracting it afterwards would cancel in single precision.
     """
     *lead, stations, subchannels, layers = schedule.shape
-    count, (users, antennas) = stations * layers, (channels.shape[-3], channels.shape[-1])
-    # Only the scheduled users' channels are needed: [..., receiver, S, 1, D, A], with D innermost in memory.
-    by_user = unrepeated(channels, -2).swapaxes(-1, -2).swapaxes(-3, -4).reshape(*lead, users, stations * antennas, -1)
-    user = at_least(schedule, 0).swapaxes(-1, -2).reshape(*lead, count, 1, subchannels)
-    if every(user == user[..., :1]):  # each transmission serves one user across the band
-        user = user[..., :1]
-    picked = gather(by_user, user, -3).reshape(*lead, count, stations, 1, antennas, -1).swapaxes(-1, -2)
-    heard_w = abs2(dot(picked, beams.swapaxes(-2, -3)[..., None, :, :, :, :])).reshape(*lead, count, count, subchannels)
+    count = stations * layers
+    user = at_least(schedule, 0).mT.reshape(*lead, 1, count, subchannels, 1)
+    heard_w = received_w(gather(channels, user, -3), beams).reshape(*lead, count, count, subchannels)  # [from, to, D]
     own = np.arange(count)
     signal_w = heard_w[..., own, own, :].reshape(*lead, stations, layers, subchannels)
     others_w = heard_w * like(off_diagonal(count), heard_w)
-    others_w = others_w.reshape(*lead, stations, layers, stations, layers, subchannels)
-    by_source_w = others_w[..., 0, :] if layers == 1 else others_w.sum(-2)
-    return signal_w.swapaxes(-1, -2), by_source_w.swapaxes(-2, -3).swapaxes(-3, -4).swapaxes(-1, -2)
+    return signal_w.mT, others_w.reshape(*lead, stations, layers, stations, layers, subchannels).sum(-4).mT
 
 
+@formula
 def spectral_efficiency(sinr: Array) -> Array:
     """Shannon's log2(1 + SINR), in bit/s/Hz."""
-    if type(sinr) is not np.ndarray or sinr.dtype != np.float32:
-        return namespace(sinr).log1p(sinr) * (1 / math.log(2))
-    # NumPy vectorises log but not log1p. The second term puts back what rounding took from 1 + SINR.
-    total = 1 + sinr
-    return (np.log(total) + (sinr - (total - 1)) / total) * (1 / math.log(2))
+    return log1p(sinr) * (1 / math.log(2))
+
+
+@formula
+def violates(interference_w: Array, sinr: Array, limit_w: Array, min_sinr: Array) -> Array:
+    """Whether a primary transmission is past its user's limit on secondary interference, or on SINR."""
+    return (interference_w > limit_w * (1 + TOLERANCE)) | (sinr < min_sinr * (1 - TOLERANCE))
 
 
 def per_user(values: Array, schedule: Array, users: int) -> Array:
     """Add up each user's transmissions, leaving idle ones out: [..., S, D, L], [..., S, D, L] -> [..., U]."""
-    flat = (*schedule.shape[:-3], -1)
-    return cast(scatter_add(values.mT.reshape(flat), schedule.mT.reshape(flat) + 1, users + 1)[..., 1:], np.float64)
+    lead = schedule.shape[:-3]
+    if not is_numpy(values):
+        totals = values.new_zeros((*lead, users + 1)).scatter_add(-1, schedule.flatten(-3) + 1, values.flatten(-3))
+        return cast(totals[..., 1:], float)
+    totals = np.zeros((*lead, users))
+    _per_user(lead, values, schedule, totals)
+    return totals
 
 
-def level_scale(power_w: Array, levels_w: np.ndarray) -> Array:
-    """The factor that rounds each power down to one of the rising `levels_w`, or to 0 below the lowest."""
+@kernel
+def _per_user(values: np.ndarray, schedule: np.ndarray, totals: np.ndarray, /) -> None:
+    stations, subchannels, layers = schedule.shape
+    for station in range(stations):
+        for d in range(subchannels):
+            for layer in range(layers):
+                if schedule[station, d, layer] >= 0:
+                    totals[schedule[station, d, layer]] += values[station, d, layer]
+
+
+@formula
+def budget_scale(total_w: Array, budget_w: float) -> Array:
+    """The factor that brings a station's power within its budget."""
+    return where(total_w > budget_w * (1 + ROUNDING), budget_w / at_least(total_w, budget_w), 1.0)
+
+
+def _level_below_w(power_w: float, levels_w: np.ndarray) -> float:
+    below_w = 0.0
+    for level_w in levels_w:
+        below_w = level_w if power_w >= level_w * (1 - ROUNDING) else below_w
+    return below_w
+
+
+@in_kernels(_level_below_w)
+def level_below_w(power_w: Array, levels_w: np.ndarray) -> Array:
+    """The highest of the rising `levels_w` that each power reaches, or 0 below the lowest."""
     plain_w = to_numpy(power_w)
-    passed = sum((plain_w >= level_w * (1 - ROUNDING)).view(np.int8) for level_w in levels_w.tolist())
-    level_w = np.concatenate([[0], levels_w]).astype(plain_w.dtype).take(passed)
-    ratio = like(level_w, power_w) / at_least(power_w, TINY)
-    return namespace(ratio).where(ratio > 1 - ROUNDING, 1.0, ratio)
+    passed = np.searchsorted(levels_w * (1 - ROUNDING), plain_w, "right")
+    return like(np.append(0, levels_w).astype(plain_w.dtype)[passed], power_w)
+
+
+@formula
+def level_scale(power_w: Array, levels_w: np.ndarray) -> Array:
+    """The factor that rounds each power down to a level."""
+    ratio = level_below_w(power_w, levels_w) / at_least(power_w, TINY)
+    return where(ratio > 1 - ROUNDING, 1.0, ratio)

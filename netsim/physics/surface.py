@@ -2,27 +2,50 @@
 
 import math
 
-from netsim.physics.arrays import ROUNDING, Array, at_least, cis, every, namespace, phase_of, where
+from netsim.compiled import formula
+from netsim.physics.arrays import (
+    ROUNDING,
+    Array,
+    angle_rad,
+    at_least,
+    cis,
+    modulus,
+    nearest_whole,
+    phase_of,
+    sin,
+    where,
+)
 
 
-def _angle_rad(coefficients: Array) -> Array:
-    unit = phase_of(coefficients)
-    return namespace(unit).atan2(unit.imag, unit.real)
+@formula
+def amplifies(coefficients: Array) -> Array:
+    return modulus(coefficients) > 1 + ROUNDING
 
 
-def passive(coefficients: Array) -> Array:
-    """Cut coefficients to modulus 1."""
-    within = abs(coefficients) <= 1 + ROUNDING
-    return coefficients if every(within) else where(within, coefficients, phase_of(coefficients))
-
-
-def quantised(coefficients: Array, bits: int) -> Array:
+@formula
+def quantised(coefficients: Array, bits: float) -> Array:
     """Round each phase to the nearest of 2^bits, which start at 0. The modulus is kept."""
     step_rad = 2 * math.pi / 2**bits
-    return abs(coefficients) * cis(namespace(coefficients).round(_angle_rad(coefficients) / step_rad) * step_rad)
+    return modulus(coefficients) * cis(nearest_whole(angle_rad(coefficients) / step_rad) * step_rad)
 
 
+@formula
 def phase_dependent_amplitude(coefficients: Array, minimum: float, exponent: float, offset_rad: float) -> Array:
     """(1 - minimum) ((sin(phase - offset) + 1) / 2)^exponent + minimum, after Abeywickrama et al. (2020)."""
-    swing = (namespace(coefficients).sin(_angle_rad(coefficients) - offset_rad) + 1) / 2
+    swing = (sin(angle_rad(coefficients) - offset_rad) + 1) / 2
     return (1 - minimum) * at_least(swing, 1e-12) ** exponent + minimum
+
+
+@formula
+def realised(coefficients: Array, hardware: tuple[float, ...]) -> Array:
+    """Cut to modulus 1, rounded in phase, and with that phase's amplitude.
+
+    `hardware` is the phase bits (0 for any phase), then the amplitude's minimum (1 if ideal), exponent and offset.
+    """
+    bits, minimum, exponent, offset_rad = hardware
+    applied = where(amplifies(coefficients), phase_of(coefficients), coefficients)
+    if bits:
+        applied = quantised(applied, bits)
+    if minimum < 1:
+        applied = applied * phase_dependent_amplitude(applied, minimum, exponent, offset_rad)
+    return applied

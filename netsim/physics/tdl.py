@@ -42,3 +42,9 @@ def tdl_profile(letter: str, spread_s: float) -> tuple[np.ndarray, np.ndarray, f
     powers = 10 ** (powers_db / 10)
     first = int(letter in "de")
     return delays[first:] * spread_s, powers[first:] / powers[first:].sum(), float(powers[:first].sum() / powers.sum())
+
+
+def rms_spread_s(delays_s: np.ndarray, powers: np.ndarray, los_share: float) -> float:
+    """Of scattered taps whose powers sum to 1, together with a line of sight at delay 0."""
+    weights = powers * (1 - los_share)
+    return float(np.sqrt(weights @ delays_s**2 - (weights @ delays_s) ** 2))

@@ -2,17 +2,19 @@
 
 import math
 
-from netsim.physics.arrays import Array, namespace
+from netsim.compiled import formula
+from netsim.physics.arrays import Array, exp, log10
 
 LIGHT_MPS = 299_792_458.0
 
 
+@formula
 def from_db(value_db: Array) -> Array:
-    return namespace(value_db).exp(value_db * (math.log(10) / 10))
+    return exp(value_db * (math.log(10) / 10))
 
 
 def to_db(ratio: Array) -> Array:
-    return 10 * namespace(ratio).log10(ratio)
+    return 10 * log10(ratio)
 
 
 def dbm_to_w(power_dbm: Array) -> Array:

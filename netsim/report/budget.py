@@ -3,15 +3,13 @@
 import numpy as np
 from rich.table import Table
 
+from netsim.compiled import interpreted
 from netsim.network import Network
-from netsim.network.crowd import crowds
+from netsim.network.crowd import start_m
 from netsim.physics.arrays import abs2
 from netsim.physics.units import to_db, w_to_dbm
 from netsim.report.tables import table
-from netsim.scenario import Scenario
-from netsim.scenario.channels import Taps
 from netsim.scenario.draws import Seeds
-from netsim.scenario.nodes import Queue
 from netsim.scenario.timing import slots_late
 
 
@@ -22,16 +20,15 @@ def link_budget(network: Network, seed: int) -> dict[str, np.ndarray]:
     """
     propagation, stations, users = network.propagation, network.stations, network.users
     ends_m, count = propagation.ends_m(network.start_m()), len(stations)
-    gain = propagation.mean_gain(ends_m[None], next(crowds(network, Seeds(seed))).position_m)[0]
+    with interpreted():
+        gain = propagation.mean_gain(ends_m[None], start_m(network, Seeds(seed))).gain
     each_w = np.minimum(
         stations.max_power_w / network.subchannels, [levels.max(initial=0) or np.inf for levels in stations.levels_w]
     )
     direct_w, reflected_w = gain[:, :count] * each_w, np.zeros((len(users), count))
     leak_w = direct_w
     if network.surfaces:
-        lit = abs2(propagation.incident(ends_m, propagation.ports_m(ends_m))).reshape(
-            len(network.surfaces), -1, count, network.antennas
-        )
+        lit = abs2(propagation.incident(ends_m)).reshape(len(network.surfaces), -1, count, network.antennas)
         reflected_w = (np.sqrt(gain[:, count:]) @ np.sqrt(lit.sum(-1)).sum(1)) ** 2 * each_w
         leak_w = direct_w + gain[:, count:] @ lit.sum((1, 3)) * each_w / stations.antennas
     own = np.arange(len(users)), users.station
@@ -88,24 +85,3 @@ def timing_lines(network: Network) -> list[str]:
         share = f"{100 * (1 - timing.data_fraction):.3g}%"
         lines.append(f"Stations wait {timing.transmit_ns / 1e9:g} s in each slot, which is {share} of the airtime.")
     return lines
-
-
-def notes(scenario: Scenario) -> list[str]:
-    """Valid settings that may not do what their author expects."""
-    found = [
-        f"channels.{name} has fading: none, so its Rician factor and taps have no effect."
-        for name in ("air_ground", "ground_ground")
-        if (link := getattr(scenario.channels, name)).fading == "none"
-        and (link.rician_k_db is not None or link.taps != Taps())
-    ]
-    found += [
-        f"users.{name} has a full buffer, so its queue has no effect."
-        for name, group in scenario.users.items()
-        if group.traffic.model == "full-buffer" and group.queue != Queue()
-    ]
-    for name, uav in scenario.uavs.items():
-        if uav.battery_j and uav.destination_m:
-            found.append(
-                f"uavs.{name} arrives only if its battery lasts; `greedy` and the arrival guard do not plan for that."
-            )
-    return [f"Note: {note}" for note in found]

@@ -8,13 +8,12 @@ from typing import Any
 
 import numpy as np
 
-from netsim.engine import KINDS
 from netsim.errors import InputError
 from netsim.files import atomic, claim
 from netsim.report.output import writing
 from netsim.sheets import write_csv
 from netsim.trace import Trace
-from netsim.trace.format import AXES, EVENTS, FIELDS
+from netsim.trace.format import EVENTS
 from netsim.trace.selection import ALL, Selection, select
 
 MAX_MAT_BYTES = 2**29  # a MAT-file is put together in memory
@@ -72,20 +71,24 @@ def _write_mat(part: Selection, only: Sequence[str], path: Path) -> None:
         )
 
     content: dict[str, Any] = {
-        "info": trace.attrs | {"controllers": np.array(trace.controllers, object), "kinds": np.array(KINDS, object)},
+        "info": trace.attrs
+        | {
+            "controllers": np.array(trace.controllers, object),
+            "kinds": np.array([kind.name for kind in trace.kinds], object),
+        },
         "episode": np.arange(part.episodes.start, part.episodes.stop),
         "slot": np.arange(part.slots.start, part.slots.stop),
         "time_s": part.time_s,
     }
     for name in names:
-        axes, dtype, units, _ = FIELDS[name]
+        stored = trace.datasets[name]
         if name in events:
             values = np.concatenate([block[name.partition("/")[2]] for block in part.messages()])
         else:
-            values = np.array(trace.texts(name), object) if dtype == "text" else part.read(name)
+            values = np.array(trace.texts(name), object) if stored.dtype.kind == "S" else part.read(name)
         _put(content, name, values)
-        _put(content, f"units/{name}", units)
-        _put(content, f"dims/{name}", " ".join(AXES[axis].rpartition("/")[2] for axis in axes))
+        _put(content, f"units/{name}", stored.units)
+        _put(content, f"dims/{name}", " ".join(stored.dimensions))
     with atomic(path) as temporary:
         savemat(temporary, content, appendmat=False, long_field_names=True, oned_as="column")
 

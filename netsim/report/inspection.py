@@ -3,16 +3,16 @@
 import numpy as np
 from rich.table import Table
 
-from netsim.engine import KINDS
 from netsim.physics.arrays import abs2
 from netsim.report.tables import number, result_table, table
 from netsim.running import Result
 from netsim.trace import Trace
 from netsim.trace.completion import completed
 from netsim.trace.derived import message_parties
+from netsim.trace.file import TraceFile
 
 
-def stored_result(trace: Trace) -> Result:
+def stored_result(trace: TraceFile) -> Result:
     """The figures of the finished episodes."""
     figures = trace.figures()
     if "completed" not in figures:
@@ -71,9 +71,10 @@ def slot_tables(trace: Trace, episode: int, slot: int) -> list[Table]:
         uavs = zip(trace.names("uavs"), *vectors, map(number, row("uavs/power_w")), strict=True)
         tables.append(table("", ["UAV", "Position m", "Velocity m/s", "Acceleration m/s²", "Power W"], uavs))
     messages, parties, rows = trace.messages(episode, slot), message_parties(trace), []
+    kinds = trace.kinds
     columns = (messages[name] for name in ("kind", "sender", "receiver", "sent_ns", "arrived_ns"))
     for kind, sender, receiver, sent_ns, arrived_ns in zip(*columns, strict=True):
         senders, receivers = parties[kind]
         arrived = "lost" if arrived_ns < 0 else f"{arrived_ns / 1e9:.9g}"
-        rows.append((KINDS[kind], senders[sender], receivers[receiver], f"{sent_ns / 1e9:.9g}", arrived))
+        rows.append((kinds[kind].name, senders[sender], receivers[receiver], f"{sent_ns / 1e9:.9g}", arrived))
     return [*tables, table("", ["Message", "From", "To", "Sent s", "Arrived s"], rows)]

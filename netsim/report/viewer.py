@@ -13,10 +13,9 @@ from typing import Any
 
 import numpy as np
 
-from netsim.engine import KINDS
-from netsim.engine.scoring import TOLERANCE
 from netsim.errors import InputError
 from netsim.files import atomic, claim, numbered
+from netsim.physics.signal import TOLERANCE
 from netsim.physics.units import to_db, w_to_dbm
 from netsim.report.output import writing
 from netsim.scenario.nodes import Station, Surface
@@ -106,7 +105,7 @@ def _facts(part: Selection) -> dict[str, Any]:
             for group in scenario.users.values()
             if group.area_m
         ],
-        "kinds": KINDS,
+        "kinds": [kind.name for kind in trace.kinds],
         "parties": message_parties(trace),
     }
 

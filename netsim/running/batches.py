@@ -1,13 +1,9 @@
 """How many episodes fit in memory together."""
 
-import math
-
 import numpy as np
 
 from netsim.errors import InputError
 from netsim.network import Network
-from netsim.trace.format import FIELDS
-from netsim.trace.header import axis_sizes
 
 LIMIT_BYTES = 2**31  # leaves room under 4 GB for the libraries and a learner
 _SPLIT_BYTES = 2**29  # a larger batch is no faster, and this leaves room for a controller with large arrays of its own
@@ -36,10 +32,7 @@ def _working_bytes(network: Network) -> int:
 
 
 def _kept_bytes(network: Network) -> int:
-    """Every slot's rows, without the channels and commands."""
-    sizes = axis_sizes(network, 1)
-    return np.dtype(network.propagation.complex).itemsize * sum(
-        math.prod(sizes[axis] for axis in field.axes)
-        for name, field in FIELDS.items()
-        if field.axes.startswith("ET") and not name.startswith(("channels/", "commands/"))
-    )
+    """Every slot's rows, without the channels. The radio's, the users' and the surfaces' are the large ones."""
+    transmissions = len(network.stations) * network.subchannels * network.layers
+    values = transmissions * (network.antennas + 3) + 12 * len(network.users) + len(network.surfaces) * network.elements
+    return network.slots * (values + 32) * np.dtype(network.propagation.complex).itemsize

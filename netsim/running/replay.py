@@ -1,6 +1,5 @@
 """Play a trace's commands through the engine again, or give its world to another controller."""
 
-import logging
 import math
 from collections.abc import Iterator, Sequence
 from pathlib import Path
@@ -11,16 +10,17 @@ from netsim.control import Action, Controller, Observation, load_controller, reg
 from netsim.control.action import FIELDS as COMMAND_FIELDS
 from netsim.control.assignment import Assignment, Controllers, assign
 from netsim.control.loading import split_options
-from netsim.engine import Slots
-from netsim.errors import InputError, RunError
+from netsim.control.slot import Slot
+from netsim.errors import InputError, RunError, note
 from netsim.files import claim
 from netsim.network import Network
+from netsim.running.mended import mended_faults
 from netsim.running.result import Result
 from netsim.running.run import Job, Progress, label_for
 from netsim.scenario import PARTS
 from netsim.scenario.draws import Seeds
 from netsim.trace import Trace, header
-from netsim.trace.format import APPLIED, AS_APPLIED, FIELDS, NOT_SENT, draws_checksum
+from netsim.trace.format import APPLIED, AS_APPLIED, NOT_SENT, draws_checksum
 from netsim.trace.selection import select
 
 TOLERANCE = 1e-4
@@ -53,7 +53,7 @@ def replay(
         network = Network(trace.scenario, trace.tracks(), models)
         seed, part = int(trace.attrs["seed"]), select(trace)
         done, finished = part.done, int(part.finished.sum())
-        if any(size != trace.sizes.get(axis, size) for axis, size in header.axis_sizes(network, len(done)).items()):
+        if any(size != trace.sizes.get(axis, size) for axis, size in header.file_sizes(network, len(done)).items()):
             raise InputError(f"{path}: the trace is damaged (its datasets do not fit its scenario)")
         begun = int(((done > 0) | part.finished).sum())
         if not begun:
@@ -66,15 +66,19 @@ def replay(
                     "the trace is whole, but its world cannot be drawn again"
                 )
         if finished < len(done):
-            logging.getLogger(__name__).warning(f"{path}: only {finished} of its {len(done)} episodes finished")
+            note(f"{path}: only {finished} of its {len(done)} episodes finished")
+        mended = f"{path} was made by release 0.1.0, with a fault that is now mended"
+        faults = [f"{mended}: {fault}" for fault in mended_faults(trace, network)]
         if controller:
+            for fault in faults:
+                note(fault)
             assignments = assign(network, controller, _built_in)
             oracle = any(one.controller.oracle for one in assignments)
             label = label_for(assignments, controller)
             job = Job(network, assignments, label, oracle, seed, finished or begun, progress)
             batches = job.batches(1)
         else:
-            tape = _Tape(trace, network)
+            tape = _Tape(trace, network, verify, faults)
             job = Job(
                 network,
                 tape.players(),
@@ -85,7 +89,7 @@ def replay(
                 progress,
                 unfinished=set(np.flatnonzero(~part.finished[:begun]).tolist()),
             )
-            job.recorders += [tape] if verify else []
+            job.recorders += [tape] if verify or faults else []
             batches = tape.batches(seed, done[:begun])
         record = "none" if output is None else "channels" if "channels/effective" in trace else "standard"
         return job.run(batches, job.writer(record, output, force))
@@ -104,10 +108,10 @@ def _built_in(source: str) -> Controller:
 
 
 class _Tape:
-    """One episode's rows, read in blocks."""
+    """One episode's rows, read in blocks. A difference is put down to the `faults`, and ends the run with `verify`."""
 
-    def __init__(self, trace: Trace, network: Network) -> None:
-        self._trace, self.network = trace, network
+    def __init__(self, trace: Trace, network: Network, verify: bool, faults: list[str]) -> None:
+        self._trace, self.network, self._verify, self._faults = trace, network, verify, faults
         self._episode = self._slots = 0
         self._blocks: dict[str, tuple[int, np.ndarray]] = {}
 
@@ -128,24 +132,24 @@ class _Tape:
     def row(self, name: str, slot: int) -> np.ndarray:
         first, block = self._blocks.get(name, (0, ()))
         if not first <= slot < first + len(block):
-            step = max(
-                1, _BLOCK_BYTES // (16 * math.prod(self._trace.sizes.get(axis, 1) for axis in FIELDS[name].axes[2:]))
-            )
+            step = max(1, _BLOCK_BYTES // (16 * math.prod(self._trace.datasets[name].shape[2:])))
             first, block = self._blocks[name] = slot, self._trace.read(name, self._episode, slice(slot, slot + step))
         return block[slot - first]
 
-    def record(self, slots: Slots) -> None:
-        for step, running in enumerate(slots.running):
-            if running:
-                self._compare(slots.first + step, {name: row[step] for name, row in slots.rows.items()})
-            elif slots.first + step < self._slots:
-                raise Mismatch(
-                    f"episode {self._episode}, slot {slots.first + step}: slots_done differs: a battery ran out"
-                )
+    def record(self, slot: Slot) -> None:
+        if not (self._verify or self._faults):
+            return
+        ran_out = "slots_done differs: a battery ran out" if slot.index < self._slots else None
+        if difference := self._difference(slot.index, slot.rows) if slot.running else ran_out:
+            text = "\n".join([f"episode {self._episode}, slot {slot.index}: {difference}", *self._faults])
+            if self._verify:
+                raise Mismatch(text)
+            note(text)
+            self._faults = []
 
-    def _compare(self, slot: int, rows: dict[str, np.ndarray]) -> None:
-        for name in FIELDS:
-            if name not in rows or name not in self._trace or name == "control/decision_time_s":
+    def _difference(self, slot: int, rows: dict[str, np.ndarray]) -> str | None:
+        for name in rows:
+            if name not in self._trace or name == "control/decision_time_s":
                 continue
             stored, again = np.asarray(self.row(name, slot)), np.asarray(rows[name])
             # Values that are tiny beside their neighbours, or beside the noise, are rounding.
@@ -156,10 +160,9 @@ class _Tape:
             wrong = stored != again if exact else ~np.isclose(again, stored, TOLERANCE, floor)
             if wrong.any():
                 index = tuple(np.argwhere(wrong)[0].tolist())
-                place = f"episode {self._episode}, slot {slot}: {name}{list(index) or ''}"
-                raise Mismatch(
-                    f"{place} differs: the trace has {stored[index]:.7g}, and the replay gives {again[index]:.7g}"
-                )
+                values = f"the trace has {stored[index]:.7g}, and the replay gives {again[index]:.7g}"
+                return f"{name}{list(index) or ''} differs: {values}"
+        return None
 
 
 class _Player(Controller):

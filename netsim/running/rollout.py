@@ -5,7 +5,8 @@ from dataclasses import dataclass
 from typing import Any
 
 from netsim.control.assignment import Controllers, assign
-from netsim.engine import Simulation, Slots
+from netsim.control.slot import Rows, Slot
+from netsim.engine import Simulation
 from netsim.network import Network
 from netsim.physics.arrays import Array, join, put
 from netsim.running.batches import require_fit
@@ -19,20 +20,20 @@ class Rollout:
     """`summary` holds each figure that applies, [B]. Indexing by a trace dataset's name gives [B, T, ...]."""
 
     summary: dict[str, Array]
-    _blocks: list[dict[str, Array]]
+    _slots: list[Rows]
     device: Any
 
     def __getitem__(self, name: str) -> Array:
-        return join([put(block[name], self.device) for block in self._blocks], 0).swapaxes(0, 1)
+        return join([put(rows[name], self.device)[:, None] for rows in self._slots], 1)
 
 
 class _Keeper:
     def __init__(self) -> None:
-        self.blocks: list[dict[str, Array]] = []
+        self.slots: list[Rows] = []
 
-    def record(self, slots: Slots) -> None:
-        rows = {name: row for name, row in slots.rows.items() if name != "channels/effective"}
-        self.blocks.append(rows | {"running": slots.running})
+    def record(self, slot: Slot) -> None:
+        rows = {name: row for name, row in slot.rows.items() if name != "channels/effective"}
+        self.slots.append(rows | {"running": slot.running})
 
 
 def rollout(
@@ -56,4 +57,4 @@ def rollout(
     assignments, keeper = assign(network, controller), _Keeper()
     seeds = Seeds(seed, range(batch) if episodes is None else episodes, training)
     summary = Simulation(network, assignments, seeds, [keeper], device).run()
-    return Rollout({name: put(values, device) for name, values in summary.items()}, keeper.blocks, device)
+    return Rollout({name: put(values, device) for name, values in summary.items()}, keeper.slots, device)

@@ -11,10 +11,11 @@ import numpy as np
 
 from netsim.control.assignment import Assignment, Controllers, assign
 from netsim.control.controller import label_of
-from netsim.engine import Recorder, Simulation, Slots
-from netsim.engine.totals import FIGURES
-from netsim.errors import InputError, RunError, WriteError
+from netsim.control.slot import Recorder, Slot
+from netsim.engine import Simulation
+from netsim.errors import InputError, RunError, WriteError, note
 from netsim.files import claim
+from netsim.metrics import BUILT_IN
 from netsim.network import Network
 from netsim.physics.arrays import to_numpy
 from netsim.running.batches import split_size
@@ -22,6 +23,8 @@ from netsim.running.inputs import input_files
 from netsim.running.result import Result
 from netsim.scenario import Overrides, ScenarioSource, load_scenario
 from netsim.scenario.draws import Seeds
+from netsim.scenario.idle import idle_notes
+from netsim.scenario.timing import late_notes
 from netsim.trace import TraceWriter, header
 from netsim.trace.destination import Destination
 
@@ -31,9 +34,13 @@ Progress = Callable[[int, int], None]  # slots done and in all, over every episo
 
 
 def network_of(scenario: ScenarioSource | Network, overrides: Overrides = ()) -> Network:
+    """A scenario laid out, with a note on each key that has no effect. A Network has had its notes."""
     if isinstance(scenario, Network):
         return Network(load_scenario(scenario.scenario, overrides)) if overrides else scenario
-    return Network(load_scenario(scenario, overrides))
+    network = Network(load_scenario(scenario, overrides))
+    for text in idle_notes(network.scenario):
+        note(text)
+    return network
 
 
 def run(
@@ -56,6 +63,8 @@ def run(
     The trace goes to `output`, or to a numbered file under traces/, unless `record` is "none".
     """
     network = network_of(scenario, overrides)
+    for text in () if network is scenario else late_notes(network.timing):
+        note(text)
     assignments = assign(network, controller)
     oracle = any(one.controller.oracle for one in assignments)
     job = Job(network, assignments, label_for(assignments, controller), oracle, seed, episodes, progress)
@@ -112,20 +121,20 @@ class Job:
         attributes = header.attributes(self.network, self.assignments, self.label, self.seed, self.oracle)
         return TraceWriter(Destination(path, stem), self.network, self.episodes, attributes, record == "channels")
 
-    def record(self, slots: Slots) -> None:
+    def record(self, slot: Slot) -> None:
         assert self.progress is not None
-        self._slots_done += slots.running.size
+        self._slots_done += slot.running.size
         self.progress(self._slots_done, self.episodes * self.network.slots)
 
     def run(self, batches: Iterable[tuple[Seeds, int | None]], writer: TraceWriter | None) -> Result:
         recorders: list[Any] = [*filter(None, [writer, self.progress and self]), *self.recorders]
-        figures: dict[str, list[np.ndarray]] = {name: [np.zeros(0)] for name in FIGURES}
+        figures: dict[str, list[np.ndarray]] = {name: [np.zeros(0)] for name in BUILT_IN}
         try:
             with writer or nullcontext():
                 for seeds, slots in batches:
                     simulation = Simulation(self.network, self.assignments, seeds, recorders, slots=slots)
                     if writer:
-                        writer.begin(seeds)
+                        writer.begin(seeds, simulation.declarations)
                     summary = simulation.run()
                     if seeds.numbers[0] in self.unfinished:
                         continue

@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING, Any, Literal, Self
 import numpy as np
 from pydantic import model_validator
 
-from netsim.physics.tdl import tdl_profile
+from netsim.physics.tdl import rms_spread_s, tdl_profile
 from netsim.scenario.base import Block, Decibels, Name, Positive, key, one_of
 from netsim.scenario.models.pathloss import AlHourani, LogDistance, StreetCanyon, Tr38901
 
@@ -14,6 +14,7 @@ if TYPE_CHECKING:
 else:
     PathLossModel = one_of(LogDistance, Tr38901, StreetCanyon, AlHourani)
 Fading = Literal["none", "fixed", "redrawn", "jakes"]
+FREE_SPACE = {"path_loss": LogDistance(), "min_distance_m": 1e-3}
 
 
 class Taps(Block):
@@ -48,13 +49,17 @@ class LinkClass(Block):
     extra_loss_db: Decibels = key("added to the path loss", 0.0)
     min_distance_m: float = key("shorter distances count as this", 1.0, ge=1e-3, le=1e7)
     shadowing_db: float | None = key("log-normal spread; if absent, the path-loss model's own", None, ge=0, le=30)
-    decorrelation_m: Positive = key("movement over which shadowing and a drawn line of sight lose 1/e", 50.0)
-    fading: Fading = key(
-        "none (line of sight only), fixed, redrawn each slot (the default with taps or a Rician factor), or jakes",
-        "none",
+    decorrelation_m: Positive | None = key(
+        "movement over which shadowing and a drawn line of sight lose 1/e; if absent, the path-loss model's own, or 50",
+        None,
+    )
+    fading: Fading | None = key(
+        "none, fixed, redrawn each slot, or jakes; if absent, redrawn where there are taps, a Rician factor or no line "
+        "of sight",
+        None,
     )
     rician_k_db: Decibels | None = key("line of sight over all taps' scattering; if absent, Rayleigh (or TDL's)", None)
-    taps: Taps = key("the delay profile", Taps())
+    taps: Taps | None = key("the delay profile; one tap if absent", None)
 
     @model_validator(mode="before")
     @classmethod
@@ -62,6 +67,19 @@ class LinkClass(Block):
         return (
             {"fading": "redrawn"} | keys if isinstance(keys, dict) and keys.keys() & {"rician_k_db", "taps"} else keys
         )
+
+    def profile(self) -> tuple[np.ndarray, np.ndarray, float]:
+        """Delays [K], scattered powers [K] that sum to 1, and the share of all power that a line of sight has."""
+        if self.fading in (None, "none"):
+            return np.zeros(1), np.ones(1), 1.0
+        taps = self.taps or Taps()
+        delays_s, powers, own_share = taps.table()
+        if self.rician_k_db is None:
+            return delays_s, powers, own_share
+        share = 1 / (1 + 10 ** (-self.rician_k_db / 10))
+        if own_share and share < 1:  # TDL-D and E keep the spread that was asked for (TR 38.901, section 7.7.6)
+            delays_s = delays_s * (taps.spread_s / rms_spread_s(delays_s, powers, share))
+        return delays_s, powers, share
 
 
 class Override(Block):
@@ -84,15 +102,36 @@ class Channels(Block):
     air_ground: LinkClass = key("links with an end on a UAV", LinkClass())
     ground_ground: LinkClass = key("all other links", LinkClass())
     overrides: dict[Name, Override] = key("named exceptions, applied in order", {})
+    path_delay: bool = key("a reflected path arrives after the direct one; false gives the narrowband sum", True)
 
-    def between(self, first: str, second: str, airborne: bool, hop: bool = False) -> LinkClass:
-        """The channel of one pair of ends. A station-to-surface `hop` fades only if an override gives a factor."""
+    def changes(self, first: str, second: str) -> dict[str, Any]:
+        """What the overrides say of one pair of ends."""
         changes: dict[str, Any] = {}
         for override in self.overrides.values():
             if set(override.between) == {first, second}:
                 changes |= {name: value for name, value in override if value is not None and name != "between"}
-        link = self.air_ground if airborne else self.ground_ground
-        if hop:
-            fading = changes.get("fading", "redrawn" if link.fading == "none" else link.fading)
-            changes |= {"taps": Taps(), "shadowing_db": 0.0, "fading": fading if "rician_k_db" in changes else "none"}
+        return changes
+
+    def written(self, path_loss: object, first: str, second: str, airborne: bool) -> tuple[str, ...]:
+        """The key that gives a pair of ends this path loss."""
+        for name, override in self.overrides.items():
+            if set(override.between) == {first, second} and override.path_loss == path_loss:
+                return "channels", "overrides", name, "path_loss"
+        return "channels", "air_ground" if airborne else "ground_ground", "path_loss"
+
+    def to_users(self, end: str, group: str, airborne: bool) -> LinkClass:
+        """The channel from a station or a surface to a group of users."""
+        link, changes = self.air_ground if airborne else self.ground_ground, self.changes(end, group)
+        if changes.keys() & {"rician_k_db", "taps"} and link.fading in (None, "none"):
+            changes = {"fading": "redrawn"} | changes
         return link.model_copy(update=changes) if changes else link
+
+    def hop(self, station: str, surface: str, airborne: bool, one_airframe: bool) -> LinkClass:
+        """The channel from a station to a surface: one tap, which only an override shadows or makes fade."""
+        link, changes = self.air_ground if airborne else self.ground_ground, self.changes(station, surface)
+        plain: dict[str, Any] = {"shadowing_db": 0.0, "rician_k_db": None, "fading": "none"}
+        if "rician_k_db" in changes:
+            plain["fading"] = "redrawn" if link.fading in (None, "none") else link.fading
+        if one_airframe:
+            plain |= FREE_SPACE
+        return link.model_copy(update=plain | changes | {"taps": None})

@@ -8,6 +8,7 @@ import numpy as np
 
 from netsim.scenario.models.airframe import FixedWing
 from netsim.scenario.models.mobility import RandomWaypoint
+from netsim.scenario.models.pathloss import Tr38901
 from netsim.scenario.nodes import Protection, Station, Surface, Uav, UserGroup
 from netsim.scenario.schema import PARTS, Key, Scenario
 from netsim.scenario.timing import Timing
@@ -29,6 +30,12 @@ def check(scenario: Scenario) -> None:
         _users(scenario, ("users", name), group)
     for name, uav in scenario.uavs.items():
         _uav(scenario, ("uavs", name), uav)
+
+
+def check_sense(scenario: Scenario) -> None:
+    """Likewise, for a scenario that hangs together but would give results that mean nothing."""
+    _above_ground(scenario)
+    _masts_only(scenario)
 
 
 def _time(scenario: Scenario) -> None:
@@ -66,6 +73,46 @@ def _names(scenario: Scenario) -> None:
             _exists(scenario, path, end, "station, surface or user group", kinds)
         if kinds[override.between[0]] == kinds[override.between[1]]:
             raise scenario.fault(path, f"no link joins two {kinds[override.between[0]]}")
+
+
+def _above_ground(scenario: Scenario) -> None:
+    heights_m: dict[Key, float] = {}
+    lowest_m = {}
+    for name, uav in scenario.uavs.items():
+        if uav.start_m is not None:
+            heights_m["uavs", name, "start_m"] = lowest_m[name] = uav.start_m[2]
+        if uav.altitude_m is not None:
+            heights_m["uavs", name, "altitude_m"] = lowest_m[name] = uav.altitude_m[0]
+    for kind in ("stations", "surfaces"):
+        for name, node in getattr(scenario, kind).items():
+            if node.position_m is not None:
+                heights_m[kind, name, "position_m"] = node.position_m[2]
+            elif node.mount in lowest_m:
+                heights_m[kind, name, "offset_m"] = lowest_m[node.mount] + node.offset_m[2]
+    for name, group in scenario.users.items():
+        heights_m["users", name, "height_m"] = group.height_m or 0
+        for index, point_m in enumerate(group.positions_m or ()):
+            heights_m["users", name, "positions_m", index] = (*point_m, 0)[2]
+    for path, height_m in heights_m.items():
+        if height_m < 0:
+            raise scenario.fault(path, f"that is {-height_m:g} m under the ground; z is the height above it")
+
+
+def _masts_only(scenario: Scenario) -> None:
+    """3GPP's models are for a mast. From above, they all but rule out the line of sight that is nearly certain."""
+    channels = scenario.channels
+    for name, node in scenario.ends.items():
+        if node.mount is None:
+            continue
+        links = {group: channels.to_users(name, group, True) for group in scenario.users}
+        for other, surface in scenario.surfaces.items() if name in scenario.stations else ():
+            links[other] = channels.hop(name, other, True, surface.mount == node.mount)
+        for other, link in links.items():
+            if isinstance(link.path_loss, Tr38901):
+                reason = (
+                    f"{link.path_loss.model} is for a mast, but {name} flies; use al-hourani from {name} to {other}"
+                )
+                raise scenario.fault((*channels.written(link.path_loss, name, other, True), "model"), reason)
 
 
 def _placed(scenario: Scenario, path: Key, node: Station | Surface) -> None:

@@ -10,9 +10,10 @@ from functools import cached_property
 import numpy as np
 from numpy.random.bit_generator import ISeedSequence
 
+from netsim.compiled import formula, kernel
+from netsim.physics.arrays import Array, scaled
+
 _ANGLE_BITS = 10
-_CACHED = 20_000  # values whose working arrays fit the cache
-_AHEAD_EACH, _AHEAD_IN_ALL = 2**12, 2**21  # words fetched ahead for one episode, and for a batch
 _TURNS = np.exp(2j * np.pi * (np.arange(2**_ANGLE_BITS) + 0.5) / 2**_ANGLE_BITS).astype(np.complex64)
 
 
@@ -28,16 +29,6 @@ class Purpose(IntEnum):
     TRAFFIC = 6
     ACTIVITY = 7
     CONTROLLER = 8
-
-
-class _Key(ISeedSequence):
-    """Seeds a generator with a hash of whole numbers. A large batch needs thousands, and SeedSequence is slow."""
-
-    def __init__(self, *numbers: int) -> None:
-        self._text = b"%d " * len(numbers) % numbers
-
-    def generate_state(self, n_words: int, dtype: object = np.uint64) -> np.ndarray:
-        return np.frombuffer(hashlib.blake2b(self._text).digest(), "<u8", n_words)
 
 
 @dataclass(frozen=True)
@@ -56,70 +47,50 @@ class Seeds:
     def lead(self) -> tuple[int, ...]:
         return np.shape(self.episodes)
 
-    def generator(self, episode: int, *stream: int) -> np.random.SFC64:
-        return np.random.SFC64(_Key(self.seed, self.training, episode, *stream))  # type: ignore[arg-type]
+    def key(self, episode: int, *stream: int) -> bytes:
+        """The 24 bytes that seed one stream of one episode."""
+        numbers = self.seed, self.training, episode, *stream
+        return hashlib.blake2b(b"%d " * len(numbers) % numbers).digest()[:24]
+
+    def generator(self, episode: int, *stream: int) -> np.random.Generator:
+        return np.random.Generator(np.random.SFC64(_Seed(self.key(episode, *stream))))  # type: ignore[arg-type]
 
     def draws(self, purpose: Purpose, index: int = 0) -> "Draws":
         return Draws(self, (int(purpose), index))
 
 
-def turn(words: np.ndarray, out: np.ndarray | None = None) -> np.ndarray:
-    """A unit complex number from the low 10 bits of each word. A table is several times faster than sine and cosine."""
-    return _TURNS.take(words & (2**_ANGLE_BITS - 1), mode="clip", out=out)
+class _Seed(ISeedSequence):
+    """Hands NumPy's generator a key as it is."""
 
+    def __init__(self, key: bytes) -> None:
+        self._key = key
 
-def uniform(words: np.ndarray) -> np.ndarray:
-    return (words + 0.5) * 2.0**-32
-
-
-def gaussian(words: np.ndarray, out: np.ndarray | None = None) -> np.ndarray:
-    """Circular, of unit power, in single precision: a Rayleigh length at one of 1,024 angles."""
-    bits = words >> (_ANGLE_BITS - 1)
-    bits |= 0x3F800001  # as a float, 1 plus the middle of the one of 2^22 steps that the word's high bits pick
-    size = bits.view(np.float32)
-    size -= 1
-    np.sqrt(np.negative(np.log(size, out=size), out=size), out=size)
-    values = turn(words, out)
-    values *= size
-    return values
+    def generate_state(self, n_words: int, dtype: object = np.uint64) -> np.ndarray:
+        return np.frombuffer(self._key, "<u8", n_words)
 
 
 class Draws:
     """One stream of each episode. Every method returns a NumPy array of shape [*lead, *shape].
 
-    All values are made from the generator's raw 32-bit words, whose sequence NumPy keeps stable, and which can be
-    fetched ahead in blocks of any size without changing a value.
+    All values are made from the 32-bit words of an SFC64 generator, the low half of each output first.
     """
 
     def __init__(self, seeds: Seeds, stream: tuple[int, int]) -> None:
         self.lead = seeds.lead
         self._seeds, self._stream = seeds, stream
-        self._ahead = np.empty((len(seeds.numbers), 0), np.uint32)
-        self._block = 4
 
     @cached_property
-    def _generators(self) -> list[np.random.SFC64]:
-        return [self._seeds.generator(number, *self._stream) for number in self._seeds.numbers]
-
-    def _raw(self, count: int) -> np.ndarray:
-        if len(self._generators) == 1:
-            return self._generators[0].random_raw((1, count))
-        raw = np.empty((len(self._generators), count), np.uint64)
-        for row, generator in zip(raw, self._generators, strict=True):
-            row[:] = generator.random_raw(count)
-        return raw
+    def state(self) -> np.ndarray:
+        """[..., 6], for a kernel that calls `fill_words` itself."""
+        keys = b"".join([self._seeds.key(number, *self._stream) for number in self._seeds.numbers])
+        state = np.zeros((*self.lead, 6), np.uint64)
+        state[..., :3] = np.frombuffer(keys, "<u8").reshape(*self.lead, 3)
+        return state
 
     def words(self, *shape: int) -> np.ndarray:
-        count = math.prod(shape)
-        missing = count - self._ahead.shape[1]
-        if missing > 0:
-            # Fetch more each time, up to a size that still fits the cache, and in whole requests, which spares a copy.
-            self._block = min(max(self._block * 4, count), _AHEAD_EACH, _AHEAD_IN_ALL // len(self._generators))
-            pairs = (max(missing, self._block // count * count) + 1) // 2
-            fresh: np.ndarray = self._raw(pairs).view(np.uint32)
-            self._ahead = np.concatenate([self._ahead, fresh], 1) if self._ahead.size else fresh
-        taken, self._ahead = self._ahead[:, :count], self._ahead[:, count:]
-        return taken.reshape(*self.lead, *shape)
+        words = np.empty((*self.lead, math.prod(shape)), np.uint32)
+        _words(self.lead, self.state, words)
+        return words.reshape(self.lead + shape)
 
     def uniform(self, *shape: int) -> np.ndarray:
         """Uniform, strictly between 0 and 1."""
@@ -127,14 +98,80 @@ class Draws:
 
     def complex_normal(self, *shape: int) -> np.ndarray:
         """Circular Gaussian of unit power, in single precision."""
-        words = self.words(math.prod(shape))
-        if words.ndim == 1 or words.size <= _CACHED:
-            return gaussian(words).reshape(*self.lead, *shape)
-        values, step = np.empty(words.shape, np.complex64), max(1, _CACHED // words.shape[1])
-        for first in range(0, len(words), step):
-            gaussian(words[first : first + step], values[first : first + step])
-        return values.reshape(*self.lead, *shape)
+        return gaussian(self.words(*shape))
 
     def normal(self, *shape: int) -> np.ndarray:
         """Standard normal."""
         return self.complex_normal(*shape).real.astype(float) * math.sqrt(2)
+
+
+@formula
+def fill_words(state: np.ndarray, words: np.ndarray) -> None:
+    """The next words of one episode's stream: [6], [n].
+
+    The state is SFC64's three numbers and its counter (0 until it is warmed up), then a spare half, and 1 if it is one.
+    """
+    one, low, half = np.uint64(1), np.uint64(0xFFFFFFFF), np.uint64(32)
+    core = state[0], state[1], state[2], state[3]
+    if core[3] == 0:
+        core = state[0], state[1], state[2], one
+        for _ in range(12):
+            core = _sfc64(core)[1]
+    first = 0
+    if state[5] and len(words):
+        words[0], state[5], first = state[4], 0, 1
+    pairs = (len(words) - first) // 2
+    for pair in range(pairs):
+        output, core = _sfc64(core)
+        words[first + 2 * pair], words[first + 2 * pair + 1] = output & low, output >> half
+    if first + 2 * pairs < len(words):
+        output, core = _sfc64(core)
+        words[-1], state[4], state[5] = output & low, output >> half, 1
+    state[0], state[1], state[2], state[3] = core
+
+
+@formula
+def _sfc64(core: tuple) -> tuple:
+    """One output of Doty-Humphrey's Small Fast Chaotic generator, and its next state."""
+    a, b, c, counter = core
+    output = a + b + counter
+    rotated = (c << np.uint64(24)) | (c >> np.uint64(40))
+    return output, (b ^ (b >> np.uint64(11)), c + (c << np.uint64(3)), rotated + output, counter + np.uint64(1))
+
+
+@kernel
+def _words(state: np.ndarray, words: np.ndarray, /) -> None:
+    fill_words(state, words)
+
+
+@formula
+def turn(words: Array) -> Array:
+    """A unit complex number from the low 10 bits of each word. A table is several times faster than sine and cosine."""
+    return _TURNS[words & (2**_ANGLE_BITS - 1)]
+
+
+@formula
+def uniform(words: Array) -> Array:
+    return (words + 0.5) * 2.0**-32
+
+
+def gaussian(words: np.ndarray) -> np.ndarray:
+    """Circular, of unit power, in single precision: a Rayleigh length from the 22 high bits, at one of 1,024 angles."""
+    flat = words.reshape(-1)
+    logs, values = np.empty(len(flat), np.float32), np.empty(len(flat), np.complex64)
+    _high_bits((), flat, logs)
+    np.log(logs, out=logs)  # NumPy's is vectorised, and a kernel's is not
+    _rayleigh((), flat, logs, values)
+    return values.reshape(words.shape)
+
+
+@kernel
+def _high_bits(words: np.ndarray, shares: np.ndarray, /) -> None:
+    for index in range(len(words)):
+        shares[index] = (np.float32(words[index] >> _ANGLE_BITS) + np.float32(0.5)) * np.float32(2.0**-22)
+
+
+@kernel
+def _rayleigh(words: np.ndarray, logs: np.ndarray, values: np.ndarray, /) -> None:
+    for index in range(len(words)):
+        values[index] = scaled(turn(words[index]), np.sqrt(-logs[index]))

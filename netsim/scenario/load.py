@@ -10,7 +10,7 @@ from typing import Any, TypeAlias
 from pydantic import ValidationError
 
 from netsim.errors import InputError
-from netsim.scenario.checks import check
+from netsim.scenario.checks import check, check_sense
 from netsim.scenario.explain import explain, require_key
 from netsim.scenario.schema import Key, Places, Scenario
 from netsim.scenario.yamlfile import parse_yaml, read_yaml
@@ -87,7 +87,8 @@ def load_scenario(source: ScenarioSource, overrides: Overrides = ()) -> Scenario
         raise InputError(str(error) + "".join(hints)) from None
 
 
-def validated(data: dict[str, Any], places: Places) -> Scenario:
+def validated(data: dict[str, Any], places: Places, stored: bool = False) -> Scenario:
+    """A `stored` scenario has already run, so it need only hang together."""
     try:
         scenario = Scenario.model_validate(data)
     except ValidationError as error:
@@ -96,6 +97,8 @@ def validated(data: dict[str, Any], places: Places) -> Scenario:
     for null in places.idle_nulls:
         require_key(scenario, null)
     check(scenario)
+    if not stored:
+        check_sense(scenario)
     return scenario
 
 

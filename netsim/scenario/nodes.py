@@ -171,3 +171,8 @@ class Surface(Block):
             return self.elements
         rows = max(rows for rows in range(1, math.isqrt(self.elements) + 1) if self.elements % rows == 0)
         return rows, self.elements // rows
+
+    def near_field_m(self, wavelength_m: float) -> float:
+        """Its Fraunhofer distance, and at least 1 m."""
+        diagonal_m = math.hypot(*self.grid) * wavelength_m / 2
+        return max(2 * diagonal_m**2 / wavelength_m, 1.0)

@@ -130,6 +130,11 @@ class Scenario(Block):
         """An error that names the file, line and key."""
         return self._places.fault(path, reason)
 
+    @property
+    def ends(self) -> dict[str, Station | Surface]:
+        """The stations, then the surfaces."""
+        return {**self.stations, **self.surfaces}
+
     def part(self, name: str) -> Part:
         return getattr(self.control, name)
 

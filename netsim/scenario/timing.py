@@ -66,3 +66,11 @@ class Timing:
 
 def slots_late(least: int, most: int) -> str:
     return f"{least} to {most} slots late" if most > least else f"{least} slot{'s' * (least != 1)} late"
+
+
+def late_notes(timing: Timing) -> list[str]:
+    return [
+        f"{'reports' if kind == 'report' else f'{kind} commands'} act {slots_late(*lag)}"
+        for kind, lag in timing.lags().items()
+        if lag[1]
+    ]

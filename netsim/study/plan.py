@@ -10,8 +10,9 @@ from pathlib import Path
 from typing import Any
 
 from netsim.control.loading import MANIFEST, registered, split_options
-from netsim.errors import InputError
-from netsim.scenario import load_scenario
+from netsim.errors import InputError, note
+from netsim.scenario import Scenario, load_scenario
+from netsim.scenario.idle import idle_notes, require_effect
 from netsim.scenario.schema import Key
 from netsim.scenario.vary import combinations, parse_vary, with_choice
 from netsim.study.folder import TRAINING
@@ -123,7 +124,7 @@ class Plan:
         if count > MAX_TASKS:
             raise InputError(f"{count:,} cells are past the limit of {MAX_TASKS:,}")
 
-    def _scenario(self, choice: Mapping[str, Any]) -> dict[str, Any]:
+    def _scenario(self, choice: Mapping[str, Any]) -> Scenario:
         study = self.study
         try:
             scenario = load_scenario(study.scenario, with_choice(study.set, choice))
@@ -137,7 +138,7 @@ class Plan:
                 if dotted in study.set
                 else study.fault(("scenario",), str(error))
             ) from None
-        return scenario.model_dump(mode="json", exclude_none=True)
+        return scenario
 
     def _placed(self, path: Key, option: str, reason: str) -> InputError:
         """A fault at its line of the study file, or else at its option."""
@@ -155,8 +156,12 @@ class Plan:
                 choices += combinations(plain, MAX_POINTS - len(choices))
         keys = dict.fromkeys(key for choice in choices for key in choice)
         points: dict[str, Point] = {}
-        for choice in choices:
-            scenario = self._scenario(choice)
+        loaded = [self._scenario(choice) for choice in choices]
+        with self._blamed(("vary",)):
+            require_effect(list(keys), loaded)
+        for text in dict.fromkeys(text for one in loaded for text in idle_notes(one)):
+            note(text)
+        for choice, scenario in zip(choices, map(_as_data, loaded), strict=True):
             values = {key: choice[key] if key in choice else _value_of(scenario, key) for key in keys}
             same = [float(value) if type(value) is int else value for value in values.values()]
             points.setdefault(json.dumps(same), Point(values, scenario))
@@ -187,7 +192,7 @@ class Plan:
             groups = [(point.scenario, {}, [point]) for point in self.points]
         else:
             vary = {key: list({repr(p.values[key]): p.values[key] for p in self.points}.values()) for key in self.keys}
-            groups = [(self._scenario({}), vary, self.points)]
+            groups = [(_as_data(self._scenario({})), vary, self.points)]
         for label, source in self._variants(name, method).items():
             for scenario, vary, points in groups:
                 first = Lesson(
@@ -196,6 +201,10 @@ class Plan:
                 for lesson in self._worker.call(identified, first, method.seeds):
                     self.lessons.append((label, {} if vary else points[0].values, lesson))
                     self.rows += [Row(label, point, f"{TRAINING}/{lesson.id}", lesson) for point in points]
+
+
+def _as_data(scenario: Scenario) -> dict[str, Any]:
+    return scenario.model_dump(mode="json", exclude_none=True)
 
 
 def _plain(value: Any) -> Any:

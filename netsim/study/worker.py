@@ -7,11 +7,12 @@ import subprocess
 import sys
 import threading
 import traceback
+import warnings
 from collections.abc import Callable
 from pathlib import Path
 from typing import Any, BinaryIO, Self, TypeVar
 
-from netsim.errors import InputError, RunError
+from netsim.errors import InputError, Note, RunError
 from netsim.plugins import FAULTS, own_neighbours
 
 T = TypeVar("T")
@@ -97,6 +98,7 @@ def serve() -> None:
     os.dup2(2, 1)  # what a controller prints must not mix with the replies
     sys.stdout = sys.stderr
     sys.path.append("")
+    warnings.simplefilter("ignore", Note)  # the sweep has given them once
     sys.dont_write_bytecode = True  # cached bytecode misses an edit that keeps the file's size and second
 
     def listen() -> None:

@@ -7,9 +7,8 @@ import xarray as xr
 from xarray.backends import BackendArray
 from xarray.core import indexing
 
-from netsim.engine import KINDS
 from netsim.trace.derived import primary_users
-from netsim.trace.format import AXES, EVENTS, FIELDS
+from netsim.trace.format import AXES, EVENTS
 from netsim.trace.selection import Selection
 
 _NAMED = {"station": "stations", "user": "users", "uav": "uavs", "surface": "surfaces"}
@@ -41,16 +40,16 @@ def labelled(part: Selection, name: str) -> xr.DataArray | xr.Dataset:
     coordinates = {key: value for key, value in _coordinates(part).items() if value[0] in dimensions}
     facts = {"scenario": trace.scenario.name, "controller": trace.attrs["controller"], "seed": trace.attrs["seed"]}
     if name == "events":
-        facts["kinds"] = KINDS
+        facts["kinds"] = tuple(kind.name for kind in trace.kinds)
     # A group's own names and labels, such as events/slot or users/station, are not shadowed.
     dataset = xr.Dataset(variables, {key: coordinates[key] for key in coordinates if key not in variables}, facts)
     return dataset[name.rpartition("/")[2]] if names == [name] else dataset
 
 
 def _variable(part: Selection, name: str, messages: int) -> xr.Variable:
-    axes, dtype, units, _ = FIELDS[name]
-    dimensions = [AXES[axis].rpartition("/")[2] for axis in axes]
-    if dtype == "text":
+    axes, _, dtype, units, _ = stored = part.trace.datasets[name]
+    dimensions = stored.dimensions
+    if dtype.kind == "S":
         return xr.Variable(dimensions, part.trace.texts(name))
     on_disk = _OnDisk(part, name, (messages,) if axes == "M" else part.shape(name))
     lazy: Any = indexing.LazilyIndexedArray(on_disk)

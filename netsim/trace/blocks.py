@@ -1,15 +1,25 @@
 """Slots gathered into arrays that are ready to write."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass
 from itertools import chain
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
-from netsim.control.action import FIELDS as COMMAND_FIELDS
-from netsim.engine import KINDS, Slots
-from netsim.physics.arrays import over_slots
-from netsim.trace.format import APPLIED, AS_APPLIED, AS_STORED, EVENTS
+from netsim.control.action import FIELDS, Action
+from netsim.control.slot import Message, Rows
+from netsim.trace.format import APPLIED, AS_APPLIED, AS_STORED, EVENTS, Stored
+
+
+class Waiting(NamedTuple):
+    """What a trace keeps of a Slot."""
+
+    slot: int
+    rows: Rows
+    running: np.ndarray
+    issued: Action
+    messages: list[Message]  # without their payloads
 
 
 @dataclass(frozen=True)
@@ -23,60 +33,55 @@ class Block:
     running: np.ndarray  # [B, n]
 
 
-def gather_block(episode: int, pieces: list[Slots], parts: list[str], types: dict[str, np.dtype]) -> Block:
-    """`types` gives each dataset's type in the file."""
-    lead = pieces[0].running.shape[1:]
-    by_slot = [messages for piece in pieces for messages in piece.messages]
+def gather_block(episode: int, slots: list[Waiting], kinds: list[str], datasets: dict[str, Stored]) -> Block:
+    """`kinds` lists the kinds of message."""
+    episodes = slots[0].running.size
 
-    def episodes_first(arrays: list[np.ndarray], dtype: np.dtype) -> np.ndarray:
-        """Join along slots, in the order and type of the file, with one copy."""
-        rows = np.empty((*(lead or [1]), len(by_slot), *arrays[0].shape[1 + len(lead) :]), dtype)
-        np.concatenate(arrays, out=rows.swapaxes(0, 1) if lead else rows[0], casting="unsafe")
-        return rows
+    def gathered(name: str, rows: Iterable[Any]) -> np.ndarray:
+        block = np.empty((episodes, len(slots), *datasets[name].shape[2:]), datasets[name].dtype)
+        for step, row in enumerate(rows):
+            block[:, step] = row
+        return block
 
-    running = episodes_first([piece.running for piece in pieces], np.dtype(bool))
-    rows = {name: episodes_first([piece.rows[name] for piece in pieces], types[name]) for name in pieces[0].rows}
-    flat: list[Any] = list(chain.from_iterable(chain.from_iterable(by_slot)))  # quicker than zip
-    masks = flat[5::6]
-    kind, sender, receiver, sent_ns, arrival_ns = (np.fromiter(flat[at::6], np.int64, len(masks)) for at in range(5))
-    step = np.repeat(np.arange(len(by_slot)), list(map(len, by_slot)))
+    running = np.array([slot.running for slot in slots]).reshape(len(slots), episodes).T
+    rows = {name: gathered(name, [slot.rows[name] for slot in slots]) for name in slots[0].rows}
+    events = _events([message for slot in slots for message in slot.messages], kinds, episodes)
+    step = events["events/slot"] - slots[0].slot
 
-    for part in parts:
-        names, mine = COMMAND_FIELDS[part], kind == KINDS.index(part)
-        unequal = episodes_first([_unequal(piece, names) for piece in pieces], np.dtype(bool))
-        sent = np.zeros_like(unequal)
-        sent[:, step[mine], receiver[mine]] = True
+    for part, names in FIELDS.items():
+        mine = events["events/kind"] == kinds.index(part)
+        if not mine.any():
+            continue
+        sent = np.zeros((episodes, len(slots), datasets[f"commands/{part}"].shape[2]), bool)
+        sent[:, step[mine], events["events/receiver"][mine]] = True
         sent &= running[..., None]
-        differs = sent & unequal
+        issued = {name: gathered(f"commands/{name}", [getattr(slot.issued, name) for slot in slots]) for name in names}
+        unequal = [(values != rows[APPLIED[name]]).reshape(*sent.shape, -1).any(-1) for name, values in issued.items()]
+        differs = sent & np.any(unequal, 0)
         rows[f"commands/{part}"] = np.where(differs, AS_STORED, sent * AS_APPLIED)
-        for name in names if differs.any() else ():
-            values = episodes_first([_issued(piece, name) for piece in pieces], types[f"commands/{name}"])
+        for name, values in issued.items() if differs.any() else ():
             values[~differs] = 0
             rows[f"commands/{name}"] = values
 
-    arrived_ns = np.tile(arrival_ns, (len(running), 1))
-    lossy = [index for index, mask in enumerate(masks) if mask is not None]
-    if lossy:
-        arrives = np.array([masks[index] for index in lossy]).reshape(len(lossy), -1).T
-        arrived_ns[:, lossy] = np.where(arrives, arrived_ns[:, lossy], -1)
     member, message = np.nonzero(running[:, step])
-    fields = [episode + member, *(x[message] for x in (pieces[0].first + step, kind, sender, receiver, sent_ns))]
-    events = dict(zip(EVENTS, [*fields, arrived_ns[member, message]], strict=True))
-    return Block(episode, pieces[0].first, rows, events, running)
+    columns = {
+        name: column[member, message] if column.ndim == 2 else column[message] for name, column in events.items()
+    }
+    return Block(episode, slots[0].slot, rows, columns | {"events/episode": episode + member}, running)
 
 
-def _issued(piece: Slots, name: str) -> np.ndarray:
-    return over_slots([getattr(action, name) for action in piece.issued])
-
-
-def _unequal(piece: Slots, names: tuple[str, ...]) -> np.ndarray:
-    """[n, ..., X]: for each device, whether any of these fields was applied otherwise than it was issued."""
-    unequal = np.zeros(piece.rows[APPLIED[names[0]]].shape[: piece.running.ndim + 1], bool)
-    for name in names:
-        issued, applied = _issued(piece, name), piece.rows[APPLIED[name]]
-        if not np.may_share_memory(issued, applied):  # else the device holds the very array that was issued
-            unequal |= (issued != applied).any(tuple(range(unequal.ndim, applied.ndim)))
-    return unequal
+def _events(messages: list[Message], kinds: list[str], episodes: int) -> dict[str, np.ndarray]:
+    """A row for each sender of each message, [M]. Arrival times are [B, M], with -1 where it was lost."""
+    kind, senders, receiver, slot, sent_ns, arrival_ns, arrives, _ = zip(*messages, strict=True)
+    counts = np.array(list(map(len, senders)))
+    shared = {"slot": slot, "kind": list(map(kinds.index, kind)), "receiver": receiver, "sent_ns": sent_ns}
+    events = {f"events/{name}": np.repeat(column, counts) for name, column in shared.items()}
+    events["events/sender"] = np.fromiter(chain.from_iterable(senders), int, counts.sum())
+    events["events/arrived_ns"] = arrived_ns = np.tile(np.repeat(arrival_ns, counts), (episodes, 1))
+    if masks := [mask.reshape(episodes, -1) for mask in arrives if mask is not None]:
+        lossy = np.repeat([mask is not None for mask in arrives], counts)
+        arrived_ns[:, lossy] = np.where(np.concatenate(masks, 1), arrived_ns[:, lossy], -1)
+    return events
 
 
 def joined(blocks: list[Block]) -> list[Block]:

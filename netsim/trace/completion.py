@@ -2,17 +2,17 @@
 
 import numpy as np
 
-from netsim.trace.reader import Trace
+from netsim.trace.file import TraceFile
 
 
-def completed(trace: Trace) -> np.ndarray:
+def completed(trace: TraceFile) -> np.ndarray:
     """[E]: the figure `completed`; NaN in unfinished episodes. Release 0.1.0 stored only what it follows from."""
     finished = trace.read("episodes/finished") > 0
     values = trace.read("summary/completed") if "summary/completed" in trace else _lasted_and_arrived(trace)
     return np.where(finished, values, np.nan)
 
 
-def _lasted_and_arrived(trace: Trace) -> np.ndarray:
+def _lasted_and_arrived(trace: TraceFile) -> np.ndarray:
     slots = trace.sizes["T"]
     arrived = trace.slots_done == slots
     for index, uav in enumerate(trace.scenario.uavs.values()):

@@ -1,19 +1,14 @@
 """What follows from a trace's datasets: each user's share of the radio, and who sent each message."""
 
-from typing import TYPE_CHECKING
-
 import numpy as np
 
-from netsim.engine import KINDS
 from netsim.physics.arrays import abs2
 from netsim.physics.units import to_db
+from netsim.trace.file import TraceFile
 from netsim.trace.selection import Selection
 
-if TYPE_CHECKING:
-    from netsim.trace.reader import Trace
 
-
-def primary_users(trace: "Trace") -> np.ndarray:
+def primary_users(trace: TraceFile) -> np.ndarray:
     """[U]: whether a user belongs to a primary station."""
     return trace.read("stations/primary")[trace.read("users/station")] > 0
 
@@ -62,13 +57,11 @@ def user_shares(part: Selection) -> dict[str, np.ndarray]:
     }
 
 
-def message_parties(trace: "Trace") -> list[tuple[list[str], list[str]]]:
-    """For each of KINDS, the names that a message's sender and receiver index. -1 is the last, or only, name."""
-    parties = {
-        "slot": (["clock"], ["everyone"]),
-        "report": (trace.names("users"), ["controllers"]),
-        "flight": (trace.controllers, trace.names("uavs")),
-        "surface": (trace.controllers, trace.names("surfaces")),
-        "radio": (trace.controllers, trace.names("stations")),
-    }
-    return [parties[kind] for kind in KINDS]
+def message_parties(trace: TraceFile) -> list[tuple[list[str], list[str]]]:
+    """For each kind of message, the names that its sender and receiver index."""
+    parties = []
+    for _, senders, receivers in trace.kinds:
+        # A report goes to all controllers at once.
+        to = trace.names(receivers) or [receivers]
+        parties.append((trace.controllers if senders == "controllers" else trace.names(senders) or [senders], to))
+    return parties

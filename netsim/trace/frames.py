@@ -6,7 +6,6 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from netsim.engine import KINDS
 from netsim.errors import InputError
 from netsim.trace.derived import message_parties, primary_users, transmissions, user_shares
 from netsim.trace.selection import Selection
@@ -100,7 +99,11 @@ def _messages(part: Selection) -> Iterator[Columns]:
     parties = message_parties(part.trace)
     for block in part.messages():
         kind, lost = block["kind"], block["arrived_ns"] < 0
-        columns = {"episode": block["episode"], "slot": block["slot"], "kind": _named(KINDS, kind)}
+        columns = {
+            "episode": block["episode"],
+            "slot": block["slot"],
+            "kind": _named([one.name for one in part.trace.kinds], kind),
+        }
         for end, lists in zip(("sender", "receiver"), zip(*parties, strict=True), strict=True):
             firsts = np.cumsum([0, *map(len, lists)])
             columns[end] = _named([name for names in lists for name in names], firsts[kind] + block[end].clip(0))

@@ -14,10 +14,11 @@ import numpy as np
 
 from netsim.control.assignment import Assignment
 from netsim.control.controller import label_of
+from netsim.control.dataset import Dataset, axis_sizes
 from netsim.control.loading import file_hashes
 from netsim.files import sha256
 from netsim.network import Network
-from netsim.trace.format import FIELDS, FORMAT_VERSION
+from netsim.trace.format import FORMAT_VERSION
 
 # In a controller's label, a path opens the text or follows one of these words, and runs to the next option or label.
 _ABSOLUTE = re.compile(r"(^|=\s*| \+ |replay of )((?:/|[A-Za-z]:[/\\]).*?)(?=,\s*\w+\s*=| \+ |$)")
@@ -25,7 +26,7 @@ _ABSOLUTE = re.compile(r"(^|=\s*| \+ |replay of )((?:/|[A-Za-z]:[/\\]).*?)(?=,\s
 
 @cache
 def _versions() -> str:
-    libraries = ("netsim-spectrum", "numpy", "scipy", "simpy", "h5py", "torch")
+    libraries = ("netsim-spectrum", "numba", "numpy", "scipy", "simpy", "h5py", "torch")
     return json.dumps({"python": platform.python_version()} | {name: version(name) for name in libraries})
 
 
@@ -81,39 +82,32 @@ def _relative(path: Path) -> str:
     return path.relative_to(Path.cwd()).as_posix() if path.is_relative_to(Path.cwd()) else path.name
 
 
-def constants(network: Network) -> dict[str, np.ndarray]:
-    """The datasets that have no episode axis."""
+def constants(network: Network) -> dict[str, tuple[Dataset, Any]]:
+    """The datasets that have no episode axis, with their values."""
     stations, users, tracks = network.stations, network.users, network.tracks
-    values: dict[str, Any] = {
-        f"{kind}/name": getattr(network, kind).names for kind in ("stations", "users", "uavs", "surfaces")
-    }
-    values |= {f"stations/{name}": getattr(stations, name) for name in ("primary", "max_power_w")}
-    values |= {
-        f"users/{name}": getattr(users, name) for name in ("station", "noise_w", "max_interference_w", "min_sinr")
+    named = {"stations": "S", "users": "U", "uavs": "V", "surfaces": "R"}
+    values = {f"{kind}/name": _text(axis, getattr(network, kind).names) for kind, axis in named.items()} | {
+        "stations/primary": (Dataset("S", "u1"), stations.primary),
+        "stations/max_power_w": (Dataset("S", "f8", "W"), stations.max_power_w),
+        "users/station": (Dataset("U", "i4"), users.station),
+        "users/noise_w": (Dataset("U", "f8", "W"), users.noise_w),
+        "users/max_interference_w": (Dataset("U", "f8", "W"), users.max_interference_w),
+        "users/min_sinr": (Dataset("U", "f8"), users.min_sinr),
     }
     if tracks:
-        values["movement/owner"] = [".".join(owner) for owner, track in tracks.items() for _ in track.ids]
-        values["movement/id"] = [node for track in tracks.values() for node in track.ids]
-        for name in ("position_m", "present"):
-            values[f"movement/{name}"] = np.concatenate([getattr(track, name) for track in tracks.values()], 1)
-    return {
-        name: np.char.encode(value, "utf-8") if FIELDS[name].dtype == "text" else np.asarray(value, FIELDS[name].dtype)
-        for name, value in values.items()
-        if len(value)
-    }
+        values["movement/owner"] = _text("X", [".".join(owner) for owner, track in tracks.items() for _ in track.ids])
+        values["movement/id"] = _text("X", [node for track in tracks.values() for node in track.ids])
+        for name, dataset in (("position_m", Dataset("KX3", "f8", "m")), ("present", Dataset("KX", "u1"))):
+            values[f"movement/{name}"] = dataset, np.concatenate([getattr(one, name) for one in tracks.values()], 1)
+    return {name: constant for name, constant in values.items() if len(constant[1])}
 
 
-def axis_sizes(network: Network, episodes: int) -> dict[str, int]:
-    counts = {"S": network.stations, "U": network.users, "V": network.uavs, "R": network.surfaces}
-    return {axis: len(members) for axis, members in counts.items()} | {
-        "E": episodes,
-        "T": network.slots,
-        "N": network.elements,
-        "D": network.subchannels,
-        "L": network.layers,
-        "A": network.antennas,
-        "3": 3,
-        "M": 0,
-        "K": network.slots + 2,
-        "X": sum(len(track.ids) for track in network.tracks.values()),
-    }
+def _text(axis: str, texts: list[str]) -> tuple[Dataset, Any]:
+    encoded = np.array([text.encode() for text in texts], "S")
+    return Dataset(axis, encoded.dtype.str), encoded
+
+
+def file_sizes(network: Network, episodes: int) -> dict[str, int]:
+    """Of every axis."""
+    nodes = sum(len(track.ids) for track in network.tracks.values())
+    return axis_sizes(network) | {"E": episodes, "T": network.slots, "M": 0, "K": network.slots + 2, "X": nodes}

@@ -6,7 +6,6 @@ from pathlib import Path
 from netsim.files import atomic, claim
 from netsim.interrupts import uninterrupted
 from netsim.trace.destination import reserved
-from netsim.trace.format import FIELDS
 from netsim.trace.reader import Trace
 from netsim.trace.selection import Selection, select
 from netsim.trace.storage import REFUSALS, Storage, abandon
@@ -26,11 +25,10 @@ def recover(source: str | Path, output: str | Path, force: bool = False) -> int:
 
 def _copy(part: Selection, path: Path) -> None:
     trace = part.trace
-    types = {name: dataset.dtype for name, dataset in trace.datasets.items()}
     with uninterrupted():
-        storage = Storage(path, trace.attrs, trace.sizes | {"M": 0}, types)
+        storage = Storage(path, trace.attrs, trace.sizes | {"M": 0}, trace.datasets)
     for name in trace.datasets:
-        if FIELDS[name].axes.startswith("ET"):
+        if trace.datasets[name].axes.startswith("ET"):
             for block in part.blocks(name):
                 _copy_slots(block, name, storage)
     count = 0
@@ -45,7 +43,7 @@ def _copy(part: Selection, path: Path) -> None:
 
 @uninterrupted()
 def _copy_slots(block: Selection, name: str, storage: Storage) -> None:
-    rows, fill = block.read(name), FIELDS[name].fill
+    rows, fill = block.read(name), block.trace.datasets[name].fill
     rows[~block.recorded] = fill
     if (rows != fill).any():  # what is never written takes no space
         storage.write(name, rows, block.episodes.start, block.slots.start)
@@ -57,5 +55,5 @@ def _copy_rest(part: Selection, messages: int, storage: Storage) -> None:
     counters = {"slots_done": part.done, "episodes/finished": part.finished, "events/count": messages}
     whole = replace(part, episodes=range(len(part.done)))
     for name in part.trace.datasets:
-        if not FIELDS[name].axes.startswith(("ET", "M")):
+        if not part.trace.datasets[name].axes.startswith(("ET", "M")):
             storage.write(name, counters[name] if name in counters else whole.read(name))

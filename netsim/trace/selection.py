@@ -3,15 +3,12 @@
 import math
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 
 from netsim.errors import InputError
-from netsim.trace.format import FIELDS
-
-if TYPE_CHECKING:
-    from netsim.trace.reader import Trace
+from netsim.trace.file import TraceFile
 
 ALL = slice(None)
 _BLOCK_VALUES = 2**19
@@ -19,7 +16,7 @@ _BLOCK_VALUES = 2**19
 
 @dataclass(frozen=True)
 class Selection:
-    trace: "Trace"
+    trace: TraceFile
     episodes: range
     slots: range
     done: np.ndarray  # [E]: `slots_done` when it was made, so that a live run changes no shape
@@ -37,7 +34,8 @@ class Selection:
 
     def shape(self, name: str) -> tuple[int, ...]:
         sizes = self.trace.sizes | {"E": len(self.episodes), "T": len(self.slots)}
-        return tuple(sizes[axis] for axis in FIELDS[name].axes)
+        axes, shape, *_ = self.trace.datasets[name]
+        return (*(sizes[axis] for axis in axes), *shape[len(axes) :])
 
     def read(self, name: str, *index: Any) -> np.ndarray:
         """A dataset, or part of it, with `index` counted from the selection's start.
@@ -45,7 +43,7 @@ class Selection:
         After an episode's end, real numbers are NaN, a schedule is -1 and other integers are 0. An unfinished
         episode's figures are NaN.
         """
-        axes, key = FIELDS[name].axes, [*index, ALL, ALL][: max(len(index), 2)]
+        axes, key = self.trace.datasets[name].axes, [*index, ALL, ALL][: max(len(index), 2)]
         spans = [self.episodes, self.slots][: axes.startswith("E") + axes.startswith("ET")]
         for axis, span in enumerate(spans):
             key[axis] = _as_slice(span[key[axis]]) if isinstance(key[axis], slice) else _numbers(span)[key[axis]]
@@ -53,7 +51,7 @@ class Selection:
         if len(spans) == 2:
             slots = _numbers(range(self.slots.stop)[key[1]]) if isinstance(key[1], slice) else key[1]
             ended = np.less_equal.outer(self.done[key[0]], slots)
-            values[ended] = np.nan if values.dtype.kind in "fc" else FIELDS[name].fill
+            values[ended] = np.nan if values.dtype.kind in "fc" else self.trace.datasets[name].fill
         elif name.startswith("summary/"):
             values[~self.finished[key[0]]] = np.nan
         return values
@@ -81,7 +79,7 @@ class Selection:
             yield {name.partition("/")[2]: column[kept] for name, column in block.items()}
 
 
-def select(trace: "Trace", episode: int | None = None, slots: slice = ALL) -> Selection:
+def select(trace: TraceFile, episode: int | None = None, slots: slice = ALL) -> Selection:
     """One episode, or all that have begun, up to the last recorded slot."""
     if episode is not None:
         trace.require(episode)

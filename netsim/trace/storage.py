@@ -14,7 +14,7 @@ import numpy as np
 from h5py import h5a, h5d, h5ds, h5p, h5s, h5t
 
 from netsim.errors import WriteError
-from netsim.trace.format import AXES, FIELDS, Field
+from netsim.trace.format import AXES, Stored
 
 _CHUNK_BYTES, _SHARED_CHUNK_BYTES = 2**18, 2**16  # of one episode, and of several short ones
 _CHUNK_MESSAGES = 2048
@@ -23,25 +23,24 @@ _ABANDONED: list[object] = []  # held, so that collecting them does not close th
 
 
 class Storage:
-    """Opens with every dataset in `types` in place, and nothing written. Unwritten chunks take no space."""
+    """Opens with every dataset in place, and nothing written. Unwritten chunks take no space."""
 
     def __init__(
-        self, path: Path, attributes: dict[str, Any], sizes: dict[str, int], types: dict[str, np.dtype]
+        self, path: Path, attributes: dict[str, Any], sizes: dict[str, int], datasets: dict[str, Stored]
     ) -> None:
         # This format version is what lets a killed writer lose nothing that it had flushed. Without a chunk cache, a
         # block goes straight to the file and memory stays flat. HDF5's own lock fails on some cluster file systems.
         self.file = h5py.File(path, "w", libver=("v110", "v110"), rdcc_nbytes=0, locking=False)
         self.file.attrs.update(attributes)
-        self.types: dict[str, np.dtype] = {}
+        self.datasets: dict[str, Stored] = {}
         self._datasets: dict[str, h5d.DatasetID] = {}
         self._sizes = sizes
-        for group in dict.fromkeys(name.partition("/")[0] for name in types if "/" in name):
+        for group in dict.fromkeys(name.partition("/")[0] for name in datasets if "/" in name):
             self.file.create_group(group)
-        scales = {axis: self._scale(axis) for axis in dict.fromkeys("".join(FIELDS[name].axes for name in types))}
-        for name, dtype in types.items():
-            field = FIELDS[name]
-            dataset = self._create(name, field, dtype, _chunks(field.axes, sizes, dtype.itemsize))
-            for position, axis in enumerate(field.axes):
+        scales = {axis: self._scale(axis) for axis in dict.fromkeys("".join(one.axes for one in datasets.values()))}
+        for name, stored in datasets.items():
+            dataset = self._create(name, stored._replace(shape=(0,)) if stored.axes == "M" else stored, _chunks(stored))
+            for position, axis in enumerate(stored.axes):
                 h5ds.attach_scale(dataset, scales[axis], position)
 
     def _scale(self, axis: str) -> h5d.DatasetID:
@@ -49,29 +48,30 @@ class Storage:
         labels = (
             np.array(list("xyz"), "S") if axis == "3" else np.arange(self._sizes[axis], dtype="i8" if growing else "i4")
         )
-        scale = self._create(name, Field(axis, ""), labels.dtype, (_CHUNK_MESSAGES,) if growing else None)
+        scale = self._create(
+            name, Stored(axis, labels.shape, labels.dtype, "1", 0), (_CHUNK_MESSAGES,) if growing else None
+        )
         h5ds.set_scale(scale, name.rpartition("/")[2].encode())
         self.write(name, labels)
         return scale
 
-    def _create(self, name: str, field: Field, dtype: np.dtype, chunks: tuple[int, ...] | None) -> h5d.DatasetID:
+    def _create(self, name: str, stored: Stored, chunks: tuple[int, ...] | None) -> h5d.DatasetID:
         options = h5p.create(h5p.DATASET_CREATE)
         options.set_obj_track_times(False)
         if chunks:
             options.set_chunk(chunks)
-        if field.fill:
-            options.set_fill_value(np.array(field.fill))
-        shape = tuple(self._sizes[axis] for axis in field.axes)
-        space = h5s.create_simple(shape, (h5s.UNLIMITED,) if field.axes == "M" else None)
-        dataset = h5d.create(self.file.id, name.encode(), _stored_as(dtype), space, dcpl=options)
-        units = np.array(field.units, h5py.string_dtype())
+        if stored.fill:
+            options.set_fill_value(np.array(stored.fill))
+        space = h5s.create_simple(stored.shape, (h5s.UNLIMITED,) if stored.axes == "M" else None)
+        dataset = h5d.create(self.file.id, name.encode(), _stored_as(stored.dtype), space, dcpl=options)
+        units = np.array(stored.units, h5py.string_dtype())
         h5a.create(dataset, b"units", _stored_as(units.dtype), h5s.create(h5s.SCALAR)).write(units)
-        self._datasets[name], self.types[name] = dataset, dtype
+        self._datasets[name], self.datasets[name] = dataset, stored
         return dataset
 
     def write(self, name: str, values: Any, *start: int) -> None:
         """Write a block whose corner is at `start`, and at 0 along the remaining axes."""
-        dataset, block = self._datasets[name], np.asarray(values, self.types[name], order="C")
+        dataset, block = self._datasets[name], np.asarray(values, self.datasets[name].dtype, order="C")
         place = dataset.get_space()
         if block.ndim:
             place.select_hyperslab(start + (0,) * (block.ndim - len(start)), block.shape)
@@ -97,10 +97,10 @@ def _stored_as(dtype: np.dtype) -> h5t.TypeID:
     return h5t.py_create(dtype, logical=True)
 
 
-def _chunks(axes: str, sizes: dict[str, int], itemsize: int) -> tuple[int, ...] | None:
-    if not axes.startswith("ET"):
-        return {"M": (_CHUNK_MESSAGES,), "E": (min(sizes["E"], 512),)}.get(axes)
-    episodes, slots, *row = (sizes[axis] for axis in axes)
-    row_bytes = math.prod(row) * itemsize
+def _chunks(stored: Stored) -> tuple[int, ...] | None:
+    if not stored.axes.startswith("ET"):
+        return (min(*stored.shape, 512),) if stored.axes == "E" else (_CHUNK_MESSAGES,) if stored.axes == "M" else None
+    episodes, slots, *row = stored.shape
+    row_bytes = math.prod(row) * stored.dtype.itemsize
     parts = math.ceil(slots / max(1, _CHUNK_BYTES // row_bytes))  # equal ones, so that the last wastes little
     return min(episodes, max(1, _SHARED_CHUNK_BYTES // (slots * row_bytes))), math.ceil(slots / parts), *row

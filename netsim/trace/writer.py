@@ -1,23 +1,25 @@
 """Streams a run to HDF5, so that a crash loses at most the last block."""
 
+import json
+import math
 import threading
 import time
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Any, Self
 
 import numpy as np
 
-from netsim.engine import Slots
+from netsim.control.dataset import Dataset, Declarations, dtype_of
+from netsim.control.slot import Message, Slot
 from netsim.interrupts import uninterrupted
 from netsim.network import Network
-from netsim.scenario import PARTS
 from netsim.scenario.draws import Seeds
 from netsim.trace import header
-from netsim.trace.blocks import Block, gather_block, joined
+from netsim.trace.blocks import Block, Waiting, gather_block, joined
 from netsim.trace.destination import Destination
-from netsim.trace.format import FIELDS, draws_checksum
+from netsim.trace.format import COMMANDS, EVENTS, PROGRESS, Stored, draws_checksum
 from netsim.trace.storage import REFUSALS, Storage, abandon
 
 FLUSH_S = 1.0
@@ -36,10 +38,12 @@ class TraceWriter:
     ) -> None:
         self.path: Path | None = None
         self._destination, self._network, self._attributes, self._channels = destination, network, attributes, channels
-        self._sizes = header.axis_sizes(network, episodes)
-        self._parts = [part for part in PARTS if network.devices(part)]
+        self._sizes = header.file_sizes(network, episodes)
+        self._declared: Declarations | None = None
+        self._kept: list[str] = []
+        self._slot_bytes = 0
         self._storage: Storage | None = None
-        self._slots: list[Slots] = []
+        self._slots: list[Waiting] = []
         self._blocks: list[Block] = []
         self._by_episode: dict[str, tuple[int, list[Any]]] = {}  # a first episode, and values from it on
         self._done = np.zeros(episodes, np.int64)
@@ -68,23 +72,31 @@ class TraceWriter:
         finally:
             self._destination.release()
 
-    def begin(self, seeds: Seeds) -> None:
+    def begin(self, seeds: Seeds, declared: Callable[[], Declarations]) -> None:
         """The next slots belong to these consecutive episodes."""
         with self._lock:
             self._gather()
+            if self._declared is None:
+                self._declared = declared()
+                rows = {name: one for name, one in self._declared.datasets.items() if one.recorded}
+                self._kept = [name for name in rows if self._channels or name != "channels/effective"]
             self._episode = seeds.numbers[0]
             self._note("episodes/draws_checksum", [draws_checksum(seeds.seed, number) for number in seeds.numbers])
 
-    def record(self, slots: Slots) -> None:
-        rows = {name: row for name, row in slots.rows.items() if self._channels or name != "channels/effective"}
+    def record(self, slot: Slot) -> None:
+        rows = {name: slot.rows[name] for name in self._kept}
+        messages = [Message(*message[:-1], None) for message in slot.messages]
         with self._lock:
             self._raise_timer_failure()
-            self._slots.append(Slots(slots.first, rows, slots.running, slots.issued, slots.messages))
-            # A waiting slot also holds its commands and messages, and Python's own overhead.
-            self._waiting_bytes += sum(2 * int(row.nbytes) for row in rows.values()) + 2000 * len(slots.messages)
-            self._waiting_bytes += (100 + 64 * slots.running[0].size) * sum(map(len, slots.messages))
+            self._slots.append(Waiting(slot.index, rows, slot.running, slot.issued, messages))
+            if slot.index == 0:  # a waiting slot also holds its commands and messages, and Python's own overhead
+                senders = sum(len(message.senders) for message in messages)
+                self._slot_bytes = (
+                    2 * sum(row.nbytes for row in rows.values()) + 4000 + 100 * senders * slot.running.size
+                )
+            self._waiting_bytes += self._slot_bytes
             if self.path is None:
-                self._start(list(rows))
+                self._start()
             else:
                 self._flush_if_due()
 
@@ -93,7 +105,7 @@ class TraceWriter:
         with self._lock:
             for name, values in summary.items():
                 self._note(f"summary/{name}", values.tolist())
-            self._note("episodes/finished", [1] * len(summary["cuts"]))
+            self._note("episodes/finished", [1] * len(values))
 
     def _note(self, name: str, values: list[Any]) -> None:
         self._by_episode.setdefault(name, (self._episode, []))[1].extend(values)
@@ -119,11 +131,11 @@ class TraceWriter:
                 self._flush()
 
     @uninterrupted()
-    def _start(self, rows: list[str]) -> None:
+    def _start(self) -> None:
         """The first slot is written at once, so that no kill leaves an empty file in an earlier trace's place."""
         path = self._destination.take()
         with self._writing(path):
-            self._create(path, rows)
+            self._create(path)
             self._flush()
         self.path = path
 
@@ -137,22 +149,28 @@ class TraceWriter:
                 failure.add_note(f"`netsim recover {partial} -o FILE` rescues all but the last block")
             raise failure from error
 
-    def _create(self, path: Path, rows: list[str]) -> None:
-        propagation, constants = self._network.propagation, header.constants(self._network)
-        precise = {"real": propagation.real, "complex": propagation.complex}
-        types = {name: values.dtype for name, values in constants.items()}
-        for name, field in FIELDS.items():
-            kept = name in rows or name.partition("/")[0] in ("slots_done", "episodes", "commands", "events", "summary")
-            if kept and all(self._sizes[axis] for axis in field.axes if axis != "M"):
-                types[name] = np.dtype(precise.get(field.dtype, field.dtype))
-        self._storage = storage = Storage(path, self._attributes, self._sizes, types)
-        for name, values in (constants | {"events/count": 0}).items():
+    def _create(self, path: Path) -> None:
+        assert self._declared is not None
+        (rows, kinds, units), constants = self._declared, header.constants(self._network)
+        declared = PROGRESS | {name: dataset for name, (dataset, _) in constants.items()}
+        declared |= {name: rows[name] for name in self._kept} | COMMANDS | EVENTS
+        declared |= {f"summary/{name}": Dataset("E", "f8", unit, math.nan) for name, unit in units.items()}
+        datasets = {}
+        for name, one in declared.items():
+            shape = (*(self._sizes[axis] for axis in one.axes), *one.shape)
+            if one.axes == "M" or all(shape):
+                datasets[name] = Stored(one.axes, shape, np.dtype(dtype_of(one, self._network)), one.units, one.fill)
+        self._kinds = [kind.name for kind in kinds]
+        attributes = self._attributes | {"message_kinds": json.dumps(kinds)}
+        self._storage = storage = Storage(path, attributes, self._sizes, datasets)
+        for name, (_, values) in constants.items():
             storage.write(name, values)
+        storage.write("events/count", 0)
         storage.file.swmr_mode = True  # from here on, no dataset or attribute may be added
 
     def _gather(self) -> None:
         if self._slots and self._storage:
-            block = gather_block(self._episode, self._slots, self._parts, self._storage.types)
+            block = gather_block(self._episode, self._slots, self._kinds, self._storage.datasets)
             self._blocks, self._slots = [*self._blocks, block], []
 
     def _flush(self) -> None:

@@ -1,15 +1,13 @@
 """The trajectory step alone, on the mission of "Energy-Efficient UAV Communication With Trajectory Optimization"."""
 
 import dataclasses
-from functools import partial
 
 import numpy as np
 import pytest
 from scipy.optimize import approx_fprime
 
-from netsim.physics.energy import fixed_wing_power_w
 from netsim.physics.kinematics import FlightLimits
-from netsim.scenario.models.airframe import RotaryWing
+from netsim.scenario.models.airframe import FixedWing, RotaryWing
 from netsim_agents.optimisers.routes import tours
 from netsim_agents.optimisers.trajectory import Descent, Mission, best_flights
 
@@ -20,7 +18,7 @@ PAPER = Mission(
     slots=2000,
     slot_s=0.2,
     limits=FlightLimits(3, 100, 5),
-    power_w=partial(fixed_wing_power_w, c1=9.26e-4, c2=2250),
+    power_w=FixedWing(c1=9.26e-4, c2=2250).power_w,
     destination_m=np.array([1000.0, 0, 100]),
     tolerance_m=1,
     end_mps=CHORD_MPS,

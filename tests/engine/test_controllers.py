@@ -8,6 +8,7 @@ import pytest
 from support import EXAMPLES, SMALL, Scripted, play
 
 import netsim
+from netsim.control.observation import each_array
 
 SETTINGS = [text for key, value in SMALL.items() for text in ("--set", f"{key}={value}")]
 PLUG_IN = """
@@ -145,3 +146,28 @@ def test_a_controller_that_exits_fails_the_run(cli, ending, status):
     )
     outcome = cli("run", "crn", "-c", "quits.py:Quits")
     assert (outcome.status, "SystemExit" in outcome.err) == (status, True)
+
+
+def test_on_torch_a_controller_cannot_change_the_world_through_its_observation():
+    def vandal(obs):
+        each_array(lambda values: values.copy_(values * 0 + 500 if values.is_floating_point() else values), obs)
+        return {}
+
+    plain, spoilt = (play("irs-uav", Scripted(("flight",), act), SMALL, device="cpu") for act in (lambda _: {}, vandal))
+    for name in ("uavs/position_m", "users/position_m", "users/rate_bps"):
+        assert (plain[name] == spoilt[name]).all()
+
+
+def test_a_scenario_s_wmmse_keeps_the_surface_when_rzf_takes_the_radio():
+    settings = SMALL | {"control.controller": "wmmse", "control.flight.controller": "greedy"}
+    assert netsim.run("irs-uav", "rzf", overrides=settings, record="none").summary["sum_rate_bps"] > 0
+
+
+@pytest.mark.parametrize("link", [{"delay_s": 2}, {"loss": 0.7}, {"jitter_s": 2.5}])
+def test_a_primary_station_owes_nothing_until_a_command_could_have_arrived(link):
+    settings = {"commands": link, "time.duration_s": 12}
+    for episode in range(4):
+        served, neglected = (play("crn", one, settings, episodes=[episode]) for one in ("greedy", Scripted(("radio",))))
+        on_air = (served["radio/schedule"][0, :, 0] >= 0).any((1, 2))
+        assert served["primary/violations"].sum() == 0
+        assert neglected["primary/violations"][0].tolist() == (4 * on_air).tolist()

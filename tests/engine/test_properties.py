@@ -62,10 +62,13 @@ def generated(seed):
     def place():
         return [*rng.uniform(-300, 300, 2).tolist(), one(1.5, 25)]
 
-    def link():
+    masts = [{"model": "uma"}, {"model": "umi"}]
+    drawn = [{"model": "al-hourani", "state": state} for state in ("random", "nlos")]
+
+    def link(flying=False):
         return {
             "path_loss": one(
-                {"exponent": 2.5}, {"exponent": 3.5}, {"model": "uma"}, {"model": "umi"}, {"model": "al-hourani"}
+                {"exponent": 2.5}, {"exponent": 3.5}, *(drawn if flying else masts), {"model": "al-hourani"}
             ),
             "fading": one("none", "fixed", "redrawn", "jakes"),
             "shadowing_db": one(None, 6),
@@ -124,7 +127,7 @@ def generated(seed):
             f"irs{r}": site(normal=[0, 1, 0]) | {"elements": one(1, [2, 3])} | one(*hardware)
             for r in range(one(0, 1, 2))
         },
-        "channels": {"air_ground": link(), "ground_ground": link()},
+        "channels": {"air_ground": link(flying=True), "ground_ground": link()},
         "csi": delivery() | one({}, {}, {"error_db": -15}, {"period_s": 1}),
         "commands": delivery(),
         "control": {"radio": one({}, {}, {"period_s": 1}, {"latency_s": 0.1})},

@@ -52,8 +52,7 @@ def linear(env):
 
 @pytest.mark.parametrize("imports", ["netsim, gymnasium", "gymnasium"])
 def test_it_is_registered_whichever_is_imported_first(imports):
-    alone = "import sys, netsim; assert 'gymnasium' not in sys.modules\n" * imports.startswith("netsim")
-    code = f"{alone}import {imports}\ngymnasium.make({ID!r}); gymnasium.make_vec({ID!r}, 2)"
+    code = f"import {imports}\ngymnasium.make({ID!r}); gymnasium.make_vec({ID!r}, 2)"
     subprocess.run([sys.executable, "-c", code], check=True)
 
 

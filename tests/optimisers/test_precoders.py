@@ -182,7 +182,6 @@ def test_torch_and_single_runs_agree_with_a_batch(name, scenario, changes):
     [
         ("crn", "rzf", "sbs1 has power_levels_dbm"),
         ("crn", "wmmse", "sbs1 has power_levels_dbm"),
-        ("irs-uav", "wmmse,controls=surface", "needs a secondary station"),
         ("mu-miso", "wmmse,iterations=1.5", "whole number"),
         ("mu-miso", "wmmse,iterations=true", "whole number"),
         ("mu-miso", "rzf,regularisation=-1", "regularisation"),

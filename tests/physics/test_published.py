@@ -106,7 +106,7 @@ def test_al_hourani_elevation_of_widest_coverage(environment, elevation_deg):
     [("uma", 25, "los", 80.22), ("uma", 25, "nlos", 100.11), ("umi", 10, "los", 82.39), ("umi", 10, "nlos", 101.53)],
 )
 def test_tr38901_loss_at_100_m(model, height_m, state, loss_db):
-    scenario = one_link(path_loss={"model": model, "state": state}, shadowing_db=0)
+    scenario = one_link(path_loss={"model": model, "state": state}, shadowing_db=0, fading="none")
     (air,) = airs(scenario, {"stations.bs.position_m": [0, 0, height_m]})
     assert -20 * np.log10(abs(air.channel.effective()).item()) == pytest.approx(loss_db, abs=0.01)
 
@@ -114,7 +114,7 @@ def test_tr38901_loss_at_100_m(model, height_m, state, loss_db):
 @pytest.mark.parametrize(("macro", "height_m"), [(True, 25), (False, 10)])
 def test_tr38901_is_continuous_at_its_breakpoint_and_then_falls_40_db_a_decade(macro, height_m):
     ground_m = 4 * (height_m - 1) * 0.5 * 2.5e9 / 299_792_458 * np.array([0.9999, 1.0001, 10, 100])
-    loss_db = pathloss.tr38901_db(np.hypot(ground_m, height_m - 1.5), ground_m, height_m, 1.5, 2.5e9, macro)[0]
+    loss_db = pathloss.urban_3gpp(np.hypot(ground_m, height_m - 1.5), height_m, 1.5, 2.5e9, macro).los_db
     assert np.diff(loss_db)[[0, 2]] == pytest.approx([0, 40], abs=0.01)
 
 

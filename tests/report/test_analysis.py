@@ -11,7 +11,6 @@ import xarray as xr
 
 import netsim
 from netsim.trace import Trace, selection
-from netsim.trace.format import AXES, FIELDS
 
 TABLES = ("episodes", "slots", "users", "uavs", "transmissions", "messages")
 
@@ -24,7 +23,7 @@ def test_arrays_are_labelled_and_equal_the_file(flight):
         assert list(rate.user[rate.role == "primary"]) == ["pu.0", "pu.1", "pu.2", "pu.3"]
         assert trace["uavs"].position_m.sel(uav="uav2", slot=0, episode=0, xyz="y") == -800
         assert trace["uavs"].time_s[7] == 7
-        for name in trace.datasets.keys() - {name for name in FIELDS if name.endswith("/name")}:
+        for name in trace.datasets.keys() - {name for name in trace.datasets if name.endswith("/name")}:
             assert np.array_equal(trace[name], file[name][()], equal_nan=True), name
 
 
@@ -165,13 +164,14 @@ def test_wrong_names_say_what_there_is(flight, cells):
 
 
 def assert_plain_xarray_names_every_axis(path):
-    with h5py.File(path) as file:
-        names = [name for name in FIELDS if name in file]
+    with netsim.open_trace(path) as trace:
+        names = trace.datasets
+    assert names["radio/beams"].dimensions == ["episode", "slot", "station", "subchannel", "layer", "antenna"]
     for group in {name.rpartition("/")[0] for name in names}:
         with xr.open_dataset(path, group=group or None, engine="h5netcdf") as dataset:
             for name in (name for name in names if name.rpartition("/")[0] == group):
                 variable = dataset[name.rpartition("/")[2]]
-                assert variable.dims == tuple(AXES[axis].rpartition("/")[2] for axis in FIELDS[name].axes)
+                assert variable.dims == tuple(names[name].dimensions)
                 assert variable[(slice(2),) * variable.ndim].values.size
 
 

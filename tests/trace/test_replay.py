@@ -115,7 +115,7 @@ def test_changed_random_numbers_are_reported_as_such(cli, trace):
 
 
 def _newer(file):
-    file.attrs["format_version"] = 2
+    file.attrs["format_version"] = 3
 
 
 def _linked(file):
@@ -136,7 +136,7 @@ def _huge(file):
 @pytest.mark.parametrize(
     ("damage", "message"),
     [
-        (_newer, "format version 2 is newer"),
+        (_newer, "format version 3 is newer"),
         (_linked, "links to data elsewhere"),
         (_stored_outside, "links to data elsewhere"),
         (_huge, "damaged"),

@@ -13,6 +13,7 @@ from netsim.network import Channel
 from netsim.network.links import FADINGS
 from netsim.physics.arrays import Array, abs2, every, length, like, root, to_numpy
 from netsim.physics.geometry import distances_m, jakes_correlation
+from netsim.physics.units import from_db
 from netsim_agents.guards.channel_forecast import RISK, STEEPEST, ChannelForecast, Uncertainty
 from netsim_agents.guards.timing import hold_slots, lag_slots, risk_per_device
 
@@ -106,14 +107,17 @@ class Forecaster:
         )
         travel_m = slack_m + moved_m[0] + moved_m[1]
         unknown += new_gain * self._sighting(ends_m, users_m, travel_m) * (share == 0)
-        incident, variance = None, unknown[..., : propagation.stations]
+        incident, delay_s, variance = None, None, unknown[..., : propagation.stations]
         if self._network.surfaces:
-            incident = propagation.incident(ends_m, ports_m)[..., None, :, :]
+            incident = propagation.incident(ends_m)[..., None, :, :]
             reflected = unknown if self.surfaces_known else new_gain
-            if propagation.hops.fading.any():  # type: ignore[union-attr]
-                # A hop's scattering is known only from a report that still holds.
+            delay_s, hops = like(propagation.delay_s(ends_m, users_m), reports.gain), propagation.hops
+            if hops and (hops.fading.any() or hops.typical_shadowing_db.any()):
+                # A hop's scattering and shadowing are known only from a report that still holds.
                 incident = np.where(stale[..., None, None], incident, to_numpy(reports.channel.incident))
-                reflected = np.where(stale[..., None], new_gain, reflected)
+                reflected = np.where(
+                    stale[..., None], new_gain * from_db(self.bound * hops.typical_shadowing_db.max()), reflected
+                )
             if self._aimed:  # another controller may be about to point a surface at a primary user
                 reflected = reflected * np.maximum(sizes / self.bound**2, 1)
             shape = (*incident.shape[:-2], len(self._network.surfaces), -1, propagation.stations, propagation.antennas)
@@ -128,9 +132,9 @@ class Forecaster:
         incident = None if incident is None else out(incident)
         spread, growth = self.bound * root(variance).mT, drift[..., : propagation.stations].mT
         uncertainty = Uncertainty(
-            Channel(propagation, out(los_taps), incident), out(spread), out(phase_rad), out(growth)
+            Channel(propagation, out(los_taps), incident, delay_s), out(spread), out(phase_rad), out(growth)
         )
-        return Channel(propagation, out(taps), incident), uncertainty
+        return Channel(propagation, out(taps), incident, delay_s), uncertainty
 
     def _gain_change(
         self, ends_m: np.ndarray, users_m: np.ndarray, ends_then_m: np.ndarray, then_m: np.ndarray

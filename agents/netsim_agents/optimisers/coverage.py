@@ -38,7 +38,7 @@ class Coverage:
         if self._reflects:
             normals = np.array([surface.normal or (0, 0, -1) for surface in scenario.surfaces.values()], float)
             self._normals = normals / np.linalg.norm(normals, axis=-1, keepdims=True)
-            blocks = propagation.incident(ends_m, ports_m).reshape(len(normals), -1, len(stations), network.antennas)
+            blocks = propagation.incident(ends_m).reshape(len(normals), -1, len(stations), network.antennas)
             # A near surface is lit by several modes, and a beam can feed only the strongest.
             modes = np.linalg.svd(blocks.swapaxes(1, 2), full_matrices=False)
             self._lit_near = abs(modes.U[..., 0]).sum(-1).astype(float) * modes.S[..., 0]
@@ -48,7 +48,7 @@ class Coverage:
         """[..., X, V, 3] -> [..., X], in bit/s"""
         network, count = self._network, len(self._network.stations)
         ends_m = network.propagation.ends_m(uavs_m)
-        gain, share = network.propagation.mean_gain(ends_m[..., None, :, :], self._users_m)
+        gain, share, _ = network.propagation.mean_gain(ends_m[..., None, :, :], self._users_m)
         share = share + 0 * gain
         reflected = root(gain[..., count:]) @ self._lit(ends_m) if self._reflects else None
         total = 0 * gain[..., 0, 0]

@@ -59,8 +59,6 @@ def phase_pull(
     `ends` [..., 2, D] are the user served and the victim, `paths` [..., 2, D, A] their channels, and `beam`
     [..., D, A] the best one. By the envelope theorem only the signal and the priced leak need differentiating.
     """
-    assert channel.incident is not None
-    propagation = channel.propagation
     along, across, victim_gain = _parts(paths[..., 0, :, :], paths[..., 1, :, :])
     heard = dot(paths, beam[..., None, :, :])
     signal, leak = abs(heard[..., 0, :]), abs(heard[..., 1, :])
@@ -73,7 +71,6 @@ def phase_pull(
     weights = (weights * phase_of(heard).conj()).astype(beam.dtype)
     users = np.arange(channel.taps.shape[-3])[:, None, None]
     by_user = (weights[..., None, :, :] * (ends[..., None, :, :] == users)).sum(-2)  # [..., U, D]
-    by_tap = propagation.response @ (by_user[..., None] * beam[..., None, :, :])  # [..., U, K, A]
-    ports = slice(station * propagation.antennas, (station + 1) * propagation.antennas)
-    by_antenna = channel.taps[..., propagation.station_ports :].mT @ by_tap  # [..., U, R N, A]
-    return dot(by_antenna, channel.incident[..., ports]).sum(-2).conj()
+    by_path = (by_user[..., None] * beam[..., None, :, :])[..., None, :, :, :]
+    slope = channel.slope(by_path, np.array([station]))
+    return slope.reshape(*slope.shape[:-2], -1).conj()

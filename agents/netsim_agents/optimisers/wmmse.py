@@ -47,14 +47,16 @@ class Wmmse(Controller):
 
     def reset(self, setup: Setup) -> None:
         self._downlink = Downlink(setup, self._margin, self._risk)
-        if not self._downlink.cells:
-            raise InputError("it needs a secondary station with users to command, even to set a surface")
+        if setup.stations.size and not self._downlink.cells:
+            raise InputError("it needs a secondary station with users to command")
 
     def act(self, obs: Observation) -> Action:
         setup, downlink, coefficients = self.setup, self._downlink, None
         if setup.surfaces.size:
             coefficients = co_phase(setup, obs, downlink.guard.forecaster(obs).channel, setup.network.users.weight)
             obs = obs.after(coefficients=coefficients)
+        if not setup.stations.size:  # another controller has the beams, so there is nothing to refit
+            return Action(coefficients=coefficients)
         problem = downlink.problem(obs)
         plan = _Plan(setup, downlink, problem, *precoded(downlink, obs, problem))
         links = plan.links(problem.forecast)
@@ -141,16 +143,13 @@ class _Plan:
         return Links(self._to(forecast.expected, self._user) * self._user_scale, victims, self._weight)
 
     def ascent(self, forecast: ChannelForecast, to_users: np.ndarray, to_victims: np.ndarray) -> np.ndarray:
-        """[B, R N]: the value's steepest ascent in the coefficients, from its slopes in the channels."""
-        propagation = self._network.propagation
+        """[..., R, N]: the value's steepest ascent in the coefficients, from its slopes in the channels."""
         listener = np.concatenate([self._user, self._victim], -1)
         slope = np.concatenate([to_users * self._user_scale, to_victims * self._victim_scale], 3)
         whose = listener[:, :, None, None, :] == np.arange(len(self._network.users))[:, None]
-        by_tap = np.einsum("kd,bdxua->bukxa", propagation.response, whose @ slope, optimize=True)
-        taps, incident = self._flat(forecast.channel.taps), self._flat(forecast.channel.incident)
-        incident = incident.reshape(*incident.shape[:-1], propagation.stations, -1)[..., self._stations, :]
-        by_element = taps[..., propagation.station_ports :].mT @ by_tap.reshape(*taps.shape[:3], -1)
-        return (by_element * incident.reshape(*incident.shape[:3], -1)).sum((1, 3)).conj()
+        by_path = np.moveaxis(whose @ slope, 1, -2)  # [B, X, U, D, A]
+        by_path = by_path.reshape(*forecast.channel.taps.shape[:-3], *by_path.shape[1:])
+        return forecast.channel.on_numpy().slope(by_path, self._stations).conj()
 
     def commands(self, problem: Problem, found: np.ndarray) -> tuple[Array, Array]:
         """The problem's schedule and beams, with these in the secondary stations' rows. Faded streams are dropped."""

@@ -15,7 +15,7 @@ def nearest_setting(setup: Setup, surface: int, wanted: Array) -> Array:
         return wanted  # rounding to the nearest phase is already the best
     count = 2 ** min(hardware.phase_bits or 5, 5)
     commands = cis(np.arange(count) * 2 * np.pi / count).astype(setup.network.propagation.complex)
-    real = setup.network.surfaces.realise_one(surface, commands[:, None] + np.zeros(wanted.shape[-1], commands.dtype))
+    real = setup.network.surfaces.applied(surface, commands[:, None] + np.zeros(wanted.shape[-1], commands.dtype))[0]
     return like(commands[(real * to_numpy(wanted).conj()[..., None, :]).real.argmax(-2)], wanted)
 
 

@@ -9,6 +9,8 @@ from typing import Literal, Self
 import numpy as np
 from pydantic import model_validator
 
+from netsim.compiled import kernel
+from netsim.physics.arrays import scaled
 from netsim.scenario.base import Block, NotNegative, Positive, Seconds, key
 from netsim.scenario.draws import Draws, turn
 
@@ -53,37 +55,33 @@ class RandomWalk(Block, Mobility):
 
     def positions_m(self, users: Walkers) -> Iterator[np.ndarray]:
         slots = max(1, round(self.leg_s / users.slot_s))
-        position_m, count = users.start_m, users.start_m.shape[-2]
+        position_m, (*lead, count, _) = users.start_m, users.start_m.shape
         longest_m = self.max_speed_mps * slots * users.slot_s
-
-        (west, south), (east, north) = users.low_m, users.high_m
-
-        def outside(points_m: np.ndarray) -> np.ndarray:
-            x, y = points_m[..., 0], points_m[..., 1]
-            return (x < west) | (x > east) | (y < south) | (y > north)
-
-        def legs_m(words: np.ndarray) -> np.ndarray:
-            # One word holds both the length and the heading.
-            return (turn(words) * ((words >> 10) * (longest_m / 2**22)))[..., None].view(float)
-
         while True:
-            words = users.draws.words(_LEGS, _TRIES, count)
-            # Walk all these legs at once. Then, for each user who leaves, draw the first such leg again, and walk on.
-            steps_m = np.concatenate([position_m[..., None, :], legs_m(words[..., 0, :]).swapaxes(-2, -3)], -2)
-            tries, path_m = np.zeros(steps_m.shape[:-1], int), steps_m.cumsum(-2)
-            astray = np.nonzero(outside(path_m).any(-1))
-            while astray[0].size:
-                leg = (*astray, outside(path_m[astray]).argmax(-1))
-                tries[leg] += 1
-                again = words[(*astray[:-1], leg[-1] - 1, np.minimum(tries[leg], _TRIES - 1), astray[-1])]
-                steps_m[leg] = legs_m(again) * (tries[leg] < _TRIES)[:, None]
-                path_m[astray] = steps_m[astray].cumsum(-2)
-                still = outside(path_m[astray]).any(-1)
-                astray = tuple(index[still] for index in astray)
-            for end_m in np.moveaxis(path_m, -2, 0)[1:]:
+            words, ends_m = users.draws.words(_LEGS, _TRIES, count), np.empty((*lead, _LEGS, count, 2))
+            _walk(tuple(lead), position_m.copy(), words, ends_m, (*users.low_m, *users.high_m), longest_m)
+            for end_m in ends_m.swapaxes(0, -3):
                 for slot in range(1, slots):
                     yield position_m + (end_m - position_m) * (slot / slots)
                 yield (position_m := end_m)
+
+
+@kernel
+def _walk(
+    start_m: np.ndarray, words: np.ndarray, ends_m: np.ndarray, /, area_m: tuple[float, ...], longest_m: float
+) -> None:
+    """Where each leg ends: [n, 2], [leg, try, n] -> [leg, n, 2]. One word holds both a length and a heading."""
+    west, south, east, north = area_m
+    for user in range(len(start_m)):
+        x, y = start_m[user, 0], start_m[user, 1]
+        for leg in range(_LEGS):
+            for attempt in range(_TRIES):
+                word = words[leg, attempt, user]
+                step_m = scaled(turn(word), (word >> 10) * (longest_m / 2**22))
+                if west <= x + step_m.real <= east and south <= y + step_m.imag <= north:
+                    x, y = x + step_m.real, y + step_m.imag
+                    break
+            ends_m[leg, user, 0], ends_m[leg, user, 1] = x, y
 
 
 class RandomWaypoint(Block, Mobility):

@@ -2,12 +2,14 @@
 
 import math
 from dataclasses import dataclass
-from typing import Literal
+from typing import Any, ClassVar, Literal
 
+from netsim.compiled import formula
 from netsim.physics import pathloss
-from netsim.physics.arrays import Array, at_most, namespace, root
-from netsim.physics.units import to_db
+from netsim.physics.arrays import Array
 from netsim.scenario.base import Block, Decibels, Positive, key
+
+_LOG_DISTANCE, _UMA, _UMI, _AL_HOURANI = range(4)
 
 
 @dataclass(frozen=True)
@@ -22,22 +24,23 @@ class LinkGeometry:
 
     @property
     def ground_m(self) -> Array:
-        return root(self.distance_m**2 - (self.transmitter_height_m - self.receiver_height_m) ** 2)
+        return pathloss.ground_distance_m(self.distance_m, self.transmitter_height_m - self.receiver_height_m)
 
     @property
     def elevation_deg(self) -> Array:
-        sine = at_most(abs(self.transmitter_height_m - self.receiver_height_m) / self.distance_m, 1 - 1e-12)
-        return namespace(sine).asin(sine) * (180 / math.pi)
+        return pathloss.elevation_deg(self.distance_m, self.transmitter_height_m - self.receiver_height_m)
 
 
 class PathLoss:
     """A path-loss model needs only `loss_db`."""
 
+    decorrelation_m: ClassVar[tuple[float, float]] = (50.0, 50.0)  # of shadowing, with a line of sight and without
+
     def loss_db(self, link: LinkGeometry) -> Array:
         raise NotImplementedError
 
     def line_of_sight(self, link: LinkGeometry) -> Array | None:
-        """Which links keep their Rician factor; None for all of them."""
+        """Which links have one; the others are Rayleigh. None for all of them."""
         return None
 
     def shadowing_db(self, link: LinkGeometry) -> Array | None:
@@ -45,7 +48,37 @@ class PathLoss:
         return None
 
 
-class LogDistance(Block, PathLoss):
+class BuiltInPathLoss(Block, PathLoss):
+    def constants(self, carrier_hz: float) -> tuple[float, ...]:
+        """Its kind, its state and four numbers of its own, as `built_in_loss` takes them."""
+        raise NotImplementedError
+
+    def terms(self, link: LinkGeometry) -> tuple[Array, Array, Array]:
+        heights_m = link.transmitter_height_m, link.receiver_height_m
+        return built_in_loss(
+            self.constants(link.carrier_hz), link.distance_m, *heights_m, link.los_draw, link.carrier_hz
+        )
+
+    def loss_db(self, link: LinkGeometry) -> Array:
+        return self.terms(link)[0]
+
+
+@formula
+def built_in_loss(
+    model: Any, distance_m: Array, transmitter_m: Array, receiver_m: Array, los_draw: Array, carrier_hz: float
+) -> tuple[Array, Array, Array]:
+    """The loss, the model's own spread of shadowing, and whether the line of sight is blocked, given two heights."""
+    kind, state, own = model[0], model[1], (model[2], model[3], model[4], model[5])
+    if kind == _LOG_DISTANCE:
+        return pathloss.log_distance_db(distance_m, own[0], own[1]), 0.0, False
+    if kind == _AL_HOURANI:
+        link = pathloss.al_hourani(distance_m, transmitter_m - receiver_m, carrier_hz, own)
+    else:
+        link = pathloss.urban_3gpp(distance_m, transmitter_m, receiver_m, carrier_hz, kind == _UMA)
+    return pathloss.in_state(link, state, los_draw)
+
+
+class LogDistance(BuiltInPathLoss):
     """A loss at a reference distance, then 10 x exponent dB for each tenfold distance."""
 
     model: Literal["log-distance"] = "log-distance"
@@ -59,56 +92,37 @@ class LogDistance(Block, PathLoss):
             at_reference_db = float(pathloss.free_space_db(self.reference_m, carrier_hz))
         return at_reference_db - 10 * self.exponent * math.log10(self.reference_m)
 
-    def loss_db(self, link: LinkGeometry) -> Array:
-        return self.at_metre_db(link.carrier_hz) + self.exponent * to_db(link.distance_m)
+    def constants(self, carrier_hz: float) -> tuple[float, ...]:
+        return _LOG_DISTANCE, 0, self.at_metre_db(carrier_hz), self.exponent, 0, 0
 
 
-class _TwoStates(Block, PathLoss):
+class _TwoStates(BuiltInPathLoss):
     state: Literal["random", "mean", "los", "nlos"] = key(
         "whether a link has a line of sight: drawn, averaged in dB, always or never", "random"
     )
 
-    def los_probability(self, link: LinkGeometry) -> Array:
-        raise NotImplementedError
-
-    def _los_weight(self, link: LinkGeometry) -> Array:
-        zero = 0 * link.distance_m
-        if self.state in ("los", "nlos"):
-            return zero + (self.state == "los")
-        return (
-            self.los_probability(link) if self.state == "mean" else zero + (link.los_draw < self.los_probability(link))
-        )
-
-    def _mixed(self, link: LinkGeometry, with_los: Array, without: Array) -> Array:
-        return without + self._los_weight(link) * (with_los - without)
-
-    def line_of_sight(self, link: LinkGeometry) -> Array | None:
-        return None if self.state == "mean" else self._los_weight(link) > 0
+    def line_of_sight(self, link: LinkGeometry) -> Array:
+        return ~self.terms(link)[2]
 
 
 class Tr38901(_TwoStates):
-    """3GPP TR 38.901 urban macro, for users below 13 m, with its own shadowing."""
+    """3GPP urban macro, from a mast: TR 38.901, or TR 36.777 above 22.5 m. It has its own shadowing."""
 
     model: Literal["uma"] = "uma"
+    decorrelation_m: ClassVar[tuple[float, float]] = (37.0, 50.0)
 
-    def los_probability(self, link: LinkGeometry) -> Array:
-        return pathloss.tr38901_los_probability(link.ground_m, self.model == "uma")
-
-    def loss_db(self, link: LinkGeometry) -> Array:
-        heights_m = link.transmitter_height_m, link.receiver_height_m
-        losses_db = pathloss.tr38901_db(
-            link.distance_m, link.ground_m, *heights_m, link.carrier_hz, self.model == "uma"
-        )
-        return self._mixed(link, *losses_db)
+    def constants(self, carrier_hz: float) -> tuple[float, ...]:
+        return _UMA if self.model == "uma" else _UMI, pathloss.STATES.index(self.state), 0, 0, 0, 0
 
     def shadowing_db(self, link: LinkGeometry) -> Array:
-        return self._mixed(link, 4.0, 6.0 if self.model == "uma" else 7.82)
+        return self.terms(link)[1]
 
 
 class StreetCanyon(Tr38901):
-    """3GPP TR 38.901 urban micro (street canyon), for users below 13 m, with its own shadowing."""
+    """3GPP urban micro (street canyon), from a mast: TR 38.901, or TR 36.777 above 22.5 m. It has its own shadowing."""
 
     model: Literal["umi"] = "umi"  # type: ignore[assignment]
+    decorrelation_m: ClassVar[tuple[float, float]] = (10.0, 13.0)
 
 
 class AlHourani(_TwoStates):
@@ -118,9 +132,5 @@ class AlHourani(_TwoStates):
     environment: Literal["suburban", "urban", "dense-urban", "high-rise"] = key("the kind of city", "urban")
     state: Literal["random", "mean", "los", "nlos"] = key(_TwoStates.model_fields["state"].description or "", "mean")
 
-    def los_probability(self, link: LinkGeometry) -> Array:
-        return pathloss.al_hourani_los_probability(link.elevation_deg, self.environment)
-
-    def loss_db(self, link: LinkGeometry) -> Array:
-        excess_db = self._mixed(link, *pathloss.AL_HOURANI[self.environment][2:])
-        return pathloss.free_space_db(link.distance_m, link.carrier_hz) + excess_db
+    def constants(self, carrier_hz: float) -> tuple[float, ...]:
+        return _AL_HOURANI, pathloss.STATES.index(self.state), *pathloss.AL_HOURANI[self.environment]

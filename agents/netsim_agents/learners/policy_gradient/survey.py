@@ -24,7 +24,7 @@ class Survey(Forecaster):
     def __call__(self, obs: Observation) -> ChannelForecast:
         propagation, reports = obs.network.propagation, obs.users
         users_m, stations_m = to_numpy(reports.position_m), to_numpy(obs.station_positions_m)
-        gain, share = propagation.mean_gain(stations_m[..., None, :, :], users_m)
+        gain, share, _ = propagation.mean_gain(stations_m[..., None, :, :], users_m)
         gain = gain * to_numpy(reports.known)[..., None]
 
         def out(array: np.ndarray, dtype: type = propagation.real) -> Array:

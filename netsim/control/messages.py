@@ -1,0 +1,88 @@
+"""Links that delay and lose messages, and the mailboxes that they end in."""
+
+from collections.abc import Sequence
+from typing import Any, NamedTuple
+
+import numpy as np
+import simpy
+
+from netsim.control.slot import Message, Slot
+from netsim.physics.units import to_ns
+from netsim.scenario.draws import Draws
+from netsim.scenario.schema import Delivery
+
+EVERYONE = -1
+
+
+class MessageKind(NamedTuple):
+    """`senders` and `receivers` say what a message's indices count, such as "users" or "controllers"."""
+
+    name: str
+    senders: str
+    receivers: str
+
+
+class Mailbox:
+    """A plain list: a SimPy Store would cost two more events a message."""
+
+    def __init__(self) -> None:
+        self._messages: list[Message] = []
+
+    def put(self, message: Message) -> None:
+        self._messages.append(message)
+
+    def take(self) -> list[Message]:
+        """What has arrived since the last call, in the order of arrival."""
+        messages, self._messages = self._messages, []
+        return messages
+
+
+class Link:
+    """Carries one kind of message, in a lane per user or device. A lane has its luck in every slot, used or not."""
+
+    def __init__(self, env: simpy.Environment, kind: MessageKind, delivery: Delivery, lanes: int, draws: Draws) -> None:
+        self.kind, self.delivery = kind, delivery
+        self.random = bool(delivery.loss or delivery.jitter_s)
+        self._env, self._draws, self._least_ns = env, draws, to_ns(delivery.delay_s)
+        self.delay_ns = [self._least_ns] * lanes  # in this slot
+        self.arrives: np.ndarray | None = None  # [..., lane], in this slot; None if nothing is ever lost
+
+    def draw_luck(self) -> None:
+        """Called as each slot opens, if the link is `random`."""
+        luck = self._draws.uniform(2, len(self.delay_ns))
+        if self.delivery.loss:
+            self.arrives = luck[..., 0, :] >= self.delivery.loss
+        if self.delivery.jitter_s:
+            jitter_ns = (luck[..., 1, :].ravel() * to_ns(self.delivery.jitter_s)).astype(np.int64)
+            self.delay_ns = (self._least_ns + jitter_ns).tolist()
+
+    def send(
+        self,
+        slot: Slot,
+        lanes: range,
+        senders: range,
+        receiver: int,
+        payload: Any,
+        mailboxes: Sequence[Mailbox],
+        latency_ns: int = 0,
+        busy_ns: int = 0,
+    ) -> None:
+        """The message leaves `latency_ns` from now, and can be read `busy_ns` after it arrives."""
+        now_ns = int(self._env.now)
+        arrival_ns = now_ns + latency_ns + self.delay_ns[lanes.start]
+        arrives = None if self.arrives is None else self.arrives[..., lanes.start : lanes.stop]
+        message = Message(
+            self.kind.name, senders, receiver, slot.index, now_ns + latency_ns, arrival_ns, arrives, payload
+        )
+        slot.messages.append(message)
+        if arrives is not None and not arrives.any():
+            return
+        if arrival_ns + busy_ns == now_ns:
+            _deliver(message, mailboxes)
+        else:
+            self._env.timeout(arrival_ns + busy_ns - now_ns).callbacks.append(lambda _: _deliver(message, mailboxes))
+
+
+def _deliver(message: Message, mailboxes: Sequence[Mailbox]) -> None:
+    for mailbox in mailboxes:
+        mailbox.put(message)

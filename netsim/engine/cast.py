@@ -1,0 +1,74 @@
+"""The nodes of a run, and what they declare: the kinds of message that they send, and the rows that they write."""
+
+from collections.abc import Sequence
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+from netsim.control.action import initial_action
+from netsim.control.assignment import Assignment
+from netsim.control.dataset import Dataset, axis_sizes, dtype_of
+from netsim.control.node import Node, World
+from netsim.control.slot import Rows
+from netsim.engine.air import Reception
+from netsim.network import Network
+from netsim.nodes.controller import COMMANDS, Board, ControllerNode
+from netsim.nodes.decider import deciders
+from netsim.nodes.device import Device
+from netsim.nodes.irs_controller import IrsController
+from netsim.nodes.queues import Queues
+from netsim.nodes.station import Station
+from netsim.nodes.uav import Uav
+from netsim.nodes.user import Users
+from netsim.physics.arrays import put, read_only
+from netsim.scenario.draws import Purpose
+
+
+class Cast:
+    def __init__(self, world: World, assignments: Sequence[Assignment]) -> None:
+        self._network = network = world.network
+        devices: dict[str, list[Device]] = {
+            "flight": [Uav(world, index) for index in range(len(network.uavs))],
+            "surface": [IrsController(world, index) for index in range(len(network.surfaces))],
+            "radio": [Station(world, index) for index in range(len(network.stations))],
+        }
+        self.board = Board(initial_action(network, world.seeds.lead, world.device))
+        controllers = [ControllerNode(world, decider, devices, self.board) for decider in deciders(world, assignments)]
+        users = Users(world, [controller.mailbox for controller in controllers])
+        for stream, (part, kind) in enumerate(COMMANDS.items(), 1):
+            draws = world.seeds.draws(Purpose.LOSS, stream)
+            world.declare(kind, network.scenario.delivery(part), len(devices[part]), draws)
+        self._controllers = controllers
+        self.nodes: list[Node] = [*devices["flight"], *devices["surface"], *devices["radio"], users, *controllers]
+
+    @cached_property
+    def remote(self) -> ControllerNode:
+        return next(controller for controller in self._controllers if controller.decider.remote)
+
+    @cached_property
+    def datasets(self) -> dict[str, Dataset]:
+        """Every row that a slot can have."""
+        network = self._network
+        declared = Reception.datasets | ControllerNode.datasets
+        for node in self.nodes:
+            declared = declared | node.datasets
+        declared |= Reception.primary_datasets if network.stations.primary.any() else {}
+        declared |= Queues.datasets if network.users.queued.any() else {}
+        return {name: one for name, one in declared.items() if network.surfaces or "R" not in one.axes}
+
+
+def blank_rows(network: Network, lead: tuple[int, ...], device: Any) -> Rows:
+    """The rows that several nodes fill between them, or that are read before the first slot has filled them."""
+    declared = (
+        Uav.datasets
+        | IrsController.datasets
+        | Station.datasets
+        | {"users/rate_bps": Reception.datasets["users/rate_bps"]}
+    )
+    sizes, rows = axis_sizes(network), {}
+    for name, dataset in declared.items():
+        shape = (*lead, *(sizes[axis] for axis in dataset.axes[2:]))
+        dtype = int if dataset.dtype.startswith("i") else dtype_of(dataset, network)  # a trace stores narrower ones
+        rows[name] = put(read_only(np.full(shape, dataset.fill, dtype)), device)
+    return rows | dict.fromkeys(("control/cuts", "control/decision_time_s"), read_only(np.zeros(lead))[()])

@@ -1,0 +1,169 @@
+"""The figures of every run. Each is a function of the means of some datasets, and applies where those exist."""
+
+import math
+from collections.abc import Callable
+
+import numpy as np
+
+from netsim.control.metric import Metric
+from netsim.control.slot import Rows
+from netsim.network import Network
+from netsim.physics.arrays import Array, at_least, cast, length, like, namespace, stack, to_numpy, where
+
+Formula = Callable[[Rows, Network], Array | None]
+BUILT_IN: dict[str, Metric] = {}
+_RATE, _POWER, _DELAYS = "users/rate_bps", "uavs/power_w", "traffic/packets_by_delay"
+_DELIVERED, _CONSUMED, _VELOCITY = "traffic/delivered_bits", "stations/consumed_w", "uavs/velocity_mps"
+
+
+class _FromMeans(Metric):
+    def __init__(self, formula: Formula, units: str, reads: tuple[str, ...]) -> None:
+        self._formula, self.units, self.reads = formula, units, reads
+
+    def episode(self, mean: Rows) -> Array | None:
+        return self._formula(mean, self.network)
+
+
+def figure(units: str, *reads: str) -> Callable[[Formula], Formula]:
+    def declare(formula: Formula) -> Formula:
+        BUILT_IN[formula.__name__] = _FromMeans(formula, units, reads)
+        return formula
+
+    return declare
+
+
+def _secondary(values: Array, network: Network) -> Array:
+    """[..., U], with 0 for primary users."""
+    return values * like(~network.users.primary, values)
+
+
+def _carried_bps(mean: Rows, network: Network) -> Array:
+    """[..., U]: each secondary user's rate, or what was delivered to it where there are queues."""
+    rate_bps = mean[_DELIVERED] / network.scenario.time.slot_s if _DELIVERED in mean else mean[_RATE]
+    return _secondary(rate_bps, network)
+
+
+def _ratio(top: Array, bottom: Array) -> Array:
+    return where(bottom > 0, top / where(bottom > 0, bottom, 1.0), math.nan)
+
+
+def _misses_m(mean: Rows, network: Network) -> dict[int, Array]:
+    """How far each UAV that has a destination ended from it."""
+    misses_m = {}
+    for index, (uav, start_m) in enumerate(zip(network.uavs.specs, network.start_m(), strict=True)):
+        if uav.destination_m is not None:
+            flown_m = mean[_VELOCITY][..., index, :] * mean["duration_s"][..., None]
+            misses_m[index] = length(flown_m - like(uav.destination_m - start_m, flown_m))
+    return misses_m
+
+
+@figure("bit/s", _RATE)
+def sum_rate_bps(mean: Rows, network: Network) -> Array:
+    return _secondary(mean[_RATE], network).sum(-1)
+
+
+@figure("J", _POWER)
+def energy_j(mean: Rows, network: Network) -> Array:
+    return mean[_POWER].sum(-1) * mean["duration_s"]
+
+
+@figure("bit/J", _RATE, _POWER)
+def energy_efficiency_bit_per_j(mean: Rows, network: Network) -> Array:
+    return _ratio(_carried_bps(mean, network).sum(-1), mean[_POWER].sum(-1))
+
+
+@figure("1", "primary/violations", "primary/transmissions")
+def pu_violation_rate(mean: Rows, network: Network) -> Array | None:
+    return (
+        mean["primary/violations"] / at_least(mean["primary/transmissions"], 1e-30)
+        if network.users.primary.any()
+        else None
+    )
+
+
+@figure("m", _VELOCITY)
+def arrival_error_m(mean: Rows, network: Network) -> Array | None:
+    misses_m = list(_misses_m(mean, network).values())
+    return namespace(misses_m[0]).max(stack(misses_m, -1), axis=-1) if misses_m else None
+
+
+@figure("1", "duration_s")
+def completed(mean: Rows, network: Network) -> Array:
+    done = mean["duration_s"] > (network.slots - 0.5) * network.scenario.time.slot_s
+    for uav, miss_m in _misses_m(mean, network).items():
+        done = done & (miss_m <= network.uavs.specs[uav].arrival_tolerance_m)
+    return cast(done, float)
+
+
+@figure("1", _RATE, "users/present")
+def fairness(mean: Rows, network: Network) -> Array:
+    """Jain's index, over the secondary users who were ever present."""
+    each_bps, users = _carried_bps(mean, network), _secondary(mean["users/present"] > 0, network).sum(-1)
+    return _ratio(each_bps.sum(-1) ** 2, users * (each_bps**2).sum(-1))
+
+
+@figure("s", "control/decision_time_s")
+def decision_time_s(mean: Rows, network: Network) -> Array:
+    return mean["control/decision_time_s"]
+
+
+@figure("bit/s", _RATE)
+def primary_rate_bps(mean: Rows, network: Network) -> Array | None:
+    return (mean[_RATE] * like(network.users.primary, mean[_RATE])).sum(-1) if network.users.primary.any() else None
+
+
+@figure("J", "uavs/mechanical_power_w")
+def mechanical_energy_j(mean: Rows, network: Network) -> Array:
+    return mean["uavs/mechanical_power_w"].sum(-1) * mean["duration_s"]
+
+
+@figure("J", _CONSUMED)
+def total_energy_j(mean: Rows, network: Network) -> Array:
+    """Propulsion, the secondary transmitters and every element."""
+    stations_w = (mean[_CONSUMED] * like(~network.stations.primary, mean[_CONSUMED])).sum(-1)
+    propulsion_w = mean[_POWER].sum(-1) if network.uavs else 0.0
+    return (stations_w + float(network.surfaces.power_w.sum()) + propulsion_w) * mean["duration_s"]
+
+
+@figure("bit/J", _RATE, _CONSUMED)
+def total_energy_efficiency_bit_per_j(mean: Rows, network: Network) -> Array:
+    return _ratio(_carried_bps(mean, network).sum(-1) * mean["duration_s"], total_energy_j(mean, network))
+
+
+@figure("bit/s", _DELIVERED)
+def throughput_bps(mean: Rows, network: Network) -> Array:
+    return _carried_bps(mean, network).sum(-1)
+
+
+@figure("s", _DELAYS)
+def delay_mean_s(mean: Rows, network: Network) -> Array:
+    packets = to_numpy(mean[_DELAYS])
+    return _ratio(packets @ np.arange(packets.shape[-1]) * network.scenario.time.slot_s, packets.sum(-1))
+
+
+def _delay_percentile(percent: int) -> Formula:
+    def delay_s(mean: Rows, network: Network) -> Array:
+        so_far = to_numpy(mean[_DELAYS]).cumsum(-1)
+        slots = (so_far >= so_far[..., -1:] * percent / 100).argmax(-1)
+        return np.where(so_far[..., -1] > 0, slots * network.scenario.time.slot_s, np.nan)
+
+    return delay_s
+
+
+BUILT_IN |= {f"delay_p{percent}_s": _FromMeans(_delay_percentile(percent), "s", (_DELAYS,)) for percent in (50, 95, 99)}
+
+
+@figure("1", "traffic/dropped_packets", "traffic/arrived_packets")
+def drop_rate(mean: Rows, network: Network) -> Array:
+    dropped, arrived = (_secondary(mean[f"traffic/{what}_packets"], network).sum(-1) for what in ("dropped", "arrived"))
+    return _ratio(dropped, arrived)
+
+
+@figure("s", "duration_s")
+def duration_s(mean: Rows, network: Network) -> Array:
+    return mean["duration_s"]
+
+
+@figure("1", "control/cuts")
+def cuts(mean: Rows, network: Network) -> Array:
+    return (mean["control/cuts"] * mean["duration_s"] / network.scenario.time.slot_s).round()

@@ -1,0 +1,110 @@
+"""Channels drawn from the scenario's models of path loss, shadowing and fading."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from netsim.network import line_of_sight
+from netsim.network.channel import Channel
+from netsim.network.propagation import Propagation
+from netsim.network.scatter import Scatter
+from netsim.network.shadowing import Shadowing
+from netsim.network.source import Air
+from netsim.network.taps import rician_taps
+from netsim.physics.arrays import Array, cast, length, like, read_only, root, take
+from netsim.scenario.draws import Purpose, Seeds
+
+
+class _LargeScale(NamedTuple):
+    """What follows from where everything is."""
+
+    gain: Array  # [..., U, E]
+    los_share: Array  # [..., U, E]
+    phasors: Array  # [..., U, M]
+    delay_s: Array  # [..., U, R, S]
+
+
+class _Odometer:
+    """How far each of some points has moved: in the last step, and in all."""
+
+    def __init__(self) -> None:
+        self._points_m: Array = None
+        self.step_m: Array = 0.0
+        self.total_m: Array = 0.0
+
+    def move_to(self, points_m: Array) -> None:
+        self.step_m = 0 * points_m[..., 0] if self._points_m is None else length(points_m - self._points_m)
+        self._points_m, self.total_m = points_m, self.total_m + self.step_m
+
+
+class StatisticalChannels:
+    """A ChannelSource. With `still`, nothing ever moves, so the large scale is worked out once."""
+
+    def __init__(self, propagation: Propagation, seeds: Seeds, still: bool) -> None:
+        self._propagation, links = propagation, propagation.links
+        fading, taps = links.fading[:, propagation.end_of_port], len(propagation.response)
+        self._scatter = Scatter(propagation, fading, taps, seeds.draws(Purpose.FADING))
+        self._shadowing = Shadowing(links, propagation.site, seeds.draws(Purpose.SHADOWING)) if links.random else None
+        self._hops = _Hops(propagation, seeds) if propagation.surfaces else None
+        self._users, self._ends = _Odometer(), _Odometer()
+        self._needs_travel = links.random or self._scatter.moves or (self._hops and self._hops.needs_travel)
+        self._still = still
+        self._large_scale: _LargeScale | None = None
+        self._blocked: Array = False
+
+    def next(self, ends_m: Array, users_m: Array) -> Air:
+        propagation = self._propagation
+        if self._needs_travel:
+            self._users.move_to(users_m)
+            self._ends.move_to(ends_m)
+        if self._large_scale is None or not self._still:
+            self._large_scale = self._at(ends_m, users_m)
+        gain, los_share, phasors, delay_s = self._large_scale
+        ports_moved_m = take(self._ends.total_m, propagation.end_of_port, -1) if self._scatter.moves else None
+        scatter = self._scatter.next(self._users.total_m, ports_moved_m)
+        taps = read_only(rician_taps(propagation, scatter, gain, los_share, phasors))
+        if self._hops is None:
+            return Air(Channel(propagation, taps), ends_m, gain, los_share)
+        return Air(Channel(propagation, taps, self._hops.next(ends_m, self._ends), delay_s), ends_m, gain, los_share)
+
+    def _at(self, ends_m: Array, users_m: Array) -> _LargeScale:
+        draws = self._shadowing.next(self._users.step_m, self._ends.step_m, self._blocked) if self._shadowing else ()
+        (gain, los_share, self._blocked), phasors, delay_s = line_of_sight.to_users(
+            self._propagation, ends_m, users_m, *draws
+        )
+        if los_share.shape != gain.shape:  # the same in every episode and slot
+            los_share = self._large_scale.los_share if self._large_scale else los_share + 0 * gain
+        return _LargeScale(read_only(gain), read_only(los_share), phasors, read_only(delay_s))
+
+
+class _Hops:
+    """The channel from every antenna to every element."""
+
+    def __init__(self, propagation: Propagation, seeds: Seeds) -> None:
+        assert propagation.hops is not None
+        self._propagation, hops = propagation, propagation.hops
+        self._scatter = self._shadowing = None
+        if hops.fading.any():
+            fading = propagation.at_hop_ports(hops.fading)
+            self._scatter = Scatter(propagation, fading, 1, seeds.draws(Purpose.FADING, 1))
+        if hops.typical_shadowing_db.any():
+            site = propagation.site[: propagation.stations]
+            self._shadowing = Shadowing(hops, site, seeds.draws(Purpose.SHADOWING, 1))
+        self.needs_travel = bool(self._scatter or self._shadowing)
+        self._too_near_m = np.where(propagation.one_airframe, 0, propagation.near_field_m)
+
+    def next(self, ends_m: Array, ends: _Odometer) -> Array:
+        """[..., 1, R N, S A]"""
+        propagation, stations, shadow = self._propagation, self._propagation.stations, None
+        if self._shadowing:
+            shadow = self._shadowing.next(ends.step_m[..., stations:], ends.step_m[..., :stations], False)[0]
+        centres_m, (gain, los_share, _) = line_of_sight.between_ends(propagation, ends_m, shadow)
+        incident = line_of_sight.to_surfaces(propagation, ends_m, centres_m, gain)
+        if shadow is None and (centres_m < like(self._too_near_m, centres_m)).any():
+            propagation.require_passive(incident)  # a UAV may have flown up to a surface
+        if self._scatter:
+            moved_m, split = take(ends.total_m, propagation.end_of_port, -1), propagation.station_ports
+            scatter = like(self._scatter.next(moved_m[..., split:], moved_m[..., :split])[..., 0, :], incident)
+            share = cast(propagation.at_hop_ports(los_share), propagation.real)
+            incident = root(share) * incident + root(1 - share) * abs(incident) * scatter
+        return read_only(incident[..., None, :, :])

@@ -1,0 +1,102 @@
+"""The controller's process: it reads the reports that have arrived, decides, and sends commands to its devices."""
+
+from dataclasses import dataclass
+from typing import ClassVar
+
+import simpy
+
+from netsim.control import Action, Observation, UavState
+from netsim.control.action import FIELDS
+from netsim.control.clock import Process, Step
+from netsim.control.dataset import Dataset
+from netsim.control.messages import MessageKind
+from netsim.control.node import Node, World
+from netsim.control.observation import each_array
+from netsim.control.slot import Slot
+from netsim.nodes.decider import Decider
+from netsim.nodes.device import Device
+from netsim.nodes.inbox import Inbox
+from netsim.physics.arrays import copied, read_only
+from netsim.physics.units import to_ns
+
+COMMANDS = {
+    "flight": MessageKind("flight", "controllers", "uavs"),
+    "surface": MessageKind("surface", "controllers", "surfaces"),
+    "radio": MessageKind("radio", "controllers", "stations"),
+}
+
+
+@dataclass
+class Board:
+    """The newest command issued to every device, for the controllers that share it to see."""
+
+    issued: Action
+
+
+class ControllerNode(Node):
+    """It acts at its last part's turn, in the slots in which any of its parts is due."""
+
+    datasets: ClassVar = {"control/decision_time_s": Dataset("ET", "f8", "s")}
+
+    def __init__(self, world: World, decider: Decider, devices: dict[str, list[Device]], board: Board) -> None:
+        self.join(world)
+        self.decider, self._board, self._inbox = decider, board, Inbox(self.network, self.lead, world.device)
+        scenario, setup = self.network.scenario, decider.setup
+        self._devices = {part: [devices[part][index] for index in setup.indices(part)] for part in setup.parts}
+        self._every = {part: scenario.time.every(scenario.part(part).period_s) for part in setup.parts}
+        self._latency_ns = {part: to_ns(scenario.part(part).latency_s) for part in setup.parts}
+        self._sender = range(decider.number, decider.number + 1)
+        self.question, self.answer = self.env.event(), self.env.event()  # with code outside the run
+
+    def run(self) -> Process:
+        turn = Step[self.decider.setup.parts[-1].upper()]
+        while True:
+            slot = yield self.clock.until(turn)
+            self._inbox.read(self.mailbox.take())
+            due = [part for part, every in self._every.items() if slot.index % every == 0]
+            if not due:
+                continue
+            obs = self.observe(slot)
+            if self.decider.remote:
+                action = self.decider.checked(slot.index, (yield self._ask(obs)))
+            else:
+                action = self.decider.act(obs)
+            slot.add("control/decision_time_s", self.decider.spent_s())
+            self._issue(slot, due, action)
+
+    def observe(self, slot: Slot) -> Observation:
+        now, before = slot.rows, slot.before
+        position_m, velocity_mps = (
+            now.get(name, slot.blank[name]) for name in ("uavs/position_m", "uavs/velocity_mps")
+        )
+        telemetry = (
+            position_m,
+            velocity_mps,
+            before.get("uavs/acceleration_mps2", position_m),
+            before.get("uavs/energy_j", slot.blank["uavs/energy_j"]),
+        )
+        obs = Observation(
+            self.network, slot.index, UavState(*map(read_only, telemetry)), self._inbox.reports, self._board.issued
+        )
+        # A tensor cannot be locked, so a controller gets copies.
+        return obs if self.world.device is None else each_array(copied, obs)
+
+    def _ask(self, obs: Observation) -> simpy.Event:
+        self.question.succeed(obs)
+        self.question, self.answer = self.env.event(), self.env.event()
+        return self.answer
+
+    def _issue(self, slot: Slot, parts: list[str], action: Action) -> None:
+        """Send each of its devices their rows of the fields that `action` gives."""
+        given, issued = vars(action), vars(self._board.issued).copy()
+        for part in parts:
+            names, link = FIELDS[part], self.world.links[part]
+            if given[names[0]] is None:
+                continue
+            for name in names:  # merging also copies, so a controller may go on writing to its own arrays
+                issued[name] = read_only(self.decider.setup.merged(part, given[name], issued[name]))
+            for device in self._devices[part]:
+                command, lane = [issued[name][device.place] for name in names], range(device.index, device.index + 1)
+                waits_ns = self._latency_ns[part], device.busy_ns
+                link.send(slot, lane, self._sender, device.index, command, (device.mailbox,), *waits_ns)
+        self._board.issued = Action(**issued)

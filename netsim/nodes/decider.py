@@ -1,0 +1,124 @@
+"""Calls a plug-in Controller: once for a batch or once for each episode, timed, and with its faults named."""
+
+import copy
+import dataclasses
+from collections.abc import Sequence
+from typing import Any
+
+from netsim.compiled import working_time_s
+from netsim.control import Action, Controller, Observation, Setup
+from netsim.control.action import FIELDS
+from netsim.control.assignment import Assignment
+from netsim.control.controller import label_of
+from netsim.control.node import World
+from netsim.errors import InputError, RunError
+from netsim.physics.arrays import stack
+from netsim.plugins import FAULTS, described
+from netsim.scenario import PARTS
+
+
+class Remote(Controller):
+    """Stands for code outside the run, which `Simulation.next_decision` and `Simulation.answer` let decide."""
+
+    batched = True
+
+    def __init__(self, controls: tuple[str, ...]) -> None:
+        self.controls = controls
+
+
+class Decider:
+    """`after` lists the controllers that decide later in a slot."""
+
+    def __init__(self, world: World, number: int, assignment: Assignment, after: list[Assignment]) -> None:
+        controller, seeds = assignment.controller, world.seeds
+        self.number, self.remote, self._name = number, isinstance(controller, Remote), label_of(controller)
+        owned = {*type(controller).controls, *controller.controls}
+        self._unowned = [name for part in PARTS if part not in owned for name in FIELDS[part]]
+        self._spent_s, self._episodes = 0.0, len(seeds.numbers)
+        # The stream follows the first device, so it does not depend on who else takes part.
+        first = assignment.parts[0]
+        stream = int(assignment.indices[first][0]) * len(PARTS) + PARTS.index(first)
+        uavs, surfaces, stations = (assignment.indices[part] for part in PARTS)
+        later = {part: {index for other in after for index in other.indices[part].tolist()} for part in PARTS}
+        self.setup = Setup(
+            world.network, uavs, surfaces, stations, later, world.device, seeds, stream, controller.oracle
+        )
+        self._together = controller.batched or not seeds.lead
+        setups = [self.setup]
+        if not self._together:
+            setups = [
+                dataclasses.replace(self.setup, _seeds=dataclasses.replace(seeds, episodes=one))
+                for one in seeds.numbers
+            ]
+        self._copies = [controller if controller.batched else _copied(controller) for _ in setups]
+        for own, setup in zip(self._copies, setups, strict=True):
+            own.setup = setup
+            self._call(None, own.reset, setup)
+
+    def act(self, obs: Observation) -> Action:
+        if self._together:
+            return self.checked(obs.slot, self._call(obs.slot, self._copies[0].act, obs))
+        actions = [
+            self.checked(obs.slot, self._call(obs.slot, own.act, obs.episode(index)), own.setup)
+            for index, own in enumerate(self._copies)
+        ]
+        fields = {}
+        for name in vars(actions[0]):
+            values = [getattr(action, name) for action in actions if getattr(action, name) is not None]
+            if 0 < len(values) < len(actions):
+                reason = f"{name} is None in some episodes of the batch but not all; use a batch of 1"
+                raise RunError(f"slot {obs.slot}: {self._name}: {reason}")
+            fields[name] = stack(values, -values[0].ndim - 1) if values else None
+        return Action(**fields)
+
+    def checked(self, slot: int, answer: Any, setup: Setup | None = None) -> Action:
+        try:
+            action = (setup or self.setup).checked(answer)
+            for name in self._unowned:
+                if getattr(action, name) is not None:
+                    raise RunError(f"it returned {name}, whose part is not in its `controls`")
+        except RunError as error:
+            raise RunError(f"slot {slot}: {self._name}: {error}") from None
+        return action
+
+    def spent_s(self) -> float:
+        """Wall time in the controller since the last call, for each episode."""
+        spent_s, self._spent_s = self._spent_s, 0.0
+        return spent_s / self._episodes
+
+    def _call(self, slot: int | None, method: Any, argument: Any) -> Any:
+        start_s = working_time_s()
+        try:
+            return method(argument)
+        except InputError as error:
+            raise InputError(f"{self._name}: {error}") from None
+        except FAULTS as error:
+            when = "before slot 0" if slot is None else f"slot {slot}"
+            what = f": {error}" if isinstance(error, RunError) else f" raised {described(error, method.__self__)}"
+            raise RunError(f"{when}: {self._name}{what}") from error
+        finally:
+            self._spent_s += working_time_s() - start_s
+
+
+def deciders(world: World, assignments: Sequence[Assignment]) -> list[Decider]:
+    """In the order in which they decide. Within a turn, what others must plan round comes first."""
+
+    def place(number: int) -> tuple[int, bool, bool, bool]:
+        one = assignments[number]
+        has_primary = world.network.stations.primary[one.indices["radio"]].any()
+        answers_last = isinstance(one.controller, Remote)
+        return PARTS.index(one.parts[-1]), answers_last, not has_primary, not len(one.indices["surface"])
+
+    order = sorted(range(len(assignments)), key=place)
+    return [
+        Decider(world, number, assignments[number], [assignments[other] for other in order[rank + 1 :]])
+        for rank, number in enumerate(order)
+    ]
+
+
+def _copied(controller: Controller) -> Controller:
+    try:
+        return copy.deepcopy(controller)
+    except Exception as error:
+        reason = f"each episode needs a deep copy of it, which failed: {error}"
+        raise InputError(f"{label_of(controller)}: {reason}; open such resources in reset") from error

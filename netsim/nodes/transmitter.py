@@ -1,0 +1,155 @@
+"""One station's radio: the limits that it holds commands to, and its own beams if it runs itself."""
+
+from typing import Any
+
+import numpy as np
+
+from netsim.compiled import formula, kernel
+from netsim.network import Channel, Network
+from netsim.physics.arrays import ROUNDING, Array, abs2, cast, is_numpy, like, norm2, root, scaled, to_numpy, where
+from netsim.physics.beams import matched_beam, matched_scale
+from netsim.physics.signal import budget_scale, level_scale
+
+
+class Transmitter:
+    def __init__(self, network: Network, index: int) -> None:
+        stations = network.stations
+        self._network, self._index = network, index
+        self._limits = (
+            index,
+            int(stations.layers[index]),
+            int(stations.antennas[index]),
+            float(stations.max_power_w[index]),
+        )
+        self._levels_w, self._most = stations.levels_w[index], network.users.max_subchannels
+
+    def limited(self, schedule: Array, beams: Array, serving: Array) -> tuple[tuple[Array, Array], Any]:
+        """What it can send of a schedule [..., D, L] and beams [..., D, L, A], and whether that is a cut, [...].
+
+        It serves only its own users. A user who may hold only so many transmissions keeps the strongest. Power is
+        scaled down to the budget, then rounded down to a level.
+        """
+        asked, asked_beams = to_numpy(schedule), to_numpy(beams)
+        admitted, kept, sent = (
+            np.empty(asked.shape, int),
+            np.empty(asked.shape, int),
+            np.empty(beams.shape, asked_beams.dtype),
+        )
+        commands = asked, asked_beams, to_numpy(serving), admitted, kept, sent
+        cut = _limit(asked.shape[:-2], *commands, *self._limits, self._most, self._levels_w)
+        if is_numpy(beams):
+            return (kept, sent), cut
+        exists = like(self._network.stations.antenna_mask[self._index], beams)
+        beams = beams * exists * like(admitted >= 0, beams)[..., None]
+        power_w = norm2(beams)
+        scale = budget_scale(power_w.sum((-2, -1)), self._limits[3])[..., None, None]
+        if self._levels_w.size:
+            scale = scale * level_scale(power_w * scale, self._levels_w)
+        return (like(kept, beams), beams * root(scale)[..., None]), cut
+
+    def matched(self, channel: Channel, active: Array) -> tuple[Array, Array]:
+        """Fixed subchannels, equal power, and beams matched to the true direct channel, for active users."""
+        network, lead = self._network, active.shape[:-1]
+        user, power_w = network.stations.fixed_user[self._index], self._limits[3] / network.subchannels
+        schedule = np.full((*lead, network.subchannels, network.layers), -1)
+        beams = np.zeros((*schedule.shape, network.antennas), network.propagation.complex)
+        taps, response = to_numpy(channel.taps), network.propagation.response
+        _match(lead, taps, to_numpy(active), schedule, beams, self._index, user, response, power_w)
+        if is_numpy(active):
+            return schedule, beams
+        direct = channel.effective()[..., self._index, np.maximum(user, 0), np.arange(len(user)), :]
+        sending = like(schedule, direct)
+        return sending, matched_beam(direct[..., None, :], cast(where(sending >= 0, power_w, 0.0), direct.real.dtype))
+
+
+@kernel
+def _limit(
+    asked: np.ndarray,
+    beams: np.ndarray,
+    serving: np.ndarray,
+    admitted: np.ndarray,
+    schedule: np.ndarray,
+    sent: np.ndarray,
+    /,
+    station: int,
+    own_layers: int,
+    own_antennas: int,
+    budget_w: float,
+    most: np.ndarray,
+    levels_w: np.ndarray,
+) -> bool:
+    """`admitted` is the schedule before powers are rounded, which may silence more."""
+    subchannels, layers, antennas = beams.shape
+    power_w, held = np.empty((2, subchannels, layers)), np.zeros(len(serving), np.int64)  # as asked, and as it can
+    for d in range(subchannels):
+        for layer in range(layers):
+            user, asked_w, own_w = asked[d, layer], 0.0, 0.0
+            for antenna in range(antennas):
+                asked_w += abs2(beams[d, layer, antenna])
+                own_w = asked_w if antenna < own_antennas else own_w
+            allowed = user >= 0 and serving[user] == station and layer < own_layers
+            admitted[d, layer], power_w[0, d, layer], power_w[1, d, layer] = user if allowed else -1, asked_w, own_w
+            held[user] += allowed
+
+    total_w = 0.0
+    for d in range(subchannels):
+        for layer in range(layers):
+            user = admitted[d, layer]
+            if user >= 0 and held[user] > most[user] and _outranked(admitted, power_w[1], d, layer, most[user]):
+                admitted[d, layer] = -1
+            total_w += power_w[1, d, layer] * (admitted[d, layer] >= 0)
+
+    cut, within_budget = False, budget_scale(total_w, budget_w)
+    for d in range(subchannels):
+        for layer in range(layers):
+            scale = within_budget * (admitted[d, layer] >= 0)
+            if len(levels_w):
+                scale *= level_scale(power_w[1, d, layer] * scale, levels_w)
+            schedule[d, layer] = admitted[d, layer] if scale > 0 else -1
+            cut |= schedule[d, layer] != asked[d, layer]
+            cut |= power_w[1, d, layer] * scale < power_w[0, d, layer] * (1 - ROUNDING)
+            for antenna in range(antennas):
+                sent[d, layer, antenna] = scaled(beams[d, layer, antenna], np.sqrt(scale) * (antenna < own_antennas))
+    return cut
+
+
+@formula
+def _outranked(schedule: np.ndarray, power_w: np.ndarray, d: int, layer: int, most: int) -> bool:
+    """Whether this transmission's user has `most` others that are stronger, or as strong and earlier."""
+    stronger = 0
+    for other_d in range(schedule.shape[0]):
+        for other_layer in range(schedule.shape[1]):
+            if schedule[other_d, other_layer] == schedule[d, layer]:
+                other_w, earlier = power_w[other_d, other_layer], other_d < d or (other_d == d and other_layer < layer)
+                stronger += other_w > power_w[d, layer] or (other_w == power_w[d, layer] and earlier)
+        if stronger >= most:
+            return True
+    return False
+
+
+@kernel
+def _match(
+    taps: np.ndarray,
+    active: np.ndarray,
+    schedule: np.ndarray,
+    beams: np.ndarray,
+    /,
+    station: int,
+    fixed_user: np.ndarray,
+    response: np.ndarray,
+    power_w: float,
+) -> None:
+    antennas = beams.shape[2]
+    for d, user in enumerate(fixed_user):
+        if user < 0 or not active[user]:
+            continue
+        schedule[d, 0], gain = user, 0.0
+        for antenna in range(antennas):
+            channel = taps.dtype.type(0)
+            for tap in range(len(response)):
+                channel += taps[user, tap, station * antennas + antenna] * response[tap, d]
+            beams[d, 0, antenna] = channel.conjugate()
+            gain += abs2(channel)
+        scale = matched_scale(gain, power_w)
+        for antenna in range(antennas):
+            beams[d, 0, antenna] = scaled(beams[d, 0, antenna], scale)

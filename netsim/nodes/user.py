@@ -1,0 +1,115 @@
+"""The users: they move, queue their packets, measure their channels and report them."""
+
+from typing import ClassVar
+
+import numpy as np
+
+from netsim.control.clock import Process, Step
+from netsim.control.dataset import Dataset
+from netsim.control.messages import EVERYONE, Mailbox, MessageKind
+from netsim.control.node import Node, World
+from netsim.control.observation import Reports, each_array
+from netsim.control.slot import Rows, Slot
+from netsim.network import Channel
+from netsim.network.crowd import crowds
+from netsim.network.reception import heard_from_matched_w
+from netsim.network.taps import rayleigh_taps
+from netsim.nodes.queues import Queues
+from netsim.physics.arrays import Array, put, read_only
+from netsim.scenario.draws import Purpose
+
+REPORT = MessageKind("report", "users", "controllers")
+
+
+class Users(Node):
+    """All are stepped as one array, [..., U]. Each has its own position and queue, and its own delay and loss."""
+
+    datasets: ClassVar = {
+        "users/position_m": Dataset("ETU3", "f8", "m"),
+        "users/present": Dataset("ETU", "u1"),
+        "users/active": Dataset("ETU", "u1"),
+        "users/serving": Dataset("ETU", "i2"),
+    }
+
+    def __init__(self, world: World, controllers: list[Mailbox]) -> None:
+        self.join(world)
+        network, seeds, self._controllers = self.network, world.seeds, controllers
+        scenario, each = network.scenario, (*self.lead, len(network.users))
+        world.declare(REPORT, scenario.csi, len(network.users), seeds.draws(Purpose.LOSS))
+        self._crowds, self._error_draws = crowds(network, seeds), seeds.draws(Purpose.CSI_ERROR)
+        self._report_every = scenario.time.every(scenario.csi.period_s)
+        self.queues = Queues(network, seeds) if network.users.queued.any() else None
+        self.serving = self._shown(np.zeros(each, int) + network.users.station)
+        self._full_buffers_bits, self._slot_zero = self._shown(np.full(each, np.inf)), np.zeros(each, int)
+        self._matched = np.flatnonzero(~network.stations.commanded)
+        self._silence_w = self._shown(np.zeros((*each, network.subchannels), network.propagation.real))
+
+    def run(self) -> Process:
+        while True:
+            slot = yield self.clock.until(Step.MOVE)
+            self._move(slot)
+
+            slot = yield self.clock.until(Step.MEASURE)
+            if slot.index % self._report_every == 0:
+                self._report(slot, self._measure(slot))
+
+            if self.queues:
+                slot = yield self.clock.until(Step.RECEIVE)
+                slot.rows |= self.queues.serve(slot.index, slot.rows["users/rate_bps"], slot.running)
+
+    def totals(self) -> Rows:
+        return self.queues.totals() if self.queues else {}
+
+    def _shown(self, values: np.ndarray) -> Array:
+        return put(read_only(values), self.world.device)
+
+    def _move(self, slot: Slot) -> None:
+        """Users take their next positions, and this slot's packets join their queues."""
+        self.crowd = crowd = next(self._crowds)
+        active = crowd.on
+        if self.queues:
+            slot.rows |= self.queues.fill(slot.index, crowd.on)
+            active = active & (slot.rows["traffic/queue_bits"] > 0)
+        slot.rows["users/position_m"], slot.rows["users/present"] = self._shown(crowd.position_m), crowd.present
+        slot.rows["users/active"], slot.rows["users/serving"] = self._shown(active), self.serving
+
+    def _measure(self, slot: Slot) -> Reports:
+        air, rows, error_db = slot.air, slot.rows, self.network.scenario.csi.error_db
+        channel = air.channel
+        signal_w = interference_w = self._silence_w
+        if self._matched.size:
+            on_air = rows.get("surfaces/coefficients"), rows["radio/schedule"], rows["radio/beams"]
+            signal_w, interference_w = heard_from_matched_w(channel, self._matched, *on_air)
+        if error_db is not None:
+            error = self._error_draws.complex_normal(*channel.taps.shape[-3:])
+            estimate = channel.taps + rayleigh_taps(channel.propagation, error, air.gain * 10 ** (error_db / 10))
+            channel = Channel(channel.propagation, read_only(estimate), channel.incident, channel.delay_s)
+        return Reports(
+            slot=self._shown(self._slot_zero + slot.index),
+            position_m=rows["users/position_m"],
+            velocity_mps=self._shown(self.crowd.velocity_mps),
+            active=rows["users/active"],
+            queue_bits=self._shown(rows["traffic/queue_bits"]) if self.queues else self._full_buffers_bits,
+            gain=air.gain,
+            los_share=air.los_share,
+            ends_m=air.ends_m[..., None, :, :],
+            channel=channel,
+            rate_bps=slot.before["users/rate_bps"],
+            signal_w=signal_w,
+            interference_w=interference_w,
+        )
+
+    def _report(self, slot: Slot, reports: Reports) -> None:
+        """Reports travel together, unless jitter gives each its own time of arrival."""
+        link, everyone = self.world.links[REPORT.name], range(len(self.network.users))
+        if not link.delivery.jitter_s:
+            link.send(slot, everyone, everyone, EVERYONE, reports, self._controllers)
+            return
+        for user in everyone:
+            sender = everyone[user : user + 1]
+            link.send(slot, sender, sender, EVERYONE, self._own_rows(reports, user), self._controllers)
+
+    def _own_rows(self, reports: Reports, user: int) -> Reports:
+        axis = len(self.lead)
+        rows = (*(slice(None),) * axis, slice(user, user + 1))
+        return each_array(lambda values: values if values.shape[axis] == 1 else values[rows], reports)

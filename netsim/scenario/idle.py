@@ -1,0 +1,163 @@
+"""Keys that are valid, but can have no effect beside the others."""
+
+import math
+from collections.abc import Iterator, Sequence
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from netsim.errors import InputError
+from netsim.scenario.base import Block
+from netsim.scenario.channels import Taps
+from netsim.scenario.nodes import Station, Surface, UserGroup
+from netsim.scenario.schema import Key, Scenario
+
+_ANYWHERE = (-math.inf, math.inf)
+
+
+class Idle(NamedTuple):
+    path: Key
+    reason: str
+    given: bool = True  # False: it has its default, so there is nothing to say unless it is varied
+
+
+def idle_notes(scenario: Scenario) -> list[str]:
+    """A sentence for each key that was given and does nothing, with its file and line."""
+    return [str(scenario.fault(path, f"has no effect: {reason}")) for path, reason, given in _idle(scenario) if given]
+
+
+def require_effect(keys: Sequence[str], scenarios: Sequence[Scenario]) -> None:
+    """Refuse to vary a dotted key that does nothing in any of the scenarios that it gives."""
+    reasons = dict.fromkeys(keys, "")
+    for scenario in scenarios:
+        idle = {".".join(map(str, path)) + ".": reason for path, reason, _ in _idle(scenario)} if reasons else {}
+        found = {key: reason for key in reasons for path, reason in idle.items() if f"{key}.".startswith(path)}
+        reasons = found
+    for key, reason in reasons.items():
+        raise InputError(f"--vary {key}: has no effect: {reason}")
+
+
+def _keys(block: Any, path: Key, names: str, reason: str) -> Iterator[Idle]:
+    for name in names.split():
+        yield Idle((*path, name), reason, getattr(block, name) != type(block).model_fields[name].default)
+
+
+def _idle(scenario: Scenario) -> Iterator[Idle]:
+    for kind in ("stations", "surfaces"):
+        for name, node in getattr(scenario, kind).items():
+            if node.mount is None:
+                yield from _keys(node, (kind, name), "offset_m", "it counts from a UAV, and this one is fixed")
+    for name, surface in scenario.surfaces.items():
+        if behind := _all_behind(scenario, surface):
+            reason = f"{name} faces away from every {behind}, so it reflects nothing; turn its normal"
+            yield from (
+                idle._replace(given=idle.path[-1] == "elements")
+                for idle in _keys(surface, ("surfaces", name), "elements phase_bits amplitude", reason)
+            )
+    for name, group in scenario.users.items():
+        yield from _users(group, ("users", name))
+    if all(group.noise_dbm is not None for group in scenario.users.values()):
+        yield from _keys(scenario.spectrum, ("spectrum",), "noise_dbm_per_hz", "every group gives its own noise_dbm")
+    for name, uav in scenario.uavs.items():
+        if uav.movement is not None:
+            limits = "start_velocity_mps max_acceleration_mps2 altitude_m max_climb_mps controller"
+            yield from _keys(uav, ("uavs", name), limits, "a recorded flight is followed as it is")
+        elif uav.altitude_m is None:
+            yield from _keys(uav, ("uavs", name), "max_climb_mps", "without altitude_m the flight is level")
+        if uav.destination_m is None:
+            yield from _keys(uav, ("uavs", name), "arrival_tolerance_m", "there is no destination_m")
+    if not scenario.uavs:
+        yield from _keys(scenario.channels, ("channels",), "air_ground", "there is no UAV")
+        yield from _keys(scenario.control, ("control",), "flight", "there is no UAV")
+    if not scenario.surfaces:
+        yield from _keys(scenario.control, ("control",), "surface", "there is no surface")
+        yield Idle(("channels", "path_delay"), "there is no surface", given=False)
+    yield from _channels(scenario)
+
+
+def _users(group: UserGroup, path: Key) -> Iterator[Idle]:
+    if group.noise_dbm is not None:
+        yield from _keys(group, path, "noise_figure_db", "noise_dbm is the whole noise; null removes it")
+    if group.movement is not None:
+        yield from _keys(group, path, "mobility area_m positions_m placement_seed", "these users follow `movement`")
+    elif group.positions_m is not None:
+        yield from _keys(group, path, "placement_seed", "these users start at positions_m")
+    if group.traffic.model == "full-buffer":
+        yield from _keys(group, path, "queue", "these users have a full buffer; give them traffic")
+
+
+def _channels(scenario: Scenario) -> Iterator[Idle]:
+    channels, ends = scenario.channels, scenario.ends
+    walking = {name for name, group in scenario.users.items() if group.movement or group.mobility.model != "static"}
+    moving = walking | {name for name, end in ends.items() if end.mount}
+    links: list[tuple[Key, Block, bool]] = [
+        (("channels", "air_ground"), channels.air_ground, True),
+        (("channels", "ground_ground"), channels.ground_ground, bool(walking)),
+    ]
+    links += [
+        (("channels", "overrides", name), one, bool(moving & {*one.between}))
+        for name, one in channels.overrides.items()
+    ]
+    for path, link, moves in links:
+        given = dict(link)
+        if given["fading"] == "none":
+            yield from _keys(link, path, "rician_k_db taps", "fading is none")
+        elif ends.keys() >= {*given.get("between", [""])}:
+            yield from _keys(link, path, "taps", "a hop from a station to a surface has one tap")
+        elif given["taps"] is not None:
+            yield from _taps(given["taps"], (*path, "taps"))
+        if given["fading"] in ("jakes", "fixed") and not moves:
+            reason = "jakes fades as the ends move, and none does, so it is the same as fixed"
+            yield Idle((*path, "fading"), reason, given["fading"] == "jakes")
+
+
+def _taps(taps: Taps, path: Key) -> Iterator[Idle]:
+    if taps.profile != "exponential":
+        yield from _keys(taps, path, "count spacing_s decay_taps", f"{taps.profile} has its own taps")
+    elif taps.count == 1:
+        yield from _keys(taps, path, "spacing_s decay_taps", "there is one tap; raise count")
+
+
+def _all_behind(scenario: Scenario, surface: Surface) -> str | None:
+    """ "station" or "user", if none of them can ever be in front of this surface."""
+    normal, own_m = np.array(surface.normal or (0, 0, -1)), _reach_m(scenario, surface)
+
+    def can_face(box_m: np.ndarray, seen_from_m: np.ndarray) -> bool:
+        furthest_m = np.where(normal > 0, box_m[:, 1] - seen_from_m[:, 0], box_m[:, 0] - seen_from_m[:, 1])
+        return bool(furthest_m[normal != 0] @ normal[normal != 0] > 0)
+
+    if not any(
+        can_face(_box_m(station.offset_m), _box_m(surface.offset_m))
+        if surface.mount and station.mount == surface.mount
+        else can_face(_reach_m(scenario, station), own_m)
+        for station in scenario.stations.values()
+    ):
+        return "station"
+    in_front = any(can_face(box_m, own_m) for group in scenario.users.values() for box_m in _haunts_m(group))
+    return None if in_front else "user"
+
+
+def _box_m(point_m: Sequence[float]) -> np.ndarray:
+    """[3, 2]: the lowest and highest x, y and z."""
+    return np.array([point_m, point_m], float).T
+
+
+def _reach_m(scenario: Scenario, node: Station | Surface) -> np.ndarray:
+    if node.mount is None:
+        return _box_m(node.position_m or ())
+    uav = scenario.uavs[node.mount]
+    heights_m = _ANYWHERE if uav.movement or not uav.start_m else uav.altitude_m or (uav.start_m[2],) * 2
+    return np.array([_ANYWHERE, _ANYWHERE, heights_m]) + _box_m(node.offset_m)
+
+
+def _haunts_m(group: UserGroup) -> list[np.ndarray]:
+    """Boxes that hold every place where these users can be."""
+    if group.movement:
+        return [np.array([_ANYWHERE, _ANYWHERE, (0, math.inf)])]
+    boxes_m = [_box_m((*point_m, 1.5)[:3]) for point_m in group.positions_m or [(0, 0)]]
+    for box_m in boxes_m:
+        if group.height_m is not None:
+            box_m[2] = group.height_m
+        if group.positions_m is None or group.mobility.model != "static":
+            box_m[:2] = (group.area_m.x, group.area_m.y) if group.area_m else _ANYWHERE
+    return boxes_m
