@@ -4,12 +4,11 @@ import difflib
 import math
 from collections.abc import Collection
 
-import numpy as np
-
 from netsim.scenario.models.airframe import FixedWing
 from netsim.scenario.models.mobility import RandomWaypoint
 from netsim.scenario.models.pathloss import Tr38901
 from netsim.scenario.nodes import Protection, Station, Surface, Uav, UserGroup
+from netsim.scenario.reach import out_of_reach
 from netsim.scenario.schema import PARTS, Key, Scenario
 from netsim.scenario.timing import Timing
 
@@ -170,18 +169,5 @@ def _uav(scenario: Scenario, path: Key, uav: Uav) -> None:
     for name, point in (("start_m", uav.start_m), ("destination_m", uav.destination_m)):
         if point is not None and not low_m <= point[2] <= high_m:
             raise scenario.fault((*path, name), f"its height is outside altitude_m, {low_m:g} to {high_m:g} m")
-    if uav.destination_m is not None:
-        _in_reach(scenario, (*path, "destination_m"), uav)
-
-
-def _in_reach(scenario: Scenario, path: Key, uav: Uav) -> None:
-    way_m = np.subtract(uav.destination_m or 0, uav.start_m or 0)
-    distance_m, time = float(np.linalg.norm(way_m)), scenario.time
-    towards_mps = np.dot(uav.start_velocity_mps, way_m) / max(distance_m, 1e-9)
-    speeds_mps = towards_mps + uav.max_acceleration_mps2 * time.slot_s * np.arange(time.slots)
-    range_m = float(np.minimum(speeds_mps, uav.max_speed_mps).sum()) * time.slot_s
-    if uav.altitude_m and abs(way_m[2]) > uav.limits.max_climb_mps * time.duration_s:
-        distance_m, range_m = abs(way_m[2]), uav.limits.max_climb_mps * time.duration_s
-    if distance_m > range_m + uav.arrival_tolerance_m:
-        reach = f"it is {distance_m:.0f} m away, and the range in {time.duration_s:g} s is {max(range_m, 0):.0f} m"
-        raise scenario.fault(path, f"out of reach: {reach}")
+    if uav.destination_m is not None and (reason := out_of_reach(uav, scenario.time.slots, scenario.time.slot_s)):
+        raise scenario.fault((*path, "destination_m"), f"out of reach: {reason}")
