@@ -55,6 +55,11 @@ class Timing:
         jitter_ns = to_ns(self._scenario.delivery(part).jitter_s)
         return self._slots(min(delays_ns) - room_ns), self._slots(max(delays_ns) + jitter_ns - room_ns)
 
+    def command_lag_quantile(self, part: str, share: float) -> int:
+        """The slots of lag that this share of commands keeps within, as jitter is uniform."""
+        delay_ns = max(self._command_delays_ns(part)) + int(share * to_ns(self._scenario.delivery(part).jitter_s))
+        return self._slots(delay_ns - (self.transmit_ns - self.decide_ns))
+
     def lags(self) -> dict[str, tuple[int, int]]:
         """Those of reports, and of each part that has a device to command."""
         commanded = {part: self.command_lag(part) for part in PARTS if self._command_delays_ns(part)}

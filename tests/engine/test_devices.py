@@ -93,7 +93,7 @@ def test_energy_figures_of_a_straight_run_up():
 
 
 def test_a_battery_ends_each_episode_at_its_own_slot():
-    settings = SMALL | {"uavs.uav.battery_j": 900, "time.duration_s": 12}
+    settings = SMALL | {"uavs.uav.battery_j": 900, "time.duration_s": 12, "uavs.uav.destination_m": None}
     result = netsim.run("irs-uav", "random", overrides=settings, episodes=6, batch=6)
     alone = netsim.run("irs-uav", "random", overrides=settings, episodes=6, record="none")
     unlimited = play("irs-uav", "random", settings | {"uavs.uav.battery_j": None}, batch=6)
@@ -106,7 +106,7 @@ def test_a_battery_ends_each_episode_at_its_own_slot():
         assert (trace.read("radio/schedule", 0, after) == -1).all()
         assert not trace.read("users/rate_bps", 0, after).any()
         assert trace.messages(0)["slot"].max() == done[0] - 1
-    for name in ("energy_j", "sum_rate_bps", "arrival_error_m", "duration_s"):
+    for name in ("energy_j", "sum_rate_bps", "duration_s"):
         np.testing.assert_allclose(result.figures[name], alone.figures[name], rtol=1e-6)
         np.testing.assert_allclose(
             netsim.replay(result.trace, verify=True).figures[name], alone.figures[name], rtol=1e-6

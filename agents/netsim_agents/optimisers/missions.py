@@ -5,6 +5,7 @@ from functools import partial
 import numpy as np
 
 from netsim import Network
+from netsim_agents.common.flight import max_payload_w
 from netsim_agents.optimisers.coverage import Coverage
 from netsim_agents.optimisers.routes import tours
 from netsim_agents.optimisers.trajectory import Mission, best_flights
@@ -15,13 +16,6 @@ _MOST_TARGETS = 4
 
 def mission_of(network: Network, uav: int, others_j: float = 0.0) -> Mission:
     scenario, spec = network.scenario, network.uavs.specs[uav]
-    stations = zip(scenario.stations.values(), network.stations.max_power_w, network.stations.uav == uav, strict=True)
-    surfaces = zip(scenario.surfaces.values(), network.surfaces.elements, network.surfaces.uav == uav, strict=True)
-    payload_w = sum(
-        power_w * network.timing.data_fraction / station.amplifier_efficiency + station.circuit_power_w
-        for station, power_w, carried in stations
-        if carried
-    ) + sum(surface.element_power_w * elements for surface, elements, carried in surfaces if carried)
     # With nowhere to arrive, a flat battery only ends the mission early.
     battery_j = np.inf if spec.destination_m is None or spec.battery_j is None else spec.battery_j
     return Mission(
@@ -33,7 +27,7 @@ def mission_of(network: Network, uav: int, others_j: float = 0.0) -> Mission:
         partial(network.propulsion_w, uav),
         None if spec.destination_m is None else np.array(spec.destination_m, float),
         spec.arrival_tolerance_m,
-        battery_j=max(battery_j - payload_w * scenario.time.duration_s, 1e-9),
+        battery_j=max(battery_j - max_payload_w(network, uav) * scenario.time.duration_s, 1e-9),
         others_j=others_j,
     )
 

@@ -3,6 +3,7 @@
 import numpy as np
 
 from netsim.physics.kinematics import spatial
+from netsim_agents.common.flight import cheapest_speed_mps
 from netsim_agents.optimisers.trajectory import Mission
 
 _TURN = 0.7  # the share of the acceleration limit
@@ -41,7 +42,6 @@ def tours(mission: Mission, targets_m: np.ndarray) -> list[np.ndarray]:
 def _cruise_mps(mission: Mission) -> float:
     """The speed of least power, or more if the way home needs it."""
     limits = mission.limits
-    velocities_mps = np.linspace(limits.min_speed_mps, limits.max_speed_mps, 33)[1:, None] * [1.0, 0, 0]
-    cheapest_mps = velocities_mps[mission.power_w(velocities_mps, 0 * velocities_mps).argmin(), 0]
+    cheapest_mps = max(cheapest_speed_mps(limits, mission.power_w), limits.max_speed_mps / 32)  # a tour must move
     way_m = 0 if mission.destination_m is None else np.linalg.norm(mission.destination_m - mission.start_m)
     return float(min(max(cheapest_mps, 1.3 * way_m / (mission.slots * mission.slot_s)), limits.max_speed_mps))

@@ -1,12 +1,15 @@
 """A fast flight towards the users, and home at the last moment, without slowing down for turns."""
 
 import math
+from typing import NamedTuple
 
 import numpy as np
 
 from netsim import Network, Observation, Setup
-from netsim.physics.arrays import Array, at_least, at_most, cast, like, namespace, root, stack, where
-from netsim.physics.kinematics import arc_angle_rad, direction, spatial, split, towards
+from netsim.compiled import formula, kernel
+from netsim.physics.arrays import Array, at_least, at_most, like, modulus, to_numpy
+from netsim.physics.kinematics import direction, doubles, split, store
+from netsim_agents.common.flight import Arc, arc_home, bearing_rad, economical_speed_mps, per_network, turning_mps2
 
 TURN = 0.5  # the share of the acceleration limit used for turns; harder ones cost a fixed wing more than they gain
 ARC = 0.45  # it turns for home once the arc that would take it there needs this share
@@ -18,62 +21,93 @@ def served_by(network: Network, uav: int) -> np.ndarray:
     return own if own.any() else ~network.users.primary
 
 
-def economical_speed_mps(setup: Setup, uav: int) -> float:
-    """The speed of least power in straight, level flight."""
-    spec = setup.network.uavs.specs[uav]
-    speeds_mps = np.linspace(spec.min_speed_mps, spec.max_speed_mps, 64)
-    velocities_mps = speeds_mps[:, None] * np.array([1.0, 0, 0])
-    return float(speeds_mps[setup.network.propulsion_w(uav, velocities_mps, 0 * velocities_mps).argmin()])
-
-
 class Pursuit:
     def __init__(self, setup: Setup) -> None:
-        self._specs, scenario = setup.network.uavs.specs, setup.scenario
-        self._step_s = scenario.time.slot_s * scenario.time.every(scenario.part("flight").period_s)
-        self._flights = {
-            int(uav): (served_by(setup.network, uav), economical_speed_mps(setup, uav)) for uav in setup.uavs
-        }
+        self._pilots = [_pilot(setup.network, uav) for uav in setup.uavs.tolist()]
 
     def __call__(self, obs: Observation) -> Array:
-        """[..., V, 3]"""
-        if obs.slots_left == 1:  # the last acceleration moves nothing, and only costs energy
-            return 0 * obs.uavs.velocity_mps
-        still = 0 * obs.uavs.velocity_mps[..., 0, :]
-        return stack([self._steer(obs, uav) if uav in self._flights else still for uav in range(len(self._specs))], -2)
-
-    def _steer(self, obs: Observation, uav: int) -> Array:
-        """Horizontal vectors are complex, and places are seen from the next position, facing along the real axis."""
-        spec, (served, cruise_mps), step_s = self._specs[uav], self._flights[uav], self._step_s
-        velocity_mps, climb_mps = split(obs.uavs.velocity_mps[..., uav, :])
-        next_m = split(obs.uavs.position_m[..., uav, :])[0] + velocity_mps * step_s
-        ahead, now_mps, turn_mps2 = direction(velocity_mps), abs(velocity_mps), TURN * spec.max_acceleration_mps2
-        wanting = cast(obs.users.active & like(served, obs.users.active), float)[..., None]
-        count = wanting.sum(-2)
-        centre_m = split((obs.users.position_m * wanting).sum(-2) / at_least(count, 1.0))[0]
-        way_m = (centre_m - next_m) / ahead * (count[..., 0] > 0)
-        turn_rad = _angle_rad(direction(way_m))
-        speed_mps = at_most(root(cruise_mps**2 + turn_mps2 * abs(way_m)), spec.max_speed_mps)
-        hardest_mps2: Array = turn_mps2
-        if spec.destination_m is not None and spec.min_speed_mps > 0:
-            # Slowing down is costly for a wing, so it goes home on the arc that takes exactly the time left.
-            steps = max(obs.slots_left * obs.network.scenario.time.slot_s / step_s - 1, 1)
-            home_m = (complex(*spec.destination_m[:2]) - next_m) / ahead
-            bearing_rad, arc_m = _angle_rad(direction(home_m)), cruise_mps * steps * step_s
-            off_rad = arc_angle_rad(abs(home_m) / arc_m)
-            radius_m = cruise_mps**2 / (ARC * spec.max_acceleration_mps2)
-            # Facing away from that arc matters only when time is short: for a loop, or for the distance.
-            pressed = (arc_m <= 4.5 * radius_m) | (abs(home_m) > 0.7 * arc_m)
-            homing = (arc_m <= 2 * off_rad * radius_m) | (abs(bearing_rad) > off_rad) & pressed
-            turn_rad = where(homing, bearing_rad + towards(home_m, -off_rad) * (1 - 1 / steps), turn_rad)
-            needed_mps = at_most(at_least(abs(home_m) / (steps * step_s), cruise_mps), spec.max_speed_mps)
-            speed_mps, hardest_mps2 = (
-                where(homing, needed_mps, speed_mps),
-                where(homing, spec.max_acceleration_mps2 + 0 * now_mps, turn_mps2),
-            )
-        most_rad = at_most(hardest_mps2 * step_s / at_least(now_mps, 1e-9), math.pi)
-        next_mps = speed_mps * ahead * math.e ** (1j * at_most(at_least(turn_rad, -most_rad), most_rad))
-        return spatial((next_mps - velocity_mps) / step_s, -climb_mps / step_s)
+        """Accelerations, [..., V, 3]."""
+        position_m, velocity_mps = doubles(obs.uavs.position_m), doubles(obs.uavs.velocity_mps)
+        command_mps2, slots_left = np.zeros(position_m.shape), obs.slots_left
+        if slots_left > 1:  # the last acceleration moves nothing, and only costs energy
+            lead, users_m, active = position_m.shape[:-2], doubles(obs.users.position_m), to_numpy(obs.users.active)
+            for pilot, served in self._pilots:
+                _steer(lead, command_mps2, position_m, velocity_mps, users_m, active & served, pilot, slots_left)
+        return like(command_mps2, obs.uavs.position_m)
 
 
-def _angle_rad(flat: Array) -> Array:
-    return towards(flat, abs(namespace(flat).atan2(flat.imag, flat.real)))
+class _Pilot(NamedTuple):
+    uav: int
+    every: int  # slots between decisions
+    step_s: float  # their length
+    cruise_mps: float
+    max_speed_mps: float
+    max_acceleration_mps2: float
+    arcs_home: bool  # slowing down is costly for a wing, so it goes home on an arc
+    home_m: complex
+
+
+@per_network
+def _pilot(network: Network, uav: int) -> tuple[_Pilot, np.ndarray]:
+    """One UAV's constants, and the users that it serves."""
+    spec, time = network.uavs.specs[uav], network.scenario.time
+    every = time.every(network.scenario.part("flight").period_s)
+    pilot = _Pilot(
+        uav,
+        every,
+        every * time.slot_s,
+        economical_speed_mps(network, uav),
+        spec.max_speed_mps,
+        spec.max_acceleration_mps2,
+        arcs_home=spec.destination_m is not None and spec.min_speed_mps > 0,
+        home_m=complex(*(spec.destination_m or (0, 0))[:2]),
+    )
+    return pilot, served_by(network, uav)
+
+
+@kernel
+def _steer(
+    command_mps2: np.ndarray,
+    position_m: np.ndarray,
+    velocity_mps: np.ndarray,
+    users_m: np.ndarray,
+    wanting: np.ndarray,
+    /,
+    pilot: _Pilot,
+    slots_left: int,
+) -> None:
+    """Fill in one UAV's command: [V, 3] thrice, [U, 3], [U]. Places are seen from its next position, facing ahead."""
+    flat_mps, climb_mps = split(velocity_mps[pilot.uav])
+    next_m, ahead = split(position_m[pilot.uav])[0] + flat_mps * pilot.step_s, direction(flat_mps)
+    way_m = _way_to_centre_m(users_m, wanting, next_m) / ahead
+    turn_rad, hardest_mps2 = bearing_rad(way_m), TURN * pilot.max_acceleration_mps2
+    speed_mps = at_most(math.sqrt(pilot.cruise_mps**2 + hardest_mps2 * modulus(way_m)), pilot.max_speed_mps)
+    if pilot.arcs_home:
+        home_m, steps = (pilot.home_m - next_m) / ahead, at_least(slots_left / pilot.every - 1, 1.0)
+        arc = arc_home(home_m, steps, pilot.step_s, pilot.cruise_mps, pilot.max_speed_mps)
+        if _must_leave(pilot, home_m, arc, steps * pilot.step_s):
+            turn_rad, speed_mps, hardest_mps2 = arc.turn_rad, arc.speed_mps, pilot.max_acceleration_mps2
+    flat_mps2 = turning_mps2(flat_mps, turn_rad, speed_mps, hardest_mps2, pilot.step_s)
+    store(command_mps2[pilot.uav], flat_mps2, -climb_mps / pilot.step_s)
+
+
+@formula
+def _way_to_centre_m(users_m: np.ndarray, wanting: np.ndarray, here_m: complex) -> complex:
+    """From here to the centre of the users who want data; zero if none does."""
+    total_m, count = 0j, 0
+    for user in range(len(wanting)):
+        if wanting[user]:
+            total_m += split(users_m[user])[0] - here_m
+            count += 1
+    return total_m / count if count else 0j
+
+
+@formula
+def _must_leave(pilot: _Pilot, home_m: complex, arc: Arc, left_s: float) -> bool:
+    """Whether it is time to turn on to the arc home."""
+    arc_m, radius_m = pilot.cruise_mps * left_s, pilot.cruise_mps**2 / (ARC * pilot.max_acceleration_mps2)
+    if arc_m <= 2 * arc.off_rad * radius_m:
+        return True
+    # Facing away from the arc matters only when time is short: for a loop, or for the distance.
+    pressed = arc_m <= 4.5 * radius_m or modulus(home_m) > 0.7 * arc_m
+    return pressed and abs(bearing_rad(home_m)) > arc.off_rad

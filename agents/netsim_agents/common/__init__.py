@@ -1,0 +1,1 @@
+"""What guards, rules, optimisers and learners share."""
