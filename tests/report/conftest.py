@@ -48,7 +48,7 @@ long = _fixture("crn", "time.duration_s=1e4", "users.su2=null", "stations.sbs2=n
 # Three episodes whose batteries run out at different times, with queues and users who switch off.
 early = _fixture(
     "irs-uav",
-    "uavs.uav.battery_j=2500",
+    "uavs.uav.battery_j=4500",
     "users.su.traffic={model: poisson, rate_bps: 8e6}",
     "users.su.activity={mean_on_s: 8, mean_off_s: 3}",
     controller="random",
