@@ -35,6 +35,7 @@ def check_sense(scenario: Scenario) -> None:
     """Likewise, for a scenario that hangs together but would give results that mean nothing."""
     _above_ground(scenario)
     _masts_only(scenario)
+    _in_reach(scenario)
 
 
 def _time(scenario: Scenario) -> None:
@@ -169,5 +170,10 @@ def _uav(scenario: Scenario, path: Key, uav: Uav) -> None:
     for name, point in (("start_m", uav.start_m), ("destination_m", uav.destination_m)):
         if point is not None and not low_m <= point[2] <= high_m:
             raise scenario.fault((*path, name), f"its height is outside altitude_m, {low_m:g} to {high_m:g} m")
-    if uav.destination_m is not None and (reason := out_of_reach(uav, scenario.time.slots, scenario.time.slot_s)):
-        raise scenario.fault((*path, "destination_m"), f"out of reach: {reason}")
+
+
+def _in_reach(scenario: Scenario) -> None:
+    for name, uav in scenario.uavs.items():
+        has_mission = uav.movement is None and uav.destination_m is not None
+        if has_mission and (reason := out_of_reach(uav, scenario.time.slots, scenario.time.slot_s)):
+            raise scenario.fault(("uavs", name, "destination_m"), f"out of reach: {reason}")
