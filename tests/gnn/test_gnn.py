@@ -15,7 +15,7 @@ from netsim_agents.learners.gnn.graph import Graph, next_turn
 from netsim_agents.learners.gnn.learner import GnnLearner
 from netsim_agents.learners.gnn.policy import logits
 from netsim_agents.rules.allocation import Allocation
-from netsim_agents.rules.blocks import Blocks
+from netsim_agents.rules.link_gains import LinkGains
 
 ONE_SLOT = {"time.duration_s": 1}
 FADING = {"channels.ground_ground": {"fading": "redrawn", "shadowing_db": 6, "taps": {"profile": "tdl-c"}}}
@@ -56,22 +56,22 @@ def problem():
 
     class Listening(Gnn):
         def act(self, obs):
-            self.blocks = Blocks.of(self._guard, obs, self._guard.forecaster(obs))
+            self.gains = LinkGains.of(self._guard, obs, self._guard.forecaster(obs))
             return netsim.Action()
 
     controller = Listening()
     more = {"users.su1.count": 3, "users.su2.count": 3}
     netsim.rollout("crn-crowded", controller, batch=8, device=None, overrides=ONE_SLOT | FADING | more)
-    return controller, controller.blocks
+    return controller, controller.gains
 
 
 def test_renumbering_users_cells_and_blocks_renumbers_the_allocation():
-    controller, blocks = problem()
+    controller, gains = problem()
     station, block = np.array([0, 2, 1]), np.array([3, 0, 4, 2, 1])
     user = np.array([2, 0, 3, 1, 9, 7, 8, 5, 6, 4])  # the two cells swap, and each cell's users are shuffled
-    tables = (x[:, user][..., block] for x in (blocks.noise_and_interference_w, blocks.budget_w))
-    shuffled = Blocks(blocks.gain[:, station][:, :, user][..., block], *tables, blocks.wanting[:, user])
-    (holder, power_w), (new_holder, new_power_w) = controller.best(blocks, 0), controller.best(shuffled, 0)
+    tables = (x[:, user][..., block] for x in (gains.noise_and_interference_w, gains.budget_w))
+    shuffled = LinkGains(gains.gain[:, station][:, :, user][..., block], *tables, gains.wanting[:, user])
+    (holder, power_w), (new_holder, new_power_w) = controller.best(gains, 0), controller.best(shuffled, 0)
     assert (holder[:, 1:] >= 0).sum() > 30
     assert np.array_equal(np.append(user, -1)[new_holder], holder[:, station][..., block])
     assert np.array_equal(new_power_w, power_w[:, station][..., block])
@@ -94,9 +94,9 @@ def test_listing_users_in_another_order_changes_no_ones_rate():
 
 
 def test_numpy_and_torch_give_the_same_logits_and_edges_count():
-    controller, blocks = problem()
+    controller, gains = problem()
     network, layers = controller.setup.network, load_checkpoint(SHIPPED)
-    graph = next_turn(network, blocks, Allocation(network, np.arange(3), blocks)).graph
+    graph = next_turn(network, gains, Allocation(network, np.arange(3), gains)).graph
     plain = logits({name: layer.numpy() for name, layer in layers.items()}, graph)
     twice = Graph.joined([graph, graph], "cpu")
     assert logits(layers, twice).numpy() == pytest.approx(np.tile(plain, (2, 1)), abs=1e-3)

@@ -38,9 +38,9 @@ class Coverage:
         if self._reflects:
             normals = np.array([surface.normal or (0, 0, -1) for surface in scenario.surfaces.values()], float)
             self._normals = normals / np.linalg.norm(normals, axis=-1, keepdims=True)
-            blocks = propagation.incident(ends_m).reshape(len(normals), -1, len(stations), network.antennas)
+            by_surface = propagation.incident(ends_m).reshape(len(normals), -1, len(stations), network.antennas)
             # A near surface is lit by several modes, and a beam can feed only the strongest.
-            modes = np.linalg.svd(blocks.swapaxes(1, 2), full_matrices=False)
+            modes = np.linalg.svd(by_surface.swapaxes(1, 2), full_matrices=False)
             self._lit_near = abs(modes.U[..., 0]).sum(-1).astype(float) * modes.S[..., 0]
             self._together = (network.surfaces.uav[:, None] == stations.uav) & (stations.uav >= 0)
 

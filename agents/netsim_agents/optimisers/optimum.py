@@ -1,7 +1,7 @@
-"""`optimum`: the best blocks and power levels for one slot, exactly.
+"""`optimum`: the best subchannels and power levels for one slot, exactly.
 
-A group is a choice of one user, or nobody, at each station. Every group is scored on every block at every
-combination of levels, and an integer program then picks groups for the blocks.
+A group is a choice of one user, or nobody, at each station. Every group is scored on every subchannel at every
+combination of levels, and an integer program then picks groups for the subchannels.
 """
 
 import math
@@ -13,9 +13,9 @@ from netsim.physics.arrays import TINY
 from netsim_agents.guards import Protection
 from netsim_agents.guards.channel_forecast import HEADROOM, RISK, checked_risk
 from netsim_agents.guards.serving import silence
-from netsim_agents.rules.blocks import Blocks, as_commands, level_table_w, levelled
+from netsim_agents.rules.link_gains import LinkGains, as_commands, level_table_w, levelled
 
-MAX_CHOICES = 2_000_000  # (group, levels, block) to score in a slot
+MAX_CHOICES = 2_000_000  # (group, levels, subchannel) to score in a slot
 MAX_VARIABLES = 20_000  # of the integer program
 MAX_SOLVE_S = 60.0
 
@@ -50,8 +50,8 @@ class Optimum(Controller):
 
     def act(self, obs: Observation) -> Action:
         forecast = self._guard.forecaster(obs)
-        blocks = Blocks.of(self._guard, obs, forecast)
-        user, power_w = zip(*(self._search(blocks.rows(row)) for row in range(len(blocks.gain))), strict=True)
+        gains = LinkGains.of(self._guard, obs, forecast)
+        user, power_w = zip(*(self._search(gains.rows(row)) for row in range(len(gains.gain))), strict=True)
         schedule, beams = as_commands(forecast, np.stack(user), np.stack(power_w), *silence(obs))
         schedule, beams = self._guard.in_any_mix(obs, forecast, schedule, beams)
         return Action(schedule=schedule, beams=beams)
@@ -65,7 +65,7 @@ class GroupSearch:
         members = [network.stations.members[station] for station in stations]
         levels = [len(network.stations.levels_w[station]) for station in stations]
         table_w, self._max_w = level_table_w(network, stations)[stations], network.stations.max_power_w[stations]
-        # Where a station's total can bind, the best levels of a group depend on the other blocks, so all are kept.
+        # Where a station's total can bind, the best levels of a group depend on the other subchannels, so all are kept.
         most = [min(network.subchannels, network.users.max_subchannels[users].sum()) for users in members]
         self._coupled = bool((table_w[:, -1] * most > self._max_w * (1 + 1e-6)).any())
         options = [1 + len(users) * count for users, count in zip(members, levels, strict=True)]
@@ -91,15 +91,15 @@ class GroupSearch:
         self._primary = network.stations.primary[stations]
         self._share = (~self._primary).sum() / max((~network.stations.primary).sum(), 1) or 1.0
 
-    def __call__(self, blocks: Blocks) -> tuple[np.ndarray, np.ndarray]:
+    def __call__(self, gains: LinkGains) -> tuple[np.ndarray, np.ndarray]:
         """One episode's tables, with no batch axis -> user and power [S, D]."""
-        tables = blocks.gain, blocks.noise_and_interference_w, blocks.budget_w
+        tables = gains.gain, gains.noise_and_interference_w, gains.budget_w
         subchannels = self._network.subchannels
-        alike = blocks.held_user is None and all((table == table[..., :1]).all() for table in tables)
-        kinds = 1 if alike else subchannels  # of distinct blocks
+        alike = gains.held_user is None and all((table == table[..., :1]).all() for table in tables)
+        kinds = 1 if alike else subchannels  # of distinct subchannels
         gain, noise_and_interference_w, budget_w = (table[..., :kinds].astype(float) for table in tables)
-        allowed, ceiling_w = (True, None) if blocks.held_user is None else self._held(blocks)
-        value = self._values(gain[self._stations], noise_and_interference_w, budget_w, blocks.wanting, ceiling_w)
+        allowed, ceiling_w = (True, None) if gains.held_user is None else self._held(gains)
+        value = self._values(gain[self._stations], noise_and_interference_w, budget_w, gains.wanting, ceiling_w)
         value = np.where(allowed, value, -np.inf)
         best = np.maximum.reduceat(value, self._starts)
         first = np.where(value == best[self._group], np.arange(len(value))[:, None], len(value))
@@ -107,16 +107,16 @@ class GroupSearch:
         choice = np.minimum.reduceat(first, self._starts)[group, kind]
         counts = self._pack(choice, kind, best[group, kind], kinds)
         taken = np.repeat(choice, counts)
-        block = np.repeat(kind, counts) if kinds > 1 else np.arange(len(taken))
+        subchannel = np.repeat(kind, counts) if kinds > 1 else np.arange(len(taken))
         shape = len(self._network.stations), subchannels
         user, power_w = np.full(shape, -1), np.zeros(shape)
-        where = self._stations, block[:, None]
+        where = self._stations, subchannel[:, None]
         user[where], power_w[where] = self._user[taken], self._power_w[taken]
         return user, power_w
 
-    def _held(self, blocks: Blocks) -> tuple[np.ndarray, np.ndarray]:
-        """Which choices keep primary users on their blocks and their power from falling [C, D], and ceilings [X, D]."""
-        placement, least_w = blocks.rows(None).place_primaries(self._network, self._stations[self._primary])
+    def _held(self, gains: LinkGains) -> tuple[np.ndarray, np.ndarray]:
+        """Which choices keep primary users in place and their power from falling [C, D], and ceilings [X, D]."""
+        placement, least_w = gains.rows(None).place_primaries(self._network, self._stations[self._primary])
         user, least_w, ceiling_w = (x[0, self._stations] for x in (placement.user, least_w, placement.ceiling_w))
         power_w = self._power_w[..., None]
         keeps = (self._user[..., None] == user) & (least_w <= power_w) & (power_w * HEADROOM <= ceiling_w)
@@ -130,7 +130,7 @@ class GroupSearch:
         wanting: np.ndarray,
         ceiling_w: np.ndarray | None,
     ) -> np.ndarray:
-        """[C, D]: each choice's worth on each block; -inf where it is not allowed.
+        """[C, D]: each choice's worth on each subchannel; -inf where it is not allowed.
 
         With `ceiling_w`, a primary user must also bear the other primary stations at their ceilings.
         """
@@ -155,7 +155,7 @@ class GroupSearch:
             kept = (sinr >= np.maximum(users.min_sinr[user, None], TINY)) & (
                 leak_w <= users.max_interference_w[user, None]
             )
-            # One that cannot be shown to be safe still gets a block free of secondary links, at the top level.
+            # One that cannot be shown to be safe still gets a subchannel free of secondary links, at the top level.
             spared = ~secondary_w.any(1)[:, None] & np.isclose(power_w[:, x, None], top_w, atol=0)
             safe &= ~on | kept | spared
             served += on * np.where(kept, 1.0, 1 / (1 + len(users)))
@@ -163,12 +163,12 @@ class GroupSearch:
             safe &= (secondary_w @ gain[:, victim] <= budget_w[victim]) & (
                 (budget_w[victim] > 0) | ~secondary_w.any(1)[:, None]
             )
-        # No rate makes up for a primary user: the least that one is worth passes the most that all blocks can carry.
+        # No rate makes up for a primary user: the least that one is worth passes the most that the band can carry.
         worth = (1 + len(users)) * (1 + self._network.subchannels)
         return np.where(safe, rate / max(rate.max(), TINY) + served * worth, -np.inf)
 
     def _pack(self, choice: np.ndarray, kind: np.ndarray, value: np.ndarray, kinds: int) -> np.ndarray:
-        """How many blocks each candidate gets, within each block's, user's and station's limit."""
+        """How many subchannels each candidate gets, within each subchannel's, user's and station's limit."""
         from scipy.optimize import LinearConstraint, milp
 
         if not choice.size:

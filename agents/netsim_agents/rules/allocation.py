@@ -10,13 +10,13 @@ from netsim import Network
 from netsim.physics.arrays import TINY
 from netsim.physics.signal import off_diagonal
 from netsim_agents.guards.channel_forecast import HEADROOM
-from netsim_agents.rules.blocks import Blocks, level_table_w
+from netsim_agents.rules.link_gains import LinkGains, level_table_w
 
 
 class Allocation:
     """`user` and `power_w` [B, S, D] hold the links so far. `own` and `harm` [B, D, U, K] price every next one."""
 
-    def __init__(self, network: Network, stations: np.ndarray, blocks: Blocks) -> None:
+    def __init__(self, network: Network, stations: np.ndarray, blocks: LinkGains) -> None:
         self._network, users = network, network.users
         self.levels_w = level_table_w(network, stations)
         self._primaries = stations[network.stations.primary[stations]]

@@ -9,8 +9,8 @@ from netsim_agents.guards.channel_forecast import RISK, checked_risk
 from netsim_agents.guards.serving import serve_primaries, silence
 from netsim_agents.rules.allocation import Allocation, link_by_link
 from netsim_agents.rules.beaming import Beaming
-from netsim_agents.rules.blocks import Blocks, as_commands, levelled
 from netsim_agents.rules.flying import Pursuit
+from netsim_agents.rules.link_gains import LinkGains, as_commands, levelled
 from netsim_agents.rules.phasing import co_phase
 
 LEAST_EFFICIENCY = 1e-7  # bit/s/Hz: stands in for a rate of 0 that is divided by
@@ -65,7 +65,7 @@ class Greedy(Controller):
             schedule, beams = serve_primaries(guard, obs, forecast, schedule, beams, self._smooth_primaries)
         if self._levelled.size:
             planned = (schedule, beams) if self._smooth_primaries else None
-            allocation = Allocation(guard.network, self._levelled, Blocks.of(guard, obs, forecast, planned))
+            allocation = Allocation(guard.network, self._levelled, LinkGains.of(guard, obs, forecast, planned))
             link_by_link(allocation, priority.reshape(-1, priority.shape[-1]))
             schedule, beams = as_commands(forecast, allocation.user, allocation.power_w, schedule, beams)
         if not self._smooth_secondaries:

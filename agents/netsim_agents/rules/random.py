@@ -9,8 +9,8 @@ from netsim import Action, Controller, Observation, Setup
 from netsim.physics.arrays import Array, as_slice, cast, like, norm2
 from netsim.scenario.draws import gaussian, turn, uniform
 from netsim_agents.guards import Arrival, Protection
-from netsim_agents.rules.blocks import Blocks, as_commands, levelled
-from netsim_agents.rules.random_allocation import RandomAllocation, Tickets
+from netsim_agents.rules.link_gains import LinkGains, as_commands, levelled
+from netsim_agents.rules.random_allocation import RandomAllocation, RandomScheduler
 
 _WORDS_AHEAD = 20_000
 
@@ -29,7 +29,7 @@ class Random(Controller):
         stations = levelled(setup.network, setup.stations)
         self._smooth = np.array([station for station in setup.stations if station not in stations], int)
         self._random_allocation = RandomAllocation(setup, self._guard, stations) if stations.size else None
-        self._tickets = Tickets(setup, self._smooth)
+        self._scheduler = RandomScheduler(setup, self._smooth)
         self._drawn: Iterator[tuple[np.ndarray, ...]] = iter(())
 
     def act(self, obs: Observation) -> Action:
@@ -55,7 +55,7 @@ class Random(Controller):
         shapes: list[tuple[int, ...]] = [
             (len(network.uavs) * ("flight" in setup.parts), 3),
             (len(network.surfaces) * ("surface" in setup.parts), network.elements),
-            self._tickets.shape,
+            self._scheduler.shape,
             (len(smooth), network.antennas, network.subchannels),
             self._random_allocation.shape if self._random_allocation else (0,),
         ]
@@ -73,7 +73,7 @@ class Random(Controller):
             (*schedule.shape[:-2], network.layers, network.antennas, network.subchannels), network.propagation.complex
         )
         if smooth.size:
-            user, rows = self._tickets.deal(users), as_slice(smooth)
+            user, rows = self._scheduler.deal(users), as_slice(smooth)
             beam = gaussian(directions) * network.stations.antenna_mask[smooth, :, None]
             each_w = (network.stations.max_power_w[smooth, None] / network.subchannels).astype(np.float32)
             schedule[..., 0][..., rows, :] = user
@@ -91,7 +91,7 @@ class Random(Controller):
         if self._random_allocation is None:
             return self._guard(obs, schedule, beams)
         forecast = self._guard.forecaster(obs)
-        user, power_w, failed = self._random_allocation.draw(Blocks.of(self._guard, obs, forecast), words)
+        user, power_w, failed = self._random_allocation.draw(LinkGains.of(self._guard, obs, forecast), words)
         schedule, beams = as_commands(
             forecast, user, power_w, like(schedule, forecast.mean), like(beams, forecast.mean)
         )

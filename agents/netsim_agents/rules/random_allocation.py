@@ -7,7 +7,7 @@ from netsim import Setup
 from netsim.physics.arrays import as_slice, unrepeated
 from netsim_agents.guards import Protection
 from netsim_agents.guards.channel_forecast import HEADROOM
-from netsim_agents.rules.blocks import Blocks, level_table_w
+from netsim_agents.rules.link_gains import LinkGains, level_table_w
 
 TRIES = 8
 _AT_ONCE = 24_000  # words: while few episodes are left, several tries cost no more than one
@@ -18,7 +18,7 @@ def _in_full(values: ArrayLike, subchannels: int) -> np.ndarray:
     return np.array(values, np.uint32)[:, None].repeat(subchannels, 1)
 
 
-class Tickets:
+class RandomScheduler:
     """Deals subchannels to the users of some stations, within the number that each may hold."""
 
     def __init__(self, setup: Setup, stations: np.ndarray) -> None:
@@ -63,7 +63,7 @@ class RandomAllocation:
 
     def __init__(self, setup: Setup, guard: Protection, stations: np.ndarray) -> None:
         network = setup.network
-        self._guard, self._stations, self._tickets = guard, stations, Tickets(setup, stations)
+        self._guard, self._stations, self._tickets = guard, stations, RandomScheduler(setup, stations)
         self._levels_w = level_table_w(network, stations)[stations].astype(network.propagation.real)
         self._level_count = _in_full([len(network.stations.levels_w[s]) for s in stations], network.subchannels)
         self._first_level = _in_full(np.arange(len(stations)) * self._levels_w.shape[1], network.subchannels)
@@ -72,7 +72,7 @@ class RandomAllocation:
         self._budgeted = np.flatnonzero(short & network.stations.primary[stations])
         self.shape = TRIES, *self._tickets.shape  # of the random words that one decision takes
 
-    def draw(self, blocks: Blocks, words: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    def draw(self, blocks: LinkGains, words: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
         """Users and powers, [B, S, D], and the episodes in which no try kept protection."""
         episodes, count, _, subchannels = blocks.gain.shape
         words, gain = words.reshape(episodes, *self.shape), np.ascontiguousarray(unrepeated(blocks.gain, -1))
@@ -93,7 +93,7 @@ class RandomAllocation:
         return user, power_w, pending
 
     def _attempt(
-        self, blocks: Blocks, gain: np.ndarray, episodes: np.ndarray, words: np.ndarray
+        self, blocks: LinkGains, gain: np.ndarray, episodes: np.ndarray, words: np.ndarray
     ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
         """One try for each of `episodes`: users and powers, [B, X, D], and whether they will do."""
         user = self._tickets.deal(words)
@@ -116,7 +116,7 @@ class _Check:
         self._others = guard.victims[~np.isin(users.station[guard.victims], stations)]
 
     def __call__(
-        self, blocks: Blocks, gain: np.ndarray, episodes: np.ndarray, user: np.ndarray, power_w: np.ndarray
+        self, blocks: LinkGains, gain: np.ndarray, episodes: np.ndarray, user: np.ndarray, power_w: np.ndarray
     ) -> np.ndarray:
         """`gain` is that of `blocks`, contiguous, with one subchannel if all are alike. [B], [B, X, D] twice -> [B]"""
         (_, count, users, width), subchannels = gain.shape, user.shape[-1]

@@ -13,7 +13,7 @@ from netsim_agents.guards import Protection
 from netsim_agents.guards.channel_forecast import RISK, checked_risk
 from netsim_agents.guards.serving import silence
 from netsim_agents.learners.gnn.policy import Layers, allocate, layer_shapes
-from netsim_agents.rules.blocks import Blocks, as_commands, levelled
+from netsim_agents.rules.link_gains import LinkGains, as_commands, levelled
 
 SHIPPED = Path(__file__).parents[2] / "weights" / "gnn.pt"
 MAX_SAMPLES = 256
@@ -58,15 +58,15 @@ class Gnn(Controller):
 
     def act(self, obs: Observation) -> Action:
         forecast = self._guard.forecaster(obs)
-        blocks = Blocks.of(self._guard, obs, forecast)
-        size = max(MAX_VALUES // (blocks.gain[0].size * self._samples), 1)
-        parts = [self.best(blocks.rows(slice(at, at + size)), obs.slot) for at in range(0, len(blocks.gain), size)]
+        gains = LinkGains.of(self._guard, obs, forecast)
+        size = max(MAX_VALUES // (gains.gain[0].size * self._samples), 1)
+        parts = [self.best(gains.rows(slice(at, at + size)), obs.slot) for at in range(0, len(gains.gain), size)]
         user, power_w = (np.concatenate(part) for part in zip(*parts, strict=True))
         schedule, beams = as_commands(forecast, user, power_w, *silence(obs))
         schedule, beams = self._guard.in_any_mix(obs, forecast, schedule, beams)
         return Action(schedule=schedule, beams=beams)
 
-    def best(self, blocks: Blocks, slot: int) -> tuple[np.ndarray, np.ndarray]:
+    def best(self, gains: LinkGains, slot: int) -> tuple[np.ndarray, np.ndarray]:
         """Users and powers, [B, S, D] each."""
         count = self._samples
 
@@ -75,7 +75,7 @@ class Gnn(Controller):
             gumbel = np.random.default_rng([slot, turn]).gumbel(size=(count, options))
             return (gumbel * np.minimum(np.arange(count), _HOTTEST)[:, None])[rows % count]
 
-        samples = allocate(self._layers, self.setup.network, self._stations, blocks, count, noise)
+        samples = allocate(self._layers, self.setup.network, self._stations, gains, count, noise)
         best = np.arange(len(samples.value)) * count + samples.value.argmax(1)
         return samples.allocation.user[best], samples.allocation.power_w[best]
 

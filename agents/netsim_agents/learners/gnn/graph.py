@@ -14,7 +14,7 @@ import numpy as np
 from netsim import Network
 from netsim.physics.arrays import TINY, Array, put
 from netsim_agents.rules.allocation import Allocation
-from netsim_agents.rules.blocks import Blocks
+from netsim_agents.rules.link_gains import LinkGains
 
 SHORTLIST, RIVALS, HOLDERS = 5, 6, 3
 OPTION_FEATURES, RIVAL_FEATURES, HOLDER_FEATURES = 15, 13, 6
@@ -51,7 +51,7 @@ class Turn:
     graph: Graph
 
 
-def next_turn(network: Network, blocks: Blocks, allocation: Allocation) -> Turn | None:
+def next_turn(network: Network, link_gains: LinkGains, allocation: Allocation) -> Turn | None:
     """None once no link would raise the weighted sum in any episode."""
     users = network.users
     weight = users.weight / users.weight[~users.primary].mean()
@@ -69,7 +69,7 @@ def next_turn(network: Network, blocks: Blocks, allocation: Allocation) -> Turn 
     rows = np.full((len(episode), value[0].size + 1), -1)
     rows[turn, place * value.shape[2] + level], rows[:, -1] = np.arange(len(turn)), len(turn) + turns
 
-    edges = _Edges(network, blocks, allocation, *link)
+    edges = _Edges(network, link_gains, allocation, *link)
     rivals, totals = edges.rivals(best, turn, weight)
     gain = value[turn, place, level]
     of_link = [
@@ -117,8 +117,8 @@ def _padded(features: list[np.ndarray], options: int, length: int) -> np.ndarray
 class _Edges:
     """The neighbours of C trial links."""
 
-    def __init__(self, network: Network, blocks: Blocks, allocation: Allocation, *link: np.ndarray) -> None:
-        self._network, self._blocks, self._allocation, self._link = network, blocks, allocation, link
+    def __init__(self, network: Network, link_gains: LinkGains, allocation: Allocation, *link: np.ndarray) -> None:
+        self._network, self._link_gains, self._allocation, self._link = network, link_gains, allocation, link
         self._episode, self._block, self._user = (index[:, None] for index in link[:3])
         self.station = network.users.station[link[2]]
         self.power_w = allocation.levels_w[self.station, link[3]]
@@ -126,10 +126,10 @@ class _Edges:
 
     def _over_noise(self, station: np.ndarray, user: np.ndarray, power_w: np.ndarray) -> np.ndarray:
         """What a user would hear from a station on the link's block, as log2(1 + power / noise) / 2 BITS."""
-        gain = self._blocks.gain[self._episode, station, user, self._block]
-        return np.log2(1 + power_w * gain / self._blocks.noise_and_interference_w[self._episode, user, self._block]) / (
-            2 * BITS
-        )
+        gain = self._link_gains.gain[self._episode, station, user, self._block]
+        return np.log2(
+            1 + power_w * gain / self._link_gains.noise_and_interference_w[self._episode, user, self._block]
+        ) / (2 * BITS)
 
     def rivals(
         self, best: np.ndarray, turn: np.ndarray, weight: np.ndarray

@@ -14,7 +14,7 @@ from netsim_agents.guards import Protection
 from netsim_agents.learners.gnn.agent import Gnn, allocated_stations
 from netsim_agents.learners.gnn.graph import Graph
 from netsim_agents.learners.gnn.policy import Samples, allocate, layer_shapes, logits
-from netsim_agents.rules.blocks import Blocks
+from netsim_agents.rules.link_gains import LinkGains
 
 
 class _Listener(Controller):
@@ -22,13 +22,13 @@ class _Listener(Controller):
 
     controls = ("radio",)
     batched = True
-    blocks: Blocks
+    gains: LinkGains
 
     def reset(self, setup: Setup) -> None:
         self._guard = Protection(setup)
 
     def act(self, obs: Observation) -> Action:
-        self.blocks = Blocks.of(self._guard, obs, self._guard.forecaster(obs))
+        self.gains = LinkGains.of(self._guard, obs, self._guard.forecaster(obs))
         return Action()
 
 
@@ -72,7 +72,7 @@ class GnnLearner(Learner):
             {name: to_numpy(layer) for name, layer in self._layers.items()},
             network,
             stations,
-            listener.blocks,
+            listener.gains,
             self._samples,
             lambda _, rows, options: task.rng.gumbel(size=(len(rows), options)),
             keep=True,

@@ -17,7 +17,7 @@ from netsim_agents.learners.gnn.graph import (
     next_turn,
 )
 from netsim_agents.rules.allocation import Allocation
-from netsim_agents.rules.blocks import Blocks
+from netsim_agents.rules.link_gains import LinkGains
 
 Layers = dict[str, Array]  # [inputs + 1, outputs] each; the last row is the bias
 MASKED = -1e9  # a logit; -inf would put NaN in the entropy's gradient
@@ -76,15 +76,15 @@ def allocate(
     layers: Layers,
     network: Network,
     stations: np.ndarray,
-    blocks: Blocks,
+    gains: LinkGains,
     count: int,
     noise: Callable[[int, np.ndarray, int], np.ndarray],
     keep: bool = False,
 ) -> Samples:
     """`noise(turn number, rows of B N, O)` -> [rows, O] joins the logits: Gumbel to sample, or 0 for the likeliest."""
-    blocks = blocks.rows(np.repeat(np.arange(len(blocks.gain)), count))
-    allocation, choices, number = Allocation(network, stations, blocks), [], 0
-    while turn := next_turn(network, blocks, allocation):
+    gains = gains.rows(np.repeat(np.arange(len(gains.gain)), count))
+    allocation, choices, number = Allocation(network, stations, gains), [], 0
+    while turn := next_turn(network, gains, allocation):
         scores = logits(layers, turn.graph)
         option = (scores + noise(number, turn.episode, scores.shape[1])).argmax(1)
         passes = option == scores.shape[1] - 1

@@ -16,7 +16,7 @@ from netsim_agents.learners.policy_gradient.networks import PolicyNetwork
 from netsim_agents.learners.policy_gradient.settings import Settings
 from netsim_agents.learners.policy_gradient.state import Shape, observe
 from netsim_agents.learners.policy_gradient.survey import Survey
-from netsim_agents.rules.blocks import level_table_w
+from netsim_agents.rules.link_gains import level_table_w
 
 
 @dataclass(frozen=True)

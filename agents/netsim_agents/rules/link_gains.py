@@ -29,7 +29,7 @@ def level_table_w(network: Network, stations: np.ndarray) -> np.ndarray:
 
 
 @dataclass(frozen=True)
-class Blocks:
+class LinkGains:
     """Gains are for matched beams. With several antennas that overstates interference, which errs on the safe side."""
 
     gain: np.ndarray  # [B, S, U, D]; for a primary user, the least from its own station and the most from others
