@@ -148,7 +148,8 @@ def _compiled(function: Any, signature: tuple) -> Any:
 
     while _UNANNOUNCED:
         _announce(_UNANNOUNCED.pop())
-    version = hashlib.sha256(repr((signature, sorted(_OPTIONS["fastmath"]), _fingerprint(function))).encode())
+    options = sorted(_OPTIONS["fastmath"]), numba.config.BOUNDSCHECK
+    version = hashlib.sha256(repr((signature, options, _fingerprint(function))).encode())
     named = types.FunctionType(function.__code__, function.__globals__, argdefs=function.__defaults__)
     named.__qualname__ = f"{function.__name__}_{version.hexdigest()[:16]}"
     one = numba.njit(**_OPTIONS)(named)

@@ -28,7 +28,10 @@ main()
 
 
 def python(code, *arguments):
-    return subprocess.run([sys.executable, "-c", code, *arguments], capture_output=True, text=True, timeout=300)
+    as_the_command = "import sys; sys.argv[0] = 'netsim'\n"
+    return subprocess.run(
+        [sys.executable, "-c", as_the_command + code, *arguments], capture_output=True, text=True, timeout=300
+    )
 
 
 @pytest.mark.parametrize(

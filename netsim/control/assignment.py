@@ -12,7 +12,8 @@ from netsim.network import Network
 from netsim.scenario import PARTS
 
 Controllers = ControllerSource | Sequence[ControllerSource] | None
-_BLOCKS = {"flight": "uavs", "surface": "surfaces", "radio": "stations"}
+_FALLBACK = "greedy"
+_KINDS = {"flight": "uavs", "surface": "surfaces", "radio": "stations"}
 
 
 @dataclass(frozen=True)
@@ -46,26 +47,29 @@ def assign(
                 f"but {network.scenario.name} has nothing of that kind left to command"
             )
         take(controller, wanted)
+    left_out: set[tuple[str, str]] = set()  # by the scenario's controller, which need not control every part
+
+    def default(key: tuple[str, str]) -> str:
+        return _own(network, *key) or (_FALLBACK if key in left_out else network.scenario.control.controller)
+
     while free:
-        source = _default(network, *next(iter(free)))
+        source = default(next(iter(free)))
         controller = load_default(source)
-        left = [key for key in free if _default(network, *key) == source]
+        left = [key for key in free if default(key) == source]
         wanted = _wanted(network, controller, left)
-        for key in set(left) - set(wanted):
-            raise InputError(
-                f"the scenario's controller {source} cannot command {key[1]} ({key[0]}); give one that can"
-            )
-        take(controller, wanted)
+        for part, name in set(left) - set(wanted):
+            if _own(network, part, name):
+                raise InputError(f"the scenario's controller {source} cannot command {name} ({part}); give one that can")
+            left_out.add((part, name))
+        if wanted:
+            take(controller, wanted)
     return assignments
 
 
-def _default(network: Network, part: str, name: str) -> str:
+def _own(network: Network, part: str, name: str) -> str | None:
+    """The controller that the scenario names for this device, or else for its part."""
     scenario = network.scenario
-    return (
-        getattr(scenario, _BLOCKS[part])[name].controller
-        or scenario.part(part).controller
-        or scenario.control.controller
-    )
+    return getattr(scenario, _KINDS[part])[name].controller or scenario.part(part).controller
 
 
 def _wanted(network: Network, controller: Controller, free: list[tuple[str, str]]) -> list[tuple[str, str]]:

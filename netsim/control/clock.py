@@ -20,7 +20,7 @@ class Step(IntEnum):
     SURFACE = 4
     RADIO = 5
     TRANSMIT = 6
-    PAY = 7
+    STEER = 7
     RECEIVE = 8
     END = 9
 

@@ -69,7 +69,7 @@ class Simulation:
                 yield from announce(turn, slot, decide_ns)
             yield from announce(Step.TRANSMIT, slot, transmit_ns)  # surfaces and stations carry them out
             self._reception.receive(slot)
-            yield from announce(Step.PAY, slot, transmit_ns)  # UAVs steer, and draw on their batteries
+            yield from announce(Step.STEER, slot, transmit_ns)  # UAVs steer, and draw on their batteries
             yield from announce(Step.RECEIVE, slot, transmit_ns)  # queues are served
 
             self._last, before, running = slot, slot.rows, slot.running

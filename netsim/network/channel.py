@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
-from netsim.compiled import formula, kernel
+from netsim.network import subchannels
 from netsim.network.propagation import Propagation
 from netsim.physics.arrays import Array, cast, cis, gather, is_numpy, like, namespace, read_only, to_numpy
 
@@ -103,98 +103,14 @@ class Channel:
     def _by_loop(self, coefficients: np.ndarray | None, stations: np.ndarray) -> np.ndarray:
         propagation, lead = self.propagation, self.taps.shape[:-3]
         shape = (*lead, len(stations), self.taps.shape[-3], len(propagation.offset_hz), propagation.antennas)
-        effective, response = np.empty(shape, self.taps.dtype), propagation.response
+        effective, response = np.empty(shape, self.taps.dtype), propagation.real_response
         if coefficients is None:
-            _direct(lead, self.taps, effective, stations, response)
+            subchannels.direct(lead, self.taps, effective, stations, response)
         else:
             paths = self.taps, self.incident, self.delay_s, coefficients
-            _with_surfaces(lead, *paths, effective, stations, response, propagation.offset_hz)
+            subchannels.with_surfaces(lead, *paths, effective, stations, response, propagation.offset_hz)
         return effective
 
 
 def _same(first: np.ndarray | None, second: np.ndarray | None) -> bool:
     return first is second or (first is not None and second is not None and not np.count_nonzero(first != second))
-
-
-@kernel
-def _direct(taps: np.ndarray, effective: np.ndarray, /, stations: np.ndarray, response: np.ndarray) -> None:
-    """[U, K, M] -> [X, U, D, A]"""
-    _, users, subchannels, antennas = effective.shape
-    by_path, spectrum = (
-        np.empty((users * antennas, len(response)), taps.dtype),
-        np.empty((users * antennas, subchannels), taps.dtype),
-    )
-    for x, station in enumerate(stations):
-        for user in range(users):
-            for tap in range(len(response)):
-                for antenna in range(antennas):
-                    by_path[user * antennas + antenna, tap] = taps[user, tap, station * antennas + antenna]
-        np.dot(by_path, response, spectrum)
-        for user in range(users):
-            for antenna in range(antennas):
-                for subchannel in range(subchannels):
-                    effective[x, user, subchannel, antenna] = spectrum[user * antennas + antenna, subchannel]
-
-
-@kernel
-def _with_surfaces(
-    taps: np.ndarray,
-    incident: np.ndarray,
-    delay_s: np.ndarray,
-    coefficients: np.ndarray,
-    effective: np.ndarray,
-    /,
-    stations: np.ndarray,
-    response: np.ndarray,
-    offset_hz: np.ndarray,
-) -> None:
-    """[U, K, M], [1 or U, R N, S A], [U, R, S], [R, N] -> [X, U, D, A]"""
-    (count, users, subchannels, antennas), (surfaces, elements) = effective.shape, coefficients.shape
-    _, tap_count, ports = taps.shape
-    first_element, paths = ports - surfaces * elements, count * antennas
-    # Each tap of each path to a user, by way of each surface: a contraction over the elements.
-    lit = np.zeros((ports, surfaces * paths), taps.dtype)
-    cascade, rows = np.empty((users * tap_count, surfaces * paths), taps.dtype), taps.reshape(users * tap_count, ports)
-    step = users * tap_count // len(incident)
-    for measured in range(len(incident)):
-        for surface in range(surfaces):
-            for element in range(surface * elements, (surface + 1) * elements):
-                coefficient = coefficients[surface, element - surface * elements]
-                for x, station in enumerate(stations):
-                    for antenna in range(antennas):
-                        arriving = incident[measured, element, station * antennas + antenna]
-                        lit[first_element + element, surface * paths + x * antennas + antenna] = coefficient * arriving
-        np.dot(rows[measured * step : (measured + 1) * step], lit, cascade[measured * step : (measured + 1) * step])
-    # From taps to subchannels: a contraction over the taps, for the direct paths and then for each surface's.
-    by_path = np.empty((1 + surfaces, users, antennas, tap_count), taps.dtype)
-    spectrum = np.empty((1 + surfaces, users, antennas, subchannels), taps.dtype)
-    turn = np.empty(subchannels, taps.dtype)
-    for x, station in enumerate(stations):
-        for user in range(users):
-            for tap in range(tap_count):
-                for antenna in range(antennas):
-                    by_path[0, user, antenna, tap] = taps[user, tap, station * antennas + antenna]
-                    for surface in range(surfaces):
-                        column = surface * paths + x * antennas + antenna
-                        by_path[1 + surface, user, antenna, tap] = cascade[user * tap_count + tap, column]
-        np.dot(by_path.reshape(-1, tap_count), response, spectrum.reshape(-1, subchannels))
-        for user in range(users):
-            for surface in range(surfaces):
-                _fill_turn(turn, delay_s[user, surface, station], offset_hz)
-                for antenna in range(antennas):
-                    for subchannel in range(subchannels):
-                        reflected = spectrum[1 + surface, user, antenna, subchannel]
-                        spectrum[0, user, antenna, subchannel] += turn[subchannel] * reflected
-            for subchannel in range(subchannels):
-                for antenna in range(antennas):
-                    effective[x, user, subchannel, antenna] = spectrum[0, user, antenna, subchannel]
-
-
-@formula
-def _fill_turn(turn: np.ndarray, delay_s: float, offset_hz: np.ndarray) -> None:
-    """`Channel.turn` for one path. Subchannels are evenly spaced, so each is one more step of the same angle."""
-    phasor = cis(-2 * math.pi * delay_s * offset_hz[0])
-    step = cis(-2 * math.pi * delay_s * (offset_hz[-1] - offset_hz[0]) / max(len(turn) - 1, 1))
-    for subchannel in range(len(turn)):
-        turn[subchannel] = phasor
-        phasor *= step

@@ -13,6 +13,7 @@ import numpy as np
 from netsim.network.layout import Stations, Surfaces, Users
 from netsim.network.links import Gains, LinkGrid
 from netsim.network.own_models import OwnModels
+from netsim.network.subchannels import as_real_matrix
 from netsim.physics.arrays import Array, at_least, cast, dot, length, like, root, take, to_numpy, where
 from netsim.physics.geometry import (
     distances_m,
@@ -114,6 +115,7 @@ class Propagation:
         self.offset_hz = (np.arange(spectrum.subchannels) - (spectrum.subchannels - 1) / 2) * spectrum.subchannel_hz
         angle_rad = -2 * math.pi * distinct_fs[:, None] * 1e-15 * self.offset_hz
         self.response = np.exp(1j * angle_rad).astype(self.complex)  # [K, D]
+        self.real_response = as_real_matrix(self.response)
 
     @cached_property
     def tap_amplitude(self) -> np.ndarray:

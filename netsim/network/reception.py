@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from netsim.compiled import formula, kernel
+from netsim.compiled import kernel
 from netsim.network.channel import Channel
 from netsim.physics.arrays import Array, abs2, copied, is_numpy, like, read_only, stack
 from netsim.physics.signal import link_powers_w, received_w
@@ -38,34 +38,29 @@ def heard_from_matched_w(
     return (power_w * own).sum(-3), (power_w * ~own).sum(-3)
 
 
-@formula
-def power_at_w(channels: np.ndarray, row: int, user: int, beams: np.ndarray, station: int, d: int, layer: int) -> float:
-    """What one user receives of one beam, through `row` of [X, U, D, A]."""
-    amplitude = channels[row, user, d, 0] * beams[station, d, layer, 0]
-    for antenna in range(1, channels.shape[3]):
-        amplitude += channels[row, user, d, antenna] * beams[station, d, layer, antenna]
-    return abs2(amplitude)
-
-
 @kernel
 def _at_scheduled_users(
     channels: np.ndarray, schedule: np.ndarray, beams: np.ndarray, heard_w: np.ndarray, /, primary: np.ndarray
 ) -> None:
-    stations, subchannels, layers = schedule.shape
+    stations, subchannels, layers, antennas = beams.shape
+    amplitude, user = np.empty(subchannels, beams.dtype), np.empty((stations, layers, subchannels), np.uint32)
+    for station in range(stations):
+        for layer in range(layers):
+            for d in range(subchannels):
+                user[station, layer, d] = max(schedule[station, d, layer], 0)
     for source in range(stations):
-        as_interference = 1 if primary[source] else 2
-        for d in range(subchannels):
-            for sent in range(layers):
-                if schedule[source, d, sent] < 0:
-                    continue
-                for station in range(stations):
-                    for layer in range(layers):
-                        user = schedule[station, d, layer]
-                        if user >= 0:
-                            kind = 0 if station == source and layer == sent else as_interference
-                            heard_w[kind, station, d, layer] += power_at_w(
-                                channels, source, user, beams, source, d, sent
-                            )
+        for sent in range(layers):
+            for station in range(stations):
+                for layer in range(layers):
+                    amplitude.fill(0)
+                    for antenna in range(antennas):
+                        for d in range(subchannels):
+                            channel = channels[source, user[station, layer, d], d, antenna]
+                            amplitude[d] += channel * beams[source, d, sent, antenna]
+                    kind = 0 if station == source and layer == sent else 1 if primary[source] else 2
+                    for d in range(subchannels):
+                        if schedule[station, d, layer] >= 0:
+                            heard_w[kind, station, d, layer] += abs2(amplitude[d])
 
 
 @kernel
@@ -78,10 +73,16 @@ def _at_every_user(
     /,
     stations: np.ndarray,
 ) -> None:
-    users, subchannels = signal_w.shape
+    _, users, subchannels, antennas = channels.shape
+    amplitude = np.empty(subchannels, beams.dtype)
     for row, station in enumerate(stations):
         for user in range(users):
+            amplitude.fill(0)
+            for antenna in range(antennas):
+                for d in range(subchannels):
+                    amplitude[d] += channels[row, user, d, antenna] * beams[station, d, 0, antenna]
             for d in range(subchannels):
-                power_w, own = power_at_w(channels, row, user, beams, station, d, 0), schedule[station, d, 0] == user
-                signal_w[user, d] += power_w * own
-                interference_w[user, d] += power_w * (not own)
+                if schedule[station, d, 0] == user:
+                    signal_w[user, d] += abs2(amplitude[d])
+                else:
+                    interference_w[user, d] += abs2(amplitude[d])

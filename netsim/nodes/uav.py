@@ -51,7 +51,7 @@ class Uav(Device):
             slot.write("uavs/position_m", self.place, self.position_m)
             slot.write("uavs/velocity_mps", self.place, self.velocity_mps)
 
-            slot = yield self.clock.until(Step.PAY)
+            slot = yield self.clock.until(Step.STEER)
             self.read_commands(slot)
             acceleration_mps2 = self._steer(slot)
             self._pay(slot, acceleration_mps2)

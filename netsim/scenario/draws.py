@@ -117,14 +117,12 @@ def fill_words(state: np.ndarray, words: np.ndarray) -> None:
         core = state[0], state[1], state[2], one
         for _ in range(12):
             core = _sfc64(core)[1]
-    first = 0
     if state[5] and len(words):
-        words[0], state[5], first = state[4], 0, 1
-    pairs = (len(words) - first) // 2
-    for pair in range(pairs):
+        words[0], state[5], words = state[4], 0, words[1:]
+    for pair in range(len(words) // 2):
         output, core = _sfc64(core)
-        words[first + 2 * pair], words[first + 2 * pair + 1] = output & low, output >> half
-    if first + 2 * pairs < len(words):
+        words[2 * pair], words[2 * pair + 1] = output & low, output >> half
+    if len(words) % 2:
         output, core = _sfc64(core)
         words[-1], state[4], state[5] = output & low, output >> half, 1
     state[0], state[1], state[2], state[3] = core

@@ -159,7 +159,7 @@ def test_on_torch_a_controller_cannot_change_the_world_through_its_observation()
 
 
 def test_a_scenario_s_wmmse_keeps_the_surface_when_rzf_takes_the_radio():
-    settings = SMALL | {"control.controller": "wmmse", "control.flight.controller": "greedy"}
+    settings = SMALL | {"control.controller": "wmmse"}
     assert netsim.run("irs-uav", "rzf", overrides=settings, record="none").summary["sum_rate_bps"] > 0
 
 

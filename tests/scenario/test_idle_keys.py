@@ -10,7 +10,7 @@ from netsim.scenario import shipped
 from netsim.scenario.idle import idle_notes
 from netsim.scenario.vary import parse_vary
 
-WALL = "surfaces.wall={position_m: [0, 50, 3], elements: 4, normal: [0, %d, 0]}"
+WALL = "surfaces.wall={position_m: [0, 50, 3], elements: 4, normal: [0, 1, 0]}"
 HOP = "channels.overrides.hop={between: [sbs, irs]}"
 IDLE = [
     ("crn", [], "users.pu.noise_figure_db", "3,7"),
@@ -22,7 +22,7 @@ IDLE = [
     ("irs-uav", [], "uavs.uav.max_climb_mps", "2,5"),
     ("irs-uav", [HOP], "channels.overrides.hop.taps", "{count: 2},{count: 3}"),
     ("mu-miso", [], "channels.ground_ground.fading", "jakes,fixed"),
-    ("mu-miso", [WALL % 1], "surfaces.wall.elements", "16,64"),
+    ("mu-miso", [WALL], "surfaces.wall.elements", "16,64"),
     ("irs-uav", ["surfaces.irs.normal=[0, 0, 1]"], "surfaces.irs.elements", "16,64"),
 ]
 
@@ -32,7 +32,8 @@ def test_an_idle_key_is_named_and_cannot_be_varied(cli, scenario, settings, key,
     fixed = [f"--set={setting}" for setting in settings]
     first = f"--set={key}={json.dumps(parse_vary(f'{key}={values}')[key][0])}"
     named = key.removesuffix(".packet_bits") + ": has no effect"
-    assert named in cli("check", scenario, *fixed, first).out
+    outcome = cli("check", scenario, *fixed, first)
+    assert named in outcome.out, outcome.err
     assert named in cli("run", scenario, *fixed, first, "-c", "random", "--record", "none").err
     for command in (["sweep", scenario, "-c", "greedy"], ["train", scenario, "-c", "gnn"]):
         outcome = cli(*command, *fixed, "--vary", f"{key}={values}", "-o", "out")

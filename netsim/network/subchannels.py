@@ -1,0 +1,111 @@
+"""The compiled loops that take a channel from taps to subchannels."""
+
+import math
+
+import numpy as np
+
+from netsim.compiled import formula, kernel
+from netsim.physics.arrays import cis
+
+
+def as_real_matrix(response: np.ndarray) -> np.ndarray:
+    """[K, D] complex -> [2K, 2D] real, which acts on pairs of real and imaginary parts. BLAS is faster on these."""
+    return np.stack([response, 1j * response], 1).reshape(-1, response.shape[1]).view(response.real.dtype)
+
+
+@kernel
+def direct(taps: np.ndarray, effective: np.ndarray, /, stations: np.ndarray, response: np.ndarray) -> None:
+    """[U, K, M] -> [X, U, D, A]"""
+    _, users, subchannels, antennas = effective.shape
+    by_path = np.empty((users * antennas, taps.shape[1]), taps.dtype)
+    spectrum = np.empty((users * antennas, subchannels), taps.dtype)
+    for x, station in enumerate(stations):
+        _fill_spectrum(spectrum, taps, station * antennas, by_path, response)
+        _store(effective[x], spectrum)
+
+
+@kernel
+def with_surfaces(
+    taps: np.ndarray,
+    incident: np.ndarray,
+    delay_s: np.ndarray,
+    coefficients: np.ndarray,
+    effective: np.ndarray,
+    /,
+    stations: np.ndarray,
+    response: np.ndarray,
+    offset_hz: np.ndarray,
+) -> None:
+    """[U, K, M], [1 or U, R N, S A], [U, R, S], [R, N] -> [X, U, D, A]"""
+    count, users, subchannels, antennas = effective.shape
+    cascades = _cascades(taps, incident, coefficients, stations, antennas)
+    by_path, turn = np.empty((users * antennas, taps.shape[1]), taps.dtype), np.empty(subchannels, taps.dtype)
+    total = np.empty((users * antennas, subchannels), taps.dtype)
+    reflected = np.empty((users * antennas, subchannels), taps.dtype)
+    for x, station in enumerate(stations):
+        _fill_spectrum(total, taps, station * antennas, by_path, response)
+        for surface in range(len(coefficients)):
+            _fill_spectrum(reflected, cascades, (surface * count + x) * antennas, by_path, response)
+            for user in range(users):
+                _fill_turn(turn, delay_s[user, surface, station], offset_hz)
+                for path in range(user * antennas, (user + 1) * antennas):
+                    for subchannel in range(subchannels):
+                        total[path, subchannel] += turn[subchannel] * reflected[path, subchannel]
+        _store(effective[x], total)
+
+
+@formula
+def _cascades(
+    taps: np.ndarray, incident: np.ndarray, coefficients: np.ndarray, stations: np.ndarray, antennas: int
+) -> np.ndarray:
+    """[U, K, R X A]: the taps from these stations' antennas by way of each surface, summed over its elements."""
+    (users, tap_count, ports), (surfaces, elements) = taps.shape, coefficients.shape
+    lit = np.zeros((ports, surfaces * len(stations) * antennas), taps.dtype)  # 0 but from each element
+    cascades, rows = np.empty((users * tap_count, lit.shape[1]), taps.dtype), taps.reshape(users * tap_count, ports)
+    step = len(rows) // len(incident)
+    for measured in range(len(incident)):
+        for surface in range(surfaces):
+            arriving, leaving = incident[measured, surface * elements :], lit[ports - (surfaces - surface) * elements :]
+            for x, station in enumerate(stations):
+                for antenna in range(antennas):
+                    port, path = station * antennas + antenna, (surface * len(stations) + x) * antennas + antenna
+                    for element in range(elements):
+                        leaving[element, path] = coefficients[surface, element] * arriving[element, port]
+        np.dot(rows[measured * step : (measured + 1) * step], lit, cascades[measured * step : (measured + 1) * step])
+    return cascades.reshape(users, tap_count, lit.shape[1])
+
+
+@formula
+def _fill_spectrum(
+    spectrum: np.ndarray, taps: np.ndarray, first: int, by_path: np.ndarray, response: np.ndarray
+) -> None:
+    """[U A, D], from the A ports of [U, K, ...] that start at `first`. `by_path` [U A, K] is room to work in."""
+    users, tap_count, _ = taps.shape
+    antennas = len(by_path) // users
+    for user in range(users):
+        for antenna in range(antennas):
+            for tap in range(tap_count):
+                by_path[user * antennas + antenna, tap] = taps[user, tap, first + antenna]
+    np.dot(by_path.view(response.dtype), response, spectrum.view(response.dtype))
+
+
+@formula
+def _store(effective: np.ndarray, spectrum: np.ndarray) -> None:
+    """[U A, D] -> [U, D, A]"""
+    users, subchannels, antennas = effective.shape
+    for user in range(users):
+        for antenna in range(antennas):
+            for subchannel in range(subchannels):
+                effective[user, subchannel, antenna] = spectrum[user * antennas + antenna, subchannel]
+
+
+@formula
+def _fill_turn(turn: np.ndarray, delay_s: float, offset_hz: np.ndarray) -> None:
+    """`Channel.turn` for one path. Subchannels are evenly spaced, so each run of them is the one before, turned on."""
+    turn[0], filled = cis(-2 * math.pi * delay_s * offset_hz[0]), 1
+    step = cis(-2 * math.pi * delay_s * (offset_hz[-1] - offset_hz[0]) / max(len(turn) - 1, 1))
+    while filled < len(turn):
+        following = turn[filled : 2 * filled]
+        for subchannel in range(len(following)):
+            following[subchannel] = turn[subchannel] * step
+        filled, step = 2 * filled, step * step
