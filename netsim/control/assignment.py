@@ -59,7 +59,9 @@ def assign(
         wanted = _wanted(network, controller, left)
         for part, name in set(left) - set(wanted):
             if _own(network, part, name):
-                raise InputError(f"the scenario's controller {source} cannot command {name} ({part}); give one that can")
+                raise InputError(
+                    f"the scenario's controller {source} cannot command {name} ({part}); give one that can"
+                )
             left_out.add((part, name))
         if wanted:
             take(controller, wanted)

@@ -24,8 +24,8 @@ class Totals:
         if slot.index == 0:
             read = {name for metric in self._metrics.values() for name in metric.reads}
             sums |= {name: 0 * cast(rows[name], float) for name in read & rows.keys()}
-        for name, total in sums.items():
-            sums[name] = total + rows[name]
+        for name in sums:
+            sums[name] += rows[name]
         self._slots = self._slots + slot.running
 
     def figures(self, counted: Rows) -> Rows:
