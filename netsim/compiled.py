@@ -3,6 +3,7 @@
 A `kernel` is a loop for one episode, called from Python. A `formula` is an ordinary function that kernels may call too.
 """
 
+import dis
 import hashlib
 import logging
 import time
@@ -181,7 +182,8 @@ def _fingerprint(function: Any) -> str:
 
     def described(value: Any, names: tuple[str, ...]) -> Any:
         if isinstance(value, types.CodeType):
-            used = [function.__globals__.get(name) for name in value.co_names]
+            loaded = {step.argval for step in dis.get_instructions(value) if step.opname == "LOAD_GLOBAL"}
+            used = [function.__globals__.get(name) if name in loaded else None for name in value.co_names]
             return value.co_code, value.co_names, [described(x, value.co_names) for x in (*value.co_consts, *used)]
         if isinstance(value, types.FunctionType):
             return _fingerprint(_IN_KERNELS[value]) if value in _IN_KERNELS else None

@@ -8,6 +8,7 @@ from pathlib import Path
 import numpy as np
 
 from netsim.compiled import interpreted, kernel
+from netsim.physics.arrays import conjugate
 
 LOOP = """
 import numpy as np
@@ -37,6 +38,11 @@ def _add(x, out, /, step):
     return out[0]
 
 
+@kernel
+def _conjugate_twice(x, /):
+    return conjugate(x[0].conjugate()).imag
+
+
 def start(factor=2, offset=1, **environment):
     if not Path("loop.py").exists():
         Path("loop.py").write_text(LOOP)
@@ -54,6 +60,10 @@ def test_a_kernel_runs_alone_in_a_batch_and_as_python():
         np.testing.assert_array_equal(out, x + 2)
     with interpreted():
         assert _add((), [1], [0], 2) == 3
+
+
+def test_a_formula_may_share_its_name_with_a_method():
+    assert _conjugate_twice((), np.array([2j])) == 2
 
 
 def test_an_edit_in_another_file_is_noticed_and_nothing_else_is_compiled_twice():
