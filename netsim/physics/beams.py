@@ -1,7 +1,22 @@
 """Closed-form beams and surface phases. A user receives the sum over A of channel times beam."""
 
+import numpy as np
+
 from netsim.compiled import formula
-from netsim.physics.arrays import TINY, Array, abs2, at_least, at_most, dot, namespace, norm2, phase_of, root
+from netsim.physics.arrays import (
+    TINY,
+    Array,
+    abs2,
+    at_least,
+    at_most,
+    dot,
+    inner,
+    namespace,
+    norm2,
+    phase_of,
+    root,
+    scaled,
+)
 
 
 @formula
@@ -13,6 +28,16 @@ def matched_scale(gain: Array, power_w: Array) -> Array:
 def matched_beam(channel: Array, power_w: Array) -> Array:
     """The beam that gives one user most power: [..., A], [...] -> [..., A]."""
     return channel.conj() * matched_scale(norm2(channel), power_w)[..., None]
+
+
+@formula
+def fill_matched_beam(beam: np.ndarray, channel: np.ndarray, power_w: float) -> float:
+    """`matched_beam` inside a kernel, [A] each. It returns the channel's power gain."""
+    gain = inner(channel, channel).real
+    scale = matched_scale(gain, power_w)
+    for antenna in range(len(beam)):
+        beam[antenna] = scaled(channel[antenna].conjugate(), scale)
+    return gain
 
 
 def _split(channel: Array, victim: Array) -> tuple[Array, Array, Array, Array]:

@@ -11,7 +11,6 @@ from netsim.network import Channel
 from netsim.physics.arrays import TINY, Array, abs2, at_least, at_most, dot, like, norm2, root, where
 
 RISK = 0.004  # the default chance that one transmission passes its bound
-HEADROOM = 1 - 1e-3  # of a limit, for rounding in single precision
 STEEPEST = 2.0  # amplitude falls no faster than distance to this power
 
 

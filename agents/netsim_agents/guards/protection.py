@@ -22,14 +22,17 @@ from netsim.physics.arrays import (
     smallest,
     stack,
     take,
+    to_numpy,
     where,
 )
 from netsim.physics.signal import level_scale
-from netsim_agents.guards.channel_forecast import HEADROOM, RISK, ChannelForecast
+from netsim_agents.common.limits import HEADROOM, share_of_limit
+from netsim_agents.guards.channel_forecast import RISK, ChannelForecast
 from netsim_agents.guards.command_history import Command, CommandHistory
 from netsim_agents.guards.forecaster import Forecaster
+from netsim_agents.guards.placement import least_favourable_gain
 from netsim_agents.guards.self_run import self_run_w
-from netsim_agents.guards.serving import serve_primaries
+from netsim_agents.guards.serving import serve
 
 
 class Protection:
@@ -49,7 +52,7 @@ class Protection:
         )
         self.victims = victims = np.flatnonzero(users.primary)
         # Secondary stations under other controllers are left their part of each limit.
-        self.share = len(self.secondaries) / max((~stations.primary).sum(), 1)
+        self.share = share_of_limit(network, setup.stations)
         self._limit_w = users.max_interference_w[victims, None].astype(real)
         self._min_sinr, self._noise_w = (x[victims, None].astype(real) for x in (users.min_sinr, users.noise_w))
         # Another controller's primary station is known if it decides first. If not, its users may listen anywhere.
@@ -84,9 +87,34 @@ class Protection:
         schedule, beams = like(schedule, obs.issued.beams), cast(like(beams, obs.issued.beams), obs.issued.beams.dtype)
         forecast = self.forecaster(obs)
         if self.primaries.size:
-            schedule, beams = serve_primaries(self, obs, forecast, schedule, beams, self.primaries.tolist())
+            schedule, beams = self.serve_primaries(obs, forecast, schedule, beams, self.primaries)
         budget_w = self.budget_w(obs, forecast, schedule, beams)
         return self.in_any_mix(obs, forecast, *self.limit(forecast, schedule, beams, budget_w))
+
+    def serve_primaries(
+        self, obs: Observation, forecast: ChannelForecast, schedule: Array, beams: Array, stations: np.ndarray
+    ) -> Command:
+        """Give each unserved user of these stations the quietest subchannel to be had, and raise powers that are low.
+
+        Where commands can be out of step, it starts from the last one, so that users stay put and no power falls.
+        """
+        network, plan, sent = self.network, to_numpy(schedule).copy(), to_numpy(beams).copy()
+        served = np.zeros(len(network.stations), bool)
+        served[stations] = True
+        if self.out_of_step:
+            last_plan, last_sent = to_numpy(obs.issued.schedule), to_numpy(obs.issued.beams)
+            begun = served & (last_plan >= 0).any((-2, -1))
+            plan[begun], sent[begun] = last_plan[begun], last_sent[begun]
+        floor_w = to_numpy(obs.users.interference_w) + network.users.noise_w[:, None]
+        secondary_w = np.zeros(floor_w.shape)
+        if self.secondaries.size:
+            secondary_w[..., self.victims, :] = to_numpy(self.leak_w(forecast, beams)).sum(-3)
+        channels, gain, wanting = (
+            np.ascontiguousarray(to_numpy(x))
+            for x in (forecast.mean, least_favourable_gain(network, forecast), self.may_be_active(obs))
+        )
+        serve(network, stations, plan, sent, channels, gain, floor_w, secondary_w, wanting, self.out_of_step)
+        return like(plan, beams), where(like(served[:, None, None, None], beams), like(sent, beams), beams)
 
     def in_any_mix(self, obs: Observation, forecast: ChannelForecast, schedule: Array, beams: Array) -> Command:
         """The last step of every decision: keep the limits whichever of the recent commands each station holds."""

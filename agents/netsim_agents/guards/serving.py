@@ -1,24 +1,24 @@
 """Sees to it that commanded primary stations serve every one of their users well enough."""
 
-import math
-from typing import TYPE_CHECKING
-
 import numpy as np
 
 from netsim import Network, Observation
-from netsim.physics.arrays import TINY, Array, like, norm2, stack, to_numpy
-from netsim.physics.beams import matched_beam
-from netsim.physics.signal import level_scale
-from netsim_agents.guards.channel_forecast import ChannelForecast
-from netsim_agents.guards.placement import least_favourable_gain, place_primaries, top_power_w
+from netsim.compiled import formula, kernel
+from netsim.physics.arrays import ROUNDING, TINY, Array, inner, like, norm2
+from netsim.physics.beams import fill_matched_beam, matched_beam
+from netsim.physics.signal import level_scale, violates
+from netsim_agents.common.limits import HEADROOM
+from netsim_agents.guards.placement import place_primaries, top_power_w
 
-if TYPE_CHECKING:
-    from netsim_agents.guards.protection import Protection
+_LAST_RESORT = 1e-9  # of its quality: a subchannel is taken from another user only when none is free
 
 
 def silence(obs: Observation) -> tuple[Array, Array]:
     """A schedule and beams with which no station sends."""
-    return 0 * obs.issued.schedule - 1, 0 * obs.issued.beams
+    issued, complex_type = obs.issued, obs.network.propagation.complex
+    schedule, beams = np.empty(issued.schedule.shape, int), np.zeros(issued.beams.shape, complex_type)
+    schedule.fill(-1)
+    return like(schedule, issued.beams), like(beams, issued.beams)
 
 
 def beam_towards(channels: Array, power_w: Array) -> Array:
@@ -27,103 +27,168 @@ def beam_towards(channels: Array, power_w: Array) -> Array:
     return matched_beam(channels + blind, power_w)
 
 
-def serve_primaries(
-    guard: "Protection", obs: Observation, forecast: ChannelForecast, schedule: Array, beams: Array, stations: list[int]
-) -> tuple[Array, Array]:
-    """Give each unserved primary user the quietest subchannel to be had, and raise powers that are too low.
+@formula
+def fill_beam_towards(beam: np.ndarray, channel: np.ndarray, power_w: float) -> None:
+    """`beam_towards` inside a kernel: [A] each."""
+    if fill_matched_beam(beam, channel, power_w) == 0:
+        beam[0] = np.sqrt(power_w)
 
-    Where commands can be out of step, it starts from the last one, so that users stay put and no power falls.
+
+def serve(
+    network: Network,
+    stations: np.ndarray,
+    schedule: np.ndarray,
+    beams: np.ndarray,
+    channels: np.ndarray,
+    gain: np.ndarray,
+    floor_w: np.ndarray,
+    secondary_w: np.ndarray,
+    wanting: np.ndarray,
+    out_of_step: bool,
+) -> None:
+    """Mend these stations' rows of `schedule` and `beams` in place.
+
+    `channels` [..., S, U, D, A] are to aim at, and `gain` [..., S, U, D] is at its least favourable. Users hear
+    `floor_w` [..., U, D] whatever is commanded, and `secondary_w` besides. `wanting` [..., U] is who must be served.
     """
-    network, users = guard.network, guard.network.users
-    lead, subchannels = schedule.shape[:-3], network.subchannels
-
-    def flat(x: Array) -> np.ndarray:
-        return to_numpy(x).reshape(math.prod(lead), *x.shape[len(lead) :])
-
-    plan, sent, mean = flat(schedule).copy(), flat(beams).copy(), flat(forecast.mean)
-    gain = flat(least_favourable_gain(network, forecast))
-    if guard.out_of_step:
-        for station in stations:
-            begun = (flat(obs.issued.schedule)[:, station] >= 0).any((1, 2))
-            plan[begun, station], sent[begun, station] = (
-                flat(x)[begun, station] for x in (obs.issued.schedule, obs.issued.beams)
-            )
-    floor_w = flat(obs.users.interference_w) + users.noise_w[:, None]
-    noise_and_interference_w = floor_w.copy()
-    if guard.secondaries.size:
-        noise_and_interference_w[:, guard.victims] += flat(guard.leak_w(forecast, beams).sum(-3))
-    wanting = flat(guard.may_be_active(obs))
-    rows, columns = np.arange(len(plan))[:, None], np.arange(subchannels)
-    for station in stations:
-        levels_w, user = network.stations.levels_w[station], plan[:, station, :, 0]
-        power_w = asked_w = norm2(sent[:, station, :, 0])
-        power_w = power_w * level_scale(power_w, levels_w) if levels_w.size else power_w.copy()
-        user[(users.station[user] != station) | (power_w == 0)] = -1
-        placed = np.zeros(user.shape, bool)
-        for member in network.stations.members[station]:
-            unserved = wanting[:, member] & ~(plan[:, station] == member).any((1, 2))
-            if unserved.any():
-                spare = (user < 0) | np.triu(user[:, :, None] == user[:, None, :], 1).any(
-                    1
-                )  # free, or someone's second
-                quality = np.where(
-                    spare,
-                    (gain[:, station, member] + TINY)
-                    / noise_and_interference_w[:, member]
-                    * np.where(user < 0, 1, 1e-9),
-                    -1,
-                )
-                episodes = np.flatnonzero(unserved & spare.any(1))
-                best = quality[episodes].argmax(1)
-                user[episodes, best], placed[episodes, best], power_w[episodes, best] = member, True, 0
-        holder, top_w = np.maximum(user, 0), top_power_w(network, station, (plan[:, station] >= 0).sum((1, 2)))[:, None]
-        need_w = (
-            users.min_sinr[holder]
-            * 1.003
-            * noise_and_interference_w[rows, holder, columns]
-            / np.maximum(gain[rows, station, holder, columns], TINY)
-        )
-        if levels_w.size:
-            need_w = levels_w[np.minimum(np.searchsorted(levels_w, need_w), len(levels_w) - 1)]
-        raised_w = np.maximum(power_w, np.where(placed & (not levels_w.size), top_w, np.minimum(need_w, top_w))) * (
-            user >= 0
-        )
-        too_much = raised_w.sum(1, keepdims=True) > network.stations.max_power_w[station] * (1 + 1e-5)
-        raised_w = np.where(too_much, np.minimum(raised_w, top_w), raised_w)
-        # The power needed was worked out for a matched beam.
-        changed = (
-            placed | (abs(raised_w - asked_w) > 1e-5 * asked_w) | (network.antennas > 1) & (users.min_sinr[holder] > 0)
-        )
-        changed |= guard.out_of_step  # the last beam was aimed at an older channel
-        sent[:, station, :, 0][changed] = beam_towards(mean[rows, station, holder, columns], raised_w)[changed]
-
-    # So far each station was served alone, and one user after another.
-    served = np.array(stations)
+    lead, users, layout = schedule.shape[:-3], network.users, network.stations
+    given = channels, gain, floor_w + secondary_w, wanting
+    for station in stations.tolist():
+        limits = layout.levels_w[station], layout.max_power_w[station]
+        _serve_alone(lead, schedule, beams, *given, station, users.station, users.min_sinr, *limits, out_of_step)
     # Out of step, several keep to their ceilings: a raised power could harm a station that missed its own rise.
-    anew = _too_weak(network, served, gain, floor_w, plan, sent) | (guard.out_of_step and len(stations) > 1)
+    anew = np.array(_too_weak(lead, schedule, beams, gain, floor_w, stations, users.min_sinr), bool)
+    anew |= out_of_step and len(stations) > 1
     if anew.any():
-        placement = place_primaries(network, served, gain, floor_w, wanting, plan[..., 0])
-        episodes = np.flatnonzero(anew)[:, None]
-        user, power_w = placement.user[episodes, served], placement.ceiling_w[episodes, served]
-        channels = mean[episodes[..., None], served[:, None], np.maximum(user, 0), columns]
-        plan[episodes, served], sent[episodes, served] = -1, 0
-        plan[episodes, served, :, 0], sent[episodes, served, :, 0] = user, beam_towards(channels, power_w)
-    mended = like(sent.reshape(beams.shape), beams)
-    by_station = [
-        (mended if station in stations else beams)[..., station, :, :, :] for station in range(len(network.stations))
-    ]
-    return like(plan.reshape(schedule.shape), beams), stack(by_station, -4)
+        placement = place_primaries(network, stations, gain, floor_w, wanting, schedule[..., 0])
+        _send_as_placed(lead, schedule, beams, channels, placement.user, placement.ceiling_w, anew[..., None], stations)
 
 
+@kernel
+def _serve_alone(
+    schedule: np.ndarray,
+    beams: np.ndarray,
+    channels: np.ndarray,
+    gain: np.ndarray,
+    noise_and_interference_w: np.ndarray,
+    wanting: np.ndarray,
+    /,
+    station: int,
+    station_of: np.ndarray,
+    min_sinr: np.ndarray,
+    levels_w: np.ndarray,
+    total_w: float,
+    out_of_step: bool,
+) -> None:
+    """One station, as if no other were commanded: seat whoever is left out, and raise powers that are too low."""
+    _, subchannels, _, antennas = beams.shape
+    user, placed = schedule[station, :, 0], np.zeros(subchannels, np.bool_)
+    asked_w, power_w = np.empty(subchannels), np.empty(subchannels)
+    for d in range(subchannels):
+        asked_w[d] = inner(beams[station, d, 0], beams[station, d, 0]).real
+        power_w[d] = asked_w[d] * level_scale(asked_w[d], levels_w) if len(levels_w) else asked_w[d]
+        if station_of[user[d]] != station or power_w[d] == 0:
+            user[d] = -1
+
+    for member in range(len(wanting)):
+        if station_of[member] == station and wanting[member] and not _count(schedule[station], member):
+            d = _quietest_spare(user, gain[station, member], noise_and_interference_w[member])
+            if d >= 0:
+                user[d], placed[d], power_w[d] = member, True, 0.0
+
+    top_w, sum_w = top_power_w(total_w, schedule[station].size - _count(schedule[station], -1), levels_w), 0.0
+    for d in range(subchannels):
+        per_sinr_w = noise_and_interference_w[user[d], d] / max(gain[station, user[d], d], TINY)
+        # Headroom once for rounding, and twice for what `interference_budget_w` will keep back.
+        need_w = _level_above_w(min_sinr[user[d]] * per_sinr_w / HEADROOM**3, levels_w)
+        least_w = top_w if placed[d] and not len(levels_w) else min(need_w, top_w)
+        power_w[d] = max(power_w[d], least_w) if user[d] >= 0 else 0.0
+        sum_w += power_w[d]
+
+    for d in range(subchannels):
+        sent_w = min(power_w[d], top_w) if sum_w > total_w * (1 + ROUNDING) else power_w[d]
+        changed = placed[d] or abs(sent_w - asked_w[d]) > ROUNDING * asked_w[d]
+        # The power needed holds for a matched beam; and out of step, the last beam was aimed at an older channel.
+        if changed or (antennas > 1 and min_sinr[user[d]] > 0) or out_of_step:
+            fill_beam_towards(beams[station, d, 0], channels[station, user[d], d], sent_w)
+
+
+@formula
+def _count(schedule: np.ndarray, user: int) -> int:
+    """How many transmissions of [D, L] are for this user."""
+    count = 0
+    for scheduled in schedule.flat:
+        count += scheduled == user
+    return count
+
+
+@formula
+def _quietest_spare(user: np.ndarray, gain: np.ndarray, noise_and_interference_w: np.ndarray) -> int:
+    """The best subchannel that is free, or else that is some user's second; or -1. All are [D]."""
+    best, best_quality = -1, -1.0
+    for d in range(len(user)):
+        spare = user[d] < 0
+        for earlier in range(d):
+            spare |= user[earlier] == user[d]
+        quality = (gain[d] + TINY) / noise_and_interference_w[d] * (1.0 if user[d] < 0 else _LAST_RESORT)
+        if spare and quality > best_quality:
+            best, best_quality = d, quality
+    return best
+
+
+@formula
+def _level_above_w(need_w: float, levels_w: np.ndarray) -> float:
+    """The lowest level that meets a need, or else the top one. Without levels, any power can be had."""
+    for level_w in levels_w:
+        if level_w >= need_w:
+            return level_w
+    return levels_w[-1] if len(levels_w) else need_w
+
+
+@kernel
 def _too_weak(
-    network: Network, stations: np.ndarray, gain: np.ndarray, floor_w: np.ndarray, plan: np.ndarray, sent: np.ndarray
-) -> np.ndarray:
-    """[B]: whether some user of these stations would miss its SINR even with every secondary station silent."""
-    power_w, weak = norm2(sent[:, stations]).sum(-1), np.zeros(len(plan), bool)
-    rows, columns = np.arange(len(plan))[:, None], np.arange(network.subchannels)
-    for row, station in enumerate(stations):
-        user = plan[:, station, :, 0]
-        heard_w = gain[rows[:, None], stations[:, None], user[:, None], columns] * power_w
-        others_w = floor_w[rows, user, columns] + np.delete(heard_w, row, 1).sum(1)
-        weak |= ((user >= 0) & (heard_w[:, row] < network.users.min_sinr[user] * others_w)).any(1)
-    return weak
+    schedule: np.ndarray,
+    beams: np.ndarray,
+    gain: np.ndarray,
+    floor_w: np.ndarray,
+    /,
+    stations: np.ndarray,
+    min_sinr: np.ndarray,
+) -> bool:
+    """Whether some user of these stations would miss its SINR even with every secondary station silent."""
+    _, subchannels, layers = schedule.shape
+    for station in stations:
+        for d in range(subchannels):
+            user, signal_w, others_w = schedule[station, d, 0], 0.0, 0.0
+            if user < 0:
+                continue
+            for source in stations:
+                for layer in range(layers):
+                    heard_w = gain[source, user, d] * inner(beams[source, d, layer], beams[source, d, layer]).real
+                    signal_w += heard_w * (source == station)
+                    others_w += heard_w * (source != station)
+            if violates(0.0, signal_w / (floor_w[user, d] + others_w), np.inf, min_sinr[user]):
+                return True
+    return False
+
+
+@kernel
+def _send_as_placed(
+    schedule: np.ndarray,
+    beams: np.ndarray,
+    channels: np.ndarray,
+    user: np.ndarray,
+    power_w: np.ndarray,
+    anew: np.ndarray,
+    /,
+    stations: np.ndarray,
+) -> None:
+    """`anew` [1] says whether to, in this episode."""
+    if not anew[0]:
+        return
+    for station in stations:
+        schedule[station].fill(-1)
+        beams[station].fill(0)
+        for d in range(schedule.shape[1]):
+            schedule[station, d, 0] = user[station, d]
+            fill_beam_towards(beams[station, d, 0], channels[station, user[station, d], d], power_w[station, d])

@@ -9,7 +9,7 @@ from netsim import InputError, Observation, Setup
 from netsim.physics.arrays import TINY, Array, abs2, as_slice, at_least, cast, gather, like, namespace, root, to_numpy
 from netsim.physics.signal import received_w
 from netsim_agents.guards import ChannelForecast, Protection
-from netsim_agents.guards.serving import serve_primaries, silence
+from netsim_agents.guards.serving import silence
 from netsim_agents.rules.quotas import highest, needs, within_quotas
 
 
@@ -54,7 +54,7 @@ class Downlink:
         schedule, beams = self._silent = self._silent or silence(obs)
         noise_and_interference_w = obs.users.interference_w + like(self._noise_w, beams)
         if guard.primaries.size:
-            schedule, beams = serve_primaries(guard, obs, forecast, schedule, beams, guard.primaries.tolist())
+            schedule, beams = guard.serve_primaries(obs, forecast, schedule, beams, guard.primaries)
         for senders, sent in ((guard.primaries, beams), (self._foreign, obs.issued.beams)):
             if senders.size:
                 heard_w = received_w(forecast.mean[..., senders, :, :, :], sent[..., senders, :, :, :])

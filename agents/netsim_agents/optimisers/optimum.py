@@ -10,8 +10,9 @@ import numpy as np
 
 from netsim import Action, Controller, InputError, Network, Observation, RunError, Setup
 from netsim.physics.arrays import TINY
+from netsim_agents.common.limits import HEADROOM
 from netsim_agents.guards import Protection
-from netsim_agents.guards.channel_forecast import HEADROOM, RISK, checked_risk
+from netsim_agents.guards.channel_forecast import RISK, checked_risk
 from netsim_agents.guards.serving import silence
 from netsim_agents.rules.link_gains import LinkGains, as_commands, level_table_w, levelled
 

@@ -8,7 +8,7 @@ from netsim import Action, Network, Setup
 from netsim.physics.arrays import TINY, abs2, gather, phase_of
 from netsim.physics.beams import limited_beam, limited_gain_w
 from netsim.physics.signal import link_powers_w, received_w, spectral_efficiency
-from netsim_agents.guards.channel_forecast import HEADROOM
+from netsim_agents.common.limits import HEADROOM
 from netsim_agents.optimisers.links import allotted_w, phase_pull
 from netsim_agents.optimisers.plan_evaluation import Plan
 from netsim_agents.rules.beaming import pick

@@ -9,7 +9,7 @@ import numpy as np
 from netsim import Network
 from netsim.physics.arrays import TINY
 from netsim.physics.signal import off_diagonal
-from netsim_agents.guards.channel_forecast import HEADROOM
+from netsim_agents.common.limits import HEADROOM
 from netsim_agents.rules.link_gains import LinkGains, level_table_w
 
 

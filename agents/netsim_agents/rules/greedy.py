@@ -6,7 +6,7 @@ from netsim import Action, Controller, InputError, Observation, Setup
 from netsim.physics.arrays import Array, to_numpy
 from netsim_agents.guards import Arrival, Protection
 from netsim_agents.guards.channel_forecast import RISK, checked_risk
-from netsim_agents.guards.serving import serve_primaries, silence
+from netsim_agents.guards.serving import silence
 from netsim_agents.rules.allocation import Allocation, link_by_link
 from netsim_agents.rules.beaming import Beaming
 from netsim_agents.rules.flying import Pursuit
@@ -62,7 +62,7 @@ class Greedy(Controller):
         guard, forecast = self._guard, self._guard.forecaster(obs)
         schedule, beams = silence(obs)
         if self._smooth_primaries:
-            schedule, beams = serve_primaries(guard, obs, forecast, schedule, beams, self._smooth_primaries)
+            schedule, beams = guard.serve_primaries(obs, forecast, schedule, beams, np.array(self._smooth_primaries))
         if self._levelled.size:
             planned = (schedule, beams) if self._smooth_primaries else None
             allocation = Allocation(guard.network, self._levelled, LinkGains.of(guard, obs, forecast, planned))

@@ -8,8 +8,8 @@ import numpy as np
 from netsim import Network, Observation
 from netsim.physics.arrays import Array, cast, gather, like, namespace, norm2, to_numpy, unrepeated
 from netsim.physics.signal import received_w
+from netsim_agents.common.limits import HEADROOM
 from netsim_agents.guards import ChannelForecast, Protection
-from netsim_agents.guards.channel_forecast import HEADROOM
 from netsim_agents.guards.placement import Placement, least_favourable_gain, place_primaries
 from netsim_agents.guards.serving import beam_towards, silence
 

@@ -5,8 +5,8 @@ from numpy.typing import ArrayLike
 
 from netsim import Setup
 from netsim.physics.arrays import as_slice, unrepeated
+from netsim_agents.common.limits import HEADROOM
 from netsim_agents.guards import Protection
-from netsim_agents.guards.channel_forecast import HEADROOM
 from netsim_agents.rules.link_gains import LinkGains, level_table_w
 
 TRIES = 8

@@ -1,0 +1,49 @@
+"""What a primary user's limits leave for secondary stations. `netsim.physics.signal.violates` judges the outcome."""
+
+import numpy as np
+
+from netsim import Network
+from netsim.compiled import formula, kernel
+from netsim.physics.arrays import TINY, Array, at_least, at_most, inner, to_numpy, where
+
+HEADROOM = 1 - 1e-3  # plans use this much of a limit, and leave the rest for rounding in single precision
+
+
+@formula
+def interference_budget_w(signal_w: Array, noise_and_interference_w: Array, limit_w: Array, min_sinr: Array) -> Array:
+    """The secondary interference that keeps a primary user within its limit, and at its SINR if it has a lowest one."""
+    room_w = signal_w * HEADROOM / at_least(min_sinr, TINY) - noise_and_interference_w
+    return where(min_sinr > 0, at_most(at_least(room_w, 0.0), limit_w), limit_w) * HEADROOM
+
+
+def share_of_limit(network: Network, stations: np.ndarray) -> float:
+    """The part of each limit that the secondary ones among these stations may use. The rest is other controllers'."""
+    secondary = ~network.stations.primary
+    return float(secondary[stations].sum() / max(secondary.sum(), 1))
+
+
+@formula
+def tightest_victim(channels: np.ndarray, victims: np.ndarray, budget_w: np.ndarray, d: int) -> int:
+    """The row of `victims` [Y] with most gain for its budget on subchannel d, from [U, D, A] and [Y, D]."""
+    tightest, highest = 0, 0.0
+    for row, victim in enumerate(victims):
+        if budget_w[row, d] < np.inf:
+            channel = channels[victim, d]
+            exposure = (inner(channel, channel).real + TINY) / (budget_w[row, d] + TINY)
+            if exposure > highest:
+                tightest, highest = row, exposure
+    return tightest
+
+
+def tightest_victims(channels: Array, budget_w: Array) -> np.ndarray:
+    """`tightest_victim` on every subchannel: [..., Y, D, A], [..., Y, D] -> [..., D]."""
+    lead, (victims, subchannels) = budget_w.shape[:-2], budget_w.shape[-2:]
+    rows = np.empty((*lead, subchannels), int)
+    _tightest_victims(lead, to_numpy(channels).copy(), to_numpy(budget_w).copy(), rows, np.arange(victims))
+    return rows
+
+
+@kernel
+def _tightest_victims(channels: np.ndarray, budget_w: np.ndarray, rows: np.ndarray, /, victims: np.ndarray) -> None:
+    for d in range(len(rows)):
+        rows[d] = tightest_victim(channels, victims, budget_w, d)
