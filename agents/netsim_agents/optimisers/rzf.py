@@ -3,13 +3,14 @@
 import numpy as np
 
 from netsim import Action, Controller, InputError, Observation, Setup
-from netsim.physics.arrays import TINY, Array, at_least, cast, is_numpy, join, like, root, stack
-from netsim.physics.signal import off_diagonal
+from netsim.compiled import formula, kernel
+from netsim.physics.arrays import Array, abs2, copied, is_numpy, like, namespace, norm2, scaled
+from netsim.physics.beams import matched_beam, matched_scale
 from netsim_agents.guards.channel_forecast import RISK, checked_risk
-from netsim_agents.optimisers.downlink import Downlink, Problem
+from netsim_agents.optimisers.cell import Problem
+from netsim_agents.optimisers.downlink import Downlink
 
 _LOADING = 1e-6  # of each diagonal entry: keeps single precision stable when users' channels are parallel
-_CACHED = 65_536  # channel values eliminated at once; a larger table falls out of the cache
 
 
 class Rzf(Controller):
@@ -38,66 +39,92 @@ class Rzf(Controller):
 
 def precoded(downlink: Downlink, obs: Observation, problem: Problem, alpha: float = 1.0) -> tuple[Array, Array]:
     """The problem's schedule and beams with every secondary station's filled in, before protection."""
-    *_, count, subchannels, layers = problem.schedule.shape
-    users, beams = {}, {}
+    schedule, beams = copied(problem.schedule), copied(problem.beams)
     for cell in downlink.cells:
-        user, power_w, channels, victims = cell.streams_of(obs, problem)
-        rows = channels if victims is None else join([channels, victims], -3)
-        beam = rzf_beams(rows, power_w, alpha)
-        user = user + like(np.zeros(subchannels, int), user)
-        if cell.streams < layers:
-            spare = [0] * (layers - cell.streams)
-            user, beam = join([user, 0 * user[..., spare, :] - 1], -2), join([beam, 0 * beam[..., spare, :, :]], -3)
-        users[cell.station], beams[cell.station] = user, beam
-    for station in range(count):
-        if station not in users:
-            users[station] = problem.schedule[..., station, :, :].swapaxes(-1, -2)
-            beams[station] = problem.beams[..., station, :, :, :].swapaxes(-3, -2).swapaxes(-2, -1)
-    # Views that keep subchannels innermost in memory, as the channels are.
-    return (
-        stack([users[station] for station in range(count)], -3).swapaxes(-1, -2),
-        stack([beams[station] for station in range(count)], -4).swapaxes(-1, -2).swapaxes(-2, -3),
-    )
+        user, power_w = cell.streams_of(obs, problem)
+        channels = cell.channels(problem, user, power_w)
+        if is_numpy(channels):
+            _precode(user.shape[:-2], channels, user, power_w, schedule, beams, cell.station, alpha)
+        else:
+            schedule[..., cell.station, :, : cell.streams] = like(user, channels).mT
+            beams[..., cell.station, :, : cell.streams, :] = _with_gradients(channels, like(power_w, channels), alpha)
+    return schedule, beams
 
 
-def rzf_beams(channels: Array, power_w: Array, alpha: float) -> Array:
-    """Beams for the first K of K + Y rows; the others are only avoided: [..., K + Y, A, D], [..., K, 1 or D]."""
-    if is_numpy(channels) and channels.ndim > 3 and len(channels) > (step := max(_CACHED // channels[0].size, 1)):
-        pieces = (slice(first, first + step) for first in range(0, len(channels), step))
-        return join([rzf_beams(channels[piece], power_w[piece], alpha) for piece in pieces], 0)
-    *lead, count, antennas, subchannels = channels.shape
-    streams = power_w.shape[-2]
-    # Episodes and subchannels become one long innermost axis, along which NumPy is twice as fast.
-    rows = channels.reshape(-1, count * antennas, subchannels).swapaxes(0, 1).reshape(count, antennas, -1)
-    direction = _directions(rows, alpha)[:streams]
-    beam = direction.conj()
-    size = at_least(root((direction * beam).sum(1).real), TINY).reshape(streams, 1, -1, subchannels)
-    amplitude = root(power_w).reshape(-1, streams, power_w.shape[-1]).swapaxes(0, 1)[:, None]
-    beam = beam.reshape(streams, antennas, -1, subchannels) * cast(amplitude / size, beam.dtype)
-    return beam.swapaxes(1, 2).swapaxes(0, 1).flatten().reshape(*lead, streams, antennas, subchannels)
+@formula
+def _regularised(diagonal: Array, alpha: float) -> Array:
+    return diagonal + (diagonal * _LOADING + alpha)
 
 
-def _directions(channels: Array, alpha: float) -> Array:
-    """(H H^H + alpha I)^-1 H, up to a positive factor in each row, for X matrices at once: [K, A, X] -> [K, A, X].
+def _with_gradients(channels: Array, power_w: Array, alpha: float) -> Array:
+    """Beams for the first K rows; the others are only avoided: [..., K + Y, A, D], [..., K, D] -> [..., D, K, A]."""
+    rows = channels.movedim(-1, -3)
+    gram = (rows @ rows.mH).diagonal_scatter(_regularised(norm2(rows), alpha) + 0j, 0, -2, -1)
+    directions = namespace(rows).linalg.solve(gram, rows)[..., : power_w.shape[-2], :]
+    return matched_beam(directions, power_w.mT)
+
+
+@kernel
+def _precode(
+    channels: np.ndarray,
+    user: np.ndarray,
+    power_w: np.ndarray,
+    schedule: np.ndarray,
+    beams: np.ndarray,
+    /,
+    station: int,
+    alpha: float,
+) -> None:
+    """Fill in one station's streams, and use up `channels`. Subchannels are innermost, so that loops vectorise."""
+    _, antennas, subchannels = channels.shape
+    _eliminate(_gram(channels, alpha), channels)
+    scale = np.empty(subchannels, power_w.dtype)
+    for stream in range(len(user)):
+        scale.fill(0)
+        for antenna in range(antennas):
+            for d in range(subchannels):
+                scale[d] += abs2(channels[stream, antenna, d])
+        for d in range(subchannels):
+            scale[d] = matched_scale(scale[d], power_w[stream, d])
+        for d in range(subchannels):
+            schedule[station, d, stream] = user[stream, d]
+        for antenna in range(antennas):
+            for d in range(subchannels):
+                beams[station, d, stream, antenna] = scaled(channels[stream, antenna, d].conjugate(), scale[d])
+
+
+@formula
+def _gram(channels: np.ndarray, alpha: float) -> np.ndarray:
+    """H H^H + alpha I: [N, A, D] -> [N, N, D]."""
+    count, antennas, subchannels = channels.shape
+    gram = np.zeros((count, count, subchannels), channels.dtype)
+    for row in range(count):
+        for column in range(count):
+            for antenna in range(antennas):
+                for d in range(subchannels):
+                    gram[row, column, d] += channels[row, antenna, d] * channels[column, antenna, d].conjugate()
+        for d in range(subchannels):
+            gram[row, row, d] = _regularised(gram[row, row, d].real, alpha)
+    return gram
+
+
+@formula
+def _eliminate(gram: np.ndarray, rows: np.ndarray) -> None:
+    """Turn `rows` into gram^-1 rows, up to a positive factor in each row.
 
     Gauss-Jordan elimination. The matrix is positive definite, so it needs no pivoting.
     """
-    count, antennas, _ = channels.shape
-    if count == 1:
-        return channels
-    conjugate, others = channels.conj(), like(off_diagonal(count), channels)
-    gram = channels[:, None, 0] * conjugate[:, 0]
-    for antenna in range(1, antennas):
-        gram += channels[:, None, antenna] * conjugate[:, antenna]
-    ridge = gram.reshape(count * count, -1)[:: count + 1].real * _LOADING + alpha  # only the pivots need it
-    for row in range(count):
-        factor = (gram[:, 0] * (others[row] / (-ridge[row] - gram[row, 0].real)))[:, None]
-        gram, channels = _with_multiple(gram[:, 1:], factor, row), _with_multiple(channels, factor, row)
-    return channels
-
-
-def _with_multiple(rows: Array, factor: Array, row: int) -> Array:
-    """Every row, with its multiple of one of them added."""
-    total = factor * rows[row]
-    total += rows  # in place, so that less falls out of the cache
-    return total
+    count, antennas, subchannels = rows.shape
+    factor = np.empty(subchannels, rows.dtype)
+    for pivot in range(count):
+        for row in range(count):
+            if row == pivot:
+                continue
+            for d in range(subchannels):
+                factor[d] = scaled(gram[row, pivot, d], np.float32(1) / gram[pivot, pivot, d].real)
+            for column in range(pivot + 1, count):
+                for d in range(subchannels):
+                    gram[row, column, d] -= factor[d] * gram[pivot, column, d]
+            for antenna in range(antennas):
+                for d in range(subchannels):
+                    rows[row, antenna, d] -= factor[d] * rows[pivot, antenna, d]

@@ -9,7 +9,8 @@ from netsim.errors import require_whole
 from netsim.physics.arrays import TINY, Array, like, norm2, phase_of, to_numpy
 from netsim_agents.guards import ChannelForecast
 from netsim_agents.guards.channel_forecast import RISK, checked_risk
-from netsim_agents.optimisers.downlink import Downlink, Problem
+from netsim_agents.optimisers.cell import Problem
+from netsim_agents.optimisers.downlink import Downlink
 from netsim_agents.optimisers.rzf import precoded
 from netsim_agents.optimisers.weighted_mmse import Links, State, slopes, solve, start
 from netsim_agents.rules.phasing import co_phase, nearest_setting

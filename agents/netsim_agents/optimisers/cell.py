@@ -1,0 +1,197 @@
+"""One secondary station's streams: whom it serves on each subchannel, with what power, and over which channels."""
+
+import math
+from dataclasses import dataclass
+
+import numpy as np
+
+from netsim import Network, Observation
+from netsim.compiled import kernel
+from netsim.physics.arrays import (
+    TINY,
+    Array,
+    abs2,
+    at_least,
+    gather,
+    is_numpy,
+    join,
+    like,
+    root,
+    scaled,
+    to_numpy,
+    where,
+)
+from netsim_agents.guards import ChannelForecast
+from netsim_agents.rules.quotas import highest, needs, within_quotas
+
+
+@dataclass(frozen=True)
+class Problem:
+    """What is settled before the secondary stations precode. Y counts the primary users on one subchannel."""
+
+    forecast: ChannelForecast
+    schedule: Array  # [..., S, D, L], with only the primary stations sending
+    beams: Array  # [..., S, D, L, A]
+    noise_and_interference_w: Array  # [..., U, D]: noise, and interference from every station but those to be precoded
+    budget_w: Array | None = None  # as Protection.budget_w; None with no primary users
+    victim: Array | None = None  # [..., Y, D]: an index into the users; None if nobody listens
+    limit_w: Array | None = None  # [..., Y, D]: inf for padding
+
+
+class Cell:
+    """A station with M users and K streams a subchannel. Subchannels are the last axis, so that loops vectorise."""
+
+    def __init__(self, network: Network, station: int) -> None:
+        stations, users = network.stations, network.users
+        self.station, self.members = station, stations.members[station]
+        self.streams = int(min(len(self.members), stations.layers[station], stations.antennas[station]))
+        self.power_w = float(stations.max_power_w[station])
+        self._network, self._subchannel_w = network, self.power_w / network.subchannels
+        self._room = np.minimum(users.max_subchannels[self.members], network.subchannels)
+        self._queued = users.queued[self.members].any()
+        self._limited = bool((self._room < network.subchannels).any())
+        self._everyone = self.members[:, None].repeat(network.subchannels, 1)
+
+    def streams_of(self, obs: Observation, problem: Problem) -> tuple[np.ndarray, np.ndarray]:
+        """Who is served, or -1, and with what power: [..., K, D] each."""
+        active = to_numpy(obs.users.active)
+        lead = active.shape[:-1]
+        if self.streams == len(self.members) and not self._limited:
+            user = np.empty(lead + self._everyone.shape, int)
+            user[...] = self._everyone
+        else:
+            user = np.append(self.members, -1)[self._select(obs, problem, active[..., self.members, None])]
+        power_w = np.empty(user.shape, self._network.propagation.real)
+        _share_power(lead, active, user, power_w, self._network.users.weight, self.power_w)
+        return user, power_w
+
+    def channels(self, problem: Problem, user: np.ndarray, power_w: np.ndarray) -> Array:
+        """To these users, then to the primary ones, each over what it may hear: [..., N, D] -> [..., N + Y, A, D]."""
+        forecast = problem.forecast
+        rows = _normalised(forecast.expected, self.station, user, power_w, problem.noise_and_interference_w)
+        if problem.limit_w is None:
+            return rows
+        # A limit of 0 is left to the guard, which silences the subchannel.
+        limit_w = where(problem.limit_w > 0, problem.limit_w, np.inf)
+        towards = _towards(forecast.to_avoid(), self.station, problem.victim)
+        return join([rows, towards * root(self._subchannel_w / limit_w)[..., None, :]], -3)
+
+    def _select(self, obs: Observation, problem: Problem, active: np.ndarray) -> np.ndarray:
+        """[..., K, D], places among the members or -1: each stream goes to whom the earlier ones leave most rate."""
+        lead, (count, subchannels) = active.shape[:-2], self._everyone.shape
+        everyone = np.broadcast_to(self._everyone, (*lead, count, subchannels)).copy()
+        equal_w = np.full(everyone.shape, self._subchannel_w / self.streams, self._network.propagation.real)
+        rows, snr = np.ascontiguousarray(to_numpy(self.channels(problem, everyone, equal_w))), np.empty_like(equal_w)
+        for victim in range(count, rows.shape[-3]):
+            _whiten(lead, rows, np.full((*lead, subchannels), victim))
+
+        weight, free, places = self._network.users.weight[self.members, None].astype(snr.dtype), active, []
+        room = np.broadcast_to(self._room, (*lead, count))
+        need: Array = needs(obs, self.members) * math.log(2) if self._queued else math.inf  # in nats
+        for stream in range(self.streams):
+            _snr(lead, rows, snr)
+            rate = np.log1p(snr)
+            score = weight * rate * free
+            if self._queued:
+                place = within_quotas(score, rate, need, room)
+            elif self._limited:
+                place = _matched(score, room)
+            else:
+                place = highest(score)
+            places.append(place)
+            if stream + 1 < self.streams:
+                taken = place[..., None, :] == np.arange(count)[:, None]
+                free, room, need = free & ~taken, room - taken.sum(-1), need - (rate * taken).sum(-1)
+                _whiten(lead, rows, place)
+        return np.stack(places, -2)
+
+
+def _towards(channels: Array, station: int, user: Array) -> Array:
+    """[..., S, U, D, A], [..., N, D] -> [..., N, A, D]"""
+    return gather(channels[..., station, :, :, :], user[..., None], -3).swapaxes(-1, -2)
+
+
+def _normalised(channels: Array, station: int, user: np.ndarray, power_w: np.ndarray, noise_w: Array) -> Array:
+    """[..., N, A, D]: channels whose squared length is each user's SNR at its power."""
+    if is_numpy(channels):
+        rows = np.empty((*user.shape[:-1], channels.shape[-1], user.shape[-1]), channels.dtype)
+        _normalise(user.shape[:-2], channels, user, power_w, noise_w, rows, station)
+        return rows
+    user = like(at_least(user, 0), channels)
+    return _towards(channels, station, user) * root(like(power_w, channels) / gather(noise_w, user, -2))[..., None, :]
+
+
+@kernel
+def _normalise(
+    channels: np.ndarray, user: np.ndarray, power_w: np.ndarray, noise_w: np.ndarray, rows: np.ndarray, /, station: int
+) -> None:
+    count, antennas, subchannels = rows.shape
+    for row in range(count):
+        for d in range(subchannels):
+            listener = max(user[row, d], 0)  # an idle stream has no power
+            amplitude = np.sqrt(power_w[row, d] / noise_w[listener, d])
+            for antenna in range(antennas):
+                rows[row, antenna, d] = scaled(channels[station, listener, d, antenna], amplitude)
+
+
+@kernel
+def _share_power(
+    active: np.ndarray, user: np.ndarray, power_w: np.ndarray, /, weight: np.ndarray, budget_w: float
+) -> None:
+    """Drop the streams of idle users, and split the budget among the rest in proportion to their users' weights."""
+    (streams, subchannels), total = user.shape, 0.0
+    for stream in range(streams):
+        for d in range(subchannels):
+            served = user[stream, d]
+            if served >= 0 and active[served]:
+                power_w[stream, d] = weight[served]
+                total += weight[served]
+            else:
+                user[stream, d], power_w[stream, d] = -1, 0.0
+    for stream in range(streams):
+        for d in range(subchannels):
+            power_w[stream, d] *= budget_w / max(total, TINY)
+
+
+@kernel
+def _snr(rows: np.ndarray, snr: np.ndarray, /) -> None:
+    snr.fill(0)
+    for row in range(len(snr)):
+        for antenna in range(rows.shape[1]):
+            for d in range(rows.shape[2]):
+                snr[row, d] += abs2(rows[row, antenna, d])
+
+
+@kernel
+def _whiten(rows: np.ndarray, place: np.ndarray, /) -> None:
+    """rows (I + h^H h)^(-1/2), where h is each subchannel's row `place`: takes out as much of h as noise allows."""
+    count, antennas, subchannels = rows.shape
+    taken_out, along = np.zeros((antennas, subchannels), rows.dtype), np.empty(subchannels, rows.dtype)
+    for d in range(subchannels):
+        if place[d] >= 0:
+            snr = 0.0
+            for antenna in range(antennas):
+                snr += abs2(rows[place[d], antenna, d])
+            scale = 1 / np.sqrt(1 + snr + np.sqrt(1 + snr))
+            for antenna in range(antennas):
+                taken_out[antenna, d] = scaled(rows[place[d], antenna, d], scale)
+    for row in range(count):
+        along.fill(0)
+        for antenna in range(antennas):
+            for d in range(subchannels):
+                along[d] += rows[row, antenna, d] * taken_out[antenna, d].conjugate()
+        for antenna in range(antennas):
+            for d in range(subchannels):
+                rows[row, antenna, d] -= along[d] * taken_out[antenna, d]
+
+
+def _matched(score: np.ndarray, room: np.ndarray) -> np.ndarray:
+    """The best user for each subchannel when each may take only so many: [..., M, D], [..., M] -> [..., D]."""
+    from scipy.optimize import linear_sum_assignment
+
+    place = np.full(score[..., 0, :].shape, -1)
+    for episode in np.ndindex(score.shape[:-2]):
+        seats = np.repeat(np.arange(score.shape[-2]), room[episode])
+        seat, subchannel = linear_sum_assignment(score[episode][seats], maximize=True)
+        place[episode][subchannel] = np.where(score[episode][seats[seat], subchannel] > 0, seats[seat], -1)
+    return place
