@@ -96,7 +96,9 @@ def test_listing_users_in_another_order_changes_no_ones_rate():
 def test_numpy_and_torch_give_the_same_logits_and_edges_count():
     controller, gains = problem()
     network, layers = controller.setup.network, load_checkpoint(SHIPPED)
-    graph = next_turn(network, gains, Allocation(network, np.arange(3), gains)).graph
+    allocation = Allocation(network, np.arange(3), gains)
+    allocation.open()
+    graph = next_turn(network, gains, allocation).graph
     plain = logits({name: layer.numpy() for name, layer in layers.items()}, graph)
     twice = Graph.joined([graph, graph], "cpu")
     assert logits(layers, twice).numpy() == pytest.approx(np.tile(plain, (2, 1)), abs=1e-3)

@@ -5,7 +5,6 @@ import pytest
 from support import SMALL, Scripted, network, one_link, play, radio
 
 from netsim_agents.guards import Guarded
-from netsim_agents.rules import random_allocation
 
 SHORT = {"time.duration_s": 0.06}
 
@@ -174,10 +173,3 @@ def test_a_flight_arrives_when_other_parts_are_decided_more_often():
 )
 def test_a_null_is_not_trusted_below_rounding(settings):
     assert not play("irs-uav", "greedy", SMALL | settings, batch=8).summary["pu_violation_rate"].any()
-
-
-def test_random_keeps_its_first_try_that_protects_however_many_it_makes_at_once(monkeypatch):
-    together = play("crn-crowded", "random", {"time.duration_s": 5}, batch=20)
-    monkeypatch.setattr(random_allocation, "_AT_ONCE", 1)
-    in_turn = play("crn-crowded", "random", {"time.duration_s": 5}, batch=20)
-    np.testing.assert_array_equal(together["radio/beams"], in_turn["radio/beams"])

@@ -5,6 +5,7 @@ import numpy as np
 from netsim import Network
 from netsim.compiled import formula, kernel
 from netsim.physics.arrays import TINY, Array, at_least, at_most, inner, to_numpy, where
+from netsim.physics.signal import violates
 
 HEADROOM = 1 - 1e-3  # plans use this much of a limit, and leave the rest for rounding in single precision
 
@@ -14,6 +15,12 @@ def interference_budget_w(signal_w: Array, noise_and_interference_w: Array, limi
     """The secondary interference that keeps a primary user within its limit, and at its SINR if it has a lowest one."""
     room_w = signal_w * HEADROOM / at_least(min_sinr, TINY) - noise_and_interference_w
     return where(min_sinr > 0, at_most(at_least(room_w, 0.0), limit_w), limit_w) * HEADROOM
+
+
+@formula
+def unsafe(interference_w: Array, sinr: Array, limit_w: Array, min_sinr: Array) -> Array:
+    """Whether a plan would violate a primary user's limits, less their headroom."""
+    return violates(interference_w, sinr, limit_w * HEADROOM, min_sinr / HEADROOM)
 
 
 def share_of_limit(network: Network, stations: np.ndarray) -> float:

@@ -10,7 +10,7 @@ import numpy as np
 
 from netsim import Action, Controller, InputError, Network, Observation, RunError, Setup
 from netsim.physics.arrays import TINY
-from netsim_agents.common.limits import HEADROOM
+from netsim_agents.common.limits import HEADROOM, share_of_limit, unsafe
 from netsim_agents.guards import Protection
 from netsim_agents.guards.channel_forecast import RISK, checked_risk
 from netsim_agents.guards.serving import silence
@@ -90,7 +90,7 @@ class GroupSearch:
         changes = np.append(True, (self._user[1:] != self._user[:-1]).any(1)) | self._coupled
         self._starts, self._group = np.flatnonzero(changes), np.cumsum(changes) - 1
         self._primary = network.stations.primary[stations]
-        self._share = (~self._primary).sum() / max((~network.stations.primary).sum(), 1) or 1.0
+        self._share = share_of_limit(network, stations) or 1.0
 
     def __call__(self, gains: LinkGains) -> tuple[np.ndarray, np.ndarray]:
         """One episode's tables, with no batch axis -> user and power [S, D]."""
@@ -153,9 +153,7 @@ class GroupSearch:
                 continue
             # Secondary stations that run themselves are left their part of each limit.
             leak_w = np.einsum("cx,xcd->cd", secondary_w, heard) / self._share
-            kept = (sinr >= np.maximum(users.min_sinr[user, None], TINY)) & (
-                leak_w <= users.max_interference_w[user, None]
-            )
+            kept = (sinr > 0) & ~unsafe(leak_w, sinr, users.max_interference_w[user, None], users.min_sinr[user, None])
             # One that cannot be shown to be safe still gets a subchannel free of secondary links, at the top level.
             spared = ~secondary_w.any(1)[:, None] & np.isclose(power_w[:, x, None], top_w, atol=0)
             safe &= ~on | kept | spared

@@ -1,152 +1,236 @@
-"""Blocks and power levels, handed out link by link, with protection kept at every step.
+"""Subchannels and power levels, handed out link by link, with protection kept at every step.
 
-Primary users are placed first, but their levels stay open: each always has the lowest one that protects it, and
-rises when a secondary link joins its block. So no step can strand a primary user.
+Primary users are placed first, but their levels stay open, so no step can strand one.
 """
+
+import math
+from typing import NamedTuple
 
 import numpy as np
 
 from netsim import Network
-from netsim.physics.arrays import TINY
-from netsim.physics.signal import off_diagonal
-from netsim_agents.common.limits import HEADROOM
+from netsim.compiled import formula, kernel
+from netsim_agents.common.limits import share_of_limit
 from netsim_agents.rules.link_gains import LinkGains, level_table_w
+from netsim_agents.rules.pricing import Cells, Links, add_link, one_episode, price, set_primary_levels
+
+
+class Prices(NamedTuple):
+    """A batch's prices for every next link, as `price` gives them, and what each station can still spend."""
+
+    kept: np.ndarray  # [B, D, K, S]
+    growth: np.ndarray  # [B, D, U, K]
+    spare_w: np.ndarray  # [B, S]
 
 
 class Allocation:
-    """`user` and `power_w` [B, S, D] hold the links so far. `own` and `harm` [B, D, U, K] price every next one."""
+    """`user` and `power_w` [B, S, D] hold the links so far, and `room` [B, U] how many more each user may have.
 
-    def __init__(self, network: Network, stations: np.ndarray, blocks: LinkGains) -> None:
-        self._network, users = network, network.users
-        self.levels_w = level_table_w(network, stations)
-        self._primaries = stations[network.stations.primary[stations]]
-        self._secondary = ~network.stations.primary
-        self._share = float(self._secondary[stations].sum() / max(self._secondary.sum(), 1)) or 1.0
-        episodes, count, _, subchannels = blocks.gain.shape
-        # Pricing keeps blocks on the last axis, since NumPy is slow along axes as short as stations or levels.
-        self._gain = blocks.gain.transpose(1, 2, 0, 3).reshape(count, len(users), -1).copy()  # [S, U, B D]
-        self._noise_and_interference_w = blocks.noise_and_interference_w.swapaxes(0, 1).reshape(len(users), -1)
-        self._victims = np.flatnonzero(np.isfinite(blocks.budget_w).any((0, 2)))  # of stations planned elsewhere
-        self._budget_w = blocks.budget_w[:, self._victims].swapaxes(0, 1).reshape(-1, episodes * subchannels)
-        self._apart = off_diagonal(count)
-        self._real_levels_w = self.levels_w.astype(blocks.gain.dtype)[..., None]
-        placement, least_w = blocks.place_primaries(network, self._primaries)
-        self.user, self.power_w = placement.user, placement.ceiling_w.copy()
-        self._least_w, self._ceiling_w = (x.swapaxes(0, 1).reshape(count, -1) for x in (least_w, placement.ceiling_w))
-        self.room = np.where(
-            blocks.wanting & np.isin(users.station, stations) & ~users.primary, users.max_subchannels, 0
+    Either call `link_by_link`, or call `open` and then choose each link and `add` it.
+    """
+
+    def __init__(self, network: Network, stations: np.ndarray, gains: LinkGains) -> None:
+        self._cells, most = network.shared(_cells, tuple(stations.tolist()))
+        self.levels_w = self._cells.levels_w.T
+        (episodes, count, users, subchannels), levels = gains.gain.shape, self.levels_w.shape[1]
+        placement, least_w = gains.place_primaries(network, self._cells.primaries)
+        self.user, self.power_w, self.room = placement.user, np.zeros(least_w.shape), most * gains.wanting
+        self._links = Links(
+            *(gains.gain, gains.noise_and_interference_w, gains.budget_w, least_w, placement.ceiling_w),
+            *(self.user, self.power_w, self.room),
+            np.zeros((episodes, subchannels, users)),
+            np.empty((episodes, subchannels, count, count), gains.gain.dtype),
         )
-        # Spectral efficiency that a link would get (-inf if it may not be added), and would take from the others.
-        self.own, self.harm = (np.zeros((episodes, subchannels, len(users), self.levels_w.shape[1])) for _ in range(2))
-        self._settle(*(index.ravel() for index in np.indices((episodes, subchannels))))
+        self._prices = Prices(
+            np.empty((episodes, subchannels, levels, count)),
+            np.empty((episodes, subchannels, users, levels)),
+            network.stations.max_power_w[None].repeat(episodes, 0),
+        )
+        self._episodes = np.arange(episodes)
+
+    def link_by_link(self, priority: np.ndarray) -> None:
+        """Add the link that raises the sum most, until none does. `priority` [B, U] orders users' claims."""
+        self._each(_link_by_link, self._episodes, priority)
+
+    def open(self) -> None:
+        self._each(_open, self._episodes)
+
+    def add(self, episode: np.ndarray, subchannel: np.ndarray, user: np.ndarray, level: np.ndarray) -> None:
+        """One link in each of these episodes."""
+        self._each(_add, episode, subchannel, user, level)
 
     def gains(self) -> np.ndarray:
         """[B, D, U, K]: the change in the secondary sum of spectral efficiency; -inf for a link that is barred."""
-        stations, users = self._network.stations, self._network.users
-        affordable = self.power_w.sum(2)[..., None] + self.levels_w <= stations.max_power_w[:, None] * (1 + 1e-6)
-        allowed = affordable[:, users.station] & (self.room > 0)[..., None]
-        return self.own - self.harm + np.where(allowed, 0, -np.inf)[:, None]
+        gains = np.empty(self._prices.growth.shape)
+        self._each(_gains, self._episodes, gains)
+        return gains
 
-    def add(self, episode: np.ndarray, block: np.ndarray, user: np.ndarray, level: np.ndarray) -> None:
-        """One link in each of these distinct episodes."""
-        station = self._network.users.station[user]
-        self.user[episode, station, block], self.power_w[episode, station, block] = user, self.levels_w[station, level]
-        self.room[episode, user] -= 1
-        self._settle(episode, block)
+    def harm(self, episode: np.ndarray, subchannel: np.ndarray, user: np.ndarray, level: np.ndarray) -> np.ndarray:
+        """[C]: the spectral efficiency that each of C trial links would take from the others."""
+        return -np.log2(self._prices.kept[episode, subchannel, level, self._cells.station[user]])
 
-    def gains_after(self, episode: np.ndarray, block: np.ndarray, user: np.ndarray, level: np.ndarray) -> np.ndarray:
-        """[C, U]: each user's best `own` less `harm` on a block, were one link added to it, for C trial links."""
-        station, trial = self._network.users.station[user], np.arange(len(user))
-        users, power_w = self.user[episode, :, block].T.copy(), self.power_w[episode, :, block].T.copy()
-        users[station, trial], power_w[station, trial] = user, self.levels_w[station, level]
-        own, harm = self._price(episode, block, users, power_w)
-        return (own - harm).max(1).T
+    def gains_after(self, *link: np.ndarray) -> np.ndarray:
+        """[C, U]: each user's best gain on a subchannel, or 0, were one of C trial links added to it."""
+        growth = np.ones((len(link[0]), self.room.shape[1]))
+        self._each(_growth_after, *map(np.ascontiguousarray, link), growth)
+        return np.log2(growth)
 
     def efficiency(self) -> np.ndarray:
         """[B, S, D]: each secondary link's spectral efficiency."""
-        episodes, count, subchannels = self.user.shape
-        user, power_w = self.user.swapaxes(0, 1).reshape(count, -1), self.power_w.swapaxes(0, 1).reshape(count, -1)
-        columns = np.arange(user.shape[1])
-        heard_w = self._gain[:, user, columns] * power_w[:, None]
-        sinr = heard_w.diagonal().T / (self._noise_and_interference_w[user, columns] + (heard_w * self._apart).sum(0))
-        return np.log2(1 + sinr * self._secondary[:, None]).reshape(count, episodes, subchannels).swapaxes(0, 1)
+        links, user = self._links, self.user
+        episode, station, d = np.indices(user.shape)
+        signal_w = self.power_w * links.gain[episode, station, user, d] * ~self._cells.primary[user]
+        return np.log2(1 + signal_w / (links.floor_w[episode, user, d] + links.interference_w[episode, d, user]))
 
-    def _settle(self, episode: np.ndarray, block: np.ndarray) -> None:
-        power_w = self.power_w[episode, :, block].T.copy()
-        own, harm = self._price(episode, block, self.user[episode, :, block].T.copy(), power_w)
-        self.power_w[episode, :, block] = power_w.T
-        self.own[episode, block], self.harm[episode, block] = own.transpose(2, 0, 1), harm.transpose(2, 0, 1)
-
-    def _price(
-        self, episode: np.ndarray, block: np.ndarray, user: np.ndarray, power_w: np.ndarray
-    ) -> tuple[np.ndarray, np.ndarray]:
-        """Price every link that could join C blocks: `user` and `power_w` [S, C] -> own and harm [U, K, C].
-
-        It also sets the primary levels in `power_w`.
-        """
-        users, primaries, levels_w = self._network.users, self._primaries, self._real_levels_w
-        column, each = episode * self.user.shape[2] + block, np.arange(len(block))
-        gain, noise_and_interference_w = (
-            self._gain.take(column, 2),
-            self._noise_and_interference_w.take(column, 1),
-        )  # [S, U, C], [U, C]
-        to_holder = gain.reshape(len(gain), -1).take(np.maximum(user, 0) * len(each) + each, 1)  # [from, to, C]
-        direct, holder_noise_and_interference_w = to_holder.diagonal().T, noise_and_interference_w[user, each]
-        to_holder = to_holder * self._apart
-        secondary_w = power_w.astype(gain.dtype) * self._secondary[:, None]
-
-        open_ = (user < 0)[:, None]
-        if self._victims.size:
-            budget_w, to_victim = self._budget_w.take(column, 1), gain[:, self._victims]
-            spare_w = np.where(budget_w > 0, budget_w - np.einsum("sc,syc->yc", secondary_w, to_victim), -1)
-            open_ = open_ & (levels_w <= (spare_w / np.maximum(to_victim, TINY)).min(1)[:, None])
-        rises_w = []  # for each primary station, [S, K, C]
-        least_w, ceiling_w = self._least_w.take(column, 1), self._ceiling_w.take(column, 1)
-        for station in primaries:
-            victim, served, own_w = user[station], user[station] >= 0, self.levels_w[station]
-            floor_w, top_w = holder_noise_and_interference_w[station], ceiling_w[station]
-            if len(primaries) > 1:  # the others at their worst
-                floor_w = floor_w + (ceiling_w * to_holder[:, station]).sum(0)
-            now_w = (secondary_w * to_holder[:, station]).sum(0) / self._share
-            after_w = now_w + levels_w * (to_holder[:, None, station] / self._share)
-            per_w = users.min_sinr[victim] / (HEADROOM**2 * np.maximum(direct[station], TINY))
-            power_w[station] = _level_w(own_w, np.maximum(per_w * (floor_w + now_w), least_w[station]), top_w)
-            need_w = np.maximum(per_w * (floor_w + after_w), least_w[station])
-            safe = (need_w <= top_w) & (after_w <= users.max_interference_w[victim] * HEADROOM**2)
-            open_ = open_ & (~served | safe & (direct[station] > 0))
-            rise_w = _level_w(own_w, need_w, top_w) - power_w[station]
-            rises_w.append(rise_w.astype(gain.dtype))
-
-        power_w = power_w.astype(gain.dtype)
-        signal_w, before_w = (
-            secondary_w * direct,
-            holder_noise_and_interference_w + np.einsum("sc,stc->tc", power_w, to_holder),
-        )
-        heard_w = (noise_and_interference_w + np.einsum("sc,suc->uc", power_w, gain))[:, None]
-        after_w = to_holder[:, None] * levels_w[..., None]  # [S, K, to, C]: the largest array, so it is reused
-        after_w += before_w
-        for station, rise_w in zip(primaries, rises_w, strict=True):
-            after_w += rise_w[:, :, None] * to_holder[station]
-            heard_w = heard_w + rise_w[users.station] * gain[station, :, None]
-        kept = np.divide(signal_w, after_w, out=after_w)
-        kept += 1
-        kept /= 1 + signal_w / before_w
-        harm = -np.log2(kept, out=kept).sum(2)
-        own = np.log2(1 + gain[users.station, np.arange(len(users)), None] * levels_w[users.station] / heard_w)
-        return np.where(open_[users.station], own, -np.inf), harm[users.station]
+    def _each(self, loop: kernel, episode: np.ndarray, *own: np.ndarray) -> None:
+        loop(episode.shape, episode, *own, self._links, self._prices, self._cells)
 
 
-def _level_w(levels_w: np.ndarray, need_w: np.ndarray, ceiling_w: np.ndarray) -> np.ndarray:
-    """The lowest level that meets each need, up to the ceiling."""
-    return np.minimum(levels_w[levels_w[:-1].searchsorted(need_w)], ceiling_w)
+def _cells(network: Network, indices: tuple[int, ...]) -> tuple[Cells, np.ndarray]:
+    """With the most subchannels that each user may be given, [U]."""
+    stations, users = np.array(indices), network.users
+    levels_w, primaries = level_table_w(network, stations).T.copy(), stations[network.stations.primary[stations]]
+    share = share_of_limit(network, stations) or 1.0
+    most = users.max_subchannels * (np.isin(users.station, stations) & ~users.primary)
+    cells = Cells(levels_w, primaries, users.station, users.primary, users.max_interference_w, users.min_sinr, share)
+    return cells, most
 
 
-def link_by_link(allocation: Allocation, priority: np.ndarray) -> None:
-    """Add the link that raises the sum most, until none does. `priority` [B, U] orders users' claims."""
+@kernel
+def _link_by_link(b: int, priority: np.ndarray, /, batch: Links, prices: Prices, cells: Cells) -> None:
+    links, kept, growth, spare_w = one_episode(batch, b), prices.kept[b], prices.growth[b], prices.spare_w[b]
+    subchannels = len(kept)
+    priced_as = _twins(links)
+    for d in range(subchannels):
+        set_primary_levels(links, cells, d)
+        if priced_as[d] == d:
+            price(links, cells, d, kept[d], growth[d])
+
+    # Each subchannel's best offer. One that has lapsed can only be worth less, so it is renewed when it comes top.
+    worth, offer = np.full(subchannels, np.inf), np.full((subchannels, 2), -1)
     while True:
-        gains = allocation.gains() * priority[:, None, :, None]
-        best = gains.reshape(len(gains), -1).argmax(1)
-        episode = np.flatnonzero(gains.reshape(len(gains), -1)[np.arange(len(gains)), best] > 0)
-        if not episode.size:
+        d = _highest(worth)
+        if worth[d] <= 0:
             return
-        allocation.add(episode, *np.unravel_index(best[episode], gains.shape[1:]))
+        user, level = offer[d, 0], offer[d, 1]
+        if user >= 0 and _affordable(links, cells, spare_w, user, level):
+            _take(links, cells, spare_w, d, user, level)
+            price(links, cells, d, kept[d], growth[d])
+            priced_as[d] = d
+        worth[d], offer[d, 0], offer[d, 1] = _best_offer(links, cells, spare_w, growth[priced_as[d]], priority)
+
+
+@formula
+def _highest(worth: np.ndarray) -> int:
+    top = 0
+    for d in range(len(worth)):
+        if worth[d] > worth[top]:
+            top = d
+    return top
+
+
+@formula
+def _twins(links: Links) -> np.ndarray:
+    """[D]: whose prices each subchannel reads. Without fading, idle ones share those of the last, which goes last."""
+    stations, subchannels = links.user.shape
+    priced_as, last_idle = np.arange(subchannels), -1
+    if _flat(links.gain.reshape(-1, subchannels)) and _flat(links.floor_w) and _flat(links.budget_w):
+        for d in range(subchannels - 1, -1, -1):
+            busy = False
+            for station in range(stations):
+                busy |= links.user[station, d] >= 0
+            if not busy:
+                priced_as[d] = last_idle = max(last_idle, d)
+    return priced_as
+
+
+@formula
+def _flat(table: np.ndarray) -> bool:
+    for row in range(table.shape[0]):
+        for d in range(1, table.shape[1]):
+            if table[row, d] != table[row, 0]:
+                return False
+    return True
+
+
+@formula
+def _best_offer(
+    links: Links, cells: Cells, spare_w: np.ndarray, growth: np.ndarray, priority: np.ndarray
+) -> tuple[float, int, int]:
+    """The worth, user and level of the best link on one subchannel; a worth of 0 if none raises the sum."""
+    best_user, best_level, best_growth, best_priority = -1, -1, 1.0, priority[0]
+    for user in range(len(growth)):
+        top_level, top_growth = -1, 1.0
+        for level in range(growth.shape[1]):
+            if growth[user, level] > top_growth and _affordable(links, cells, spare_w, user, level):
+                top_level, top_growth = level, growth[user, level]
+        if top_level >= 0 and _outweighs(top_growth, priority[user], best_growth, best_priority):
+            best_user, best_level, best_growth, best_priority = user, top_level, top_growth, priority[user]
+    return best_priority * math.log(best_growth), best_user, best_level
+
+
+@formula
+def _outweighs(growth: float, priority: float, other_growth: float, other_priority: float) -> bool:
+    if priority == other_priority:
+        return growth > other_growth
+    return priority * math.log(growth) > other_priority * math.log(other_growth)
+
+
+@formula
+def _affordable(links: Links, cells: Cells, spare_w: np.ndarray, user: int, level: int) -> bool:
+    station = cells.station[user]
+    return links.room[user] > 0 and cells.levels_w[level, station] * (1 - 1e-6) <= spare_w[station]
+
+
+@formula
+def _take(links: Links, cells: Cells, spare_w: np.ndarray, d: int, user: int, level: int) -> None:
+    add_link(links, cells, d, user, level)
+    links.room[user] -= 1
+    spare_w[cells.station[user]] -= cells.levels_w[level, cells.station[user]]
+
+
+@kernel
+def _open(b: int, /, batch: Links, prices: Prices, cells: Cells) -> None:
+    links = one_episode(batch, b)
+    for d in range(links.user.shape[1]):
+        set_primary_levels(links, cells, d)
+        price(links, cells, d, prices.kept[b, d], prices.growth[b, d])
+
+
+@kernel
+def _add(b: int, d: int, user: int, level: int, /, batch: Links, prices: Prices, cells: Cells) -> None:
+    links = one_episode(batch, b)
+    _take(links, cells, prices.spare_w[b], d, user, level)
+    price(links, cells, d, prices.kept[b, d], prices.growth[b, d])
+
+
+@kernel
+def _gains(b: int, gains: np.ndarray, /, batch: Links, prices: Prices, cells: Cells) -> None:
+    links, growth, spare_w = one_episode(batch, b), prices.growth[b], prices.spare_w[b]
+    for user in range(gains.shape[1]):
+        for level in range(gains.shape[2]):
+            affordable = _affordable(links, cells, spare_w, user, level)
+            for d in range(len(gains)):
+                allowed = affordable and growth[d, user, level] > 0
+                gains[d, user, level] = math.log2(growth[d, user, level]) if allowed else -np.inf
+
+
+@kernel
+def _growth_after(
+    b: int, d: int, user: int, level: int, best: np.ndarray, /, batch: Links, prices: Prices, cells: Cells
+) -> None:
+    links = one_episode(batch, b)
+    kept, growth = np.empty_like(prices.kept[b, d]), np.empty_like(prices.growth[b, d])
+    power_w, interference_w = links.power_w[:, d].copy(), links.interference_w[d].copy()
+    add_link(links, cells, d, user, level)
+    price(links, cells, d, kept, growth)
+    for other in range(len(best)):
+        for other_level in range(growth.shape[1]):
+            best[other] = max(best[other], growth[other, other_level])
+
+    # Take the trial link away again.
+    links.user[cells.station[user], d] = -1
+    for station in range(len(power_w)):
+        links.power_w[station, d] = power_w[station]
+    for listener in range(len(interference_w)):
+        links.interference_w[d, listener] = interference_w[listener]

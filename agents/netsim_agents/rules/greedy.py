@@ -7,7 +7,7 @@ from netsim.physics.arrays import Array, to_numpy
 from netsim_agents.guards import Arrival, Protection
 from netsim_agents.guards.channel_forecast import RISK, checked_risk
 from netsim_agents.guards.serving import silence
-from netsim_agents.rules.allocation import Allocation, link_by_link
+from netsim_agents.rules.allocation import Allocation
 from netsim_agents.rules.beaming import Beaming
 from netsim_agents.rules.flying import Pursuit
 from netsim_agents.rules.link_gains import LinkGains, as_commands, levelled
@@ -66,7 +66,7 @@ class Greedy(Controller):
         if self._levelled.size:
             planned = (schedule, beams) if self._smooth_primaries else None
             allocation = Allocation(guard.network, self._levelled, LinkGains.of(guard, obs, forecast, planned))
-            link_by_link(allocation, priority.reshape(-1, priority.shape[-1]))
+            allocation.link_by_link(priority.reshape(-1, priority.shape[-1]))
             schedule, beams = as_commands(forecast, allocation.user, allocation.power_w, schedule, beams)
         if not self._smooth_secondaries:
             return guard.in_any_mix(obs, forecast, schedule, beams)

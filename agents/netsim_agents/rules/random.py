@@ -1,102 +1,109 @@
 """`random`: random choices that keep protection and arrive."""
 
-import math
-from collections.abc import Iterator
-
 import numpy as np
 
-from netsim import Action, Controller, Observation, Setup
-from netsim.physics.arrays import Array, as_slice, cast, like, norm2
-from netsim.scenario.draws import gaussian, turn, uniform
+from netsim import Action, Controller, Network, Observation, Setup
+from netsim.compiled import kernel
+from netsim.physics.arrays import Array, abs2, cast, like, scaled
+from netsim.physics.beams import matched_scale
+from netsim.scenario.draws import Draws, turn
 from netsim_agents.guards import Arrival, Protection
 from netsim_agents.rules.link_gains import LinkGains, as_commands, levelled
-from netsim_agents.rules.random_allocation import RandomAllocation, RandomScheduler
-
-_WORDS_AHEAD = 20_000
+from netsim_agents.rules.random_allocation import RandomAllocation, RandomScheduler, deal, random_scheduler
 
 
 class Random(Controller):
     """Random accelerations, phases, users and beams, kept feasible by the guards.
 
-    Blocks and power levels are drawn again until protection holds, and the guard mends a last try that fails.
+    Subchannels and power levels are drawn again until protection holds, and the guard mends a last try that fails.
     """
 
     controls = ("flight", "surface", "radio")
     batched = True
 
     def reset(self, setup: Setup) -> None:
+        network = setup.network
         self._arrival, self._guard = Arrival(setup), Protection(setup)
-        stations = levelled(setup.network, setup.stations)
-        self._smooth = np.array([station for station in setup.stations if station not in stations], int)
-        self._random_allocation = RandomAllocation(setup, self._guard, stations) if stations.size else None
-        self._scheduler = RandomScheduler(setup, self._smooth)
-        self._drawn: Iterator[tuple[np.ndarray, ...]] = iter(())
+        self._limits_mps2 = np.array([[uav.max_acceleration_mps2] for uav in network.uavs.specs])
+        self._beams, self._allocation = network.shared(_radios, tuple(setup.stations.tolist()))
 
     def act(self, obs: Observation) -> Action:
-        setup, fields = self.setup, {}
-        if (drawn := next(self._drawn, None)) is None:
-            self._drawn = zip(*self._draw(obs.slots_left), strict=True)
-            drawn = next(self._drawn)
-        acceleration_mps2, coefficients, schedule, beams, random_allocation_words = drawn
+        setup, network, draws, fields = self.setup, self.setup.network, self.setup.draws, {}
         if setup.uavs.size:
-            fields["acceleration_mps2"] = self._arrival(obs, acceleration_mps2)
+            wanted_mps2 = (2 * draws.uniform(len(network.uavs), 3) - 1) * self._limits_mps2
+            fields["acceleration_mps2"] = self._arrival(obs, wanted_mps2)
         if setup.surfaces.size:
-            fields["coefficients"] = setup.merged(
-                "surface", like(coefficients, obs.issued.beams), obs.issued.coefficients
-            )
+            phases = cast(turn(draws.words(len(network.surfaces), network.elements)), network.propagation.complex)
+            fields["coefficients"] = setup.merged("surface", like(phases, obs.issued.beams), obs.issued.coefficients)
             obs = obs.after(coefficients=fields["coefficients"])
         if setup.stations.size:
-            fields["schedule"], fields["beams"] = self._protected(obs, schedule, beams, random_allocation_words)
+            fields["schedule"], fields["beams"] = self._radio(obs)
         return Action(**fields)
 
-    def _draw(self, most: int) -> list[np.ndarray]:
-        """The next few decisions' choices, [n, ...], in one pass. How many there are changes no value."""
-        setup, network, smooth = self.setup, self.setup.network, self._smooth
-        shapes: list[tuple[int, ...]] = [
-            (len(network.uavs) * ("flight" in setup.parts), 3),
-            (len(network.surfaces) * ("surface" in setup.parts), network.elements),
-            self._scheduler.shape,
-            (len(smooth), network.antennas, network.subchannels),
-            self._random_allocation.shape if self._random_allocation else (0,),
-        ]
-        ends = np.cumsum([math.prod(shape) for shape in shapes]).tolist()
-        count = max(1, min(most, _WORDS_AHEAD // (math.prod(setup.lead) * max(ends[-1], 64))))
-        words = setup.draws.words(count, ends[-1]).swapaxes(0, len(setup.lead))
-        lead = words.shape[:-1]
-        pushes, phases, users, directions, random_allocation = (
-            words[..., start:end].reshape(lead + shape)
-            for start, end, shape in zip([0, *ends], ends, shapes, strict=False)
-        )
-        limits_mps2 = np.array([uav.max_acceleration_mps2 for uav in network.uavs.specs[: shapes[0][0]]])[:, None]
-        schedule = np.full(lead + network.command_shapes()["schedule"], -1)
-        beams = np.zeros(
-            (*schedule.shape[:-2], network.layers, network.antennas, network.subchannels), network.propagation.complex
-        )
-        if smooth.size:
-            user, rows = self._scheduler.deal(users), as_slice(smooth)
-            beam = gaussian(directions) * network.stations.antenna_mask[smooth, :, None]
-            each_w = (network.stations.max_power_w[smooth, None] / network.subchannels).astype(np.float32)
-            schedule[..., 0][..., rows, :] = user
-            beams[..., 0, :, :][..., rows, :, :] = beam * (np.sqrt(each_w / norm2(beam.mT)) * (user >= 0))[..., None, :]
-        coefficients = cast(turn(phases), network.propagation.complex)
-        return [
-            (2 * uniform(pushes) - 1) * limits_mps2,
-            coefficients,
-            schedule,
-            np.moveaxis(beams, -1, -3),
-            random_allocation,
-        ]
-
-    def _protected(self, obs: Observation, schedule: Array, beams: Array, words: np.ndarray) -> tuple[Array, Array]:
-        if self._random_allocation is None:
-            return self._guard(obs, schedule, beams)
-        forecast = self._guard.forecaster(obs)
-        user, power_w, failed = self._random_allocation.draw(LinkGains.of(self._guard, obs, forecast), words)
-        schedule, beams = as_commands(
-            forecast, user, power_w, like(schedule, forecast.mean), like(beams, forecast.mean)
-        )
-        if self._smooth.size or self._guard.out_of_step or failed.size == len(user):
-            return self._guard(obs, schedule, beams)
+    def _radio(self, obs: Observation) -> tuple[Array, Array]:
+        guard, draws = self._guard, self.setup.draws
+        schedule, beams = self._beams.draw(draws)
+        if self._allocation is None:
+            return guard(obs, schedule, beams)
+        forecast = guard.forecaster(obs)
+        user, power_w, failed = self._allocation.draw(LinkGains.of(guard, obs, forecast), draws)
+        schedule, beams = like(schedule, forecast.mean), like(beams, forecast.mean)
+        schedule, beams = as_commands(forecast, user, power_w, schedule, beams)
+        if self._beams.stations.size or guard.out_of_step or failed.size == len(user):
+            return guard(obs, schedule, beams)
         if failed.size:
-            schedule[failed], beams[failed] = self._guard(obs.episode(failed), schedule[failed], beams[failed])
+            schedule[failed], beams[failed] = guard(obs.episode(failed), schedule[failed], beams[failed])
         return schedule, beams
+
+
+class RandomBeams:
+    """For stations of continuous power: a random user and direction on each subchannel, at equal power."""
+
+    def __init__(self, network: Network, stations: tuple[int, ...]) -> None:
+        self._network, self.stations = network, np.array(stations, int)
+        self._scheduler, self._shape = random_scheduler(network, stations), network.command_shapes()["beams"]
+        self._each_w = network.stations.max_power_w / network.subchannels
+
+    def draw(self, draws: Draws) -> tuple[np.ndarray, np.ndarray]:
+        """A schedule and beams in which the other stations are silent."""
+        network, shape = self._network, draws.lead + self._shape
+        schedule, beams = np.full(shape[:-1], -1), np.zeros(shape, network.propagation.complex)
+        if self.stations.size:
+            words = draws.words(*self._scheduler.claims.shape)
+            directions = draws.complex_normal(len(self.stations), network.antennas, network.subchannels)
+            radios = self._scheduler, self.stations, network.stations.antennas, self._each_w
+            _point(draws.lead, words, directions, schedule, beams, *radios)
+        return schedule, beams
+
+
+def _radios(network: Network, stations: tuple[int, ...]) -> tuple[RandomBeams, RandomAllocation | None]:
+    with_levels = tuple(levelled(network, np.array(stations, int)).tolist())
+    beams = RandomBeams(network, tuple(station for station in stations if station not in with_levels))
+    return beams, RandomAllocation(network, with_levels, stations) if with_levels else None
+
+
+@kernel
+def _point(
+    words: np.ndarray,
+    directions: np.ndarray,
+    schedule: np.ndarray,
+    beams: np.ndarray,
+    /,
+    scheduler: RandomScheduler,
+    stations: np.ndarray,
+    antennas: np.ndarray,
+    each_w: np.ndarray,
+) -> None:
+    """[X, W], [X, A, D] -> [S, D, L], [S, D, L, A]"""
+    user = np.empty(schedule.shape[1], np.int64)
+    for x, station in enumerate(stations):
+        deal(scheduler, x, words[x], user)
+        for d in range(len(user)):
+            if user[d] < 0:
+                continue
+            schedule[station, d, 0], size = user[d], 0.0
+            for antenna in range(antennas[station]):
+                size += abs2(directions[x, antenna, d])
+            scale = matched_scale(size, each_w[station])
+            for antenna in range(antennas[station]):
+                beams[station, d, 0, antenna] = scaled(directions[x, antenna, d], scale)

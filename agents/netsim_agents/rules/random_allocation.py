@@ -1,154 +1,170 @@
 """Subchannels and power levels dealt at random."""
 
-import numpy as np
-from numpy.typing import ArrayLike
+from typing import NamedTuple
 
-from netsim import Setup
-from netsim.physics.arrays import as_slice, unrepeated
-from netsim_agents.common.limits import HEADROOM
-from netsim_agents.guards import Protection
+import numpy as np
+
+from netsim import Network
+from netsim.compiled import formula, kernel
+from netsim.physics.signal import budget_scale
+from netsim.scenario.draws import Draws
+from netsim_agents.common.limits import share_of_limit, unsafe
 from netsim_agents.rules.link_gains import LinkGains, level_table_w
 
 TRIES = 8
-_AT_ONCE = 24_000  # words: while few episodes are left, several tries cost no more than one
 
 
-def _in_full(values: ArrayLike, subchannels: int) -> np.ndarray:
-    """[X] -> [X, D]. NumPy is slow to broadcast along a short last axis."""
-    return np.array(values, np.uint32)[:, None].repeat(subchannels, 1)
+class RandomScheduler(NamedTuple):
+    """Deals subchannels to the users of X stations, within the number that each may hold."""
+
+    claims: np.ndarray  # [X, W]: each station's users, once for each subchannel that they may claim; then -1
+    claim_count: np.ndarray  # [X]
+    unlimited: np.ndarray  # [X]: whether any of its users may have every subchannel, and so is listed once
 
 
-class RandomScheduler:
-    """Deals subchannels to the users of some stations, within the number that each may hold."""
+def random_scheduler(network: Network, stations: tuple[int, ...]) -> RandomScheduler:
+    subchannels, rows, unlimited = network.subchannels, [], []
+    for station in stations:
+        members = network.stations.members[station]
+        most = network.users.max_subchannels[members]
+        unlimited.append(len(members) > 0 and not network.stations.primary[station] and (most >= subchannels).all())
+        equal_share = max(1, subchannels // max(len(members), 1))
+        rows.append(members if unlimited[-1] else np.repeat(members, np.minimum(most, equal_share)))
+    claims = np.full((len(rows), max([subchannels, *map(len, rows)])), -1)
+    for padded, row in zip(claims, rows, strict=True):
+        padded[: len(row)] = row
+    return RandomScheduler(claims, np.array([len(row) for row in rows], int), np.array(unlimited, bool))
 
-    def __init__(self, setup: Setup, stations: np.ndarray) -> None:
-        network, rows, free = setup.network, [], []
-        self._subchannels = subchannels = network.subchannels
-        for station in stations:
-            members = network.stations.members[station]
-            held, primary = network.users.max_subchannels[members], network.stations.primary[station]
-            free.append(len(members) > 0 and not primary and (held >= subchannels).all())
-            rows.append(
-                members
-                if free[-1]
-                else np.repeat(members, np.minimum(held, max(1, subchannels // max(len(members), 1))))
-            )
-        self.shape = len(rows), max([subchannels, *map(len, rows)])
-        self._tickets = np.full(self.shape, -1)
-        for tickets, row in zip(self._tickets, rows, strict=True):
-            tickets[: len(row)] = row
-        place = np.arange(self.shape[1], dtype=np.uint32)
-        self._low_bits = np.uint32(2 ** self.shape[1].bit_length() - 1)
-        # Padding beyond a station's own tickets and subchannels sorts last, so that it is never dealt.
-        unused = place >= np.array([max(len(row), subchannels) for row in rows])[:, None]
-        self._ends = unused * ~self._low_bits | place
-        self._free = np.array(free, bool)[:, None]
-        self._counts = _in_full([max(len(row), 1) for row in rows], subchannels)
-        self._first = _in_full(np.arange(len(rows)) * self.shape[1], subchannels)
-        self._any_free, self._all_free = any(free), all(free)
 
-    def deal(self, words: np.ndarray) -> np.ndarray:
-        """Random words [..., X, W] -> users [..., X, D]. The low 12 bits of each word are left for other uses."""
-        place = (words[..., : self._subchannels] >> 16) * self._counts >> 16 if self._any_free else 0
-        if not self._all_free:
-            # Sorting keys that end in their own position is twice as fast as argsort.
-            keys = np.sort(words & ~self._low_bits | self._ends, -1)
-            shuffled = keys[..., : self._subchannels] & self._low_bits
-            place = np.where(self._free, place, shuffled) if self._any_free else shuffled
-        return self._tickets.take(self._first + place)
+@formula
+def deal(scheduler: RandomScheduler, x: int, words: np.ndarray, user: np.ndarray) -> None:
+    """One station's random words [W] -> its users [D]. The low 12 bits of each word are left for other uses."""
+    count, subchannels = scheduler.claim_count[x], len(user)
+    if scheduler.unlimited[x]:
+        for d in range(subchannels):
+            user[d] = scheduler.claims[x, (words[d] >> 16) * count >> 16]
+        return
+    # Shuffle the claims, and the idle subchannels, by the rank of their words. Positions in the low bits break ties.
+    low_bits = 1
+    while low_bits < len(words):
+        low_bits = 2 * low_bits + 1
+    user.fill(-1)
+    for claim in range(count):
+        key, rank = (words[claim] & ~low_bits) | claim, 0
+        for other in range(max(count, subchannels)):
+            rank += ((words[other] & ~low_bits) | other) < key
+        if rank < subchannels:
+            user[rank] = scheduler.claims[x, claim]
+
+
+class _Limits(NamedTuple):
+    """What X stations with levels may send, and what the users may hear."""
+
+    stations: np.ndarray  # [X]
+    primary: np.ndarray  # [X]
+    levels_w: np.ndarray  # [X, K]
+    level_count: np.ndarray  # [X]
+    max_power_w: np.ndarray  # [X]
+    limit_w: np.ndarray  # [U]
+    min_sinr: np.ndarray  # [U]
+    others: np.ndarray  # the primary users of other stations
+    share: float  # of each primary user's limit that this controller may use
+
+
+def _limits(network: Network, indices: tuple[int, ...], commanded: tuple[int, ...]) -> _Limits:
+    chosen, stations, users = np.array(indices), network.stations, network.users
+    return _Limits(
+        chosen,
+        stations.primary[chosen],
+        level_table_w(network, chosen)[chosen],
+        np.array([len(stations.levels_w[station]) for station in chosen]),
+        stations.max_power_w[chosen],
+        users.max_interference_w,
+        users.min_sinr,
+        np.flatnonzero(users.primary & ~np.isin(users.station, chosen)),
+        share_of_limit(network, np.array(commanded)) or 1.0,
+    )
 
 
 class RandomAllocation:
-    """Draws blocks and levels for stations that have levels, again and again until protection holds."""
+    """Draws subchannels and levels for `stations`, among those `commanded`, again and again until protection holds."""
 
-    def __init__(self, setup: Setup, guard: Protection, stations: np.ndarray) -> None:
-        network = setup.network
-        self._guard, self._stations, self._tickets = guard, stations, RandomScheduler(setup, stations)
-        self._levels_w = level_table_w(network, stations)[stations].astype(network.propagation.real)
-        self._level_count = _in_full([len(network.stations.levels_w[s]) for s in stations], network.subchannels)
-        self._first_level = _in_full(np.arange(len(stations)) * self._levels_w.shape[1], network.subchannels)
-        self._check = _Check(guard, stations)
-        short = network.stations.max_power_w[stations] < self._levels_w[:, -1] * network.subchannels * 0.999
-        self._budgeted = np.flatnonzero(short & network.stations.primary[stations])
-        self.shape = TRIES, *self._tickets.shape  # of the random words that one decision takes
+    def __init__(self, network: Network, stations: tuple[int, ...], commanded: tuple[int, ...]) -> None:
+        self._scheduler, self._limits = random_scheduler(network, stations), _limits(network, stations, commanded)
 
-    def draw(self, blocks: LinkGains, words: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    def draw(self, gains: LinkGains, draws: Draws) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
         """Users and powers, [B, S, D], and the episodes in which no try kept protection."""
-        episodes, count, _, subchannels = blocks.gain.shape
-        words, gain = words.reshape(episodes, *self.shape), np.ascontiguousarray(unrepeated(blocks.gain, -1))
-        user = np.full((episodes, count, subchannels), -1)
-        power_w = np.zeros(user.shape, self._levels_w.dtype)
-        pending, rows, tried = np.arange(episodes), as_slice(self._stations), 0
-        while pending.size and tried < TRIES:
-            tries = min(max(_AT_ONCE // (pending.size * words[0, 0].size), 1), TRIES - tried)
-            drawn = words[pending, tried : tried + tries].reshape(-1, *self.shape[1:])
-            chosen, sent_w, passed = self._attempt(blocks, gain, pending.repeat(tries), drawn)
-            if tries > 1:  # each episode's first try that passes, or else its last
-                each = passed.reshape(-1, tries)
-                first = np.where(each.any(1), each.argmax(1), tries - 1) + np.arange(0, passed.size, tries)
-                chosen, sent_w, passed = chosen[first], sent_w[first], passed[first]
-            place = pending if isinstance(rows, slice) else pending[:, None], rows
-            user[place], power_w[place] = chosen, sent_w
-            pending, tried = pending[~passed], tried + tries
-        return user, power_w, pending
-
-    def _attempt(
-        self, blocks: LinkGains, gain: np.ndarray, episodes: np.ndarray, words: np.ndarray
-    ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-        """One try for each of `episodes`: users and powers, [B, X, D], and whether they will do."""
-        user = self._tickets.deal(words)
-        level = ((words[..., : user.shape[-1]] & 0xFFF) * self._level_count >> 12) + self._first_level
-        sent_w = self._levels_w.take(level) * (user >= 0)
-        passed = self._check(blocks, gain, episodes, user, sent_w)
-        for row in self._budgeted:  # the station would cut such a draw, and with it a primary user's margin
-            passed &= sent_w[:, row].sum(1) <= self._guard.network.stations.max_power_w[self._stations[row]]
-        return user, sent_w, passed
+        episodes, count, _, subchannels = gains.gain.shape
+        words = draws.words(TRIES, *self._scheduler.claims.shape).reshape(
+            episodes, TRIES, *self._scheduler.claims.shape
+        )
+        user, power_w = np.full((episodes, count, subchannels), -1), np.zeros((episodes, count, subchannels))
+        tables = gains.gain, gains.noise_and_interference_w, gains.budget_w
+        failed = _draw((episodes,), words, *tables, user, power_w, self._scheduler, self._limits)
+        return user, power_w, failed.nonzero()[0]
 
 
-class _Check:
-    """Whether drawn blocks and levels keep every primary user protected."""
+@kernel
+def _draw(
+    words: np.ndarray,
+    gain: np.ndarray,
+    floor_w: np.ndarray,
+    budget_w: np.ndarray,
+    user: np.ndarray,
+    power_w: np.ndarray,
+    /,
+    scheduler: RandomScheduler,
+    limits: _Limits,
+) -> bool:
+    """Leaves the first try that keeps protection, or else the last. Returns whether all failed."""
+    for attempt in range(TRIES):
+        for x, station in enumerate(limits.stations):
+            deal(scheduler, x, words[attempt, x], user[station])
+            for d in range(user.shape[1]):
+                level = (words[attempt, x, d] & 0xFFF) * limits.level_count[x] >> 12
+                power_w[station, d] = limits.levels_w[x, level] if user[station, d] >= 0 else 0.0
+        if _protects_own(gain, floor_w, user, power_w, limits) and _protects_others(gain, budget_w, power_w, limits):
+            return False
+    return True
 
-    def __init__(self, guard: Protection, stations: np.ndarray) -> None:
-        users, self._stations, self._share = guard.network.users, stations, guard.share or 1
-        primary = guard.network.stations.primary[stations]
-        self._primary, self._secondary = np.flatnonzero(primary).tolist(), np.flatnonzero(~primary).tolist()
-        self._limit_w, self._min_sinr = users.max_interference_w * HEADROOM * self._share, users.min_sinr / HEADROOM
-        self._others = guard.victims[~np.isin(users.station[guard.victims], stations)]
 
-    def __call__(
-        self, blocks: LinkGains, gain: np.ndarray, episodes: np.ndarray, user: np.ndarray, power_w: np.ndarray
-    ) -> np.ndarray:
-        """`gain` is that of `blocks`, contiguous, with one subchannel if all are alike. [B], [B, X, D] twice -> [B]"""
-        (_, count, users, width), subchannels = gain.shape, user.shape[-1]
-        broken = np.zeros(len(episodes), bool)
-        for row in self._primary:
-            # Only the subchannels that carry a primary user matter.
-            carrying = np.flatnonzero(user[:, row] >= 0)
-            place = carrying // subchannels
-            block = carrying - place * subchannels
-            episode, first = episodes.take(place), place * user[0].size + block
-            holder = user.ravel()[row * subchannels :].take(first)
-            at = episode * (count * users) + holder
-            at = at * width + block if width > 1 else at
-            heard_w = [
-                gain.ravel()[station * users * width :].take(at) * power_w.ravel()[x * subchannels :].take(first)
-                for x, station in enumerate(self._stations.tolist())
-            ]
-            leak_w, others_w = (
-                sum(heard_w[x] for x in self._secondary),
-                sum(heard_w[x] for x in self._primary if x != row),
-            )
-            noise_and_interference_w = (
-                blocks.noise_and_interference_w.take((episode * users + holder) * subchannels + block)
-                + leak_w / self._share
-                + others_w
-            )
-            weak = (leak_w > self._limit_w.take(holder)) | (
-                heard_w[row] <= self._min_sinr.take(holder) * noise_and_interference_w
-            )
-            broken[place[weak]] = True
-        if self._others.size:
-            towards = blocks.gain[episodes[:, None, None], self._stations[self._secondary, None], self._others]
-            leak_w = (towards * power_w[:, self._secondary, None]).sum(1)
-            broken |= (leak_w >= blocks.budget_w[episodes[:, None], self._others]).any((1, 2))
-        return ~broken
+@formula
+def _protects_own(
+    gain: np.ndarray, floor_w: np.ndarray, user: np.ndarray, power_w: np.ndarray, limits: _Limits
+) -> bool:
+    for x, station in enumerate(limits.stations):
+        if not limits.primary[x]:
+            continue
+        total_w = 0.0
+        for d, victim in enumerate(user[station]):
+            if victim < 0:
+                continue
+            leak_w, others_w = _leak_w(gain, power_w, limits, victim, d) / limits.share, 0.0
+            for y, other in enumerate(limits.stations):
+                if limits.primary[y] and other != station:
+                    others_w += gain[other, victim, d] * power_w[other, d]
+            sinr = gain[station, victim, d] * power_w[station, d] / (floor_w[victim, d] + others_w + leak_w)
+            if sinr == 0 or unsafe(leak_w, sinr, limits.limit_w[victim], limits.min_sinr[victim]):
+                return False
+            total_w += power_w[station, d]
+        if budget_scale(total_w, limits.max_power_w[x]) < 1:  # the station would cut it, and with it a user's margin
+            return False
+    return True
+
+
+@formula
+def _protects_others(gain: np.ndarray, budget_w: np.ndarray, power_w: np.ndarray, limits: _Limits) -> bool:
+    for victim in limits.others:
+        for d in range(budget_w.shape[1]):
+            if _leak_w(gain, power_w, limits, victim, d) >= budget_w[victim, d]:
+                return False
+    return True
+
+
+@formula
+def _leak_w(gain: np.ndarray, power_w: np.ndarray, limits: _Limits, victim: int, d: int) -> float:
+    leak_w = 0.0
+    for x, station in enumerate(limits.stations):
+        if not limits.primary[x]:
+            leak_w += gain[station, victim, d] * power_w[station, d]
+    return leak_w

@@ -74,7 +74,7 @@ def next_turn(network: Network, link_gains: LinkGains, allocation: Allocation) -
     gain = value[turn, place, level]
     of_link = [
         gain / BITS,
-        allocation.harm[link] / BITS,
+        allocation.harm(*link) / BITS,
         (top[episode, user][turn] - gain) / BITS,
         np.log(edges.power_w / allocation.levels_w[edges.station, -1]) / 3,
         np.log(twins[turn, place]),
@@ -141,7 +141,7 @@ class _Edges:
         before = best[turn, self._link[1]]  # [C, U]
         elsewhere = np.where(before == first, second, first)
         before[each, self._user] = 0
-        after = np.maximum(allocation.gains_after(*self._link), 0) * weight * (before > 0)
+        after = allocation.gains_after(*self._link) * weight * (before > 0)
         many = allocation.room[self._link[0]] > 1
         loss, keenness = before - after, before / np.maximum(first, TINY)
         regret = np.where(many, loss, np.maximum(before, elsewhere) - np.maximum(after, elsewhere))

@@ -84,6 +84,7 @@ def allocate(
     """`noise(turn number, rows of B N, O)` -> [rows, O] joins the logits: Gumbel to sample, or 0 for the likeliest."""
     gains = gains.rows(np.repeat(np.arange(len(gains.gain)), count))
     allocation, choices, number = Allocation(network, stations, gains), [], 0
+    allocation.open()
     while turn := next_turn(network, gains, allocation):
         scores = logits(layers, turn.graph)
         option = (scores + noise(number, turn.episode, scores.shape[1])).argmax(1)

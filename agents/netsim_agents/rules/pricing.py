@@ -1,0 +1,170 @@
+"""What one more secondary link would bring to a subchannel and take from it, with protection kept.
+
+Each primary user always has the lowest level that protects it, and rises when a secondary link joins its subchannel.
+Prices are factors on the product of every secondary link's 1 + SINR, so that comparing them needs no logarithm.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from netsim.compiled import formula
+from netsim_agents.common.limits import unsafe
+
+
+class Cells(NamedTuple):
+    """What never changes about the stations being allocated, and the users."""
+
+    levels_w: np.ndarray  # [K, S]; 0 for the other stations
+    primaries: np.ndarray  # [P]: indices of the primary ones
+    station: np.ndarray  # [U]
+    primary: np.ndarray  # [U]
+    limit_w: np.ndarray  # [U]
+    min_sinr: np.ndarray  # [U]
+    share: float  # of each primary user's limit that these stations may use
+
+
+class Links(NamedTuple):
+    """One episode's allocation so far, or with a leading axis a batch's."""
+
+    gain: np.ndarray  # [S, U, D]
+    floor_w: np.ndarray  # [U, D]: noise, and interference from the stations that are not being allocated
+    budget_w: np.ndarray  # [U, D], as in LinkGains
+    least_w: np.ndarray  # [S, D]: the lowest power that a primary station may fall to
+    ceiling_w: np.ndarray  # [S, D]: the highest that it may rise to
+    user: np.ndarray  # [S, D], or -1
+    power_w: np.ndarray  # [S, D]
+    room: np.ndarray  # [U]: how many more subchannels each user may take
+    interference_w: np.ndarray  # [D, U]: from the other stations' links; for a primary user, the secondary ones only
+    to_holder: np.ndarray  # [D, S, S]: the gains to each secondary link's user, side by side so that loops vectorise
+
+
+@formula
+def one_episode(batch: Links, b: int) -> Links:
+    given = batch.gain[b], batch.floor_w[b], batch.budget_w[b], batch.least_w[b], batch.ceiling_w[b]
+    return Links(*given, batch.user[b], batch.power_w[b], batch.room[b], batch.interference_w[b], batch.to_holder[b])
+
+
+@formula
+def add_link(links: Links, cells: Cells, d: int, user: int, level: int) -> None:
+    station = cells.station[user]
+    links.user[station, d], links.power_w[station, d] = user, cells.levels_w[level, station]
+    for other in range(len(links.gain)):
+        links.to_holder[d, station, other] = links.gain[other, user, d]
+    for listener in range(len(cells.station)):
+        if cells.station[listener] != station:
+            links.interference_w[d, listener] += links.power_w[station, d] * links.gain[station, listener, d]
+    set_primary_levels(links, cells, d)
+
+
+@formula
+def set_primary_levels(links: Links, cells: Cells, d: int) -> None:
+    for station in cells.primaries:
+        if links.user[station, d] < 0:
+            continue
+        power_w, _ = _protecting_level_w(links, cells, d, station, _primary_floor_w(links, cells, d, station), 0.0)
+        rise_w, links.power_w[station, d] = power_w - links.power_w[station, d], power_w
+        for listener in range(len(cells.station)):
+            if not cells.primary[listener]:
+                links.interference_w[d, listener] += rise_w * links.gain[station, listener, d]
+
+
+@formula
+def price(links: Links, cells: Cells, d: int, kept: np.ndarray, growth: np.ndarray) -> None:
+    """Price every link that could join subchannel d. A link that may not has a price of 0.
+
+    `kept` [K, S] is what the links already there keep, and `growth` [U, K] is that times the new link's 1 + SINR.
+    """
+    levels, stations = cells.levels_w.shape
+    for level in range(levels):
+        for station in range(stations):
+            kept[level, station] = links.user[station, d] < 0
+    rise_w = np.zeros((len(cells.primaries), levels, stations))
+    _keep_budgets(links, cells, d, kept)
+    _raise_primaries(links, cells, d, kept, rise_w)
+    _harm_secondaries(links, cells, d, kept, rise_w)
+    for user, station in enumerate(cells.station):
+        for level in range(levels):
+            growth[user, level] = 0.0
+            if links.room[user] > 0 and kept[level, station] > 0:
+                heard_w = links.floor_w[user, d] + links.interference_w[d, user]
+                for p, primary in enumerate(cells.primaries):
+                    heard_w += rise_w[p, level, station] * links.gain[primary, user, d]
+                sinr = cells.levels_w[level, station] * links.gain[station, user, d] / heard_w
+                growth[user, level] = (1 + sinr) * kept[level, station]
+
+
+@formula
+def _keep_budgets(links: Links, cells: Cells, d: int, kept: np.ndarray) -> None:
+    """Bar what the primary users of stations planned elsewhere cannot take."""
+    for victim in range(len(cells.station)):
+        if links.budget_w[victim, d] < np.inf:
+            spare_w = links.budget_w[victim, d] - links.interference_w[d, victim]
+            for level in range(kept.shape[0]):
+                for station in range(kept.shape[1]):
+                    kept[level, station] *= cells.levels_w[level, station] * links.gain[station, victim, d] < spare_w
+
+
+@formula
+def _raise_primaries(links: Links, cells: Cells, d: int, kept: np.ndarray, rise_w: np.ndarray) -> None:
+    """How far each primary station would have to rise, [P, K, S]. Bar the links for which no level would do."""
+    for p, primary in enumerate(cells.primaries):
+        victim = links.user[primary, d]
+        if victim < 0:
+            continue
+        floor_w = _primary_floor_w(links, cells, d, primary)
+        for level in range(kept.shape[0]):
+            for station in range(kept.shape[1]):
+                if kept[level, station] > 0:
+                    added_w = cells.levels_w[level, station] * links.gain[station, victim, d]
+                    power_w, safe = _protecting_level_w(links, cells, d, primary, floor_w, added_w)
+                    rise_w[p, level, station] = power_w - links.power_w[primary, d]
+                    kept[level, station] *= safe
+
+
+@formula
+def _harm_secondaries(links: Links, cells: Cells, d: int, kept: np.ndarray, rise_w: np.ndarray) -> None:
+    levels, stations = kept.shape
+    after_w = np.empty(stations)
+    for holder in range(stations):
+        user = links.user[holder, d]
+        if user < 0 or cells.primary[user]:
+            continue
+        signal_w = links.power_w[holder, d] * links.to_holder[d, holder, holder]
+        before_w = links.floor_w[user, d] + links.interference_w[d, user]
+        for level in range(levels):
+            for station in range(stations):
+                after_w[station] = before_w + cells.levels_w[level, station] * links.to_holder[d, holder, station]
+            for p, primary in enumerate(cells.primaries):
+                for station in range(stations):
+                    after_w[station] += rise_w[p, level, station] * links.to_holder[d, holder, primary]
+            for station in range(stations):
+                kept[level, station] *= (1 + signal_w / after_w[station]) / (1 + signal_w / before_w)
+
+
+@formula
+def _primary_floor_w(links: Links, cells: Cells, d: int, station: int) -> float:
+    """What this primary station's user hears besides secondary links, with the other primaries at their worst."""
+    victim = links.user[station, d]
+    floor_w = np.float64(links.floor_w[victim, d])
+    for other in cells.primaries:
+        if other != station:
+            floor_w += links.ceiling_w[other, d] * links.gain[other, victim, d]
+    return floor_w
+
+
+@formula
+def _protecting_level_w(
+    links: Links, cells: Cells, d: int, station: int, floor_w: float, added_w: float
+) -> tuple[float, bool]:
+    """The lowest level that protects this station's user from `added_w` more, or the ceiling; and whether it does."""
+    victim = links.user[station, d]
+    leak_w = (links.interference_w[d, victim] + added_w) / cells.share
+    sinr_per_w = links.gain[station, victim, d] / (floor_w + leak_w)
+    for level in range(len(cells.levels_w)):
+        power_w = min(cells.levels_w[level, station], links.ceiling_w[station, d])
+        if power_w >= links.least_w[station, d] and not unsafe(
+            leak_w, power_w * sinr_per_w, cells.limit_w[victim], cells.min_sinr[victim]
+        ):
+            return power_w, sinr_per_w > 0
+    return links.ceiling_w[station, d], False
