@@ -39,6 +39,8 @@ class Reports:
     rate_bps: Array  # [..., U], in the slot before
     signal_w: Array  # [..., U, D], received from the user's own station, if that runs itself
     interference_w: Array  # [..., U, D], received from other stations that run themselves
+    # [..., U, S, D], received in the slot before and not meant for the user; None without `csi.interference`
+    interference_by_station_w: Array = None
 
     @property
     def known(self) -> Array:

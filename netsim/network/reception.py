@@ -38,6 +38,20 @@ def heard_from_matched_w(
     return (power_w * own).sum(-3), (power_w * ~own).sum(-3)
 
 
+def interference_by_station_w(channels: Array, schedule: Array, beams: Array) -> Array:
+    """What every user receives from each station, leaving out the transmissions that are meant for it.
+
+    [..., S, U, D, A], [..., S, D, L], [..., S, D, L, A] -> [..., U, S, D]
+    """
+    *lead, stations, users, subchannels, _ = channels.shape
+    if is_numpy(channels):
+        interference_w = np.zeros((*lead, users, stations, subchannels), channels.real.dtype)
+        _by_station(tuple(lead), channels, schedule, beams, interference_w)
+        return read_only(interference_w)
+    for_others = schedule.mT[..., None, :] != like(np.arange(users)[:, None], schedule)  # [..., S, L, U, D]
+    return (received_w(channels, beams) * for_others).sum(-3).swapaxes(-2, -3)
+
+
 @kernel
 def _at_scheduled_users(
     channels: np.ndarray, schedule: np.ndarray, beams: np.ndarray, heard_w: np.ndarray, /, primary: np.ndarray
@@ -86,3 +100,17 @@ def _at_every_user(
                     signal_w[user, d] += abs2(amplitude[d])
                 else:
                     interference_w[user, d] += abs2(amplitude[d])
+
+
+@kernel
+def _by_station(channels: np.ndarray, schedule: np.ndarray, beams: np.ndarray, interference_w: np.ndarray, /) -> None:
+    users, stations, subchannels = interference_w.shape
+    for user in range(users):
+        for station in range(stations):
+            for d in range(subchannels):
+                for layer in range(schedule.shape[2]):
+                    if schedule[station, d, layer] != user:
+                        amplitude = 0j
+                        for antenna in range(beams.shape[3]):
+                            amplitude += channels[station, user, d, antenna] * beams[station, d, layer, antenna]
+                        interference_w[user, station, d] += abs2(amplitude)

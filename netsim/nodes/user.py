@@ -12,10 +12,10 @@ from netsim.control.observation import Reports, each_array
 from netsim.control.slot import Rows, Slot
 from netsim.network import Channel
 from netsim.network.crowd import crowds
-from netsim.network.reception import heard_from_matched_w
+from netsim.network.reception import heard_from_matched_w, interference_by_station_w
 from netsim.network.taps import rayleigh_taps
 from netsim.nodes.queues import Queues
-from netsim.physics.arrays import Array, put, read_only
+from netsim.physics.arrays import Array, put, read_only, stack
 from netsim.scenario.draws import Purpose
 
 REPORT = MessageKind("report", "users", "controllers")
@@ -97,7 +97,15 @@ class Users(Node):
             rate_bps=slot.before["users/rate_bps"],
             signal_w=signal_w,
             interference_w=interference_w,
+            interference_by_station_w=self._interference_w(slot) if self.network.scenario.csi.interference else None,
         )
+
+    def _interference_w(self, slot: Slot) -> Array:
+        """[..., U, S, D]. Commanded stations have yet to transmit in this slot, so it is that of the slot before."""
+        if slot.index == 0:
+            return read_only(stack([self._silence_w] * len(self.network.stations), -2))
+        before = slot.before
+        return interference_by_station_w(before["channels/effective"], before["radio/schedule"], before["radio/beams"])
 
     def _report(self, slot: Slot, reports: Reports) -> None:
         """Reports travel together, unless jitter gives each its own time of arrival."""

@@ -18,7 +18,7 @@ _OLD_DEFAULTS = {
     "induced_power_w": 88.63,
     "induced_speed_mps": 4.03,
 }
-_NEW_KEYS = {"path_delay": True}
+_NEW_KEYS = {"path_delay": True, "interference": False}
 
 
 def same_file_today(stored: Any, today: Any) -> Any:

@@ -67,6 +67,7 @@ class Csi(Delivery):
 
     period_s: float | None = key("a whole number of slots; one slot if absent", None, gt=0, le=1e8)
     error_db: Decibels | None = key("estimation error relative to the link's mean gain, e.g. -25; none if absent", None)
+    interference: bool = key("whether reports hold the interference from each station in the slot before", False)
 
 
 class Part(Block):
