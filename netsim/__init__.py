@@ -10,12 +10,13 @@ from typing import TYPE_CHECKING
 from netsim.registration import is_the_command, register_environment
 
 _NAMES = {
-    "control": ("Action", "Controller", "Observation", "Setup", "load_controller"),
+    "control": ("Action", "Controller", "Message", "Metric", "Node", "Observation", "Setup", "load_controller"),
     "errors": ("InputError", "RunError"),
     "network": ("Network",),
     "running": ("Mismatch", "Result", "Rollout", "replay", "rollout", "run"),
     "scenario": ("Scenario", "load_scenario"),
     "scenario.models.airframe": ("Airframe",),
+    "scenario.models.link": ("LinkModel",),
     "scenario.models.mobility": ("Mobility", "Walkers"),
     "scenario.models.pathloss": ("LinkGeometry", "PathLoss"),
     "scenario.models.traffic": ("Sources", "Traffic"),
@@ -28,9 +29,13 @@ __all__ = [
     "Controller",
     "InputError",
     "LinkGeometry",
+    "LinkModel",
+    "Message",
+    "Metric",
     "Mismatch",
     "Mobility",
     "Network",
+    "Node",
     "Observation",
     "PathLoss",
     "Result",
@@ -51,7 +56,7 @@ __all__ = [
 ]
 
 if TYPE_CHECKING:
-    from netsim.control import Action, Controller, Observation, Setup, load_controller
+    from netsim.control import Action, Controller, Message, Metric, Node, Observation, Setup, load_controller
     from netsim.errors import InputError, RunError
     from netsim.network import Network
     from netsim.running.replay import Mismatch, replay
@@ -60,6 +65,7 @@ if TYPE_CHECKING:
     from netsim.running.run import run
     from netsim.scenario import Scenario, load_scenario
     from netsim.scenario.models.airframe import Airframe
+    from netsim.scenario.models.link import LinkModel
     from netsim.scenario.models.mobility import Mobility, Walkers
     from netsim.scenario.models.pathloss import LinkGeometry, PathLoss
     from netsim.scenario.models.traffic import Sources, Traffic

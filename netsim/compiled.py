@@ -6,6 +6,7 @@ A `kernel` is a loop for one episode, called from Python. A `formula` is an ordi
 import dis
 import hashlib
 import logging
+import os
 import time
 import types
 from collections.abc import Callable, Iterator
@@ -149,7 +150,7 @@ def _compiled(function: Any, signature: tuple) -> Any:
 
     while _UNANNOUNCED:
         _announce(_UNANNOUNCED.pop())
-    options = sorted(_OPTIONS["fastmath"]), numba.config.BOUNDSCHECK
+    options = sorted(_OPTIONS["fastmath"]), os.environ.get("NUMBA_BOUNDSCHECK")
     version = hashlib.sha256(repr((signature, options, _fingerprint(function))).encode())
     named = types.FunctionType(function.__code__, function.__globals__, argdefs=function.__defaults__)
     named.__qualname__ = f"{function.__name__}_{version.hexdigest()[:16]}"

@@ -63,6 +63,9 @@ def replay(
     models: Annotated[
         list[str] | None, typer.Option("--model", help="A file or module with models that the run used.")
     ] = None,
+    settings: Annotated[
+        list[str] | None, typer.Option("--set", metavar="metrics.NAME=FILE.py:CLASS", help="Measure this too.")
+    ] = None,
     output: Annotated[Path | None, typer.Option("--output", "-o", help="Write the replay as a new trace.")] = None,
     force: ForceOption = False,
     as_json: JsonOption = False,
@@ -70,7 +73,14 @@ def replay(
     """Play a trace's commands through the engine again, or give its world to another controller."""
     with progress_bar(path) as progress:
         result = running.replay(
-            path, controllers or None, verify=verify, models=models or (), output=output, force=force, progress=progress
+            path,
+            controllers or None,
+            verify=verify,
+            models=models or (),
+            overrides=settings or (),
+            output=output,
+            force=force,
+            progress=progress,
         )
     show_result(result, as_json)
     if verify:

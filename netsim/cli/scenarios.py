@@ -11,7 +11,9 @@ from netsim.control import registered
 from netsim.control.assignment import assign
 from netsim.errors import InputError
 from netsim.files import claim
+from netsim.metrics import metrics_of
 from netsim.network import Network
+from netsim.nodes.own import check_nodes
 from netsim.report.budget import budget_table, timing_lines
 from netsim.report.tables import table
 from netsim.scenario import find_scenario, load_scenario, shipped
@@ -57,6 +59,8 @@ def check(scenario: ScenarioArgument, settings: SetOption = None, seed: SeedOpti
     network = Network(load_scenario(scenario, settings or ()))
     notes = [f"Note: {text}" for text in idle_notes(network.scenario)]
     assign(network, None)
+    metrics_of(network)
+    check_nodes(network)
     counts = {"station": network.stations, "user": network.users, "UAV": network.uavs, "surface": network.surfaces}
     sizes = ", ".join(f"{len(members)} {kind}{'s' * (len(members) != 1)}" for kind, members in counts.items())
     heading = (

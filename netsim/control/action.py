@@ -8,6 +8,7 @@ from netsim.compiled import kernel
 from netsim.errors import RunError
 from netsim.network import Network
 from netsim.physics.arrays import Array, abs2, cast, is_numpy, put, read_only, to_numpy
+from netsim.physics.signal import level_below_w
 
 FIELDS = {"flight": ("acceleration_mps2",), "surface": ("coefficients",), "radio": ("schedule", "beams")}
 _LARGEST = 1e15  # its square still fits single precision
@@ -32,16 +33,24 @@ def field_types(network: Network) -> dict[str, type]:
 
 
 def initial_action(network: Network, lead: tuple[int, ...], device: object) -> Action:
-    """What devices do before any command: fly straight, reflect with coefficient 1, and stay silent."""
+    """What devices do before any command: fly straight, reflect with coefficient 1, and stay silent.
+
+    A jammer spreads its power evenly over the band, from its first antenna.
+    """
     return network.shared(_idle, lead, device)
 
 
 def _idle(network: Network, lead: tuple[int, ...], device: object) -> Action:
     values, types = {"acceleration_mps2": 0, "coefficients": 1, "schedule": -1, "beams": 0}, field_types(network)
     shapes = network.command_shapes()
-    return Action(
-        **{name: read_only(put(np.full(lead + shapes[name], values[name], types[name]), device)) for name in shapes}
-    )
+    fields = {name: np.full(lead + shapes[name], values[name], types[name]) for name in shapes}
+    for jammer in network.jammers().values():
+        each_w, levels_w = (
+            np.array(network.stations.max_power_w[jammer] / network.subchannels),
+            network.stations.levels_w[jammer],
+        )
+        fields["beams"][..., jammer, :, 0, 0] = np.sqrt(level_below_w(each_w, levels_w) if levels_w.size else each_w)
+    return Action(**{name: read_only(put(values, device)) for name, values in fields.items()})
 
 
 class ActionCheck:

@@ -32,21 +32,27 @@ def assign(
     """Each given controller takes what it asks for and is still free; the scenario's own take the rest."""
     given = [] if controllers is None else controllers if isinstance(controllers, list | tuple) else [controllers]
     free = {(part, name): index for part in PARTS for name, index in network.devices(part).items()}
+    jammers = {("radio", name): index for name, index in network.jammers().items()}
+    free |= jammers
     assignments = []
 
     def take(controller: Controller, wanted: list[tuple[str, str]]) -> None:
-        indices = {part: np.array([free.pop(key) for key in wanted if key[0] == part], int) for part in PARTS}
+        indices = {part: np.sort(np.array([free.pop(key) for key in wanted if key[0] == part], int)) for part in PARTS}
         assignments.append(Assignment(controller, indices))
 
     for source in given:
         controller = load_controller(source)  # type: ignore[arg-type]
-        wanted = _wanted(network, controller, list(free))
+        named = [key for key in free if key not in jammers or key[1] in (controller.devices or ())]
+        wanted = _wanted(network, controller, named)
         if not wanted:
             raise InputError(
                 f"{label_of(controller)} controls {' and '.join(controller.controls)}, "
                 f"but {network.scenario.name} has nothing of that kind left to command"
             )
         take(controller, wanted)
+    for key in jammers.keys() & free.keys():
+        if not network.scenario.stations[key[1]].controller:
+            del free[key]  # it jams steadily
     left_out: set[tuple[str, str]] = set()  # by the scenario's controller, which need not control every part
 
     def default(key: tuple[str, str]) -> str:
@@ -78,6 +84,8 @@ def _wanted(network: Network, controller: Controller, free: list[tuple[str, str]
     controls = controller.controls
     if isinstance(controls, str) or not controls or not set(controls) <= set(PARTS):
         raise InputError(f'{label_of(controller)}: `controls` must be a tuple of some of {PARTS}, such as ("flight",)')
-    for name in set(controller.devices or ()) - {name for part in PARTS for name in network.devices(part)}:
+    for name in set(controller.devices or ()) - {
+        name for part in PARTS for name in network.devices(part) | network.jammers()
+    }:
         raise InputError(f"{label_of(controller)}: {network.scenario.name} has no commanded device named {name}")
     return [(part, name) for part, name in free if part in controls and name in (controller.devices or (name,))]

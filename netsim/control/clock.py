@@ -9,7 +9,8 @@ import simpy
 from netsim.control.slot import Slot
 
 Process = Generator[simpy.Event, Any, Any]
-_LAST = 2  # SimPy's own priorities are 0 and 1, so whatever arrives at an instant is delivered before a step
+# Among the events of one instant, the lowest priority goes first. SimPy's timeouts have 1.
+URGENT, _BEFORE_TIMEOUTS, _LAST = 0, 0.5, 2
 
 
 class Step(IntEnum):
@@ -25,11 +26,11 @@ class Step(IntEnum):
     END = 9
 
 
-class _Announcement(simpy.Event):
-    def trigger_after(self, delay_ns: float, slot: Slot) -> None:
-        """As a Timeout does, but behind every other event of that instant."""
-        self._ok, self._value = True, slot
-        self.env.schedule(self, _LAST, delay_ns)  # type: ignore[arg-type]
+class Signal(simpy.Event):
+    def trigger_after(self, delay_ns: float, value: Any, priority: float) -> None:
+        """As a Timeout does, but with a priority."""
+        self._ok, self._value = True, value
+        self.env.schedule(self, priority, delay_ns)  # type: ignore[arg-type]
 
 
 class Clock:
@@ -37,14 +38,21 @@ class Clock:
 
     def __init__(self, env: simpy.Environment) -> None:
         self._env = env
-        self._awaited: dict[Step, _Announcement] = {}
+        self._awaited: dict[Step, Signal] = {}
 
     def until(self, step: Step) -> simpy.Event:
         """The next time that this step comes round. Its value is the Slot."""
-        return self._awaited.get(step) or self._awaited.setdefault(step, _Announcement(self._env))
+        return self._awaited.get(step) or self._awaited.setdefault(step, Signal(self._env))
 
     def announce(self, step: Step, slot: Slot, at_ns: int) -> Process:
-        """Waits until every node that takes this step has taken it."""
+        """Waits until every node that takes this step has taken it. Whatever arrives at that instant comes first."""
         if announcement := self._awaited.pop(step, None):
-            announcement.trigger_after(at_ns - self._env.now, slot)
+            announcement.trigger_after(at_ns - self._env.now, slot, _LAST)
             yield announcement
+
+    def end(self, slot: Slot, at_ns: int) -> Process:
+        """Waits until nodes have seen the slot's end, and answered each other. Timeouts fall in the next slot."""
+        for signal in (self._awaited.pop(Step.END, None), None):
+            signal = signal or Signal(self._env)
+            signal.trigger_after(at_ns - self._env.now, slot, _BEFORE_TIMEOUTS)
+            yield signal

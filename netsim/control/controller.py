@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 
 from netsim.control.action import FIELDS, Action, ActionCheck
+from netsim.control.backhaul import Speaker, Voice
 from netsim.control.observation import Observation
 from netsim.errors import InputError
 from netsim.network import Future, Network
@@ -29,6 +30,7 @@ class Setup:
     _seeds: Seeds
     _stream: int
     _oracle: bool
+    voice: Voice | None = None  # for `Controller.log` and `Controller.send`
 
     @property
     def scenario(self) -> Scenario:
@@ -88,7 +90,7 @@ class Setup:
         return Future(self.network, self._seeds)
 
 
-class Controller:
+class Controller(Speaker):
     """Subclass it, set `controls`, and write `act`."""
 
     controls: tuple[str, ...] = ()  # any of "flight", "surface", "radio"
@@ -98,6 +100,11 @@ class Controller:
     files: tuple[Path, ...] = ()  # weights or other files that its results depend on, hashed into traces
     label: str | None = None  # its name in traces and tables
     setup: Setup  # set just before `reset`
+
+    @property
+    def voice(self) -> Voice:
+        assert self.setup.voice is not None
+        return self.setup.voice
 
     def reset(self, setup: Setup) -> None:
         """Called before slot 0. Raise netsim.InputError here if the scenario does not fit."""

@@ -2,7 +2,7 @@
 
 from typing import NamedTuple
 
-from netsim.control.messages import MessageKind
+from netsim.control.links import MessageKind
 from netsim.network import Network
 
 
@@ -20,7 +20,7 @@ class Dataset(NamedTuple):
 
 
 class Declarations(NamedTuple):
-    """All that a run will record, known before slot 0."""
+    """All that a run will record, known before its trace is made."""
 
     datasets: dict[str, Dataset]  # the rows of a slot
     kinds: list[MessageKind]

@@ -11,6 +11,7 @@ class Metric:
     """One number for each episode. Write `slot`, and `episode` too unless the figure is its plain mean."""
 
     units = "1"
+    differentiable = False  # True: on torch it gets tensors, and its figure has a gradient
     reads: tuple[str, ...] = ()  # in place of `slot`: datasets whose means `episode` gets, by name
     network: Network  # set before the first slot
 

@@ -1,16 +1,24 @@
 """The base class of every process in a run, and the world that they share."""
 
+import zlib
+from collections import deque
 from dataclasses import dataclass, field
+from functools import cached_property
 from typing import Any, ClassVar
 
+import numpy as np
 import simpy
 
-from netsim.control.clock import Clock, Process
+from netsim.control.backhaul import Backhaul, Speaker, Voice
+from netsim.control.clock import URGENT, Clock, Process, Signal, Step
 from netsim.control.dataset import Dataset
-from netsim.control.messages import Link, Mailbox, MessageKind
+from netsim.control.links import Link, Mailbox, MessageKind
+from netsim.control.message import Message
 from netsim.control.slot import Rows
+from netsim.control.switches import Switches
 from netsim.network import Network
-from netsim.scenario.draws import Draws, Seeds
+from netsim.physics.arrays import read_only, to_numpy
+from netsim.scenario.draws import Draws, Purpose, Seeds
 from netsim.scenario.schema import Delivery
 
 
@@ -23,25 +31,92 @@ class World:
     device: Any  # a torch device, or None for NumPy
     env: simpy.Environment
     clock: Clock
+    backhaul: Backhaul
     links: dict[str, Link] = field(default_factory=dict)
 
-    def declare(self, kind: MessageKind, delivery: Delivery, lanes: int, draws: Draws) -> None:
+    def declare(self, kind: MessageKind, delivery: Delivery, lanes: int, draws: Any) -> None:
         """Make the link that carries a kind of message."""
         self.links[kind.name] = Link(self.env, kind, delivery, lanes, draws)
 
+    @cached_property
+    def switches(self) -> Switches:
+        return Switches(self.network, self.seeds.lead)
 
-class Node:
-    """A SimPy process with a mailbox. It owns its state, and tells others of it by messages and the slot's rows."""
 
-    datasets: ClassVar[dict[str, Dataset]] = {}  # the rows that it writes
+class Node(Speaker):
+    """A SimPy process. Subclass it and write `run`; `self.env` counts nanoseconds."""
+
+    batched = False  # True: one instance sees arrays with any leading axes; False: each episode gets a deep copy
+    datasets: ClassVar[dict[str, Dataset]] = {}  # rows that it writes straight into the Slot, as built-in nodes do
+    _arrival: Signal | None = None
+
+    def run(self) -> Process:
+        raise NotImplementedError(f"{type(self).__name__} must define run(self)")
+
+    def slot_end(self) -> simpy.Event:
+        """The end of the slot under way. Its value is that slot's true rows, by dataset, as read-only NumPy arrays."""
+        ended = Signal(self.env)
+        self.clock.until(Step.END).callbacks.append(
+            lambda end: ended.trigger_after(0, self._own(end.value.rows), URGENT)
+        )
+        return ended
+
+    def receive(self) -> simpy.Event:
+        """The next Message. One that arrives while nothing waits is kept."""
+        if self._arrival is None or self._arrival.triggered:
+            self._arrival = Signal(self.env)
+        if self._messages:
+            self._arrival.trigger_after(0, self._messages.popleft(), URGENT)
+        return self._arrival
+
+    def switch(self, name: str, on: Any) -> None:
+        """Turn a station, a group of users or one user on or off, from the next slot that starts."""
+        self.voice.count_step()
+        self.world.switches.set(name, on, self._episode)
+
+    @cached_property
+    def rng(self) -> np.random.Generator:
+        """Its own random stream. In a batch it is the first episode's; `draws` has one for each."""
+        return self._seeds.generator(self._seeds.numbers[0], Purpose.NODE, zlib.crc32(self.name.encode()), 0)
+
+    @cached_property
+    def draws(self) -> Draws:
+        """Random arrays with the leading axes, which give an episode the same values in any batch."""
+        return self._seeds.draws(Purpose.NODE, zlib.crc32(self.name.encode()))
+
+    def totals(self) -> Rows:
+        """What it counted over the episode, for the metrics."""
+        return {}
 
     def join(self, world: World) -> None:
         self.world, self.network, self.env, self.clock = world, world.network, world.env, world.clock
         self.lead, self.mailbox = world.seeds.lead, Mailbox()
 
-    def run(self) -> Process:
-        raise NotImplementedError
+    def plug_in(self, world: World, party: int, episode: int | None) -> None:
+        """Join as one of a scenario's `nodes`, for the whole batch or for one episode of it."""
+        self.join(world)
+        self._episode, self._seeds = episode, world.seeds.of(episode)
+        self.name, self.lead = world.backhaul.parties[party].name, self._seeds.lead
+        self._voice = Voice(world.backhaul, party, self._seeds, episode)
+        self._messages: deque[Message] = deque()
+        world.backhaul.parties[party].listeners.append(self._hear)
 
-    def totals(self) -> Rows:
-        """What it counted over the episode, for the metrics."""
-        return {}
+    @property
+    def voice(self) -> Voice:
+        return self._voice
+
+    def _hear(self, message: Message) -> None:
+        own = message if self._episode is None else message.in_episode(self._episode)
+        if own and self._arrival and self._arrival.callbacks and not self._arrival.triggered:
+            self._arrival.trigger_after(0, own, URGENT)
+        elif own:
+            self._messages.append(own)
+
+    def _own(self, rows: Rows) -> Rows:
+        shown = plain_rows(rows)
+        return shown if self._episode is None else {name: row[self._episode] for name, row in shown.items()}
+
+
+def plain_rows(rows: Rows) -> Rows:
+    """For a user's code: on NumPy, and read-only."""
+    return {name: read_only(to_numpy(row)) for name, row in rows.items()}

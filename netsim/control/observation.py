@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 
 from netsim.control.action import Action
+from netsim.control.message import Message
 from netsim.network import Channel, Network
 from netsim.physics.arrays import Array, cast, namespace, read_only
 
@@ -57,6 +58,8 @@ class Observation:
     uavs: UavState
     users: Reports
     issued: Action  # the newest command to each device, including those of earlier turns in this slot
+    messages: tuple[Message, ...] = ()  # from nodes and controllers, since this one last acted
+    stations_on: Array = None  # [..., S]: False while a node has a station switched off
 
     @property
     def time_s(self) -> float:
@@ -97,11 +100,13 @@ class Observation:
         if not self.due("surface"):
             return self
         issued = Action(self.issued.acceleration_mps2, coefficients, self.issued.schedule, self.issued.beams)
-        return Observation(self.network, self.slot, self.uavs, self.users, issued)
+        return Observation(self.network, self.slot, self.uavs, self.users, issued, self.messages, self.stations_on)
 
     def episode(self, index: int | np.ndarray) -> "Observation":
         """One episode of a batch, or several."""
-        return each_array(lambda values: read_only(values[index]), self)
+        own = each_array(lambda values: read_only(values[index]), self)
+        messages = tuple(filter(None, (message.in_episode(index) for message in self.messages)))
+        return dataclasses.replace(own, messages=messages) if self.messages else own
 
 
 def each_array(function: Callable[..., Array], record: Any, *others: Any) -> Any:

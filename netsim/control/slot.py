@@ -12,8 +12,8 @@ from netsim.physics.arrays import Array, copied
 Rows = dict[str, Array]  # by dataset, each with the batch's leading axes and without E and T
 
 
-class Message(NamedTuple):
-    """Messages that leave and arrive together, as users' reports do, travel as one, with a row for each sender."""
+class Envelope(NamedTuple):
+    """A message on its way. Those that leave and arrive together, as reports do, share one, with a row for each."""
 
     kind: str
     senders: range  # indices among those who send this kind
@@ -22,6 +22,7 @@ class Message(NamedTuple):
     sent_ns: int
     arrival_ns: int
     arrives: np.ndarray | None  # [..., sender]: False where it is lost; None if it cannot be
+    episode: int | None  # the one place in the batch where it was sent, or None for all
     payload: Any
 
 
@@ -32,7 +33,7 @@ class Slot:
     running: np.ndarray  # [...]: the episodes that no flat battery has ended
     blank: Rows  # what a row holds until a node writes to it
     rows: Rows
-    messages: list[Message]  # those sent in this slot
+    messages: list[Envelope]  # those sent in this slot
     air: Air = None  # type: ignore[assignment]  # the true channel, once everything has moved
     issued: Action = None  # type: ignore[assignment]  # the newest command to each device, when the slot ends
 
@@ -45,7 +46,7 @@ class Slot:
 
     def add(self, name: str, value: Array) -> None:
         """Add to a count that several nodes keep."""
-        self.rows[name] = self.rows.get(name, self.blank[name]) + value
+        self.rows[name] = self.rows[name] + value
 
 
 class Recorder(Protocol):

@@ -8,15 +8,18 @@ import numpy as np
 
 from netsim.control.action import initial_action
 from netsim.control.assignment import Assignment
+from netsim.control.backhaul import Party
 from netsim.control.dataset import Dataset, axis_sizes, dtype_of
 from netsim.control.node import Node, World
 from netsim.control.slot import Rows
 from netsim.engine.air import Reception
 from netsim.network import Network
+from netsim.network.streams import BlockDraws, blocks
 from netsim.nodes.controller import COMMANDS, Board, ControllerNode
 from netsim.nodes.decider import deciders
 from netsim.nodes.device import Device
 from netsim.nodes.irs_controller import IrsController
+from netsim.nodes.own import Switchgear, own_nodes
 from netsim.nodes.queues import Queues
 from netsim.nodes.station import Station
 from netsim.nodes.uav import Uav
@@ -37,10 +40,22 @@ class Cast:
         controllers = [ControllerNode(world, decider, devices, self.board) for decider in deciders(world, assignments)]
         users = Users(world, [controller.mailbox for controller in controllers])
         for stream, (part, kind) in enumerate(COMMANDS.items(), 1):
-            draws = world.seeds.draws(Purpose.LOSS, stream)
+            jammed = part == "radio" and network.jammers()
+            draws = (
+                BlockDraws(world.seeds, Purpose.LOSS, blocks(stream, network.stations.owners))
+                if jammed
+                else world.seeds.draws(Purpose.LOSS, stream)
+            )
             world.declare(kind, network.scenario.delivery(part), len(devices[part]), draws)
         self._controllers = controllers
-        self.nodes: list[Node] = [*devices["flight"], *devices["surface"], *devices["radio"], users, *controllers]
+        self.own = own_nodes(world, len(assignments))
+        switchgear = [Switchgear(world)] if network.scenario.nodes else []
+        self.nodes: list[Node] = [
+            *switchgear,
+            *(device for part in devices.values() for device in part),
+            users,
+            *controllers,
+        ]
 
     @cached_property
     def remote(self) -> ControllerNode:
@@ -51,11 +66,20 @@ class Cast:
         """Every row that a slot can have."""
         network = self._network
         declared = Reception.datasets | ControllerNode.datasets
-        for node in self.nodes:
+        for node in (*self.nodes, *self.own):
             declared = declared | node.datasets
         declared |= Reception.primary_datasets if network.stations.primary.any() else {}
+        declared |= Reception.secrecy_datasets if network.users.listener.any() else {}
         declared |= Queues.datasets if network.users.queued.any() else {}
         return {name: one for name, one in declared.items() if network.surfaces or "R" not in one.axes}
+
+
+def parties(network: Network, assignments: Sequence[Assignment]) -> list[Party]:
+    """The controllers, each known by its devices' names, and then the nodes."""
+    names = {"radio": network.stations.names, "surface": network.surfaces.names, "flight": network.uavs.names}
+    devices = [[names[part][index] for part in names for index in one.indices[part].tolist()] for one in assignments]
+    controllers = [Party(own[0], ("controllers", *own), []) for own in devices]
+    return controllers + [Party(name, (name,), []) for name in network.nodes]
 
 
 def blank_rows(network: Network, lead: tuple[int, ...], device: Any) -> Rows:
@@ -71,4 +95,5 @@ def blank_rows(network: Network, lead: tuple[int, ...], device: Any) -> Rows:
         shape = (*lead, *(sizes[axis] for axis in dataset.axes[2:]))
         dtype = int if dataset.dtype.startswith("i") else dtype_of(dataset, network)  # a trace stores narrower ones
         rows[name] = put(read_only(np.full(shape, dataset.fill, dtype)), device)
+    rows["stations/on"] = read_only(np.ones((*lead, len(network.stations)), bool))
     return rows | dict.fromkeys(("control/cuts", "control/decision_time_s"), read_only(np.zeros(lead))[()])

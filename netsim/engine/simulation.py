@@ -10,16 +10,18 @@ import simpy
 
 from netsim.control import Action, Observation
 from netsim.control.assignment import Assignment
+from netsim.control.backhaul import Backhaul
 from netsim.control.clock import Clock, Process, Step
 from netsim.control.dataset import Declarations
-from netsim.control.messages import EVERYONE, MessageKind
+from netsim.control.links import EVERYONE, MessageKind
 from netsim.control.node import World
-from netsim.control.slot import Message, Recorder, Rows, Slot
+from netsim.control.slot import Envelope, Recorder, Rows, Slot
 from netsim.engine.air import Reception
-from netsim.engine.cast import Cast, blank_rows
+from netsim.engine.cast import Cast, blank_rows, parties
 from netsim.errors import InputError, RunError
-from netsim.metrics import BUILT_IN, Totals
+from netsim.metrics import Totals
 from netsim.network import Network
+from netsim.nodes.own import Environment
 from netsim.physics.arrays import every, like, namespace, read_only, where
 from netsim.scenario.draws import Seeds
 
@@ -40,16 +42,20 @@ class Simulation:
     ) -> None:
         if math.prod(seeds.lead) > 1 and not network.scenario.in_step:
             raise InputError("with jitter, episodes cannot stay in step; use a batch of 1")
-        self.network, self.env = network, simpy.Environment()
-        self.world = World(network, seeds, device, self.env, Clock(self.env))
+        self.network, self.env = network, Environment()
+        backhaul = Backhaul(network, seeds, self.env, parties(network, assignments))
+        self.world = World(network, seeds, device, self.env, Clock(self.env), backhaul)
         self.cast = Cast(self.world, assignments)
         self._channels, self._reception = network.channel_source(seeds), network.shared(Reception)
-        self._totals = Totals(network, BUILT_IN, device)
+        self._totals = Totals(network, seeds.lead, device)
         self._recorders = [self._totals, *recorders]
         self._blank = network.shared(blank_rows, seeds.lead, device)
         self._random_links = [link for link in self.world.links.values() if link.random]
         for node in self.cast.nodes:
             self.env.process(node.run())
+        for node in self.cast.own:
+            self.env.process(self.env.watched(node, node.run()))
+        backhaul.started = True
         self._mission = self.env.process(self._play(slots or network.slots))
 
     def _play(self, slots: int) -> Process:
@@ -71,6 +77,8 @@ class Simulation:
             self._reception.receive(slot)
             yield from announce(Step.STEER, slot, transmit_ns)  # UAVs steer, and draw on their batteries
             yield from announce(Step.RECEIVE, slot, transmit_ns)  # queues are served
+            if self.cast.own:
+                yield from self.world.clock.end(slot, start_ns + timing.slot_ns)  # the user's nodes see what happened
 
             self._last, before, running = slot, slot.rows, slot.running
             if not self._record(slot):
@@ -79,8 +87,9 @@ class Simulation:
     def _open(self, index: int, start_ns: int, before: Rows, running: np.ndarray) -> Slot:
         for link in self._random_links:
             link.draw_luck()
-        event = Message(SLOT_EVENT.name, _THE_CLOCK, EVERYONE, index, start_ns, start_ns, None, None)
-        return Slot(index, before, running, self._blank, {}, [event])
+        counts = {name: self._blank[name] for name in ("control/cuts", "control/decision_time_s")}
+        event = Envelope(SLOT_EVENT.name, _THE_CLOCK, EVERYONE, index, start_ns, start_ns, None, None, None)
+        return Slot(index, before, running, self._blank, counts, [event])
 
     def _fade(self, slot: Slot) -> None:
         uavs_m = slot.rows.get("uavs/position_m", self._blank["uavs/position_m"])
@@ -90,8 +99,8 @@ class Simulation:
     def _record(self, slot: Slot) -> bool:
         """Returns whether any episode goes on."""
         slot.issued = self.cast.board.issued
-        slot.add("control/cuts", 0)
-        slot.add("control/decision_time_s", 0)
+        self.world.backhaul.close_slot(slot.rows, slot.messages)
+        self._totals.measure(slot)
         all_running = every(slot.running)
         if not all_running:
             slot = dataclasses.replace(slot, rows=self._blanked(slot.rows, slot.running))
@@ -100,15 +109,17 @@ class Simulation:
         return all_running or bool(slot.running.any())
 
     def _blanked(self, rows: Rows, running: np.ndarray) -> Rows:
-        blanked = {}
+        blanked, datasets = {}, self.declarations().datasets
         for name, row in rows.items():
             mask = like(np.reshape(running, running.shape + (1,) * (row.ndim - running.ndim)), row)
-            blanked[name] = where(mask, row, namespace(row).full_like(row, self.cast.datasets[name].fill))
+            blanked[name] = where(mask, row, namespace(row).full_like(row, datasets[name].fill))
         return blanked
 
     def declarations(self) -> Declarations:
+        """Complete once slot 0 has been played, which shows the shapes of the metrics' values."""
         kinds = [SLOT_EVENT, *(link.kind for link in self.world.links.values())]
-        return Declarations(self.cast.datasets, kinds, {name: metric.units for name, metric in BUILT_IN.items()})
+        datasets = self.cast.datasets | self.world.backhaul.datasets() | self._totals.datasets
+        return Declarations(datasets, kinds, {name: str(metric.units) for name, metric in self._totals.metrics.items()})
 
     def run(self) -> Rows:
         """Run to the end, and give the figures that apply, [...] each."""

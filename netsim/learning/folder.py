@@ -4,7 +4,7 @@ import inspect
 import json
 import shutil
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any
 
@@ -53,9 +53,10 @@ def earlier_record(folder: Path, settings: dict[str, Any], resume: bool, force: 
     if record.get("spent") and not (folder / STATE).exists():
         raise InputError(f"cannot resume {folder}: {STATE} is missing, and starting again would replace its weights")
     today = json.loads(json.dumps(settings))
-    stored = (
-        same_file_today(record.get("settings"), today) if record["netsim_training"] == 1 else record.get("settings")
-    )
+    stored = record.get("settings")
+    if record["netsim_training"] == 1 and isinstance(stored, dict):
+        with suppress(KeyError, ValueError):  # a damaged record then shows as a difference
+            stored = stored | {"scenario": same_file_today(stored["scenario"], today["scenario"])}
     for key, before, now in _differences(stored, today):
         raise InputError(f"cannot resume {folder} with other settings: {key} was {before}, and is now {now}")
     return record

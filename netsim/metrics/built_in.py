@@ -8,7 +8,7 @@ import numpy as np
 from netsim.control.metric import Metric
 from netsim.control.slot import Rows
 from netsim.network import Network
-from netsim.physics.arrays import Array, at_least, cast, length, like, namespace, stack, to_numpy, where
+from netsim.physics.arrays import Array, at_least, cast, length, like, namespace, smallest, stack, to_numpy, where
 
 Formula = Callable[[Rows, Network], Array | None]
 BUILT_IN: dict[str, Metric] = {}
@@ -33,8 +33,8 @@ def figure(units: str, *reads: str) -> Callable[[Formula], Formula]:
 
 
 def _secondary(values: Array, network: Network) -> Array:
-    """[..., U], with 0 for primary users."""
-    return values * like(~network.users.primary, values)
+    """[..., U], with 0 for primary users and listeners."""
+    return values * like(network.users.secondary, values)
 
 
 def _carried_bps(mean: Rows, network: Network) -> Array:
@@ -102,6 +102,27 @@ def fairness(mean: Rows, network: Network) -> Array:
     return _ratio(each_bps.sum(-1) ** 2, users * (each_bps**2).sum(-1))
 
 
+def _ranked_bps(mean: Rows, network: Network) -> tuple[Array, Array]:
+    """The mean rates of the secondary users who were ever present, with infinity for the rest; and their number."""
+    counted = _secondary(like(mean["users/present"], mean[_RATE]) > 0, network)
+    return where(counted, mean[_RATE], math.inf), counted.sum(-1)
+
+
+@figure("bit/s", _RATE, "users/present")
+def min_rate_bps(mean: Rows, network: Network) -> Array:
+    rates_bps, count = _ranked_bps(mean, network)
+    return where(count > 0, smallest(rates_bps, -1), math.nan)
+
+
+@figure("bit/s", _RATE, "users/present")
+def p5_rate_bps(mean: Rows, network: Network) -> Array:
+    """The 5th percentile, interpolated between users."""
+    rates_bps, count = map(to_numpy, _ranked_bps(mean, network))
+    rising_bps, place = np.sort(rates_bps, -1), 0.05 * (count[..., None] - 1)
+    weight = np.maximum(1 - abs(np.arange(rising_bps.shape[-1]) - place), 0)
+    return np.where(count > 0, (np.where(rising_bps < math.inf, rising_bps, 0) * weight).sum(-1), np.nan)
+
+
 @figure("s", "control/decision_time_s")
 def decision_time_s(mean: Rows, network: Network) -> Array:
     return mean["control/decision_time_s"]
@@ -112,6 +133,11 @@ def primary_rate_bps(mean: Rows, network: Network) -> Array | None:
     return (mean[_RATE] * like(network.users.primary, mean[_RATE])).sum(-1) if network.users.primary.any() else None
 
 
+@figure("bit/s", "users/secrecy_bps")
+def secrecy_rate_bps(mean: Rows, network: Network) -> Array:
+    return _secondary(mean["users/secrecy_bps"], network).sum(-1)
+
+
 @figure("J", "uavs/mechanical_power_w")
 def mechanical_energy_j(mean: Rows, network: Network) -> Array:
     return mean["uavs/mechanical_power_w"].sum(-1) * mean["duration_s"]
@@ -120,7 +146,7 @@ def mechanical_energy_j(mean: Rows, network: Network) -> Array:
 @figure("J", _CONSUMED)
 def total_energy_j(mean: Rows, network: Network) -> Array:
     """Propulsion, the secondary transmitters and every element."""
-    stations_w = (mean[_CONSUMED] * like(~network.stations.primary, mean[_CONSUMED])).sum(-1)
+    stations_w = (mean[_CONSUMED] * like(network.stations.secondary, mean[_CONSUMED])).sum(-1)
     propulsion_w = mean[_POWER].sum(-1) if network.uavs else 0.0
     return (stations_w + float(network.surfaces.power_w.sum()) + propulsion_w) * mean["duration_s"]
 

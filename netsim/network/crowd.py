@@ -74,11 +74,11 @@ def start_m(network: Network, seeds: Seeds) -> np.ndarray:
 
 
 def _groups(network: Network) -> Iterator[tuple[int, str, UserGroup, slice]]:
-    """Those that have users, each with its number in the scenario."""
-    for index, (name, group) in enumerate(network.scenario.users.items()):
+    """Those that have users, each with the number of its random streams."""
+    for name, group in network.scenario.users.items():
         span = network.users.groups[name]
         if span.stop > span.start:
-            yield index, name, group, span
+            yield network.users.streams[name], name, group, span
 
 
 def _corners_m(group: UserGroup) -> np.ndarray:

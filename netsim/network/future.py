@@ -33,8 +33,8 @@ class Future:
 
     @cached_property
     def users_on(self) -> np.ndarray:
-        """[..., T, U]: who is present and switched on."""
-        return self._over_slots([crowd.on for crowd in self._crowds])
+        """[..., T, U]: who is present, switched on and no listener."""
+        return self._over_slots([crowd.on & ~self._network.users.listener for crowd in self._crowds])
 
     def along(self, uav_positions_m: np.ndarray) -> Air:
         """The channel of every slot if the UAVs fly this path, [..., T, V, 3], ready for any surface settings."""

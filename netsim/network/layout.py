@@ -7,6 +7,7 @@ from functools import cached_property
 import numpy as np
 
 from netsim.compiled import kernel
+from netsim.network.streams import stream_numbers
 from netsim.network.tracks import Tracks
 from netsim.physics import surface
 from netsim.physics.arrays import Array, cast, is_numpy, like, stack, to_numpy
@@ -28,7 +29,7 @@ def _carriers(scenario: Scenario, nodes: Sequence[Station | Surface]) -> np.ndar
 
 
 class Users(_Named):
-    """Arrays of shape [U]. `groups` maps each group's name to its slice."""
+    """Arrays of shape [U]. `groups` maps each group's name to its slice. A listener's `station` is -1."""
 
     def __init__(self, scenario: Scenario, tracks: Tracks) -> None:
         self.names, self.groups = [], {}
@@ -49,8 +50,11 @@ class Users(_Named):
 
         thermal_dbm = spectrum.noise_dbm_per_hz + 10 * math.log10(spectrum.subchannel_hz)
         limits = [g.protection for g in groups]
-        self.station = each([list(scenario.stations).index(g.station) for g in groups])
-        self.primary = each([scenario.stations[g.station].role == "primary" for g in groups])
+        roles = each([scenario.stations[g.station].role if g.station else g.role for g in groups])
+        self.primary, self.secondary, self.listener = (roles == role for role in ("primary", "secondary", "listener"))
+        self.station = each([list(scenario.stations).index(g.station) if g.station else -1 for g in groups])
+        owners = [name * (group.role == "listener") for name, group in scenario.users.items()]
+        self.owners, self.streams = each(owners).tolist(), dict(zip(self.groups, stream_numbers(owners), strict=True))
         self.noise_w = dbm_to_w(
             each([thermal_dbm + g.noise_figure_db if g.noise_dbm is None else g.noise_dbm for g in groups])
         )
@@ -70,8 +74,11 @@ class Stations(_Named):
     def __init__(self, scenario: Scenario, users: Users) -> None:
         self.names, stations = list(scenario.stations), list(scenario.stations.values())
         subchannels = scenario.spectrum.subchannels
-        self.primary = np.array([s.role == "primary" for s in stations])
-        self.commanded = np.array([s.policy == "commanded" for s in stations])
+        roles = np.array([s.role for s in stations])
+        self.primary, self.secondary, self.jammer = (roles == role for role in ("primary", "secondary", "jammer"))
+        # To the other stations' controllers, a jammer is one that runs itself.
+        self.commanded = np.array([s.policy == "commanded" for s in stations]) & ~self.jammer
+        self.owners = [name * bool(jams) for name, jams in zip(self.names, self.jammer, strict=True)]
         self.antennas = np.array([math.prod(s.grid) for s in stations])
         self.layers = np.array([s.layers for s in stations])
         self.amplifier_efficiency = np.array([s.amplifier_efficiency for s in stations])

@@ -6,7 +6,6 @@ from typing import Any, Self, TypeVar
 import numpy as np
 
 from netsim.network.layout import Stations, Surfaces, Uavs, Users
-from netsim.network.link_model import LinkModel
 from netsim.network.links import FADINGS
 from netsim.network.own_models import OwnModels, checked
 from netsim.network.propagation import Propagation
@@ -59,10 +58,11 @@ class Network:
         self.airframes = [
             own.build(u.airframe, ("uavs", name, "airframe"), "power_w") for name, u in scenario.uavs.items()
         ]
+        self.metrics, self.nodes = own.plug_ins("metrics", "episode"), own.plug_ins("nodes", "run")
+        self.link = own.build(scenario.link, ("link",), "spectral_efficiency")
         self.model_files = sorted(own.files)
         if self.surfaces:
             self.propagation.require_passive(self.propagation.incident(self.propagation.ends_m(self.start_m())))
-        self.link = LinkModel()
         self.still = not (self.uavs or any(g.movement or g.mobility.model != "static" for _, g in groups))
 
     def shared(self, make: Callable[..., T], *arguments: Hashable) -> T:
@@ -128,6 +128,10 @@ class Network:
             return {name: index for index, name in enumerate(self.surfaces.names)}
         kind = self.uavs if part == "flight" else self.stations
         return {name: index for index, name in enumerate(kind.names) if kind.commanded[index]}
+
+    def jammers(self) -> dict[str, int]:
+        """These take radio commands too, but only from a controller that names them."""
+        return {name: index for index, name in enumerate(self.stations.names) if self.stations.jammer[index]}
 
     def command_shapes(self) -> dict[str, tuple[int, ...]]:
         """The shape of each field of an Action, for one episode."""

@@ -36,16 +36,24 @@ class OwnModels:
                 raise self._scenario.fault((*path, "model"), str(error)) from None
         return self._built[identity]
 
+    def plug_ins(self, kind: str, method: str) -> dict[str, Any]:
+        """The scenario's "metrics" or "nodes". In a replay, those whose code was not supplied are left out."""
+        specs = getattr(self._scenario, kind).items()
+        return {name: self.build(spec, (kind, name), method) for name, spec in specs if self._source(spec)}
+
+    def _source(self, spec: OwnModel) -> str | None:
+        """The file or module to load, or None if it may not be."""
+        source = spec.model.rpartition(":")[0]
+        if self._supplied is None:
+            return source
+        wanted = PureWindowsPath(source).name  # splits at either kind of slash
+        return next((given for given in self._supplied if PureWindowsPath(given).name == wanted), None)
+
     def _instance(self, spec: OwnModel, method: str) -> Any:
-        source, _, name = spec.model.rpartition(":")
-        if self._supplied is not None:
-            wanted = PureWindowsPath(source).name  # splits at either kind of slash
-            matches = [given for given in self._supplied if PureWindowsPath(given).name == wanted]
-            if not matches:
-                raise InputError(
-                    f"this run used the model {name} from {wanted}; supply that code with --model {wanted}"
-                )
-            source = matches[0]
+        source, (written, _, name) = self._source(spec), spec.model.rpartition(":")
+        if source is None:
+            wanted = PureWindowsPath(written).name
+            raise InputError(f"this run used the model {name} from {wanted}; supply that code with --model {wanted}")
         model_class = load_object(f"{source}:{name}")
         if source.endswith(".py"):
             self.files.add(Path(source).resolve())

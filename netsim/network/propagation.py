@@ -13,6 +13,7 @@ import numpy as np
 from netsim.network.layout import Stations, Surfaces, Users
 from netsim.network.links import Gains, LinkGrid
 from netsim.network.own_models import OwnModels
+from netsim.network.streams import Block, blocks
 from netsim.network.subchannels import as_real_matrix
 from netsim.physics.arrays import Array, at_least, cast, dot, length, like, root, take, to_numpy, where
 from netsim.physics.geometry import (
@@ -49,6 +50,7 @@ class Propagation:
         classes = [[channels.to_users(*pair) for pair in row] for row in pairs]
         self.links = self._grid(pairs, classes, users.group, users.gain_dbi[:, None] + antenna_db, own)
         self._tabulate_taps(scenario)
+        self._split_streams(stations, users)
         self.hops = None
         if surfaces.names:
             ends = range(self.stations, len(names))
@@ -63,10 +65,10 @@ class Propagation:
         nodes = list(scenario.ends.values())
         masks = [*stations.antenna_mask, *surfaces.element_mask]
         self.carrier = np.concatenate([stations.uav, surfaces.uav])
-        # For each end, the first one on the same UAV, or itself.
-        self.site = np.array(
-            [end if uav < 0 else (self.carrier == uav).argmax() for end, uav in enumerate(self.carrier)]
-        )
+        # For each end, the first one on the same UAV that is no jammer, or itself.
+        usual = np.concatenate([~stations.jammer, np.ones(len(surfaces), bool)])
+        mates = (self.carrier[:, None] == self.carrier) & (self.carrier >= 0) & usual
+        self.site = np.where(mates.any(1), mates.argmax(1), np.arange(len(nodes)))
         self.end_of_port = np.repeat(np.arange(len(nodes)), [len(mask) for mask in masks])
         self.port_mask = np.concatenate(masks)
         self._base_m = np.array([node.offset_m if node.mount else node.position_m for node in nodes], float)
@@ -109,6 +111,7 @@ class Propagation:
         delays_fs = [np.round(delays_s * 1e15) for delays_s, _, _ in profiles]
         distinct_fs = np.unique(np.concatenate(delays_fs))
         self.tap_power = np.zeros((len(profiles), len(distinct_fs)))  # [class, K]
+        self._has_tap = np.array([np.isin(distinct_fs, own_fs) for own_fs in delays_fs])
         for row, own_fs, (_, powers, _) in zip(self.tap_power, delays_fs, profiles, strict=True):
             np.add.at(row, np.searchsorted(distinct_fs, own_fs), powers)
         spectrum = scenario.spectrum
@@ -116,6 +119,22 @@ class Propagation:
         angle_rad = -2 * math.pi * distinct_fs[:, None] * 1e-15 * self.offset_hz
         self.response = np.exp(1j * angle_rad).astype(self.complex)  # [K, D]
         self.real_response = as_real_matrix(self.response)
+
+    def _split_streams(self, stations: Stations, users: Users) -> None:
+        """The blocks of each random array: over [U, E], [U, K, M], [R, S] and [R N, 1, S A]."""
+        padded = np.where(stations.jammer, stations.antennas, stations.antennas[~stations.jammer].max())
+        antennas = [
+            owner if antenna < count else None
+            for owner, count in zip(stations.owners, padded, strict=True)
+            for antenna in range(self.antennas)
+        ]
+        surfaces, elements = [""] * self.surfaces, [""] * (self.surfaces * self.elements)
+        self.link_blocks = blocks(0, users.owners, stations.owners + surfaces)
+        self.tap_blocks = []
+        for stream, (rows, ports) in blocks(0, users.owners, [*antennas, *elements]):
+            classes = np.unique(self.links.kind[np.ix_(rows, np.unique(self.end_of_port[ports]))])
+            self.tap_blocks.append(Block(stream, (rows, np.flatnonzero(self._has_tap[classes].any(0)), ports)))
+        self.hop_blocks, self.hop_tap_blocks = blocks(1, surfaces, stations.owners), blocks(1, elements, [""], antennas)
 
     @cached_property
     def tap_amplitude(self) -> np.ndarray:

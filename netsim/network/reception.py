@@ -5,21 +5,26 @@ import numpy as np
 from netsim.compiled import kernel
 from netsim.network.channel import Channel
 from netsim.physics.arrays import Array, abs2, copied, is_numpy, like, read_only, stack
-from netsim.physics.signal import link_powers_w, received_w
+from netsim.physics.signal import link_powers_w, off_diagonal, received_w
 
 
-def at_scheduled_users_w(channels: Array, schedule: Array, beams: Array, primary: np.ndarray) -> Array:
-    """What the user of each transmission hears: its signal, and all others from primary and from secondary stations.
+def at_scheduled_users_w(
+    channels: Array, schedule: Array, beams: Array, secondary: np.ndarray, own_layers: bool
+) -> Array:
+    """What the user of each transmission hears: its signal, stations that are not secondary, and those that are.
 
-    [..., S, U, D, A], [..., S, D, L], [..., S, D, L, A], [S] -> [..., 3, S, D, L], with 0 where nothing is sent
+    Its own station's other layers count only with `own_layers`.
+    [..., S, U, D, A], [..., S, D, L], [..., S, D, L, A], [S] -> [..., 3, S, D, L], with 0 where nobody is served
     """
     if is_numpy(channels):
         heard_w = np.zeros((*schedule.shape[:-3], 3, *schedule.shape[-3:]), channels.real.dtype)
-        _at_scheduled_users(schedule.shape[:-3], channels, schedule, beams, heard_w, primary)
+        _at_scheduled_users(schedule.shape[:-3], channels, schedule, beams, heard_w, secondary, own_layers)
         return heard_w
     signal_w, others_w = link_powers_w(channels, schedule, beams)
-    by_role_w = [others_w[..., like(role, others_w), :, :, :].sum(-4) for role in (primary, ~primary)]
-    return stack([signal_w, *by_role_w], -4) * (schedule >= 0)[..., None, :, :, :]
+    if not own_layers:
+        others_w = others_w * like(off_diagonal(len(secondary))[..., None], others_w)
+    by_kind_w = [others_w[..., like(kind, others_w), :, :, :].sum(-4) for kind in (~secondary, secondary)]
+    return stack([signal_w, *by_kind_w], -4) * (schedule >= 0)[..., None, :, :, :]
 
 
 def heard_from_matched_w(
@@ -54,7 +59,13 @@ def interference_by_station_w(channels: Array, schedule: Array, beams: Array) ->
 
 @kernel
 def _at_scheduled_users(
-    channels: np.ndarray, schedule: np.ndarray, beams: np.ndarray, heard_w: np.ndarray, /, primary: np.ndarray
+    channels: np.ndarray,
+    schedule: np.ndarray,
+    beams: np.ndarray,
+    heard_w: np.ndarray,
+    /,
+    secondary: np.ndarray,
+    own_layers: bool,
 ) -> None:
     stations, subchannels, layers, antennas = beams.shape
     amplitude, user = np.empty(subchannels, beams.dtype), np.empty((stations, layers, subchannels), np.uint32)
@@ -66,12 +77,14 @@ def _at_scheduled_users(
         for sent in range(layers):
             for station in range(stations):
                 for layer in range(layers):
+                    if station == source and layer != sent and not own_layers:
+                        continue
                     amplitude.fill(0)
                     for antenna in range(antennas):
                         for d in range(subchannels):
                             channel = channels[source, user[station, layer, d], d, antenna]
                             amplitude[d] += channel * beams[source, d, sent, antenna]
-                    kind = 0 if station == source and layer == sent else 1 if primary[source] else 2
+                    kind = 0 if station == source and layer == sent else 2 if secondary[source] else 1
                     for d in range(subchannels):
                         if schedule[station, d, layer] >= 0:
                             heard_w[kind, station, d, layer] += abs2(amplitude[d])

@@ -7,9 +7,10 @@ import numpy as np
 from netsim.network import line_of_sight
 from netsim.network.channel import Channel
 from netsim.network.propagation import Propagation
-from netsim.network.scatter import Scatter
+from netsim.network.scatter import scatter_for
 from netsim.network.shadowing import Shadowing
 from netsim.network.source import Air
+from netsim.network.streams import draws_for
 from netsim.network.taps import rician_taps
 from netsim.physics.arrays import Array, cast, length, like, read_only, root, take
 from netsim.scenario.draws import Purpose, Seeds
@@ -43,8 +44,9 @@ class StatisticalChannels:
     def __init__(self, propagation: Propagation, seeds: Seeds, still: bool) -> None:
         self._propagation, links = propagation, propagation.links
         fading, taps = links.fading[:, propagation.end_of_port], len(propagation.response)
-        self._scatter = Scatter(propagation, fading, taps, seeds.draws(Purpose.FADING))
-        self._shadowing = Shadowing(links, propagation.site, seeds.draws(Purpose.SHADOWING)) if links.random else None
+        self._scatter = scatter_for(propagation, fading, taps, seeds, propagation.tap_blocks)
+        draws = draws_for(seeds, Purpose.SHADOWING, propagation.link_blocks)
+        self._shadowing = Shadowing(links, propagation.site, draws) if links.random else None
         self._hops = _Hops(propagation, seeds) if propagation.surfaces else None
         self._users, self._ends = _Odometer(), _Odometer()
         self._needs_travel = links.random or self._scatter.moves or (self._hops and self._hops.needs_travel)
@@ -86,10 +88,13 @@ class _Hops:
         self._scatter = self._shadowing = None
         if hops.fading.any():
             fading = propagation.at_hop_ports(hops.fading)
-            self._scatter = Scatter(propagation, fading, 1, seeds.draws(Purpose.FADING, 1))
+            self._scatter = scatter_for(propagation, fading, 1, seeds, propagation.hop_tap_blocks)
         if hops.typical_shadowing_db.any():
             site = propagation.site[: propagation.stations]
-            self._shadowing = Shadowing(hops, site, seeds.draws(Purpose.SHADOWING, 1))
+            site = np.where(
+                site < len(site), site, np.arange(len(site))
+            )  # a jammer may share a UAV with a surface alone
+            self._shadowing = Shadowing(hops, site, draws_for(seeds, Purpose.SHADOWING, propagation.hop_blocks))
         self.needs_travel = bool(self._scatter or self._shadowing)
         self._too_near_m = np.where(propagation.one_airframe, 0, propagation.near_field_m)
 

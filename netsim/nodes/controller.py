@@ -9,14 +9,15 @@ from netsim.control import Action, Observation, UavState
 from netsim.control.action import FIELDS
 from netsim.control.clock import Process, Step
 from netsim.control.dataset import Dataset
-from netsim.control.messages import MessageKind
+from netsim.control.links import MessageKind
+from netsim.control.message import Message
 from netsim.control.node import Node, World
 from netsim.control.observation import each_array
 from netsim.control.slot import Slot
 from netsim.nodes.decider import Decider
 from netsim.nodes.device import Device
 from netsim.nodes.inbox import Inbox
-from netsim.physics.arrays import copied, read_only
+from netsim.physics.arrays import copied, put, read_only
 from netsim.physics.units import to_ns
 
 COMMANDS = {
@@ -46,6 +47,8 @@ class ControllerNode(Node):
         self._every = {part: scenario.time.every(scenario.part(part).period_s) for part in setup.parts}
         self._latency_ns = {part: to_ns(scenario.part(part).latency_s) for part in setup.parts}
         self._sender = range(decider.number, decider.number + 1)
+        self._heard: list[Message] = []
+        world.backhaul.parties[decider.number].listeners.append(self._heard.append)
         self.question, self.answer = self.env.event(), self.env.event()  # with code outside the run
 
     def run(self) -> Process:
@@ -57,6 +60,7 @@ class ControllerNode(Node):
             if not due:
                 continue
             obs = self.observe(slot)
+            self._heard.clear()
             if self.decider.remote:
                 action = self.decider.checked(slot.index, (yield self._ask(obs)))
             else:
@@ -65,19 +69,15 @@ class ControllerNode(Node):
             self._issue(slot, due, action)
 
     def observe(self, slot: Slot) -> Observation:
-        now, before = slot.rows, slot.before
-        position_m, velocity_mps = (
-            now.get(name, slot.blank[name]) for name in ("uavs/position_m", "uavs/velocity_mps")
-        )
+        now, before = slot.blank | slot.rows, slot.blank | slot.before
         telemetry = (
-            position_m,
-            velocity_mps,
-            before.get("uavs/acceleration_mps2", position_m),
-            before.get("uavs/energy_j", slot.blank["uavs/energy_j"]),
+            now["uavs/position_m"],
+            now["uavs/velocity_mps"],
+            before["uavs/acceleration_mps2"],
+            before["uavs/energy_j"],
         )
-        obs = Observation(
-            self.network, slot.index, UavState(*map(read_only, telemetry)), self._inbox.reports, self._board.issued
-        )
+        known = self._inbox.reports, self._board.issued, tuple(self._heard), put(now["stations/on"], self.world.device)
+        obs = Observation(self.network, slot.index, UavState(*map(read_only, telemetry)), *known)
         # A tensor cannot be locked, so a controller gets copies.
         return obs if self.world.device is None else each_array(copied, obs)
 

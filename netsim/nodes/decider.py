@@ -3,15 +3,18 @@
 import copy
 import dataclasses
 from collections.abc import Sequence
+from functools import partial
 from typing import Any
 
 from netsim.compiled import working_time_s
 from netsim.control import Action, Controller, Observation, Setup
 from netsim.control.action import FIELDS
 from netsim.control.assignment import Assignment
+from netsim.control.backhaul import Voice
 from netsim.control.controller import label_of
 from netsim.control.node import World
 from netsim.errors import InputError, RunError
+from netsim.network.streams import stream_numbers
 from netsim.physics.arrays import stack
 from netsim.plugins import FAULTS, described
 from netsim.scenario import PARTS
@@ -32,28 +35,29 @@ class Decider:
     def __init__(self, world: World, number: int, assignment: Assignment, after: list[Assignment]) -> None:
         controller, seeds = assignment.controller, world.seeds
         self.number, self.remote, self._name = number, isinstance(controller, Remote), label_of(controller)
+        self._controller = controller
         owned = {*type(controller).controls, *controller.controls}
         self._unowned = [name for part in PARTS if part not in owned for name in FIELDS[part]]
         self._spent_s, self._episodes = 0.0, len(seeds.numbers)
         # The stream follows the first device, so it does not depend on who else takes part.
         first = assignment.parts[0]
-        stream = int(assignment.indices[first][0]) * len(PARTS) + PARTS.index(first)
+        device = int(assignment.indices[first][0])
+        device = stream_numbers(world.network.stations.owners)[device] if first == "radio" else device
+        stream = device * len(PARTS) + PARTS.index(first)
         uavs, surfaces, stations = (assignment.indices[part] for part in PARTS)
         later = {part: {index for other in after for index in other.indices[part].tolist()} for part in PARTS}
         self.setup = Setup(
             world.network, uavs, surfaces, stations, later, world.device, seeds, stream, controller.oracle
         )
         self._together = controller.batched or not seeds.lead
-        setups = [self.setup]
-        if not self._together:
-            setups = [
-                dataclasses.replace(self.setup, _seeds=dataclasses.replace(seeds, episodes=one))
-                for one in seeds.numbers
-            ]
-        self._copies = [controller if controller.batched else _copied(controller) for _ in setups]
-        for own, setup in zip(self._copies, setups, strict=True):
-            own.setup = setup
-            self._call(None, own.reset, setup)
+        self._copies = []
+        for place in seeds.places(controller.batched):
+            own, own_seeds = controller if controller.batched else _copied(controller), seeds.of(place)
+            voice = Voice(world.backhaul, number, own_seeds, place)
+            own.setup = dataclasses.replace(self.setup, _seeds=own_seeds, voice=voice)
+            self._call(None, own.reset, own.setup)
+            self._call(None, partial(world.backhaul.declare, number), own.logs)
+            self._copies.append(own)
 
     def act(self, obs: Observation) -> Action:
         if self._together:
@@ -94,20 +98,21 @@ class Decider:
             raise InputError(f"{self._name}: {error}") from None
         except FAULTS as error:
             when = "before slot 0" if slot is None else f"slot {slot}"
-            what = f": {error}" if isinstance(error, RunError) else f" raised {described(error, method.__self__)}"
+            what = f": {error}" if isinstance(error, RunError) else f" raised {described(error, self._controller)}"
             raise RunError(f"{when}: {self._name}{what}") from error
         finally:
             self._spent_s += working_time_s() - start_s
 
 
 def deciders(world: World, assignments: Sequence[Assignment]) -> list[Decider]:
-    """In the order in which they decide. Within a turn, what others must plan round comes first."""
+    """In the order in which they decide. Within a turn, what others must plan round comes first, and jammers last."""
 
-    def place(number: int) -> tuple[int, bool, bool, bool]:
+    def place(number: int) -> tuple[int, bool, bool, bool, bool]:
         one = assignments[number]
         has_primary = world.network.stations.primary[one.indices["radio"]].any()
+        only_jams = one.parts == ["radio"] and world.network.stations.jammer[one.indices["radio"]].all()
         answers_last = isinstance(one.controller, Remote)
-        return PARTS.index(one.parts[-1]), answers_last, not has_primary, not len(one.indices["surface"])
+        return PARTS.index(one.parts[-1]), answers_last, only_jams, not has_primary, not len(one.indices["surface"])
 
     order = sorted(range(len(assignments)), key=place)
     return [

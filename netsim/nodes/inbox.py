@@ -5,7 +5,7 @@ from functools import partial
 import numpy as np
 
 from netsim.control.observation import Reports, each_array
-from netsim.control.slot import Message
+from netsim.control.slot import Envelope
 from netsim.network import Channel, Network
 from netsim.physics.arrays import Array, copied, like, namespace, put, read_only, to_numpy, where
 
@@ -21,7 +21,7 @@ class Inbox:
         self._held = self._held or self._nothing()
         return self._held
 
-    def read(self, messages: list[Message]) -> None:
+    def read(self, messages: list[Envelope]) -> None:
         """Of two reports from one user, the one measured later wins. What was held before is left as it was."""
         writable = False
         for message in messages:

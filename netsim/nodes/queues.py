@@ -33,12 +33,15 @@ class Queues:
     def __init__(self, network: Network, seeds: Seeds) -> None:
         users, self._lead, self._slot_s = network.users, seeds.lead, network.scenario.time.slot_s
         self._each, self._limits, self._sources = (*seeds.lead, len(users)), np.zeros((len(users), 4), int), []
-        for index, (name, group) in enumerate(network.scenario.users.items()):
+        for name, group in network.scenario.users.items():
             span, model, queue = users.groups[name], network.traffic[name], group.queue
             if not users.queued[span].any():
                 continue
             sources = Sources(
-                span.stop - span.start, self._slot_s, queue.packet_bits, seeds.draws(Purpose.TRAFFIC, index)
+                span.stop - span.start,
+                self._slot_s,
+                queue.packet_bits,
+                seeds.draws(Purpose.TRAFFIC, users.streams[name]),
             )
             self._sources.append((span, model, stream(model, "packets", sources, (*seeds.lead, sources.count))))
             offered = getattr(model, "rate_bps", 0) * self._slot_s / queue.packet_bits

@@ -1,4 +1,4 @@
-"""The base station: primary or secondary, on the ground or on a UAV, commanded or running itself."""
+"""The base station: primary, secondary or a jammer, on the ground or on a UAV."""
 
 from typing import Any, ClassVar
 
@@ -10,7 +10,7 @@ from netsim.control.node import World
 from netsim.control.slot import Slot
 from netsim.nodes.device import Command, Device
 from netsim.nodes.transmitter import Transmitter
-from netsim.physics.arrays import like
+from netsim.physics.arrays import like, where
 from netsim.physics.units import to_ns
 
 
@@ -30,6 +30,8 @@ class Station(Device):
         self._first_command_ns: Any = np.inf  # when its first command could have arrived, [...]
 
     def run(self) -> Process:
+        if self.network.stations.jammer[self.index]:
+            return self._jam()
         return self._obey() if self.network.stations.commanded[self.index] else self._run_itself()
 
     def _obey(self) -> Process:
@@ -48,13 +50,27 @@ class Station(Device):
             self.command = self._transmitter.matched(slot.air.channel, slot.rows["users/active"])
             self._transmit(slot)
 
+    def _jam(self) -> Process:
+        """Users measure under its standing command, and may be served under the next."""
+        while True:
+            for step in (Step.AIM, Step.TRANSMIT):
+                slot = yield self.clock.until(step)
+                self.read_commands(slot)
+                self._transmit(slot)
+
     def _transmit(self, slot: Slot) -> None:
         schedule, beams = self.command
+        if "stations/on" in slot.rows:
+            on = like(slot.rows["stations/on"][self.place], schedule)[..., None, None]
+            schedule, beams = where(on, schedule, -1), beams * on[..., None]
         slot.write("radio/schedule", self.place, schedule)
         slot.write("radio/beams", self.place, beams)
 
     def within_limits(self, slot: Slot, command: Command) -> tuple[Command, Any]:
         schedule, beams = command
+        if self.network.stations.jammer[self.index]:  # held to the limits of a station that serves one user
+            limited, cut = self._transmitter.limited(0 * schedule, beams, np.full((*self.lead, 1), self.index))
+            return (0 * schedule - 1, limited[1]), cut
         return self._transmitter.limited(schedule, beams, slot.rows["users/serving"])
 
     def _still_starting(self, slot: Slot) -> bool:

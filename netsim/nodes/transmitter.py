@@ -6,7 +6,20 @@ import numpy as np
 
 from netsim.compiled import formula, kernel
 from netsim.network import Channel, Network
-from netsim.physics.arrays import ROUNDING, Array, abs2, cast, is_numpy, like, norm2, root, scaled, to_numpy, where
+from netsim.physics.arrays import (
+    ROUNDING,
+    Array,
+    abs2,
+    cast,
+    is_numpy,
+    like,
+    norm2,
+    read_only,
+    root,
+    scaled,
+    to_numpy,
+    where,
+)
 from netsim.physics.beams import matched_beam, matched_scale
 from netsim.physics.signal import budget_scale, level_scale
 
@@ -22,6 +35,8 @@ class Transmitter:
             float(stations.max_power_w[index]),
         )
         self._levels_w, self._most = stations.levels_w[index], network.users.max_subchannels
+        if stations.jammer[index]:
+            self._most = read_only(np.array([network.subchannels]))
 
     def limited(self, schedule: Array, beams: Array, serving: Array) -> tuple[tuple[Array, Array], Any]:
         """What it can send of a schedule [..., D, L] and beams [..., D, L, A], and whether that is a cut, [...].

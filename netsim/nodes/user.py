@@ -6,19 +6,24 @@ import numpy as np
 
 from netsim.control.clock import Process, Step
 from netsim.control.dataset import Dataset
-from netsim.control.messages import EVERYONE, Mailbox, MessageKind
+from netsim.control.links import EVERYONE, Mailbox, MessageKind
 from netsim.control.node import Node, World
 from netsim.control.observation import Reports, each_array
 from netsim.control.slot import Rows, Slot
-from netsim.network import Channel
+from netsim.network import Channel, Network
 from netsim.network.crowd import crowds
 from netsim.network.reception import heard_from_matched_w, interference_by_station_w
+from netsim.network.streams import Block, blocks, draws_for
 from netsim.network.taps import rayleigh_taps
 from netsim.nodes.queues import Queues
 from netsim.physics.arrays import Array, put, read_only, stack
 from netsim.scenario.draws import Purpose
 
 REPORT = MessageKind("report", "users", "controllers")
+
+
+def _lanes(network: Network) -> list[Block]:
+    return blocks(0, network.users.owners)
 
 
 class Users(Node):
@@ -29,18 +34,23 @@ class Users(Node):
         "users/present": Dataset("ETU", "u1"),
         "users/active": Dataset("ETU", "u1"),
         "users/serving": Dataset("ETU", "i2"),
+        "users/listening": Dataset("ETU", "u1", recorded=False),
     }
 
     def __init__(self, world: World, controllers: list[Mailbox]) -> None:
         self.join(world)
         network, seeds, self._controllers = self.network, world.seeds, controllers
         scenario, each = network.scenario, (*self.lead, len(network.users))
-        world.declare(REPORT, scenario.csi, len(network.users), seeds.draws(Purpose.LOSS))
-        self._crowds, self._error_draws = crowds(network, seeds), seeds.draws(Purpose.CSI_ERROR)
+        world.declare(REPORT, scenario.csi, len(network.users), draws_for(seeds, Purpose.LOSS, network.shared(_lanes)))
+        self._crowds, self._error_draws = (
+            crowds(network, seeds),
+            draws_for(seeds, Purpose.CSI_ERROR, network.propagation.tap_blocks),
+        )
         self._report_every = scenario.time.every(scenario.csi.period_s)
         self.queues = Queues(network, seeds) if network.users.queued.any() else None
         self.serving = self._shown(np.zeros(each, int) + network.users.station)
         self._full_buffers_bits, self._slot_zero = self._shown(np.full(each, np.inf)), np.zeros(each, int)
+        self._served = ~network.users.listener if network.users.listener.any() else None
         self._matched = np.flatnonzero(~network.stations.commanded)
         self._silence_w = self._shown(np.zeros((*each, network.subchannels), network.propagation.real))
 
@@ -66,9 +76,11 @@ class Users(Node):
     def _move(self, slot: Slot) -> None:
         """Users take their next positions, and this slot's packets join their queues."""
         self.crowd = crowd = next(self._crowds)
-        active = crowd.on
+        active = crowd.on & slot.rows["users/on"] if "users/on" in slot.rows else crowd.on
+        if self._served is not None:
+            slot.rows["users/listening"], active = active & ~self._served, active & self._served
         if self.queues:
-            slot.rows |= self.queues.fill(slot.index, crowd.on)
+            slot.rows |= self.queues.fill(slot.index, active)
             active = active & (slot.rows["traffic/queue_bits"] > 0)
         slot.rows["users/position_m"], slot.rows["users/present"] = self._shown(crowd.position_m), crowd.present
         slot.rows["users/active"], slot.rows["users/serving"] = self._shown(active), self.serving

@@ -12,6 +12,7 @@ from netsim.physics.arrays import (
     Array,
     abs2,
     at_least,
+    at_most,
     cast,
     dot,
     gather,
@@ -23,6 +24,7 @@ from netsim.physics.arrays import (
     where,
 )
 
+SHANNON = (1.0, 0.0, math.inf)  # for `link_efficiency`
 TOLERANCE = 1e-4  # a primary user's limit is violated when passed by more than this, in relative terms
 
 
@@ -63,6 +65,13 @@ def link_powers_w(channels: Array, schedule: Array, beams: Array) -> tuple[Array
 def spectral_efficiency(sinr: Array) -> Array:
     """Shannon's log2(1 + SINR), in bit/s/Hz."""
     return log1p(sinr) * (1 / math.log(2))
+
+
+@formula
+def link_efficiency(sinr: Array, link: tuple[float, float, float]) -> Array:
+    """With an SINR gap, an outage threshold and a cap, all linear."""
+    gap, lowest, highest = link
+    return spectral_efficiency(at_most(sinr, highest) * (1 / gap)) * (sinr >= lowest)
 
 
 @formula

@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Iterator, Sequence
-from pathlib import Path
+from pathlib import Path, PureWindowsPath
 
 import numpy as np
 
@@ -15,10 +15,14 @@ from netsim.errors import InputError, RunError, note
 from netsim.files import claim
 from netsim.network import Network
 from netsim.running.mended import mended_faults
+from netsim.running.recorded import RecordedNodes
 from netsim.running.result import Result
 from netsim.running.run import Job, Progress, label_for
-from netsim.scenario import PARTS
+from netsim.scenario import PARTS, Overrides
+from netsim.scenario.base import OwnModel
 from netsim.scenario.draws import Seeds
+from netsim.scenario.load import metrics_from
+from netsim.scenario.vary import with_choice
 from netsim.trace import Trace, header
 from netsim.trace.format import APPLIED, AS_APPLIED, NOT_SENT, draws_checksum
 from netsim.trace.selection import select
@@ -37,6 +41,7 @@ def replay(
     *,
     verify: bool = False,
     models: Sequence[str] = (),
+    overrides: Overrides = (),
     output: str | Path | None = None,
     force: bool = False,
     progress: Progress | None = None,
@@ -44,13 +49,14 @@ def replay(
     """With `verify`, raise Mismatch at the first slot that differs. A new trace is written only to `output`.
 
     No code that the trace names is run: `models` supplies the files or modules of any models of your own.
+    `overrides` can add metrics, to measure what the run did not.
     """
     if verify and controller:
         raise InputError("--verify checks the recorded commands, so it cannot be combined with -c")
     if output is not None:
         claim(output, force, inputs=[path])
     with Trace(path) as trace:
-        network = Network(trace.scenario, trace.tracks(), models)
+        network = _network(trace, models, overrides)
         seed, part = int(trace.attrs["seed"]), select(trace)
         done, finished = part.done, int(part.finished.sum())
         if any(size != trace.sizes.get(axis, size) for axis, size in header.file_sizes(network, len(done)).items()):
@@ -72,6 +78,10 @@ def replay(
         if controller:
             for fault in faults:
                 note(fault)
+            for name in network.scenario.nodes.keys() - network.nodes.keys():
+                raise InputError(
+                    f"the node {name} would act on the new controller; {_supply(network.scenario.nodes[name])}"
+                )
             assignments = assign(network, controller, _built_in)
             oracle = any(one.controller.oracle for one in assignments)
             label = label_for(assignments, controller)
@@ -79,6 +89,8 @@ def replay(
             batches = job.batches(1)
         else:
             tape = _Tape(trace, network, verify, faults)
+            recorded = RecordedNodes(trace, tape.row)
+            network.nodes = {"recorded": recorded} if recorded.logs or network.scenario.nodes else {}
             job = Job(
                 network,
                 tape.players(),
@@ -93,6 +105,28 @@ def replay(
             batches = tape.batches(seed, done[:begun])
         record = "none" if output is None else "channels" if "channels/effective" in trace else "standard"
         return job.run(batches, job.writer(record, output, force))
+
+
+def _network(trace: Trace, models: Sequence[str], overrides: Overrides) -> Network:
+    scenario, changes = trace.scenario, with_choice(overrides, {})
+    for key in changes:
+        if key.partition(".")[0] != "metrics":
+            raise InputError(
+                f"--set {key}: a replay can only be given metrics, since anything else would change the run"
+            )
+    if changes:
+        # Only what was asked for here is trusted to run. It is read apart from the trace's own, which it may replace.
+        added = metrics_from(changes)
+        models = [*(spec.model.rpartition(":")[0] for spec in added.values()), *models]
+        scenario = scenario.model_copy(update={"metrics": scenario.metrics | added})
+    network = Network(scenario, trace.tracks(), models)
+    for name in scenario.metrics.keys() - network.metrics.keys():
+        note(f"the metric {name} is left out; {_supply(scenario.metrics[name])}")
+    return network
+
+
+def _supply(spec: OwnModel) -> str:
+    return f"supply its code with --model {PureWindowsPath(spec.model.rpartition(':')[0]).name}"
 
 
 def _built_in(source: str) -> Controller:
@@ -126,7 +160,7 @@ class _Tape:
         return [
             Assignment(_Player(self, part, index), nothing | {part: np.array([index])})
             for part in PARTS
-            for index in self.network.devices(part).values()
+            for index in (self.network.devices(part) | (self.network.jammers() if part == "radio" else {})).values()
         ]
 
     def row(self, name: str, slot: int) -> np.ndarray:
@@ -149,7 +183,7 @@ class _Tape:
 
     def _difference(self, slot: int, rows: dict[str, np.ndarray]) -> str | None:
         for name in rows:
-            if name not in self._trace or name == "control/decision_time_s":
+            if name not in self._trace or name == "control/decision_time_s" or name.startswith("metrics/"):
                 continue
             stored, again = np.asarray(self.row(name, slot)), np.asarray(rows[name])
             # Values that are tiny beside their neighbours, or beside the noise, are rounding.
@@ -157,7 +191,7 @@ class _Tape:
                 name.endswith("interference_w") and 1e-3 * self.network.users.noise_w.min()
             )
             exact = stored.dtype.kind in "iu"
-            wrong = stored != again if exact else ~np.isclose(again, stored, TOLERANCE, floor)
+            wrong = stored != again if exact else ~np.isclose(again, stored, TOLERANCE, floor, equal_nan=True)
             if wrong.any():
                 index = tuple(np.argwhere(wrong)[0].tolist())
                 values = f"the trace has {stored[index]:.7g}, and the replay gives {again[index]:.7g}"

@@ -15,7 +15,7 @@ from netsim.control.slot import Recorder, Slot
 from netsim.engine import Simulation
 from netsim.errors import InputError, RunError, WriteError, note
 from netsim.files import claim
-from netsim.metrics import BUILT_IN
+from netsim.metrics import metrics_of
 from netsim.network import Network
 from netsim.physics.arrays import to_numpy
 from netsim.running.batches import split_size
@@ -128,7 +128,7 @@ class Job:
 
     def run(self, batches: Iterable[tuple[Seeds, int | None]], writer: TraceWriter | None) -> Result:
         recorders: list[Any] = [*filter(None, [writer, self.progress and self]), *self.recorders]
-        figures: dict[str, list[np.ndarray]] = {name: [np.zeros(0)] for name in BUILT_IN}
+        figures: dict[str, list[np.ndarray]] = {name: [np.zeros(0)] for name in self.network.shared(metrics_of)}
         try:
             with writer or nullcontext():
                 for seeds, slots in batches:

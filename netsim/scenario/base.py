@@ -14,6 +14,8 @@ from pydantic import (
 )
 
 Name = Annotated[str, StringConstraints(pattern=r"^[^.\x00-\x1f]+$", max_length=80)]
+WORD = r"[A-Za-z_][A-Za-z0-9_]{0,59}"  # a name that is a dataset, a column and a MATLAB field
+Word = Annotated[str, StringConstraints(pattern=f"^{WORD}$")]
 Metres = Annotated[float, Field(ge=-1e7, le=1e7)]
 Point = tuple[Metres, Metres, Metres]
 Decibels = Annotated[float, Field(ge=-200, le=200)]

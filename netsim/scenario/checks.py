@@ -67,6 +67,10 @@ def _names(scenario: Scenario) -> None:
         for name in getattr(scenario, kind):
             if kinds.setdefault(name, kind) != kind:
                 raise scenario.fault((kind, name), f"this name is also used under {kinds[name]}")
+    for name in scenario.nodes.keys() & {*kinds, *scenario.uavs, "controllers"}:
+        raise scenario.fault(("nodes", name), "messages and switches go by name, and this one is taken")
+    if all(group.role == "listener" for group in scenario.users.values()):
+        raise scenario.fault(("users",), "all are listeners; the network needs users to serve")
     for name, override in scenario.channels.overrides.items():
         path = ("channels", "overrides", name, "between")
         for end in override.between:
@@ -126,6 +130,8 @@ def _station(scenario: Scenario, path: Key, station: Station) -> None:
     _placed(scenario, path, station)
     if station.max_power_dbm is None and not station.power_levels_dbm:
         raise scenario.fault((*path, "max_power_dbm"), "give max_power_dbm or power_levels_dbm")
+    if station.role == "jammer" and (station.policy == "matched" or station.layers > 1):
+        raise scenario.fault((*path, "role"), "a jammer serves nobody, so it has one layer and no matched policy")
     if station.policy == "matched" and (station.power_levels_dbm or station.controller):
         raise scenario.fault((*path, "policy"), "a matched station takes no power levels and no controller")
     if station.max_power_dbm is not None and min(station.power_levels_dbm, default=-math.inf) > station.max_power_dbm:
@@ -133,8 +139,18 @@ def _station(scenario: Scenario, path: Key, station: Station) -> None:
 
 
 def _users(scenario: Scenario, path: Key, group: UserGroup) -> None:
-    _exists(scenario, (*path, "station"), group.station, "station", scenario.stations)
-    if group.protection != Protection() and scenario.stations[group.station].role != "primary":
+    if (group.station is None) != (group.role == "listener"):
+        reason = "this key is required" if group.station is None else "a listener has no station; null removes it"
+        raise scenario.fault((*path, "station"), reason)
+    role = None
+    if group.station is not None:
+        _exists(scenario, (*path, "station"), group.station, "station", scenario.stations)
+        role = scenario.stations[group.station].role
+    if role == "jammer":
+        raise scenario.fault((*path, "station"), f"{group.station} is a jammer, which serves nobody")
+    if role is None and group.traffic.model != "full-buffer":
+        raise scenario.fault((*path, "traffic"), "a listener is never served, so it has no traffic")
+    if group.protection != Protection() and role != "primary":
         raise scenario.fault((*path, "protection"), "only users of a primary station are protected")
     if group.queue.deadline_s is not None and group.queue.deadline_s < scenario.time.slot_s:
         raise scenario.fault((*path, "queue", "deadline_s"), "is shorter than a slot, so no packet could meet it")

@@ -29,6 +29,8 @@ class Purpose(IntEnum):
     TRAFFIC = 6
     ACTIVITY = 7
     CONTROLLER = 8
+    NODE = 9
+    BACKHAUL = 10
 
 
 @dataclass(frozen=True)
@@ -46,6 +48,14 @@ class Seeds:
     @cached_property
     def lead(self) -> tuple[int, ...]:
         return np.shape(self.episodes)
+
+    def places(self, together: bool) -> Sequence[int | None]:
+        """The place in the batch of each copy of a plug-in; None for one that sees the whole of it."""
+        return [None] if together or not self.lead else range(self.lead[0])
+
+    def of(self, place: int | None) -> "Seeds":
+        """Those of one such copy."""
+        return self if place is None else Seeds(self.seed, self.numbers[place], self.training)
 
     def key(self, episode: int, *stream: int) -> bytes:
         """The 24 bytes that seed one stream of one episode."""

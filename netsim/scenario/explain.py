@@ -32,7 +32,8 @@ def explain(error: ValidationError, places: Places, root: type[BaseModel] = Scen
     elif problem["type"] in ("model_type", "dict_type") or (problem["type"] == "model" and not isinstance(given, dict)):
         reason = f"expected a block of keys, such as {{{'model: ...' if problem['type'] == 'model' else 'key: value'}}}"
     elif "[key]" in problem["loc"]:
-        reason = "a name has 1 to 80 characters and no full stop"
+        word = "up to 60 letters, digits and underscores" if path[:1] == ("metrics",) else None
+        reason = f"a name has {word or '1 to 80 characters and no full stop'}"
     else:
         reason = problem["msg"].removeprefix("Value error, ").replace("Input should", "should").replace("Tuple", "list")
         reason = reason.replace("tuple", "list") + ("" if isinstance(given, dict) else f", got {given!r:.60}")

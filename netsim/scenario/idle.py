@@ -72,6 +72,8 @@ def _idle(scenario: Scenario) -> Iterator[Idle]:
     if not scenario.surfaces:
         yield from _keys(scenario.control, ("control",), "surface", "there is no surface")
         yield Idle(("channels", "path_delay"), "there is no surface", given=False)
+    if getattr(scenario.link, "sic", None) is not None and all(one.layers == 1 for one in scenario.stations.values()):
+        yield from _keys(scenario.link, ("link",), "sic", "no station has several layers")
     yield from _channels(scenario)
 
 
@@ -82,6 +84,8 @@ def _users(group: UserGroup, path: Key) -> Iterator[Idle]:
         yield from _keys(group, path, "mobility area_m positions_m placement_seed", "these users follow `movement`")
     elif group.positions_m is not None:
         yield from _keys(group, path, "placement_seed", "these users start at positions_m")
+    if group.role == "listener":
+        yield from _keys(group, path, "weight max_subchannels", "a listener is never served")
     if group.traffic.model == "full-buffer":
         yield from _keys(group, path, "queue", "these users have a full buffer; give them traffic")
 

@@ -10,6 +10,7 @@ from typing import Any, TypeAlias
 from pydantic import ValidationError
 
 from netsim.errors import InputError
+from netsim.scenario.base import OwnModel
 from netsim.scenario.checks import check, check_sense
 from netsim.scenario.explain import explain, require_key
 from netsim.scenario.schema import Key, Places, Scenario
@@ -18,7 +19,8 @@ from netsim.scenario.yamlfile import parse_yaml, read_yaml
 ScenarioSource: TypeAlias = str | Path | Mapping[str, Any] | Scenario
 Overrides: TypeAlias = Mapping[str, Any] | Iterable[str]
 _NAMED = ("stations", "users", "uavs", "surfaces")
-MODEL_KEYS = ("path_loss", "mobility", "traffic", "airframe")
+MODEL_KEYS = ("path_loss", "mobility", "traffic", "airframe", "link")
+PLUG_IN_KEYS = ("metrics", "nodes")
 
 
 def shipped() -> dict[str, Path]:
@@ -85,6 +87,17 @@ def load_scenario(source: ScenarioSource, overrides: Overrides = ()) -> Scenario
             if f": {entry}" in str(error)
         ]
         raise InputError(str(error) + "".join(hints)) from None
+
+
+def metrics_from(changes: Mapping[str, Any]) -> dict[str, OwnModel]:
+    """The metrics that some `metrics.NAME` overrides give on their own."""
+    least = {
+        "time": {"slot_s": 1, "duration_s": 1},
+        "spectrum": {"carrier_hz": 1e9, "bandwidth_hz": 1, "subchannels": 1},
+        "stations": {"station": {"position_m": [0, 0, 0], "max_power_dbm": 0}},
+        "users": {"user": {"station": "station", "positions_m": [[1, 0]]}},
+    }
+    return load_scenario(least, changes).metrics
 
 
 def validated(data: dict[str, Any], places: Places, stored: bool = False) -> Scenario:
@@ -156,7 +169,11 @@ def _merged(base: Any, change: Any, places: Places, path: Key = ()) -> Any:
 def anchored(value: Any, folder: Path, name: str = "") -> Any:
     """Make file names absolute, so that they count from the file that gives them, and expand short forms."""
     if isinstance(value, Mapping):
+        if name in PLUG_IN_KEYS:
+            value = {key: {"model": item} if isinstance(item, str | type) else item for key, item in value.items()}
         return {key: anchored(item, folder, key) for key, item in value.items()}
+    if name == "model" and isinstance(value, type):
+        return f"{value.__module__}:{value.__qualname__}"
     if not isinstance(value, str):
         return value
     if name == "movement":

@@ -18,16 +18,18 @@ _OLD_DEFAULTS = {
     "induced_power_w": 88.63,
     "induced_speed_mps": 4.03,
 }
-_NEW_KEYS = {"path_delay": True, "interference": False}
 
 
-def same_file_today(stored: Any, today: Any) -> Any:
+def same_file_today(stored: dict[str, Any], today: dict[str, Any]) -> dict[str, Any]:
     """A stored scenario, without the differences from today's that the same scenario file would give."""
+    return _without_old_defaults(Scenario.model_validate(stored).model_dump(mode="json", exclude_none=True), today)
+
+
+def _without_old_defaults(stored: Any, today: Any) -> Any:
     if not (isinstance(stored, dict) and isinstance(today, dict)):
         return stored
-    added = {key: value for key, value in _NEW_KEYS.items() if key in today}
     kept = {key: value for key, value in stored.items() if key in today or _OLD_DEFAULTS.get(key) != value}
-    return added | {key: same_file_today(value, today.get(key)) for key, value in kept.items()}
+    return {key: _without_old_defaults(value, today.get(key)) for key, value in kept.items()}
 
 
 def as_it_ran(scenario: Scenario) -> Scenario:

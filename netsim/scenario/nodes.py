@@ -44,7 +44,10 @@ CONTROLLER = "a controller for this device alone"
 class Station(Block):
     """A base station. Give `position_m` or `mount`."""
 
-    role: Literal["primary", "secondary"] = key("whose spectrum it is", "secondary")
+    role: Literal["primary", "secondary", "jammer"] = key(
+        "whose spectrum it is; a jammer has no users, and radiates evenly unless a controller names it",
+        "secondary",
+    )
     position_m: Point | None = key("x, y, z of a fixed station", None)
     mount: Name | None = key("the UAV that carries it", None)
     offset_m: Point = key("from the UAV's position", (0.0, 0.0, 0.0))
@@ -95,7 +98,8 @@ class Queue(Block):
 class UserGroup(Block):
     """Single-antenna users of one station. Give `count` and `area_m`, or `positions_m`, or `movement`."""
 
-    station: Name = key("the station that serves them")
+    role: Literal["served", "listener"] = key("a listener has a channel, and is never served", "served")
+    station: Name | None = key("the station that serves them; a listener has none", None)
     count: int | None = key("how many", None, ge=0, le=10_000)
     area_m: Area | None = key("where they are dropped, uniformly, and stay", None)
     positions_m: tuple[Annotated[tuple[Metres, ...], Field(min_length=2, max_length=3)], ...] | None = key(

@@ -2,16 +2,21 @@
 
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Literal
+from typing import TYPE_CHECKING, Any, Literal
 
 from pydantic import PrivateAttr
 
 from netsim.errors import InputError
 from netsim.physics.units import to_ns
-from netsim.scenario.base import Block, Decibels, Name, Seconds, key
+from netsim.scenario.base import Block, Decibels, Name, OwnModel, Seconds, Word, key, one_of
 from netsim.scenario.channels import Channels
+from netsim.scenario.models.link import Shannon
 from netsim.scenario.nodes import Station, Surface, Uav, UserGroup
 
+if TYPE_CHECKING:
+    LinkChoice = Any
+else:
+    LinkChoice = one_of(Shannon)
 PARTS = ("flight", "surface", "radio")  # in the order in which they decide
 Key = tuple[str | int, ...]
 
@@ -86,6 +91,7 @@ class Control(Block):
     flight: Part = key("accelerations of UAVs", Part())
     surface: Part = key("coefficients of surfaces", Part())
     radio: Part = key("schedules and beams of stations", Part())
+    backhaul: Delivery = key("carries the messages of nodes and controllers to each other", Delivery())
 
 
 @dataclass(frozen=True)
@@ -115,9 +121,12 @@ class Scenario(Block):
     uavs: dict[Name, Uav] = key("UAVs by name", {}, max_length=64)
     surfaces: dict[Name, Surface] = key("reflecting surfaces by name", {}, max_length=64)
     channels: Channels = key("path loss, shadowing and fading", Channels())
+    link: LinkChoice = key("from SINR to rate", Shannon())
     csi: Csi = key("users' reports", Csi())
     commands: Delivery = key("controllers' commands", Delivery())
     control: Control = key("controllers and their timing", Control())
+    metrics: dict[Word, OwnModel] = key("your own figures by name, each a netsim.Metric", {}, max_length=64)
+    nodes: dict[Name, OwnModel] = key("your own processes by name, each a netsim.Node", {}, max_length=1024)
     precision: Literal["single", "double"] = key("of channels and beams; positions are always double", "single")
     _places: Places = PrivateAttr(default_factory=Places)
 
@@ -145,4 +154,4 @@ class Scenario(Block):
     @property
     def in_step(self) -> bool:
         """Whether episodes can share a batch, which random delays rule out."""
-        return not any(link.jitter_s for link in (self.csi, *map(self.delivery, PARTS)))
+        return not any(link.jitter_s for link in (self.csi, self.control.backhaul, *map(self.delivery, PARTS)))

@@ -7,7 +7,7 @@ from typing import Any
 
 from ruamel.yaml import YAML
 
-from netsim.scenario.load import MODEL_KEYS, anchored, find_scenario, load_scenario, starts_afresh
+from netsim.scenario.load import MODEL_KEYS, PLUG_IN_KEYS, anchored, find_scenario, load_scenario, starts_afresh
 from netsim.scenario.schema import Scenario
 
 
@@ -33,7 +33,7 @@ def _flattened(yaml: YAML, path: Path) -> Any:
 
 def _anchor_files(block: Any, folder: Path) -> None:
     for name, value in list(block.items()):
-        if isinstance(value, dict):
+        if isinstance(value, dict) and name not in PLUG_IN_KEYS:
             _anchor_files(value, folder)
         elif (moved := anchored(value, folder, name)) != value:
             block[name] = moved
@@ -70,7 +70,9 @@ def schema_json() -> str:
                 entry["anyOf"] = entry.pop("oneOf")
             if isinstance(entry.get("additionalProperties"), dict) or "patternProperties" in entry:
                 for named in entry.get("patternProperties", {}).items():
-                    entry["patternProperties"][named[0]] = {"anyOf": [named[1], {"type": "null"}]}
+                    entry["patternProperties"][named[0]] = {
+                        "anyOf": [named[1], {"type": ["null", "string"] if name in PLUG_IN_KEYS else "null"}]
+                    }
             others = {"type": ["null", "string"] if name in (*MODEL_KEYS, "movement") else "null"}
             block["properties"][name] = {"description": entry.pop("description", ""), "anyOf": [entry, others]}
     schema["properties"]["extends"] = {

@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from netsim.control.action import FIELDS, Action
-from netsim.control.slot import Message, Rows
+from netsim.control.slot import Envelope, Rows
 from netsim.trace.format import APPLIED, AS_APPLIED, AS_STORED, EVENTS, Stored
 
 
@@ -19,7 +19,7 @@ class Waiting(NamedTuple):
     rows: Rows
     running: np.ndarray
     issued: Action
-    messages: list[Message]  # without their payloads
+    messages: list[Envelope]  # without their payloads
 
 
 @dataclass(frozen=True)
@@ -45,7 +45,7 @@ def gather_block(episode: int, slots: list[Waiting], kinds: list[str], datasets:
 
     running = np.array([slot.running for slot in slots]).reshape(len(slots), episodes).T
     rows = {name: gathered(name, [slot.rows[name] for slot in slots]) for name in slots[0].rows}
-    events = _events([message for slot in slots for message in slot.messages], kinds, episodes)
+    events, exists = _events([message for slot in slots for message in slot.messages], kinds, episodes)
     step = events["events/slot"] - slots[0].slot
 
     for part, names in FIELDS.items():
@@ -63,25 +63,29 @@ def gather_block(episode: int, slots: list[Waiting], kinds: list[str], datasets:
             values[~differs] = 0
             rows[f"commands/{name}"] = values
 
-    member, message = np.nonzero(running[:, step])
+    member, message = np.nonzero(running[:, step] & exists)
     columns = {
         name: column[member, message] if column.ndim == 2 else column[message] for name, column in events.items()
     }
     return Block(episode, slots[0].slot, rows, columns | {"events/episode": episode + member}, running)
 
 
-def _events(messages: list[Message], kinds: list[str], episodes: int) -> dict[str, np.ndarray]:
-    """A row for each sender of each message, [M]. Arrival times are [B, M], with -1 where it was lost."""
-    kind, senders, receiver, slot, sent_ns, arrival_ns, arrives, _ = zip(*messages, strict=True)
+def _events(messages: list[Envelope], kinds: list[str], episodes: int) -> tuple[dict[str, np.ndarray], np.ndarray]:
+    """A row for each sender of each message, [M], and the episodes [B, M] in which it was sent.
+
+    Arrival times are [B, M], with -1 where it was lost.
+    """
+    kind, senders, receiver, slot, sent_ns, arrival_ns, arrives, episode, _ = zip(*messages, strict=True)
     counts = np.array(list(map(len, senders)))
     shared = {"slot": slot, "kind": list(map(kinds.index, kind)), "receiver": receiver, "sent_ns": sent_ns}
     events = {f"events/{name}": np.repeat(column, counts) for name, column in shared.items()}
     events["events/sender"] = np.fromiter(chain.from_iterable(senders), int, counts.sum())
     events["events/arrived_ns"] = arrived_ns = np.tile(np.repeat(arrival_ns, counts), (episodes, 1))
-    if masks := [mask.reshape(episodes, -1) for mask in arrives if mask is not None]:
+    if masks := [np.broadcast_to(mask, (episodes, mask.shape[-1])) for mask in arrives if mask is not None]:
         lossy = np.repeat([mask is not None for mask in arrives], counts)
         arrived_ns[:, lossy] = np.where(np.concatenate(masks, 1), arrived_ns[:, lossy], -1)
-    return events
+    only = np.repeat([-1 if place is None else place for place in episode], counts)
+    return events, (only < 0) | (only == np.arange(episodes)[:, None])
 
 
 def joined(blocks: list[Block]) -> list[Block]:

@@ -59,9 +59,10 @@ def user_shares(part: Selection) -> dict[str, np.ndarray]:
 
 def message_parties(trace: TraceFile) -> list[tuple[list[str], list[str]]]:
     """For each kind of message, the names that its sender and receiver index."""
-    parties = []
-    for _, senders, receivers in trace.kinds:
-        # A report goes to all controllers at once.
-        to = trace.names(receivers) or [receivers]
-        parties.append((trace.controllers if senders == "controllers" else trace.names(senders) or [senders], to))
-    return parties
+    plug_ins = [*trace.controllers, *trace.scenario.nodes]
+
+    def names(party: str) -> list[str]:
+        return plug_ins if party == "plug-ins" else trace.names(party) or [party]
+
+    # A command comes from one controller, and a report goes to all of them at once.
+    return [(plug_ins if senders == "controllers" else names(senders), names(to)) for _, senders, to in trace.kinds]

@@ -10,7 +10,7 @@ from typing import Any, Self
 import h5py
 import numpy as np
 
-from netsim.control.messages import MessageKind
+from netsim.control.links import MessageKind
 from netsim.errors import InputError
 from netsim.interrupts import uninterrupted
 from netsim.network.tracks import Track, Tracks
@@ -157,7 +157,8 @@ class TraceFile:
     @property
     def kinds(self) -> list[MessageKind]:
         """What `events/kind` indexes."""
-        return [MessageKind(*kind) for kind in json.loads(self.attrs.get("message_kinds", _VERSION_1_KINDS))]
+        declared = [MessageKind(*kind) for kind in json.loads(self.attrs.get("message_kinds", _VERSION_1_KINDS))]
+        return declared + [MessageKind.between_plug_ins(name) for name in self.names("messages") if name]
 
     @property
     def controllers(self) -> list[str]:

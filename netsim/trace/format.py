@@ -24,6 +24,7 @@ AXES = {  # each one's dimension scale
     "M": "events/message",
     "K": "movement/sample",
     "X": "movement/node",
+    "C": "messages/kind",
 }
 DIMENSIONS = {axis: scale.rpartition("/")[2] for axis, scale in AXES.items()}
 NOT_SENT, AS_APPLIED, AS_STORED = range(3)  # the values of commands/flight, commands/surface and commands/radio
@@ -39,6 +40,8 @@ PROGRESS = {
     "episodes/draws_checksum": Dataset("E", "u4"),
     "events/count": Dataset("", "i8"),
 }
+MAX_KINDS = 200  # of the messages that plug-ins send
+OWN_KINDS = {"messages/name": Dataset("C", "S60")}
 COMMANDS = {
     "commands/flight": Dataset("ETV", "u1"),
     "commands/surface": Dataset("ETR", "u1"),

@@ -18,7 +18,7 @@ from netsim.control.dataset import Dataset, axis_sizes
 from netsim.control.loading import file_hashes
 from netsim.files import sha256
 from netsim.network import Network
-from netsim.trace.format import FORMAT_VERSION
+from netsim.trace.format import FORMAT_VERSION, MAX_KINDS
 
 # In a controller's label, a path opens the text or follows one of these words, and runs to the next option or label.
 _ABSOLUTE = re.compile(r"(^|=\s*| \+ |replay of )((?:/|[A-Za-z]:[/\\]).*?)(?=,\s*\w+\s*=| \+ |$)")
@@ -88,6 +88,7 @@ def constants(network: Network) -> dict[str, tuple[Dataset, Any]]:
     named = {"stations": "S", "users": "U", "uavs": "V", "surfaces": "R"}
     values = {f"{kind}/name": _text(axis, getattr(network, kind).names) for kind, axis in named.items()} | {
         "stations/primary": (Dataset("S", "u1"), stations.primary),
+        "stations/jammer": (Dataset("S", "u1"), stations.jammer),
         "stations/max_power_w": (Dataset("S", "f8", "W"), stations.max_power_w),
         "users/station": (Dataset("U", "i4"), users.station),
         "users/noise_w": (Dataset("U", "f8", "W"), users.noise_w),
@@ -110,4 +111,11 @@ def _text(axis: str, texts: list[str]) -> tuple[Dataset, Any]:
 def file_sizes(network: Network, episodes: int) -> dict[str, int]:
     """Of every axis."""
     nodes = sum(len(track.ids) for track in network.tracks.values())
-    return axis_sizes(network) | {"E": episodes, "T": network.slots, "M": 0, "K": network.slots + 2, "X": nodes}
+    return axis_sizes(network) | {
+        "E": episodes,
+        "T": network.slots,
+        "M": 0,
+        "K": network.slots + 2,
+        "X": nodes,
+        "C": MAX_KINDS,
+    }

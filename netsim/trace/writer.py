@@ -12,14 +12,15 @@ from typing import Any, Self
 import numpy as np
 
 from netsim.control.dataset import Dataset, Declarations, dtype_of
-from netsim.control.slot import Message, Slot
+from netsim.control.slot import Envelope, Slot
+from netsim.errors import RunError
 from netsim.interrupts import uninterrupted
 from netsim.network import Network
 from netsim.scenario.draws import Seeds
 from netsim.trace import header
 from netsim.trace.blocks import Block, Waiting, gather_block, joined
 from netsim.trace.destination import Destination
-from netsim.trace.format import COMMANDS, EVENTS, PROGRESS, Stored, draws_checksum
+from netsim.trace.format import COMMANDS, EVENTS, MAX_KINDS, OWN_KINDS, PROGRESS, Stored, draws_checksum
 from netsim.trace.storage import REFUSALS, Storage, abandon
 
 FLUSH_S = 1.0
@@ -41,6 +42,8 @@ class TraceWriter:
         self._sizes = header.file_sizes(network, episodes)
         self._declared: Declarations | None = None
         self._kept: list[str] = []
+        self._kinds: list[str] = []
+        self._own_kinds: list[str] = []
         self._slot_bytes = 0
         self._storage: Storage | None = None
         self._slots: list[Waiting] = []
@@ -72,22 +75,24 @@ class TraceWriter:
         finally:
             self._destination.release()
 
-    def begin(self, seeds: Seeds, declared: Callable[[], Declarations]) -> None:
+    def begin(self, seeds: Seeds, declare: Callable[[], Declarations]) -> None:
         """The next slots belong to these consecutive episodes."""
         with self._lock:
             self._gather()
-            if self._declared is None:
-                self._declared = declared()
-                rows = {name: one for name, one in self._declared.datasets.items() if one.recorded}
-                self._kept = [name for name in rows if self._channels or name != "channels/effective"]
+            self._declare = declare
             self._episode = seeds.numbers[0]
             self._note("episodes/draws_checksum", [draws_checksum(seeds.seed, number) for number in seeds.numbers])
 
     def record(self, slot: Slot) -> None:
+        if slot.index == 0:
+            self._agree(self._declare())
         rows = {name: slot.rows[name] for name in self._kept}
-        messages = [Message(*message[:-1], None) for message in slot.messages]
+        messages = [Envelope(*message[:-1], None) for message in slot.messages]
         with self._lock:
             self._raise_timer_failure()
+            for message in messages:
+                if message.kind not in self._kinds:
+                    self._add_kind(message.kind, slot.index)
             self._slots.append(Waiting(slot.index, rows, slot.running, slot.issued, messages))
             if slot.index == 0:  # a waiting slot also holds its commands and messages, and Python's own overhead
                 senders = sum(len(message.senders) for message in messages)
@@ -99,6 +104,22 @@ class TraceWriter:
                 self._start()
             else:
                 self._flush_if_due()
+
+    def _agree(self, declared: Declarations) -> None:
+        """The first episode says what the file holds, and the others must fit."""
+        if self._declared is None:
+            self._declared, self._kinds = declared, [kind.name for kind in declared.kinds]
+            rows = [name for name, dataset in declared.datasets.items() if dataset.recorded]
+            self._kept = [name for name in rows if self._channels or name != "channels/effective"]
+        first, now = ({name: one.shape for name, one in x.datasets.items()} for x in (self._declared, declared))
+        for name, _ in first.items() ^ now.items():
+            raise RunError(f"{name} must be declared in every episode, with the same shape")
+
+    def _add_kind(self, kind: str, slot: int) -> None:
+        if len(self._own_kinds) == MAX_KINDS:
+            raise RunError(f"slot {slot}: {kind} is one more kind of message than the {MAX_KINDS} that a trace holds")
+        self._kinds.append(kind)
+        self._own_kinds.append(kind)
 
     def end(self, summary: dict[str, np.ndarray]) -> None:
         """Mark them as finished, with these figures."""
@@ -153,19 +174,19 @@ class TraceWriter:
         assert self._declared is not None
         (rows, kinds, units), constants = self._declared, header.constants(self._network)
         declared = PROGRESS | {name: dataset for name, (dataset, _) in constants.items()}
-        declared |= {name: rows[name] for name in self._kept} | COMMANDS | EVENTS
+        declared |= {name: rows[name] for name in self._kept} | COMMANDS | EVENTS | OWN_KINDS
         declared |= {f"summary/{name}": Dataset("E", "f8", unit, math.nan) for name, unit in units.items()}
         datasets = {}
         for name, one in declared.items():
             shape = (*(self._sizes[axis] for axis in one.axes), *one.shape)
             if one.axes == "M" or all(shape):
                 datasets[name] = Stored(one.axes, shape, np.dtype(dtype_of(one, self._network)), one.units, one.fill)
-        self._kinds = [kind.name for kind in kinds]
         attributes = self._attributes | {"message_kinds": json.dumps(kinds)}
         self._storage = storage = Storage(path, attributes, self._sizes, datasets)
         for name, (_, values) in constants.items():
             storage.write(name, values)
         storage.write("events/count", 0)
+        storage.write("messages/name", [""] * MAX_KINDS)
         storage.file.swmr_mode = True  # from here on, no dataset or attribute may be added
 
     def _gather(self) -> None:
@@ -188,6 +209,8 @@ class TraceWriter:
             count += len(block.events["events/kind"])
             span, ran = slice(block.episode, block.episode + len(block.running)), block.running.sum(1)
             self._done[span] = np.where(ran > 0, block.slot + ran, self._done[span])
+        if self._own_kinds:
+            storage.write("messages/name", self._own_kinds)
         self._write_by_episode(self._by_episode.keys() - {"episodes/finished"})
         storage.file.flush()
         if blocks:

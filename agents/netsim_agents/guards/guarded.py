@@ -30,6 +30,7 @@ class Guarded(Controller):
     def reset(self, setup: Setup) -> None:
         self.inner.setup = setup
         self.inner.reset(setup)
+        self.logs = self.inner.logs
         self._arrival = Arrival(setup) if self._arrives and setup.uavs.size else None
         self._protection = Protection(setup, risk=self._risk) if self._protects and setup.stations.size else None
 

@@ -1,17 +1,17 @@
 """Links that delay and lose messages, and the mailboxes that they end in."""
 
 from collections.abc import Sequence
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, Protocol
 
 import numpy as np
 import simpy
 
-from netsim.control.slot import Message, Slot
+from netsim.control.slot import Envelope
 from netsim.physics.units import to_ns
-from netsim.scenario.draws import Draws
 from netsim.scenario.schema import Delivery
 
 EVERYONE = -1
+RESERVED_KINDS = ("slot", "report", "flight", "surface", "radio")
 
 
 class MessageKind(NamedTuple):
@@ -21,17 +21,33 @@ class MessageKind(NamedTuple):
     senders: str
     receivers: str
 
+    @classmethod
+    def between_plug_ins(cls, name: str) -> "MessageKind":
+        """Its indices count the controllers, then the scenario's nodes."""
+        return cls(name, "plug-ins", "plug-ins")
+
+
+class Log(Protocol):
+    """Where a link notes what it carries, such as a Slot."""
+
+    index: int
+    messages: list[Envelope]
+
+
+class Receiver(Protocol):
+    def put(self, envelope: Envelope, /) -> None: ...
+
 
 class Mailbox:
     """A plain list: a SimPy Store would cost two more events a message."""
 
     def __init__(self) -> None:
-        self._messages: list[Message] = []
+        self._messages: list[Envelope] = []
 
-    def put(self, message: Message) -> None:
+    def put(self, message: Envelope) -> None:
         self._messages.append(message)
 
-    def take(self) -> list[Message]:
+    def take(self) -> list[Envelope]:
         """What has arrived since the last call, in the order of arrival."""
         messages, self._messages = self._messages, []
         return messages
@@ -40,8 +56,16 @@ class Mailbox:
 class Link:
     """Carries one kind of message, in a lane per user or device. A lane has its luck in every slot, used or not."""
 
-    def __init__(self, env: simpy.Environment, kind: MessageKind, delivery: Delivery, lanes: int, draws: Draws) -> None:
-        self.kind, self.delivery = kind, delivery
+    def __init__(
+        self,
+        env: simpy.Environment,
+        kind: MessageKind,
+        delivery: Delivery,
+        lanes: int,
+        draws: Any,
+        episode: int | None = None,
+    ) -> None:
+        self.kind, self.delivery, self._episode = kind, delivery, episode
         self.random = bool(delivery.loss or delivery.jitter_s)
         self._env, self._draws, self._least_ns = env, draws, to_ns(delivery.delay_s)
         self.delay_ns = [self._least_ns] * lanes  # in this slot
@@ -58,12 +82,12 @@ class Link:
 
     def send(
         self,
-        slot: Slot,
+        slot: Log,
         lanes: range,
         senders: range,
         receiver: int,
         payload: Any,
-        mailboxes: Sequence[Mailbox],
+        mailboxes: Sequence[Receiver],
         latency_ns: int = 0,
         busy_ns: int = 0,
     ) -> None:
@@ -71,8 +95,16 @@ class Link:
         now_ns = int(self._env.now)
         arrival_ns = now_ns + latency_ns + self.delay_ns[lanes.start]
         arrives = None if self.arrives is None else self.arrives[..., lanes.start : lanes.stop]
-        message = Message(
-            self.kind.name, senders, receiver, slot.index, now_ns + latency_ns, arrival_ns, arrives, payload
+        message = Envelope(
+            self.kind.name,
+            senders,
+            receiver,
+            slot.index,
+            now_ns + latency_ns,
+            arrival_ns,
+            arrives,
+            self._episode,
+            payload,
         )
         slot.messages.append(message)
         if arrives is not None and not arrives.any():
@@ -83,6 +115,6 @@ class Link:
             self._env.timeout(arrival_ns + busy_ns - now_ns).callbacks.append(lambda _: _deliver(message, mailboxes))
 
 
-def _deliver(message: Message, mailboxes: Sequence[Mailbox]) -> None:
+def _deliver(message: Envelope, mailboxes: Sequence[Receiver]) -> None:
     for mailbox in mailboxes:
         mailbox.put(message)

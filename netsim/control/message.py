@@ -1,0 +1,27 @@
+"""What nodes and controllers tell each other."""
+
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+
+
+@dataclass(frozen=True)
+class Message:
+    kind: str
+    sender: str  # a node's name, or that of a controller's first device; a reply can be sent to it
+    sent_s: float
+    payload: dict[str, Any]  # read-only copies
+    reached: Any = True  # for a batched receiver, [B]: the episodes in which it was sent and not lost
+    batched: bool = False  # whether the payload's arrays have the batch axis, as a batched sender's do
+
+    def in_episode(self, index: Any) -> "Message | None":
+        """As one episode of a batch, or several, got it."""
+        reached = self.reached[index]
+        if not reached.any():
+            return None
+        payload = {
+            name: value[index] if self.batched and np.shape(value)[:1] == self.reached.shape else value
+            for name, value in self.payload.items()
+        }
+        return replace(self, payload=payload, reached=reached, batched=self.batched and bool(reached.ndim))

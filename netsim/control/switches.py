@@ -1,0 +1,31 @@
+"""Which users and stations the nodes have left switched on."""
+
+import difflib
+from typing import Any
+
+import numpy as np
+
+from netsim.errors import RunError
+from netsim.network import Network
+
+
+class Switches:
+    def __init__(self, network: Network, lead: tuple[int, ...]) -> None:
+        self.users, self.stations = (np.ones((*lead, len(kind)), bool) for kind in (network.users, network.stations))
+        self._lead = lead
+        self._named: dict[str, np.ndarray] = {
+            name: self.users[..., span] for name, span in network.users.groups.items()
+        }
+        for states, names in ((self.users, network.users.names), (self.stations, network.stations.names)):
+            self._named |= {name: states[..., index : index + 1] for index, name in enumerate(names)}
+
+    def set(self, name: str, on: Any, episode: int | None) -> None:
+        """`on` is a boolean, or one for each episode that the node sees."""
+        if name not in self._named:
+            close = difflib.get_close_matches(str(name), self._named, 1)
+            hint = f"; did you mean {close[0]}?" if close else ""
+            raise RunError(f"there is no station, group or user named {name!r}{hint}")
+        on = np.asarray(on)
+        if on.dtype != bool or on.shape not in ((), self._lead if episode is None else ()):
+            raise RunError(f"switch takes true or false, not {on!r}")
+        self._named[name][... if episode is None else episode] = on[..., None]
