@@ -24,7 +24,7 @@ def test_commands_and_code_run(page, cli):
         if saved := re.match(r"# ([\w-]+\.(yaml|py|csv))\n", block):
             Path(saved[1]).write_text(block, encoding="utf-8")
         elif language == "python":
-            exec(compile(block, str(page), "exec"), names)
+            exec(compile(block, f"<{page.name}>", "exec"), names)
         elif language == "console":
             for line in re.findall(r"^\$ (.*)", block.replace("\\\n", " "), re.M):
                 program, *arguments = shlex.split(line, comments=True)
