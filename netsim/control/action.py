@@ -43,7 +43,7 @@ def initial_action(network: Network, lead: tuple[int, ...], device: object) -> A
 def _idle(network: Network, lead: tuple[int, ...], device: object) -> Action:
     values, types = {"acceleration_mps2": 0, "coefficients": 1, "schedule": -1, "beams": 0}, field_types(network)
     shapes = network.command_shapes()
-    fields = {name: np.full(lead + shapes[name], values[name], types[name]) for name in shapes}
+    fields: dict[str, Array] = {name: np.full(lead + shapes[name], values[name], types[name]) for name in shapes}
     for jammer in network.jammers().values():
         each_w, levels_w = (
             np.array(network.stations.max_power_w[jammer] / network.subchannels),

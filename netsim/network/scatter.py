@@ -82,7 +82,7 @@ class BlockScatter:
         self.moves = any(scatter.moves for scatter, *_ in self._blocks)
 
     def next(self, receivers_moved_m: Array = None, ports_moved_m: Array = None) -> Array:
-        taps = np.zeros(self._shape, self._dtype)
+        taps: Array = np.zeros(self._shape, self._dtype)
         taps = like(taps, ports_moved_m) if self.moves else taps
         for scatter, rows, own_taps, ports in self._blocks:
             moved_m = (take(receivers_moved_m, rows, -1), take(ports_moved_m, ports, -1)) if scatter.moves else ()

@@ -55,7 +55,7 @@ class BlockDraws:
         return self._drawn(Draws.complex_normal, shape, np.complex64)
 
     def _drawn(self, draw: Callable[..., np.ndarray], shape: tuple[int, ...], dtype: type) -> np.ndarray:
-        values = np.zeros(self.lead + shape, dtype)
+        values: Any = np.zeros(self.lead + shape, dtype)
         for draws, places in self._blocks:
             values[(..., *np.ix_(*places))] = draw(draws, *shape[: -len(places)], *map(len, places))
         return values

@@ -91,7 +91,7 @@ def _mark(axes: Axes, point_m: Any, marker: str, colour: str, label: str, size: 
 def _ground(axes: Axes, part: Selection) -> None:
     scenario, colours = part.trace.scenario, {role: colour for role, colour, _ in _ROLES}
     for group in scenario.users.values():
-        if group.area_m:
+        if group.area_m and group.station:
             (left, right), (low, high) = group.area_m.x, group.area_m.y
             tint = colours[scenario.stations[group.station].role], 0.07
             axes.add_patch(Rectangle((left, low), right - left, high - low, facecolor=tint, edgecolor="white"))

@@ -103,7 +103,7 @@ def _facts(part: Selection) -> dict[str, Any]:
         "areas": [
             {"x": group.area_m.x, "y": group.area_m.y, "station": stations.index(group.station)}
             for group in scenario.users.values()
-            if group.area_m
+            if group.area_m and group.station
         ],
         "kinds": [kind.name for kind in trace.kinds],
         "parties": message_parties(trace),

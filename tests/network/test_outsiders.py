@@ -58,8 +58,10 @@ def test_adding_one_leaves_every_other_draw(added, device):
 
 
 def test_a_second_outsider_leaves_the_first_one_s_draws():
+    idle = Scripted(("flight", "surface", "radio"))
+
     def heard(**added):
-        result = netsim.run(with_first(netsim.load_scenario("irs-uav", SMALL), **added), "random", record="channels")
+        result = netsim.run(with_first(netsim.load_scenario("irs-uav", SMALL), **added), idle, record="channels")
         with netsim.open_trace(result.trace) as trace:
             return trace["channels/effective"].sel(station=["pbs", "sbs"], user="eve.1").values[..., :4]
 
@@ -101,13 +103,11 @@ def test_the_examples(cli, capsys):
     ignoring, nulling = (float(line.split()[-2]) for line in capsys.readouterr().out.splitlines())
     assert nulling > 2 * ignoring
 
-    settings = SMALL | {"stations.jam": JAM | {"antennas": 1}}
-    steady, reactive = (
-        play("irs-uav", one, settings, batch=2)
-        for one in (None, f"{EXAMPLES}/jammer.py:Reactive,devices=jam,victim=pu.0")
-    )
-    assert (reactive["users/rate_bps"][..., 4] < steady["users/rate_bps"][..., 4]).all()
-    assert (reactive["users/rate_bps"][..., 5] > steady["users/rate_bps"][..., 5]).all()
+    settings = {"time.duration_s": 3, "stations.jam": JAM | {"antennas": 1, "max_power_dbm": 0}}
+    steady = play("crn", None, settings)["users/rate_bps"]
+    reactive = play("crn", f"{EXAMPLES}/jammer.py:Reactive,devices=jam,victim=su1.0", settings)["users/rate_bps"]
+    assert (reactive[..., 4] < steady[..., 4]).all()
+    assert (reactive[..., 5:] > steady[..., 5:]).all()
 
 
 @pytest.mark.parametrize(
