@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Callable, Sequence
-from functools import cache, lru_cache
+from functools import cache
 from typing import Any, TypeAlias
 
 import numpy as np
@@ -21,7 +21,7 @@ def is_numpy(x: Array) -> bool:
 
 
 def namespace(x: Array) -> Any:
-    """The array-API namespace of `x`. NumPy is its own, which spares the hot path a wrapper."""
+    """The array-API namespace of `x`. NumPy is its own."""
     if isinstance(x, _NUMPY):
         return np
     from array_api_compat import array_namespace
@@ -68,11 +68,8 @@ def copied(x: Array) -> Array:
 def read_only(x: Array) -> Array:
     """Lock an array that the engine shares with controllers."""
     if type(x) is np.ndarray:
-        x.setflags(False)  # type: ignore[call-arg]  # the keyword costs as much as the call
+        x.setflags(False)  # type: ignore[call-arg]
     return x
-
-
-# One episode's flight is a few plain numbers, on which Python is 20 times faster than NumPy. These five take them too.
 
 
 @in_kernels(lambda condition, x, y: x if condition else y)
@@ -85,30 +82,22 @@ def where(condition: Array, x: Array, y: Array) -> Array:
 @in_kernels(lambda condition: condition)
 def every(condition: Array) -> bool:
     """Whether all of some booleans are true."""
-    if type(condition) is np.ndarray:
-        return 0 not in condition.ravel("K").tobytes()  # a tenth of the overhead of all()
     return bool(condition if isinstance(condition, _TRUTHS) else condition.all())
 
 
 @in_kernels(lambda x, floor: x if x > floor else floor)
 def at_least(x: Array, floor: Array) -> Array:
-    if type(x) is float and type(floor) is float:
-        return x if x > floor else floor
     return np.maximum(x, floor) if isinstance(x, _NUMPY) else x.clamp(min=floor)
 
 
 @in_kernels(lambda x, ceiling: x if x < ceiling else ceiling)
 def at_most(x: Array, ceiling: Array) -> Array:
-    if type(x) is float and type(ceiling) is float:
-        return x if x < ceiling else ceiling
     return np.minimum(x, ceiling) if isinstance(x, _NUMPY) else x.clamp(max=ceiling)
 
 
 @in_kernels(lambda x: np.sqrt(abs(x) * (x > 0)))
 def root(x: Array) -> Array:
     """Square root of the positive part, with gradient 0 at 0."""
-    if type(x) is float:
-        return math.sqrt(x) if x > 0 else 0.0
     if isinstance(x, _NUMPY):
         return np.sqrt(np.maximum(x, 0.0))
     positive = x > 0
@@ -128,23 +117,12 @@ def abs2(x: Array) -> Array:
 
 
 def dot(x: Array, y: Array) -> Array:
-    """Sum of products over a short last axis, with no conjugate: [..., A], [..., A] -> [...]."""
-    if not isinstance(x, np.ndarray) or x.shape[-1] > 8:
-        return (x * y).sum(-1)
-    if x.size <= 1024 >= y.size and x.shape[-1] > 1 and (x.size < 256 > y.size or x.strides[-1] > x.itemsize):
-        return np.add.reduce(x * y, -1)
-    total = x[..., 0] * y[..., 0]  # NumPy reduces a short axis far more slowly than it adds slices
-    for index in range(1, x.shape[-1]):
-        total += x[..., index] * y[..., index]
-    return total
+    """Sum of products over the last axis, with no conjugate: [..., A], [..., A] -> [...]."""
+    return np.einsum("...a,...a->...", x, y) if isinstance(x, _NUMPY) else (x * y).sum(-1)
 
 
 def norm2(x: Array) -> Array:
     """Squared length of complex vectors: [..., A] -> [...]."""
-    if x.shape[-1] == 1:
-        return abs2(x[..., 0])
-    if type(x) is np.ndarray and x.size <= 1024:
-        return np.vecdot(x, x).real
     return dot(x, x.conj()).real
 
 
@@ -240,30 +218,9 @@ def join(arrays: Sequence[Array], axis: int) -> Array:
     return arrays[0] if len(arrays) == 1 else namespace(arrays[0]).concat(list(arrays), axis=axis)
 
 
-def over_slots(values: Sequence[Array]) -> Array:
-    """Stack along a new first axis."""
-    first = values[0]
-    if is_numpy(first) and len(values) > 1 and (first.size < 256 or first.flags.c_contiguous):
-        return np.array(values)  # quicker, but it would not keep another memory order
-    return join([value[None] for value in values], 0)
-
-
-def running_sums(start: Array, rows: Array) -> Array:
-    """[...], [n, ...] -> [n, ...]. Rows are added one by one, so rounding does not depend on how they are grouped."""
-    first = start + rows[:1]
-    return first if len(rows) == 1 else join([first, rows[1:]], 0).cumsum(0)
-
-
 def take(x: Array, index: np.ndarray, axis: int) -> Array:
     """The same entries along one axis, for a fixed list of them."""
     return x.take(index, axis) if isinstance(x, np.ndarray) else x.index_select(axis, like(index, x))
-
-
-def unrepeated(x: Array, axis: int) -> Array:
-    """Length 1 along an axis that only repeats one entry, as the subchannels of a flat channel do."""
-    if type(x) is np.ndarray and x.strides[axis] == 0:
-        return x[(..., slice(1)) + (slice(None),) * (-axis - 1)]
-    return x
 
 
 def as_slice(index: np.ndarray) -> slice | np.ndarray:
@@ -271,41 +228,6 @@ def as_slice(index: np.ndarray) -> slice | np.ndarray:
     return slice(int(index[0]), int(index[-1]) + 1) if len(index) and index[-1] - index[0] < len(index) else index
 
 
-@lru_cache(64)
-def _offsets(shape: tuple[int, ...], axis: int) -> np.ndarray:
-    """The flat position of each entry of an array whose index along `axis` is 0."""
-    outer, inner = math.prod(shape[:axis]), math.prod(shape[axis:][1:])
-    offsets = np.arange(outer)[:, None] * (shape[axis] * inner) + np.arange(inner)
-    return offsets.reshape(*shape[:axis], 1, *shape[axis:][1:])
-
-
 def gather(x: Array, index: Array, axis: int) -> Array:
     """Pick along one axis, by indices from 0; the other axes of `x` and `index` broadcast."""
-    if not isinstance(x, _NUMPY):
-        return x.take_along_dim(index.long(), axis)
-    x = np.asarray(x)
-    if not x.flags.c_contiguous:
-        return np.take_along_axis(x, index, axis)
-    # One flat index is several times faster than one for each axis, and whole rows are faster still.
-    row = x.shape[axis:][1:]
-    if row and math.prod(index.shape[-len(row) :]) == 1:
-        return x.reshape(-1, *row).take(_offsets(x.shape[: -len(row)], -1) + index[(..., *(0,) * len(row))], 0)
-    return x.take(_offsets(x.shape, axis) + index * math.prod(row))
-
-
-def scatter_add(values: Array, index: Array, size: int) -> Array:
-    """Sum values into bins: [..., X], [..., X] -> [..., size]."""
-    lead = values.shape[:-1]
-    if not isinstance(values, np.ndarray):
-        return values.new_zeros((*lead, size)).scatter_add(-1, index.long(), values)
-    return _binned(index, size, values.ravel())
-
-
-def tally(index: np.ndarray, size: int) -> np.ndarray:
-    """How often each of 0 to `size` - 1 occurs: [..., X] -> [..., size]."""
-    return _binned(index, size, None)
-
-
-def _binned(index: np.ndarray, size: int, weights: np.ndarray | None) -> np.ndarray:
-    shape = (*index.shape[:-1], size)
-    return np.bincount((index + _offsets(shape, -1)).ravel(), weights, math.prod(shape)).reshape(shape)
+    return np.take_along_axis(x, index, axis) if isinstance(x, np.ndarray) else x.take_along_dim(index.long(), axis)
