@@ -1,25 +1,32 @@
-"""An observation as scaled float32 arrays."""
+"""The default observation: what has reached the controller, as scaled float32 arrays."""
+
+from typing import Any
 
 import numpy as np
+from gymnasium import spaces
 
+from netsim.compiled import formula, kernel
 from netsim.control import Observation
+from netsim.learning.own_spaces import space_like
 from netsim.network import Network
-from netsim.physics.arrays import TINY, norm2, phase_of
+from netsim.physics.arrays import TINY, abs2, modulus, phase_of, scaled
 from netsim.physics.kinematics import direction, split
 
 BOUND = 10.0  # features are clipped to this size
+Named = dict[str, np.ndarray]
 
 
-def _pairs(values: np.ndarray) -> np.ndarray:
-    return np.stack([values.real, values.imag], -1)
-
-
-def _decades(ratio: np.ndarray) -> np.ndarray:
+@formula
+def decades(ratio: Any) -> Any:
     """0 for nothing, and about 1 for each 40 dB."""
     return np.log10(1 + ratio) / 4
 
 
-def _scene_m(network: Network) -> tuple[np.ndarray, float]:
+def bounded(values: np.ndarray) -> np.ndarray:
+    return np.minimum(np.maximum(values, -BOUND), BOUND, dtype=np.float32)
+
+
+def scene_m(network: Network) -> tuple[np.ndarray, float]:
     """The centre, and half the longer side, of the ground that the scenario names."""
     scenario = network.scenario
     points: list = [station.position_m for station in scenario.stations.values()]
@@ -40,74 +47,213 @@ def _scene_m(network: Network) -> tuple[np.ndarray, float]:
 class Features:
     """What bears on the devices in `indices`, which lists them for each part."""
 
-    def __init__(self, network: Network, indices: dict[str, np.ndarray]) -> None:
-        self._network, self._indices = network, indices
-        self._centre_m, self._unit_m = _scene_m(network)
+    def __init__(self, network: Network, indices: dict[str, np.ndarray], structured: bool) -> None:
+        self._network, self._structured = network, structured
+        self._uavs, self._surfaces, self._stations = indices["flight"], indices["surface"], indices["radio"]
+        self._centre_m, self._unit_m = scene_m(network)
         self._each_w = network.stations.max_power_w / network.subchannels
+        self._secondary, specs = np.flatnonzero(network.users.secondary), network.uavs.specs
+        self._top_mps = np.array([uav.max_speed_mps for uav in specs], float)
+        self._battery_j = np.array([uav.battery_j or np.inf for uav in specs])
+        self._has_home = np.array([uav.destination_m is not None for uav in specs], bool)
+        self._homes_m = np.array([complex(*(uav.destination_m or (0, 0))[:2]) for uav in specs], complex)
+        self._queued, self._mean_response = network.users.queued.any(), network.propagation.response.mean(-1)
 
-    def __call__(self, obs: Observation) -> dict[str, np.ndarray]:
-        parts = {"flight": self._flight, "surface": self._surface, "radio": self._radio}
-        features = self._common(obs)
-        for part, describe in parts.items():
-            if len(self._indices[part]):
-                features |= describe(obs, self._indices[part])
-        return {name: x.clip(-BOUND, BOUND).astype(np.float32) for name, x in sorted(features.items()) if x.size}
+    def space(self, example: Observation) -> spaces.Space:
+        return space_like(self(example), BOUND)
 
-    def _common(self, obs: Observation) -> dict[str, np.ndarray]:
+    def __call__(self, obs: Observation) -> Any:
+        lead = obs.users.active.shape[:-1]
+        features = self.common(obs)
+        if len(self._uavs):
+            features |= self._flight(obs, lead)
+        if len(self._surfaces):
+            features |= self._surface(obs, lead)
+        if len(self._stations):
+            features |= self._radio(obs, lead)
+        ordered = {name: features[name] for name in sorted(features) if features[name].size}
+        if self._structured:
+            return {name: bounded(values) for name, values in ordered.items()}
+        return bounded(np.concatenate([x.reshape(*lead, -1) for x in ordered.values()], -1, dtype=np.float32))
+
+    def common(self, obs: Observation) -> Named:
+        """The features that do not depend on what is controlled."""
         network, users, reports = self._network, self._network.users, obs.users
-        own_gain = reports.gain[..., np.arange(len(users)), users.station]
-        top_mps = np.array([uav.max_speed_mps for uav in network.uavs.specs])[:, None]
+        lead, bandwidth_hz = reports.active.shape[:-1], network.scenario.spectrum.bandwidth_hz
+        place, state = np.empty((*lead, len(users), 2)), np.empty((*lead, 3, len(users)))
+        reported = reports.slot, reports.position_m, reports.gain, reports.rate_bps
+        scales = self._centre_m, self._unit_m, self._each_w, users.noise_w, bandwidth_hz
+        _describe_users(lead, *reported, place, state, obs.slot, users.station, *scales)
         features = {
-            "time_left": np.full((*own_gain.shape[:-1], 1), obs.slots_left / network.slots),
-            "user_position": ((reports.position_m - self._centre_m) / self._unit_m)[..., :2] * reports.known[..., None],
-            "user_active": reports.active * 1.0,
-            "user_freshness": reports.known / (1 + obs.slot - reports.slot),
-            "user_snr": _decades(own_gain * self._each_w[users.station] / users.noise_w),
-            "user_rate": np.log1p(reports.rate_bps / network.scenario.spectrum.bandwidth_hz),
-            "uav_position": (obs.uavs.position_m - self._centre_m) / self._unit_m,
-            "uav_velocity": obs.uavs.velocity_mps / top_mps,
+            "time_left": np.full((*lead, 1), obs.slots_left / network.slots),
+            "user_position": place,
+            "user_active": reports.active,
+            "user_freshness": state[..., 0, :],
+            "user_snr": state[..., 1, :],
+            "user_rate": state[..., 2, :],
         }
-        slot_bits = network.scenario.spectrum.bandwidth_hz * network.scenario.time.slot_s
-        return features | {"user_queue": np.log1p(reports.queue_bits[..., users.queued] / slot_bits)}
-
-    def _flight(self, obs: Observation, uavs: np.ndarray) -> dict[str, np.ndarray]:
-        """Places are [ahead, left] of each UAV, like its action."""
-        specs, secondary = [self._network.uavs.specs[uav] for uav in uavs], ~self._network.users.primary
-        here, velocity = (split(x[..., uavs, :])[0] for x in (obs.uavs.position_m, obs.uavs.velocity_mps))
-        heading, top_mps = direction(velocity), np.array([spec.max_speed_mps for spec in specs])
-        homes = np.array([complex(*(spec.destination_m or (0, 0))[:2]) for spec in specs])
-        home = (homes - here) / heading * np.array([spec.destination_m is not None for spec in specs])
-        users = (split(obs.users.position_m)[0][..., None, :] - here[..., None]) / heading[..., None]
-        left_s = obs.slots_left * self._network.scenario.time.slot_s
-        return {
-            "flight_speed": abs(velocity) / top_mps,
-            "flight_home": _pairs(home / self._unit_m),
-            "flight_haste": np.minimum(abs(home) / left_s / top_mps, 2),
-            "flight_users": _pairs((users * obs.users.known[..., None, :])[..., secondary] / self._unit_m),
-            "flight_battery": obs.uavs.energy_j[..., uavs] / np.array([spec.battery_j or np.inf for spec in specs]),
-        }
-
-    def _surface(self, obs: Observation, surfaces: np.ndarray) -> dict[str, np.ndarray]:
-        """For each user, the phase of each element's path against the direct one, averaged over the band."""
-        network, propagation, channel = self._network, self._network.propagation, obs.users.channel
-        ports, mean = propagation.station_ports, propagation.response.mean(-1) @ channel.taps
-        direct = mean[..., :ports] * (propagation.end_of_port[:ports] == network.users.station[:, None])
-        beam = direct.conj() / np.sqrt(norm2(direct) + TINY)[..., None]
-        paths = mean[..., ports:] * (channel.incident @ beam[..., None])[..., 0]
-        paths = paths.reshape(*paths.shape[:-1], len(network.surfaces), -1)[..., surfaces, :]
-        return {
-            "surface_paths": _pairs(phase_of(paths.astype(complex)) * (paths != 0)),
-            "surface_setting": _pairs(obs.issued.coefficients[..., surfaces, :]),
-        }
-
-    def _radio(self, obs: Observation, stations: np.ndarray) -> dict[str, np.ndarray]:
-        channels, noise_w = obs.channels()[..., stations, :, :, :], self._network.users.noise_w[:, None]
-        gain = norm2(channels)
-        features = {
-            "radio_snr": _decades(gain * self._each_w[stations, None, None] / noise_w),
-            "radio_interference": _decades(obs.users.interference_w / noise_w),
-            "radio_busy": (obs.issued.schedule >= 0).any(-1) * 1.0,
-        }
-        if self._network.stations.antennas[stations].max() > 1:
-            features["radio_direction"] = _pairs(channels / np.sqrt(gain + TINY)[..., None])
+        if network.uavs:
+            features["uav_position"] = (obs.uavs.position_m - self._centre_m) / self._unit_m
+            features["uav_velocity"] = obs.uavs.velocity_mps / self._top_mps[:, None]
+        if self._queued:
+            slot_bits = bandwidth_hz * network.scenario.time.slot_s
+            features["user_queue"] = np.log1p(reports.queue_bits[..., users.queued] / slot_bits)
         return features
+
+    def _flight(self, obs: Observation, lead: tuple[int, ...]) -> Named:
+        count, left_s = len(self._uavs), obs.slots_left * self._network.scenario.time.slot_s
+        places, state = np.zeros((*lead, count, 1 + len(self._secondary), 2)), np.empty((*lead, 3, count))
+        known = obs.uavs.position_m, obs.uavs.velocity_mps, obs.uavs.energy_j, obs.users.slot, obs.users.position_m
+        airframes = self._homes_m, self._has_home, self._top_mps, self._battery_j
+        _describe_flight(lead, *known, places, state, self._uavs, self._secondary, *airframes, left_s, self._unit_m)
+        return {
+            "flight_home": places[..., 0, :],
+            "flight_users": places[..., 1:, :],
+            "flight_speed": state[..., 0, :],
+            "flight_haste": state[..., 1, :],
+            "flight_battery": state[..., 2, :],
+        }
+
+    def _surface(self, obs: Observation, lead: tuple[int, ...]) -> Named:
+        network, channel = self._network, obs.users.channel
+        paths = np.zeros((*lead, len(network.users), len(self._surfaces), network.elements), np.complex64)
+        layout = self._surfaces, network.users.station, network.antennas, self._mean_response
+        _describe_paths(lead, channel.taps, channel.incident, paths, *layout)
+        setting = obs.issued.coefficients.take(self._surfaces, -2)
+        return {"surface_paths": _pairs(paths), "surface_setting": _pairs(setting)}
+
+    def _radio(self, obs: Observation, lead: tuple[int, ...]) -> Named:
+        network, channels, noise_w = self._network, obs.channels(), self._network.users.noise_w
+        shape = (*lead, len(self._stations), *channels.shape[-3:])
+        snr, unit = np.empty(shape[:-1], np.float32), np.empty(shape, np.complex64)
+        _describe_channels(lead, channels, snr, unit, self._stations, self._each_w, noise_w)
+        features = {
+            "radio_snr": decades(snr),
+            "radio_interference": decades(obs.users.interference_w / noise_w[:, None]),
+            "radio_busy": obs.issued.schedule.max(-1) >= 0,
+        }
+        if network.stations.antennas[self._stations].max() > 1:
+            features["radio_direction"] = _pairs(unit)
+        if (by_station_w := obs.users.interference_by_station_w) is not None:
+            features["radio_total_interference"] = decades(by_station_w.sum(-2) / noise_w[:, None])
+        return features
+
+
+def _pairs(values: np.ndarray) -> np.ndarray:
+    """[...] -> [..., 2]: real and imaginary parts."""
+    return values[..., None].view(values.real.dtype)
+
+
+@kernel
+def _describe_users(
+    measured: np.ndarray,
+    position_m: np.ndarray,
+    gain: np.ndarray,
+    rate_bps: np.ndarray,
+    place: np.ndarray,
+    state: np.ndarray,
+    /,
+    slot: int,
+    serving: np.ndarray,
+    centre_m: np.ndarray,
+    unit_m: float,
+    each_w: np.ndarray,
+    noise_w: np.ndarray,
+    bandwidth_hz: float,
+) -> None:
+    """`state` [3, U] takes each user's freshness, SNR and rate."""
+    for user, station in enumerate(serving):
+        known = measured[user] >= 0
+        for axis in range(2):
+            place[user, axis] = known * (position_m[user, axis] - centre_m[axis]) / unit_m
+        state[0, user] = known / (1 + slot - measured[user])
+        state[1, user] = decades(gain[user, station] * each_w[station] / noise_w[user]) if station >= 0 else 0.0
+        state[2, user] = np.log1p(rate_bps[user] / bandwidth_hz)
+
+
+@kernel
+def _describe_flight(
+    position_m: np.ndarray,
+    velocity_mps: np.ndarray,
+    energy_j: np.ndarray,
+    measured: np.ndarray,
+    users_m: np.ndarray,
+    places: np.ndarray,
+    state: np.ndarray,
+    /,
+    uavs: np.ndarray,
+    users: np.ndarray,
+    homes_m: np.ndarray,
+    has_home: np.ndarray,
+    top_mps: np.ndarray,
+    battery_j: np.ndarray,
+    left_s: float,
+    unit_m: float,
+) -> None:
+    """`places` [V, 1 + X, 2] takes home and the users, ahead and left; `state` [3, V] speed, haste and battery."""
+    for row, uav in enumerate(uavs):
+        here_m, flat_mps = split(position_m[uav])[0], split(velocity_mps[uav])[0]
+        to_own_frame = direction(flat_mps).conjugate() / unit_m
+        way_home_m = homes_m[uav] - here_m if has_home[uav] else 0j
+        home = way_home_m * to_own_frame
+        places[row, 0, 0], places[row, 0, 1] = home.real, home.imag
+        for column, user in enumerate(users):
+            if measured[user] >= 0:
+                place = (split(users_m[user])[0] - here_m) * to_own_frame
+                places[row, 1 + column, 0], places[row, 1 + column, 1] = place.real, place.imag
+        state[0, row] = modulus(flat_mps) / top_mps[uav]
+        state[1, row] = min(modulus(way_home_m) / left_s / top_mps[uav], 2.0)
+        state[2, row] = energy_j[uav] / battery_j[uav]
+
+
+@kernel
+def _describe_paths(
+    taps: np.ndarray,
+    incident: np.ndarray,
+    paths: np.ndarray,
+    /,
+    surfaces: np.ndarray,
+    serving: np.ndarray,
+    antennas: int,
+    mean_response: np.ndarray,
+) -> None:
+    """`paths` [U, R, N] takes the phase of each element's path against the direct one, averaged over the band."""
+    elements, first_element = paths.shape[2], incident.shape[2]
+    for user, station in enumerate(serving):
+        if station < 0:  # a listener has no direct path of its own
+            continue
+        mean = np.zeros(taps.shape[2], np.complex128)
+        for tap in range(len(mean_response)):
+            for port in range(len(mean)):
+                mean[port] += mean_response[tap] * taps[user, tap, port]
+        for row, surface in enumerate(surfaces):
+            for n in range(elements):
+                element, lit = surface * elements + n, 0j
+                for port in range(station * antennas, (station + 1) * antennas):
+                    lit += incident[min(user, len(incident) - 1), element, port] * mean[port].conjugate()
+                path = mean[first_element + element] * lit
+                if path != 0:
+                    paths[user, row, n] = phase_of(path)
+
+
+@kernel
+def _describe_channels(
+    channels: np.ndarray,
+    snr: np.ndarray,
+    unit: np.ndarray,
+    /,
+    stations: np.ndarray,
+    each_w: np.ndarray,
+    noise_w: np.ndarray,
+) -> None:
+    """Each channel vector as its SNR at an equal share of power, and its direction."""
+    _, users, subchannels, antennas = channels.shape
+    for row, station in enumerate(stations):
+        for user in range(users):
+            for d in range(subchannels):
+                gain = 0.0
+                for antenna in range(antennas):
+                    gain += abs2(channels[station, user, d, antenna])
+                snr[row, user, d], scale = gain * each_w[station] / noise_w[user], 1 / np.sqrt(gain + TINY)
+                for antenna in range(antennas):
+                    unit[row, user, d, antenna] = scaled(channels[station, user, d, antenna], scale)

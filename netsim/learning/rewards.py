@@ -1,12 +1,12 @@
-"""Rewards for the Gymnasium environments."""
+"""The default reward of the Gymnasium environments."""
 
 from dataclasses import dataclass
 
 import numpy as np
 
+from netsim.control.slot import Rows
 from netsim.network import Network
 
-Rows = dict[str, np.ndarray]  # one slot, by trace dataset; or an episode's figures
 _UNIT_BIT_PER_HZ_S = 10.0
 _UNIT_W = 100.0
 

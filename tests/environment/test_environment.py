@@ -7,6 +7,7 @@ from pathlib import Path
 import gymnasium
 import numpy as np
 import pytest
+from environment_support import ID, SHORT, SMALL, TINY, first_slot, linear, make, play
 from gymnasium.utils.env_checker import check_env
 from stable_baselines3.common import env_checker
 
@@ -15,39 +16,8 @@ from netsim.engine import Simulation
 from netsim.learning.coding import PolicyController
 from netsim.learning.rewards import Reward
 
-ID = "netsim:Network-v0"
-SHORT = {"time.duration_s": 4}
-SMALL = SHORT | {"spectrum.subchannels": 4, "surfaces.irs.elements": [2, 2], "uavs.uav.destination_m": [50, 0, 100]}
 TWO = SMALL | {"uavs.uav2.destination_m": [350, -800, 120]}
 MILLISECONDS = {"time.duration_s": 0.004}
-TINY = {
-    "time": {"slot_s": 1, "duration_s": 2},
-    "spectrum": {"carrier_hz": 2e9, "bandwidth_hz": 1e6, "subchannels": 1},
-    "stations": {"bs": {"position_m": [0, 0, 10], "max_power_dbm": 20}},
-    "users": {"ue": {"station": "bs", "positions_m": [[50, 0]]}},
-}
-
-
-def make(scenario="irs-uav", overrides=SMALL, **options):
-    return gymnasium.make(ID, scenario=scenario, overrides=overrides, **options)
-
-
-def play(env, policy, seed=0):
-    """The rewards of one episode, and its last info."""
-    seen, _ = env.reset(seed=seed)
-    rewards, over = [], False
-    while not np.all(over):
-        seen, reward, over, truncated, info = env.step(policy(seen))
-        assert seen in env.observation_space
-        assert not np.any(truncated)
-        rewards.append(reward)
-    return np.array(rewards), info
-
-
-def linear(env):
-    """A fixed policy that depends on every feature."""
-    weights = np.random.default_rng(0).normal(size=(*env.observation_space.shape, *env.action_space.shape))
-    return lambda seen: np.tanh(seen @ weights / np.sqrt(len(weights)))
 
 
 @pytest.mark.parametrize("imports", ["netsim, gymnasium", "gymnasium"])
@@ -88,15 +58,12 @@ def test_the_structured_form_is_the_flat_one_in_parts():
 
 
 def test_actions_mean_what_the_docs_say():
-    rows = []
     overrides = SMALL | {"uavs.uav.start_velocity_mps": [0, 10, 0], "uavs.uav.destination_m": None}
-    env = make(overrides=overrides, structured=True, reward=lambda slot, network: rows.append(slot) or 0)
-    env.reset()
     beam = np.zeros((1, 4, 1, 4, 2))
     beam[..., 2, 1] = 0.1
     user, power = np.reshape([0, 1, 4, 2], (1, 4, 1)), np.reshape([1, 0, 1, -0.5], (1, 4, 1))
-    env.step({"acceleration": [[0.2, 0.4]], "phase": [[0, 0.5, 1, 7]], "user": user, "power": power, "beam": beam})
-    (slot,) = rows
+    action = {"acceleration": [[0.2, 0.4]], "phase": [[0, 0.5, 1, 7]], "user": user, "power": power, "beam": beam}
+    slot = first_slot(action, overrides=overrides, structured=True)
     np.testing.assert_allclose(slot["uavs/acceleration_mps2"], [[-2, 1, 0]], atol=1e-9)
     np.testing.assert_allclose(slot["surfaces/coefficients"], [[1, 1j, -1, -1]], atol=1e-6)
     assert slot["radio/schedule"][1, :, 0].tolist() == [-1, 0, 3, 1]

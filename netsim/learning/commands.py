@@ -1,0 +1,111 @@
+"""From a policy's numbers to the fields of an Action, whichever space they came from."""
+
+from typing import Any
+
+import numpy as np
+
+from netsim.compiled import kernel
+from netsim.control import Action, Observation
+from netsim.errors import InputError
+from netsim.network import Network
+from netsim.physics.arrays import abs2, norm2, scaled
+from netsim.physics.kinematics import direction, split, store
+
+
+class Commands:
+    """For the devices in `indices`, which lists them for each part. V, R and S count only those."""
+
+    def __init__(self, network: Network, indices: dict[str, np.ndarray]) -> None:
+        self.network = network
+        self.uavs, self.surfaces, self.stations = indices["flight"], indices["surface"], indices["radio"]
+        specs = [network.uavs.specs[uav] for uav in self.uavs]
+        self.climbs = any(spec.altitude_m for spec in specs)
+        self._limits_mps2 = np.array([spec.max_acceleration_mps2 for spec in specs], float)
+        # A jammer has no users, so it is given one that stands for jamming.
+        self._jams = network.stations.jammer[self.stations]
+        self.members = [
+            np.zeros(1, int) if jams else network.stations.members[station]
+            for station, jams in zip(self.stations, self._jams, strict=True)
+        ]
+
+    def acceleration_mps2(self, obs: Observation, steering: np.ndarray) -> np.ndarray:
+        """`steering` [..., V, 2 or 3] is ahead, left and up, in units of the limit."""
+        acceleration_mps2 = obs.issued.acceleration_mps2.copy()
+        own = np.ascontiguousarray(steering), obs.uavs.velocity_mps, acceleration_mps2
+        _steer(steering.shape[:-2], *own, self.uavs, self._limits_mps2)
+        return acceleration_mps2
+
+    def steering(self, obs: Observation, acceleration_mps2: np.ndarray) -> np.ndarray:
+        """The inverse of `acceleration_mps2`, for one episode."""
+        flat, up = split(acceleration_mps2[self.uavs] / self._limits_mps2[:, None])
+        flat = flat / direction(split(obs.uavs.velocity_mps[self.uavs])[0])
+        return np.stack([flat.real, flat.imag, up], -1)[:, : 2 + self.climbs]
+
+    def coefficients(self, obs: Observation, own: np.ndarray) -> np.ndarray:
+        """`own` is [..., R, N]."""
+        coefficients = obs.issued.coefficients.copy()
+        coefficients[..., self.surfaces, :] = own
+        return coefficients
+
+    def radio(self, obs: Observation, user: np.ndarray, power_w: np.ndarray, aim: np.ndarray) -> dict[str, np.ndarray]:
+        """From each transmission's user or -1 and its power, [..., S, D, L], and its direction, [..., S, D, L, A]."""
+        schedule, beams = obs.issued.schedule.copy(), np.zeros(obs.issued.beams.shape, obs.issued.beams.dtype)
+        schedule[..., self.stations, :, :] = user
+        aim = np.ascontiguousarray(aim, complex)
+        _form_beams(user.shape[:-3], power_w, aim, beams, self.stations, self.network.stations.antennas)
+        return {"schedule": schedule, "beams": beams}
+
+    def transmissions(self, action: Action) -> tuple[np.ndarray, np.ndarray]:
+        """One episode's `user` and `power_w`, as `radio` takes them."""
+        power_w = norm2(action.beams[self.stations])
+        user = np.where(self._jams[:, None, None], 0, action.schedule[self.stations])
+        return np.where(power_w > 0, user, -1), power_w
+
+
+def numbers(name: str, given: Any, shape: tuple[int, ...]) -> np.ndarray:
+    try:
+        values = np.asarray(given, float)
+    except (TypeError, ValueError):
+        raise InputError(f"{name} must be an array of numbers") from None
+    if values.shape != shape:
+        raise InputError(f"{name} has shape {values.shape}; expected {shape}")
+    if np.isnan(values).any():
+        raise InputError(f"{name} holds NaN")
+    return values
+
+
+def are_choices(values: np.ndarray, counts: Any) -> bool:
+    """Whether each is a whole number from 0 to its count, less 1."""
+    return bool(((values >= 0) & (values < counts) & (values == values.round())).all())
+
+
+@kernel
+def _steer(
+    steering: np.ndarray,
+    velocity_mps: np.ndarray,
+    acceleration_mps2: np.ndarray,
+    /,
+    uavs: np.ndarray,
+    limits_mps2: np.ndarray,
+) -> None:
+    for row, uav in enumerate(uavs):
+        flat = complex(steering[row, 0], steering[row, 1]) * direction(split(velocity_mps[uav])[0])
+        up = steering[row, 2] if steering.shape[1] > 2 else 0.0
+        store(acceleration_mps2[uav], flat * limits_mps2[row], up * limits_mps2[row])
+
+
+@kernel
+def _form_beams(
+    power_w: np.ndarray, aim: np.ndarray, beams: np.ndarray, /, stations: np.ndarray, antennas: np.ndarray
+) -> None:
+    """A transmission with no direction is sent equally from every antenna."""
+    for row, station in enumerate(stations):
+        for d in range(power_w.shape[1]):
+            for layer in range(power_w.shape[2]):
+                count, size = antennas[station], 0.0
+                for antenna in range(count if count > 1 else 0):
+                    size += abs2(aim[row, d, layer, antenna])
+                aimed = size > 1e-12
+                scale = np.sqrt(power_w[row, d, layer] / (size if aimed else count))
+                for antenna in range(count):
+                    beams[station, d, layer, antenna] = scaled(aim[row, d, layer, antenna] if aimed else 1 + 0j, scale)

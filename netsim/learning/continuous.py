@@ -1,0 +1,161 @@
+"""The default action: numbers in [-1, 1], as one Box or as a Dict of its entries."""
+
+import itertools
+import math
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+from gymnasium import spaces
+
+from netsim.compiled import formula, kernel
+from netsim.control import Action, Observation
+from netsim.errors import InputError, note
+from netsim.learning.commands import Commands, are_choices, numbers
+from netsim.physics.arrays import TINY, cis
+
+
+class ContinuousActions:
+    def __init__(self, commands: Commands, structured: bool, power_range_db: float | None) -> None:
+        self._commands, self._structured, self._range_db = commands, structured, float(power_range_db or 0)
+        network, stations, own = commands.network, commands.network.stations, commands.stations
+        antennas, radio = stations.antennas[own].max(initial=0), (len(own), network.subchannels, network.layers)
+        shapes = {
+            "acceleration": (len(commands.uavs), 2 + commands.climbs),
+            "beam": (*radio, antennas * (antennas > 1), 2),
+            "phase": (len(commands.surfaces), network.elements),
+            "power": radio,
+            "user": radio,
+        }
+        self._shapes = {name: tuple(map(int, shape)) for name, shape in shapes.items() if math.prod(shape)}
+        ends = [0, *itertools.accumulate(map(math.prod, self._shapes.values()))]
+        self._places = dict(zip(self._shapes, itertools.starmap(slice, itertools.pairwise(ends)), strict=True))
+        self._size = ends[-1]
+        self._users, choices = _padded([np.append(-1, members) for members in commands.members], int)
+        self._choices = choices[:, None, None]
+        self._levels_w, self._levels = _padded([stations.levels_w[station] for station in own], float)
+        self._budget_w, self._layers = stations.max_power_w[own].astype(float), stations.layers[own]
+
+    def space(self) -> spaces.Space:
+        if not self._structured:
+            return spaces.Box(-1, 1, (self._size,))
+        parts: dict[str, Any] = {name: spaces.Box(-1, 1, shape) for name, shape in self._shapes.items()}
+        if "user" in parts:
+            parts["user"] = spaces.MultiDiscrete(np.broadcast_to(self._choices, self._shapes["user"]))
+        return spaces.Dict(parts)
+
+    def decode(self, obs: Observation, chosen: Any) -> Action:
+        """Numbers beyond [-1, 1] are clipped."""
+        lead, commands, fields = obs.users.active.shape[:-1], self._commands, {}
+        parts = self._named(chosen, lead) if self._structured else self._cut(chosen, lead)
+        if "acceleration" in parts:
+            fields["acceleration_mps2"] = commands.acceleration_mps2(obs, parts["acceleration"])
+        if "phase" in parts:
+            fields["coefficients"] = commands.coefficients(obs, cis(np.pi * parts["phase"]))
+        if "user" in parts:
+            user, power = np.array(parts["user"], order="C"), np.ascontiguousarray(parts["power"])
+            power_w, limits = np.empty(power.shape), (self._layers, self._budget_w, self._levels_w, self._levels)
+            _allocate(lead, power, user, power_w, self._users, *limits, self._range_db)
+            pairs = parts["beam"] if "beam" in parts else np.zeros((*power.shape, 1, 2))
+            fields |= commands.radio(obs, user, power_w, np.ascontiguousarray(pairs).view(complex)[..., 0])
+        return Action(**fields)
+
+    def _named(self, chosen: Any, lead: tuple[int, ...]) -> dict[str, np.ndarray]:
+        if not isinstance(chosen, Mapping) or chosen.keys() != self._shapes.keys():
+            raise InputError(f"the action must be a dict of {', '.join(self._shapes)}")
+        parts = {name: numbers(name, chosen[name], lead + shape) for name, shape in self._shapes.items()}
+        if "user" in parts and not are_choices(parts["user"], self._choices):
+            raise InputError("user must be 0 for idle, or count from 1 through the station's own users")
+        return {name: x.astype(int) if name == "user" else x.clip(-1, 1) for name, x in parts.items()}
+
+    def _cut(self, chosen: Any, lead: tuple[int, ...]) -> dict[str, np.ndarray]:
+        flat = numbers("the action", chosen, (*lead, self._size)).clip(-1, 1)
+        parts = {name: flat[..., self._places[name]].reshape(lead + shape) for name, shape in self._shapes.items()}
+        if "user" in parts:
+            parts["user"] = _interval(parts["user"], self._choices).astype(int)
+        return parts
+
+    def encode(self, obs: Observation, action: Action) -> Any:
+        """The nearest action of the space to one episode's commands."""
+        commands, parts = self._commands, {}
+        if "acceleration" in self._shapes:
+            parts["acceleration"] = commands.steering(obs, action.acceleration_mps2)
+        if "phase" in self._shapes:
+            parts["phase"] = np.angle(action.coefficients[commands.surfaces]) / np.pi
+        if "user" in self._shapes:
+            beams, (schedule, power_w) = action.beams[commands.stations], commands.transmissions(action)
+            user = (schedule[..., None] == self._users[:, None, None]).argmax(-1)
+            parts["user"] = user if self._structured else _centre(user, self._choices)
+            parts["power"] = np.where(user > 0, self._power(power_w), -1)
+            if "beam" in self._shapes:
+                unit = (beams / np.sqrt(power_w + TINY)[..., None])[..., : self._shapes["beam"][-2]]
+                parts["beam"] = np.stack([unit.real, unit.imag], -1)
+        parts = {name: x if x.dtype.kind == "i" else x.clip(-1, 1).astype(np.float32) for name, x in parts.items()}
+        return parts if self._structured else np.concatenate([parts[name].ravel() for name in self._shapes])
+
+    def _power(self, power_w: np.ndarray) -> np.ndarray:
+        share = power_w / self._budget_w[:, None, None]
+        if self._range_db:
+            power = 1 + 2 * 10 * np.log10(share + TINY) / self._range_db
+        else:
+            power = share * (self._commands.network.subchannels * self._layers)[:, None, None] - 1
+        for row in np.flatnonzero(self._levels):
+            levels_w = self._levels_w[row, : self._levels[row]]
+            power[row] = _centre(abs(power_w[row, ..., None] - levels_w).argmin(-1), len(levels_w))
+        if not self._range_db and (power > 1.01).any():
+            note("some recorded powers are over two equal shares, and are clipped; power_range_db would keep them")
+        return power
+
+
+def _padded(rows: list[np.ndarray], dtype: type) -> tuple[np.ndarray, np.ndarray]:
+    """Rows of different lengths as one table, and those lengths."""
+    lengths = np.array([len(row) for row in rows], int)
+    table: np.ndarray = np.full((len(rows), lengths.max(initial=0)), -1, dtype)
+    for index, row in enumerate(rows):
+        table[index, : len(row)] = row
+    return table, lengths
+
+
+@formula
+def _interval(value: Any, count: Any) -> Any:
+    """Which of `count` equal parts of [-1, 1] holds each value, as a real number."""
+    return np.minimum(np.floor((value + 1) / 2 * count), count - 1)
+
+
+def _centre(interval: np.ndarray, count: Any) -> np.ndarray:
+    return (2 * interval + 1) / count - 1
+
+
+@kernel
+def _allocate(
+    power: np.ndarray,
+    user: np.ndarray,
+    power_w: np.ndarray,
+    /,
+    users: np.ndarray,
+    layers: np.ndarray,
+    budget_w: np.ndarray,
+    levels_w: np.ndarray,
+    levels: np.ndarray,
+    range_db: float,
+) -> None:
+    """`user` [S, D, L] comes as a place in each station's row of `users`, and leaves as the user there."""
+    stations, subchannels, most_layers = user.shape
+    for row in range(stations):
+        for d in range(subchannels):
+            for layer in range(most_layers):
+                user[row, d, layer] = users[row, user[row, d, layer]] if layer < layers[row] else -1
+                asked = power[row, d, layer]
+                if user[row, d, layer] < 0:
+                    power_w[row, d, layer] = 0.0
+                elif levels[row]:
+                    power_w[row, d, layer] = levels_w[row, int(_interval(asked, levels[row]))]
+                elif range_db:
+                    power_w[row, d, layer] = budget_w[row] * 10 ** ((asked - 1) / 2 * range_db / 10)
+                else:
+                    power_w[row, d, layer] = budget_w[row] * (1 + asked) / (subchannels * layers[row])
+        total_w = power_w[row].sum()
+        if not levels[row] and total_w > budget_w[row]:
+            for d in range(subchannels):
+                for layer in range(most_layers):
+                    power_w[row, d, layer] *= budget_w[row] / total_w

@@ -1,0 +1,155 @@
+"""What every environment does: it runs the engine from one of the policy's decisions to the next."""
+
+from typing import Any, NamedTuple
+
+import gymnasium
+import numpy as np
+
+from netsim.control import Observation
+from netsim.control.assignment import Controllers, assign
+from netsim.control.slot import Rows, Slot
+from netsim.engine import Simulation
+from netsim.errors import InputError
+from netsim.learning.coding import Coding
+from netsim.learning.options import Names, Options, names_of
+from netsim.learning.scoring import RewardSource, Scoring
+from netsim.network import Network
+from netsim.nodes.decider import Remote
+from netsim.running.batches import require_fit
+from netsim.running.run import network_of
+from netsim.scenario import PARTS, Overrides, ScenarioSource
+from netsim.scenario.draws import Seeds
+
+
+class Step(NamedTuple):
+    """Arrays have the mission's leading axes."""
+
+    seen: Any
+    reward: np.ndarray
+    terminated: np.ndarray
+    truncated: np.ndarray
+    info: dict[str, Any]  # arrays, and under "slot" a dict of them
+
+
+def stand_in(network: Network, controls: Names | None, devices: Names | None) -> Remote:
+    """A controller that takes the policy's devices."""
+    may_jam = devices is not None and bool(network.jammers())  # only a controller that names a jammer commands it
+    present = tuple(part for part in PARTS if network.devices(part) or (part == "radio" and may_jam))
+    remote = Remote(present if controls is None else names_of(controls))
+    remote.label, remote.devices = "the environment", None if devices is None else names_of(devices)
+    if not remote.controls or not set(remote.controls) <= set(present):
+        raise InputError(f"controls must be some of {present} in {network.scenario.name}, not {remote.controls}")
+    return remote
+
+
+class Mission:
+    """`lead` is (), or (B,) for a batch of episodes that end together."""
+
+    def __init__(
+        self,
+        lead: tuple[int, ...],
+        scenario: ScenarioSource | Network = "irs-uav",
+        controls: Names | None = None,
+        *,
+        devices: Names | None = None,
+        controller: Controllers = None,
+        overrides: Overrides = (),
+        reward: RewardSource = None,
+        truncate: bool = False,
+        training: bool = True,
+        render_mode: str | None = None,
+        **options: Any,
+    ) -> None:
+        self.network = network = network_of(scenario, overrides)
+        if render_mode not in (None, "rgb_array"):
+            raise InputError(f'render_mode must be "rgb_array" or None, not {render_mode!r}')
+        if lead:
+            require_fit("num_envs", lead[0], network)
+            if lead[0] > 1 and not network.scenario.in_step:
+                instead = 'vectorization_mode="sync", or Stable-Baselines3\'s make_vec_env'
+                raise InputError(f"with jitter, episodes cannot stay in step; use {instead}")
+        self._remote = stand_in(network, controls, devices)
+        others = [] if controller is None else controller if isinstance(controller, list | tuple) else [controller]
+        self._assignments = assign(network, [self._remote, *others])
+        self._coding = Coding(network, self._assignments[0].indices, Options.of(options))
+        self._lead, self._truncate, self._training, self.render_mode = lead, truncate, training, render_mode
+        self._seed: int | None = None
+        self._episode, self._slots = 0, list[Slot]()
+        self._obs: Observation | None = None  # awaiting a decision
+        self._shown: Observation | None = None
+        self._flown_m: list[np.ndarray] = []
+        example = Simulation(network, self._assignments, Seeds(0, 0, True)).next_decision()
+        assert example is not None
+        self._scoring = Scoring(network, lead, reward)
+        self.spaces = self._coding.observe.space(example), self._coding.actions.space()
+
+    @property
+    def over(self) -> bool:
+        return self._obs is None
+
+    def record(self, slot: Slot) -> None:
+        self._slots.append(slot)
+
+    def reset(self, seed: int | None, rng: np.random.Generator) -> Any:
+        """A seed starts again at its episode 0; without one, the next episodes follow."""
+        if seed is not None or self._seed is None:
+            self._seed, self._episode = int(rng.integers(2**63)) if seed is None else seed, 0
+        first, self._episode = self._episode, self._episode + (self._lead[0] if self._lead else 1)
+        seeds = Seeds(self._seed, range(first, self._episode) if self._lead else first, self._training)
+        self._slots, self._obs, self._flown_m = [], None, []
+        self._simulation = Simulation(self.network, self._assignments, seeds, [self])
+        self._coding.reset(self._remote.setup)
+        self._scoring.reset()
+        self._obs = self._simulation.next_decision()
+        assert self._obs is not None
+        return self._show(self._obs)
+
+    def step(self, chosen: Any) -> Step:
+        if self._obs is None:
+            raise gymnasium.error.ResetNeeded("no episode is running; call reset first")
+        simulation, coding = self._simulation, self._coding
+        simulation.answer(coding.guarded(self._obs, coding.actions.decode(self._obs, chosen)))
+        self._obs = None  # a failure below ends the episode
+        self._obs = obs = simulation.next_decision()
+        slots, self._slots = self._slots, []
+        running, figures, never = slots[-1].running, self._scoring.figures(slots), np.zeros(self._lead, bool)
+        reward = self._scoring.reward(slots)
+        if obs is not None:
+            return Step(self._show(obs), reward, never, never.copy(), {"running": running, "slot": figures})
+        summary = self._summary()
+        timed_out = running & self._truncate  # a flat battery is a true end
+        seen, reward = self._show(simulation.last_observation()), reward + self._scoring.final_reward(summary)
+        return Step(seen, reward, ~timed_out, timed_out, {"running": never, "slot": figures} | summary)
+
+    def _summary(self) -> Rows:
+        """Wall time is left out, so that a seed and its actions settle everything returned."""
+        summary = self._simulation.summary()
+        return {name: np.broadcast_to(x, self._lead) for name, x in summary.items() if name != "decision_time_s"}
+
+    def _show(self, obs: Observation) -> Any:
+        self._shown = obs
+        if self.render_mode:
+            self._flown_m.append(obs.uavs.position_m)
+        return self._coding.observe(obs)
+
+    def frames(self) -> list[np.ndarray] | None:
+        """An RGB image of each episode; None without a render mode."""
+        if not self.render_mode:
+            gymnasium.logger.warn('nothing is drawn without render_mode="rgb_array"')
+            return None
+        if self._shown is None:
+            raise gymnasium.error.ResetNeeded("there is nothing to draw; call reset first")
+        from netsim.learning.rendering import frame  # matplotlib is slow to load
+
+        flown_m = np.array(self._flown_m)
+        if not self._lead:
+            return [frame(self._shown, flown_m)]
+        return [frame(self._shown.episode(index), flown_m[:, index]) for index in range(self._lead[0])]
+
+
+def plain(info: dict[str, Any]) -> dict[str, Any]:
+    """One episode's info, with Python's own numbers."""
+    return {
+        name: plain(x) if isinstance(x, dict) else np.array(x) if np.ndim(x) else np.asarray(x).item()
+        for name, x in info.items()
+    }

@@ -1,0 +1,45 @@
+"""What the tests of the Gymnasium environments share."""
+
+import gymnasium
+import numpy as np
+
+ID = "netsim:Network-v0"
+SHORT = {"time.duration_s": 4}
+SMALL = SHORT | {"spectrum.subchannels": 4, "surfaces.irs.elements": [2, 2], "uavs.uav.destination_m": [50, 0, 100]}
+TINY = {
+    "time": {"slot_s": 1, "duration_s": 2},
+    "spectrum": {"carrier_hz": 2e9, "bandwidth_hz": 1e6, "subchannels": 1},
+    "stations": {"bs": {"position_m": [0, 0, 10], "max_power_dbm": 20}},
+    "users": {"ue": {"station": "bs", "positions_m": [[50, 0]]}},
+}
+
+
+def make(scenario="irs-uav", overrides=SMALL, **options):
+    return gymnasium.make(ID, scenario=scenario, overrides=overrides, **options)
+
+
+def play(env, policy, seed=0):
+    """The rewards of one episode, and its last info."""
+    seen, _ = env.reset(seed=seed)
+    rewards, over = [], False
+    while not np.all(over):
+        seen, reward, over, truncated, info = env.step(policy(seen))
+        assert seen in env.observation_space
+        assert not np.any(truncated)
+        rewards.append(reward)
+    return np.array(rewards), info
+
+
+def first_slot(chosen, scenario="irs-uav", overrides=SMALL, **options):
+    """The true rows of the slot that one action brings about."""
+    rows = []
+    env = make(scenario, overrides, reward=lambda slot, network: rows.append(slot) or 0, **options)
+    env.reset(seed=0)
+    env.step(chosen)
+    return rows[0]
+
+
+def linear(env):
+    """A fixed policy that depends on every feature."""
+    weights = np.random.default_rng(0).normal(size=(*env.observation_space.shape, *env.action_space.shape))
+    return lambda seen: np.tanh(seen @ weights / np.sqrt(len(weights)))
