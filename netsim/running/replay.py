@@ -3,6 +3,7 @@
 import math
 from collections.abc import Iterator, Sequence
 from pathlib import Path, PureWindowsPath
+from typing import Protocol
 
 import numpy as np
 
@@ -10,7 +11,7 @@ from netsim.control import Action, Controller, Observation, load_controller, reg
 from netsim.control.action import FIELDS as COMMAND_FIELDS
 from netsim.control.assignment import Assignment, Controllers, assign
 from netsim.control.loading import split_options
-from netsim.control.slot import Slot
+from netsim.control.slot import Recorder, Slot
 from netsim.errors import InputError, RunError, note
 from netsim.files import claim
 from netsim.network import Network
@@ -35,6 +36,13 @@ class Mismatch(RunError):
     """A replay differs from its trace."""
 
 
+class Onlooker(Recorder, Protocol):
+    """Sees a replay's slots, and its observations from the place of a controller that commands nothing."""
+
+    def assignment(self, network: Network, finished: np.ndarray) -> Assignment:
+        """`finished` [E] marks the episodes that were recorded to their end."""
+
+
 def replay(
     path: str | Path,
     controller: Controllers = None,
@@ -45,11 +53,12 @@ def replay(
     output: str | Path | None = None,
     force: bool = False,
     progress: Progress | None = None,
+    onlooker: Onlooker | None = None,
 ) -> Result:
     """With `verify`, raise Mismatch at the first slot that differs. A new trace is written only to `output`.
 
     No code that the trace names is run: `models` supplies the files or modules of any models of your own.
-    `overrides` can add metrics, to measure what the run did not.
+    `overrides` can add metrics or set `csi.interference`, to measure what the run did not.
     """
     if verify and controller:
         raise InputError("--verify checks the recorded commands, so it cannot be combined with -c")
@@ -102,6 +111,9 @@ def replay(
                 unfinished=set(np.flatnonzero(~part.finished[:begun]).tolist()),
             )
             job.recorders += [tape] if verify or faults else []
+            if onlooker:
+                job.assignments = [*job.assignments, onlooker.assignment(network, part.finished)]
+                job.recorders.append(onlooker)
             batches = tape.batches(seed, done[:begun])
         record = "none" if output is None else "channels" if "channels/effective" in trace else "standard"
         return job.run(batches, job.writer(record, output, force))
@@ -109,6 +121,11 @@ def replay(
 
 def _network(trace: Trace, models: Sequence[str], overrides: Overrides) -> Network:
     scenario, changes = trace.scenario, with_choice(overrides, {})
+    if "csi.interference" in changes:  # it changes what reports hold, and no draw
+        interference = changes.pop("csi.interference")
+        if not isinstance(interference, bool):
+            raise InputError(f"--set csi.interference: expected true or false, not {interference!r}")
+        scenario = scenario.model_copy(update={"csi": scenario.csi.model_copy(update={"interference": interference})})
     for key in changes:
         if key.partition(".")[0] != "metrics":
             raise InputError(
