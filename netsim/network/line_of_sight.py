@@ -16,13 +16,20 @@ def to_users(
     if not is_numpy(users_m):
         gains = propagation.mean_gain(ends_m[..., None, :, :], users_m, shadow, los_draw)
         return gains, propagation.phasors(propagation.ports_m(ends_m), users_m), propagation.delay_s(ends_m, users_m)
+    return to_each_user(propagation, ends_m[..., None, :, :], users_m, shadow, los_draw)
+
+
+def to_each_user(
+    propagation: Propagation, ends_m: np.ndarray, users_m: np.ndarray, shadow: Array = None, los_draw: Array = 0.5
+) -> tuple[Gains, np.ndarray, np.ndarray]:
+    """`to_users` on NumPy, with the ends where each user found them: [..., 1 or U, E, 3]."""
     each = users_m.shape[:-1]
     apart_m, pattern = np.empty((*each, ends_m.shape[-2])), np.empty((*each, ends_m.shape[-2]))
     angle_rad = np.empty((*each, len(propagation.end_of_port)), propagation.real)
     delay_s = np.empty((*each, propagation.surfaces, propagation.stations))
     layout = propagation.offset_m, propagation.end_of_port, propagation.normal, propagation.wavelength_m
     _to_users(each[:-1], ends_m, users_m, apart_m, pattern, angle_rad, delay_s, *layout, propagation.path_delay)
-    gain, los_share, blocked = propagation.links.gain(users_m, ends_m[..., None, :, :], apart_m, shadow, los_draw, True)
+    gain, los_share, blocked = propagation.links.gain(users_m, ends_m, apart_m, shadow, los_draw, True)
     return Gains(gain * pattern, los_share, blocked), cis(angle_rad), delay_s
 
 
@@ -84,7 +91,7 @@ def _ahead_m(point_m: tuple, centre_m: tuple, normal: tuple) -> float:
 
 @kernel
 def _to_users(
-    ends_m: np.ndarray,
+    all_ends_m: np.ndarray,
     users_m: np.ndarray,
     apart_m: np.ndarray,
     pattern: np.ndarray,
@@ -98,8 +105,10 @@ def _to_users(
     path_delay: bool,
 ) -> None:
     users, surfaces, stations = delay_s.shape
-    ports_m = _ports_m(ends_m, offset_m, end_of_port)
     for user in range(users):
+        if user < len(all_ends_m):
+            ends_m = all_ends_m[user]
+            ports_m = _ports_m(ends_m, offset_m, end_of_port)
         user_m = _point(users_m, user)
         for port in range(len(end_of_port)):
             angle_rad[user, port] = path_angle_rad(distance_m(user_m, _port(ports_m, port)), wavelength_m)

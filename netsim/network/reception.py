@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from netsim.compiled import kernel
+from netsim.compiled import formula, kernel
 from netsim.network.channel import Channel
 from netsim.physics.arrays import Array, abs2, copied, is_numpy, like, read_only, stack
 from netsim.physics.signal import link_powers_w, off_diagonal, received_w
@@ -90,6 +90,15 @@ def _at_scheduled_users(
                             heard_w[kind, station, d, layer] += abs2(amplitude[d])
 
 
+@formula
+def fill_amplitudes(amplitude: np.ndarray, channel: np.ndarray, beams: np.ndarray, layer: int) -> None:
+    """What one user receives of one layer of one station: [D, A], [D, L, A] -> [D]."""
+    amplitude.fill(0)
+    for antenna in range(channel.shape[1]):
+        for d in range(len(amplitude)):
+            amplitude[d] += channel[d, antenna] * beams[d, layer, antenna]
+
+
 @kernel
 def _at_every_user(
     channels: np.ndarray,
@@ -100,14 +109,11 @@ def _at_every_user(
     /,
     stations: np.ndarray,
 ) -> None:
-    _, users, subchannels, antennas = channels.shape
+    _, users, subchannels, _ = channels.shape
     amplitude = np.empty(subchannels, beams.dtype)
     for row, station in enumerate(stations):
         for user in range(users):
-            amplitude.fill(0)
-            for antenna in range(antennas):
-                for d in range(subchannels):
-                    amplitude[d] += channels[row, user, d, antenna] * beams[station, d, 0, antenna]
+            fill_amplitudes(amplitude, channels[row, user], beams[station], 0)
             for d in range(subchannels):
                 if schedule[station, d, 0] == user:
                     signal_w[user, d] += abs2(amplitude[d])

@@ -47,7 +47,7 @@ def with_surfaces(
         for surface in range(len(coefficients)):
             _fill_spectrum(reflected, cascades, (surface * count + x) * antennas, by_path, response)
             for user in range(users):
-                _fill_turn(turn, delay_s[user, surface, station], offset_hz)
+                fill_turn(turn, delay_s[user, surface, station], offset_hz)
                 for path in range(user * antennas, (user + 1) * antennas):
                     for subchannel in range(subchannels):
                         total[path, subchannel] += turn[subchannel] * reflected[path, subchannel]
@@ -100,7 +100,7 @@ def _store(effective: np.ndarray, spectrum: np.ndarray) -> None:
 
 
 @formula
-def _fill_turn(turn: np.ndarray, delay_s: float, offset_hz: np.ndarray) -> None:
+def fill_turn(turn: np.ndarray, delay_s: float, offset_hz: np.ndarray) -> None:
     """`Channel.turn` for one path. Subchannels are evenly spaced, so each run of them is the one before, turned on."""
     turn[0], filled = cis(-2 * math.pi * delay_s * offset_hz[0]), 1
     step = cis(-2 * math.pi * delay_s * (offset_hz[-1] - offset_hz[0]) / max(len(turn) - 1, 1))

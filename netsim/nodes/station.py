@@ -8,6 +8,7 @@ from netsim.control.clock import Process, Step
 from netsim.control.dataset import Dataset
 from netsim.control.node import World
 from netsim.control.slot import Slot
+from netsim.network.matched import matched_command
 from netsim.nodes.device import Command, Device
 from netsim.nodes.transmitter import Transmitter
 from netsim.physics.arrays import like, where
@@ -47,7 +48,7 @@ class Station(Device):
         """It is on the air before users measure, so their reports show what they hear of it."""
         while True:
             slot = yield self.clock.until(Step.AIM)
-            self.command = self._transmitter.matched(slot.air.channel, slot.rows["users/active"])
+            self.command = matched_command(self.network, self.index, slot.air.channel, slot.rows["users/active"])
             self._transmit(slot)
 
     def _jam(self) -> Process:

@@ -1,26 +1,12 @@
-"""One station's radio: the limits that it holds commands to, and its own beams if it runs itself."""
+"""One station's radio, and the limits that it holds commands to."""
 
 from typing import Any
 
 import numpy as np
 
 from netsim.compiled import formula, kernel
-from netsim.network import Channel, Network
-from netsim.physics.arrays import (
-    ROUNDING,
-    Array,
-    abs2,
-    cast,
-    is_numpy,
-    like,
-    norm2,
-    read_only,
-    root,
-    scaled,
-    to_numpy,
-    where,
-)
-from netsim.physics.beams import matched_beam, matched_scale
+from netsim.network import Network
+from netsim.physics.arrays import ROUNDING, Array, abs2, is_numpy, like, norm2, read_only, root, scaled, to_numpy
 from netsim.physics.signal import budget_scale, level_scale
 
 
@@ -61,20 +47,6 @@ class Transmitter:
         if self._levels_w.size:
             scale = scale * level_scale(power_w * scale, self._levels_w)
         return (like(kept, beams), beams * root(scale)[..., None]), cut
-
-    def matched(self, channel: Channel, active: Array) -> tuple[Array, Array]:
-        """Fixed subchannels, equal power, and beams matched to the true direct channel, for active users."""
-        network, lead = self._network, active.shape[:-1]
-        user, power_w = network.stations.fixed_user[self._index], self._limits[3] / network.subchannels
-        schedule = np.full((*lead, network.subchannels, network.layers), -1)
-        beams = np.zeros((*schedule.shape, network.antennas), network.propagation.complex)
-        taps, response = to_numpy(channel.taps), network.propagation.response
-        _match(lead, taps, to_numpy(active), schedule, beams, self._index, user, response, power_w)
-        if is_numpy(active):
-            return schedule, beams
-        direct = channel.effective()[..., self._index, np.maximum(user, 0), np.arange(len(user)), :]
-        sending = like(schedule, direct)
-        return sending, matched_beam(direct[..., None, :], cast(where(sending >= 0, power_w, 0.0), direct.real.dtype))
 
 
 @kernel
@@ -140,31 +112,3 @@ def _outranked(schedule: np.ndarray, power_w: np.ndarray, d: int, layer: int, mo
         if stronger >= most:
             return True
     return False
-
-
-@kernel
-def _match(
-    taps: np.ndarray,
-    active: np.ndarray,
-    schedule: np.ndarray,
-    beams: np.ndarray,
-    /,
-    station: int,
-    fixed_user: np.ndarray,
-    response: np.ndarray,
-    power_w: float,
-) -> None:
-    antennas = beams.shape[2]
-    for d, user in enumerate(fixed_user):
-        if user < 0 or not active[user]:
-            continue
-        schedule[d, 0], gain = user, 0.0
-        for antenna in range(antennas):
-            channel = taps.dtype.type(0)
-            for tap in range(len(response)):
-                channel += taps[user, tap, station * antennas + antenna] * response[tap, d]
-            beams[d, 0, antenna] = channel.conjugate()
-            gain += abs2(channel)
-        scale = matched_scale(gain, power_w)
-        for antenna in range(antennas):
-            beams[d, 0, antenna] = scaled(beams[d, 0, antenna], scale)

@@ -6,14 +6,17 @@ from netsim.physics.arrays import Array, like, to_numpy
 Command = tuple[Array, Array]  # a schedule and its beams
 
 
+def _out_of_step(network: Network, hold: int) -> bool:
+    """Whether two stations can hold commands of different decisions."""
+    outlives_next = hold >= network.scenario.time.every(network.scenario.part("radio").period_s)
+    return outlives_next and len(network.devices("radio")) > 1
+
+
 class CommandHistory:
     """`hold` is the number of further slots for which a command may stand."""
 
     def __init__(self, network: Network, hold: int) -> None:
-        scenario, self._hold = network.scenario, hold
-        outlives_next = hold >= scenario.time.every(scenario.part("radio").period_s)
-        # Whether two stations can hold commands of different decisions.
-        self.out_of_step = outlives_next and len(network.devices("radio")) > 1
+        self._hold, self.out_of_step = hold, network.shared(_out_of_step, hold)
         self._sent: dict[int, Command] = {}
 
     def earlier(self, obs: Observation) -> list[Command]:

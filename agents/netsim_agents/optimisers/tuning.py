@@ -7,8 +7,8 @@ import numpy as np
 from netsim import Action, Network, Setup
 from netsim.physics.arrays import TINY, abs2, gather, phase_of
 from netsim.physics.beams import limited_beam, limited_gain_w
-from netsim.physics.signal import link_powers_w, received_w, spectral_efficiency
-from netsim_agents.common.limits import HEADROOM
+from netsim.physics.signal import link_powers_w, received_w, spectral_efficiency, violates
+from netsim_agents.common.limits import interference_budget_w, tightest_victims
 from netsim_agents.optimisers.links import allotted_w, phase_pull
 from netsim_agents.optimisers.plan_evaluation import Plan
 from netsim_agents.rules.beaming import pick
@@ -119,7 +119,7 @@ class Tuning:
         holders, budget_w = self._budgets_w(heard_w, schedule)
         exposed = gather(channels, holders[..., None], 1) * np.isfinite(budget_w)[..., None]  # [T, Y, D, A]
         budget_w = np.minimum(budget_w, 1e6)
-        tightest = (abs2(exposed).sum(-1) / np.maximum(budget_w, TINY)).argmax(1)
+        tightest = tightest_victims(exposed, budget_w)
         victim, limit_w = pick(exposed, tightest), pick(budget_w[..., None], tightest)[..., 0].astype(heard_w.dtype)
 
         user = schedule[:, station, :, 0]
@@ -156,9 +156,9 @@ class Tuning:
         at_holders_w = gather(heard_w, holders[:, None], 2).astype(float)  # [T, S, Y, D]
         signal_w = at_holders_w[:, primary, np.arange(len(primary))]
         primary_w = at_holders_w[:, primary].sum(1)
-        with np.errstate(divide="ignore", invalid="ignore"):
-            room_w = signal_w * HEADROOM / users.min_sinr[holders] - users.noise_w[holders] - (primary_w - signal_w)
-        budget_w = np.fmin(room_w, users.max_interference_w[holders]) * HEADROOM - (at_holders_w.sum(1) - primary_w)
+        floor_w = users.noise_w[holders] + (primary_w - signal_w)
+        budget_w = interference_budget_w(signal_w, floor_w, users.max_interference_w[holders], users.min_sinr[holders])
+        budget_w -= at_holders_w.sum(1) - primary_w
         return holders, np.where(served >= 0, np.maximum(budget_w, 0), np.inf)
 
     def _worth(self, channels: np.ndarray, schedule: np.ndarray, beams: np.ndarray) -> np.ndarray:
@@ -166,6 +166,7 @@ class Tuning:
         users, primary = self._network.users, self._network.stations.primary
         signal_w, others_w = link_powers_w(channels, schedule, beams)
         sinr = signal_w / (others_w.sum(1) + users.noise_w[schedule])
-        broken = (others_w[:, ~primary].sum(1) > users.max_interference_w[schedule]) | (sinr < users.min_sinr[schedule])
+        secondary_w = others_w[:, ~primary].sum(1)
+        broken = violates(secondary_w, sinr, users.max_interference_w[schedule], users.min_sinr[schedule])
         each = np.where(primary[:, None, None], broken * -1e9, spectral_efficiency(sinr))
         return (each * (schedule >= 0)).sum((1, 2, 3))

@@ -54,7 +54,7 @@ class Wmmse(Controller):
     def act(self, obs: Observation) -> Action:
         setup, downlink, coefficients = self.setup, self._downlink, None
         if setup.surfaces.size:
-            coefficients = co_phase(setup, obs, downlink.guard.forecaster(obs).channel, setup.network.users.weight)
+            coefficients = co_phase(setup, obs, downlink.guard.forecaster.channel(obs), setup.network.users.weight)
             obs = obs.after(coefficients=coefficients)
         if not setup.stations.size:  # another controller has the beams, so there is nothing to refit
             return Action(coefficients=coefficients)

@@ -2,27 +2,15 @@
 
 import numpy as np
 
-from netsim import Observation
-from netsim.physics.arrays import (
-    TINY,
-    Array,
-    abs2,
-    at_least,
-    at_most,
-    cast,
-    dot,
-    gather,
-    like,
-    namespace,
-    norm2,
-    root,
-    stack,
-    to_numpy,
-)
-from netsim.physics.beams import limited_beam, limited_gain_w
+from netsim import Network, Observation
+from netsim.compiled import formula, kernel
+from netsim.network.reception import fill_amplitudes
+from netsim.physics.arrays import Array, abs2, gather, is_numpy, like, namespace, to_numpy
+from netsim.physics.beams import fill_limited_beam, fill_limited_gains_w, limited_beam
 from netsim.physics.signal import spectral_efficiency
-from netsim_agents.guards import ChannelForecast, Protection
+from netsim_agents.guards import ChannelForecast
 from netsim_agents.rules.quotas import highest, needs, within_quotas
+from netsim_agents.rules.victims import Victims, most_at_risk, within_margin
 
 
 def with_station(schedule: Array, beams: Array, station: int, user: Array, beam: Array) -> tuple[Array, Array]:
@@ -41,39 +29,23 @@ def pick(values: Array, row: Array) -> Array:
     return gather(values, row[..., None, :, None], -3)[..., 0, :, :]
 
 
-def tightest_victim(
-    guard: Protection, forecast: ChannelForecast, station: int, budget_w: Array
-) -> tuple[Array, Array, Array]:
-    """On each subchannel, the primary user most at risk: its channel [..., D, A], limit and spread [..., D]."""
-    channels = forecast.to_avoid()[..., station, :, :, :]
-    if not guard.victims.size:
-        nobody = 0 * channels[..., 0, :, :]
-        return nobody, nobody[..., 0].real + 1, nobody[..., 0].real
-    channels = channels[..., guard.victims, :, :]
-    victim = ((to_numpy(norm2(channels)).astype(float) + TINY) / (to_numpy(budget_w).astype(float) + TINY)).argmax(-2)
-    victim = like(victim, channels)
-    limit_w = at_most(pick(budget_w[..., None], victim)[..., 0], 1e9)
-    if forecast.uncertainty is None:
-        return pick(channels, victim), limit_w, 0 * limit_w
-    spread, growth = (
-        gather(x[..., station, guard.victims], victim, -1)
-        for x in (forecast.uncertainty.spread, forecast.uncertainty.growth)
-    )
-    return pick(channels, victim), limit_w / growth**2, spread
-
-
-def within_margin(power_w: Array, limit_w: Array, spread: Array) -> tuple[Array, Array]:
-    """The power that the unknown part of the victim's channel allows, and the limit left for the known part."""
-    power_w = at_most(limit_w / at_least(spread**2, TINY), power_w)
-    return power_w, at_least(root(limit_w) - spread * root(power_w), 0.0) ** 2
-
-
 class Beaming:
-    """Plans stations of continuous power, one after another."""
+    """Plans secondary stations of continuous power, one after another, around those `planned` before them."""
 
-    def __init__(self, guard: Protection, stations: list[int]) -> None:
-        self._guard, self._network, self._stations = guard, guard.network, stations
-        self._noise_w = self._network.users.noise_w.astype(self._network.propagation.real)[:, None]
+    def __init__(self, network: Network, stations: tuple[int, ...], planned: tuple[int, ...]) -> None:
+        users, self._network, self._stations, self._planned = network.users, network, stations, planned
+        self._noise_w = np.repeat(users.noise_w[:, None], network.subchannels, 1).astype(network.propagation.real)
+        self._victims = np.flatnonzero(users.primary)
+        limited = users.queued | (users.max_subchannels < network.subchannels)
+        self._has_quotas = [limited[members].any() for members in network.stations.members]
+        order = np.array(planned + stations, int)
+        secondary = ~network.stations.primary[order]
+        # For each station: the secondary ones before it, and the users who are still to be planned for after it.
+        self._before = {s: order[:turn][secondary[:turn]] for turn, s in enumerate(order.tolist())}
+        self._waiting = {
+            s: np.flatnonzero(np.isin(users.station, order[turn + 1 :]) & users.secondary)
+            for turn, s in enumerate(order.tolist())
+        }
 
     def __call__(
         self,
@@ -83,72 +55,180 @@ class Beaming:
         beams: Array,
         budget_w: Array,
         priority: Array,
-        busy: list[int],
     ) -> tuple[Array, Array]:
-        """`busy` lists the stations whose rows are already planned; `priority` [..., U] weighs the users' rates."""
-        noise_and_interference_w = obs.users.interference_w + like(
-            self._noise_w, beams
-        )  # [..., U, D]: noise and interference
-        earlier = _Earlier()
-        for station in busy:
-            heard_w = abs2(dot(forecast.mean[..., station, :, :, :], beams[..., station, None, :, 0, :]))
-            noise_and_interference_w = earlier.add(
-                self._network.stations.primary[station], schedule[..., station, :, 0], heard_w, noise_and_interference_w
-            )
-        budget_w = budget_w / len(self._stations) if self._stations else budget_w
+        """`priority` [..., U] weighs the users' rates. The stations take equal shares of `budget_w` [..., Y, D]."""
+        network, lead, share = self._network, schedule.shape[:-3], 1 / len(self._stations)
+        plan, sent = to_numpy(schedule).copy(), to_numpy(beams).copy()
+        aims = forecast.mean, forecast.expected, forecast.to_avoid()
+        mean, expected, to_avoid = (np.ascontiguousarray(to_numpy(x)) for x in aims)
+        claim = priority * to_numpy(obs.users.active)
+        heard_w = to_numpy(obs.users.interference_w) + self._noise_w  # [..., U, D]: noise and interference so far
+        signal_w = np.zeros(plan.shape[:-1])  # [..., S, D]: of the transmissions so far
+        for station in self._planned:
+            _add_station(lead, mean, plan, sent, signal_w, heard_w, station, *self._listeners(station))
+
         for station in self._stations:
-            members, mean = self._network.stations.members[station].copy(), forecast.mean[..., station, :, :, :]
-            xp, total_w = namespace(beams), float(self._network.stations.max_power_w[station])
-            victim, limit_w, spread = tightest_victim(self._guard, forecast, station, budget_w)
-            power_w, known_w = within_margin(total_w / self._network.subchannels, limit_w, spread)
-            channels = forecast.expected[..., station, :, :, :][..., members, :, :]
-            gain_w = limited_gain_w(channels, victim[..., None, :, :], power_w[..., None, :], known_w[..., None, :])
-            rate = spectral_efficiency(gain_w / noise_and_interference_w[..., members, :])
-            row = like(self._choose(obs, members, to_numpy(rate), to_numpy(priority)), beams)
-            used, row = row >= 0, at_least(row, 0)
-            channel = pick(channels, row)
-            if earlier.users:  # stay off subchannels where the others would lose more than this station wins
-                lost = earlier.loss(mean, limited_beam(channel, victim, power_w, known_w), noise_and_interference_w)
-                used = used & (pick(rate[..., None], row)[..., 0] > lost)
-            share_w = total_w / at_least(cast(used, limit_w.dtype).sum(-1), 1.0)[..., None]
-            power_w, known_w = within_margin(share_w, limit_w, spread)
-            beam = limited_beam(channel, victim, power_w * used, known_w)
-            user = xp.where(used, like(members, beams)[row], -1)
-            schedule, beams = with_station(schedule, beams, station, user, beam)
+            members, total_w = network.stations.members[station], network.stations.max_power_w[station]
+            victims = most_at_risk(forecast, to_avoid, station, self._victims, budget_w, share)
+            limits, serving = victims[1:], (station, members, total_w)
+            sinr = np.empty((*lead, len(members), network.subchannels), heard_w.dtype)
+            _sinr(lead, expected, heard_w, *limits, sinr, *serving)
+            rate = network.link.spectral_efficiency(sinr)
+            row = self._choose(obs, station, rate, claim)
+            if self._before[station].size:
+                so_far = mean, plan, signal_w, heard_w
+                _yield_to_earlier(lead, expected, *limits, *so_far, rate, row, *serving, self._before[station])
+            power_w = np.zeros((*lead, 2, network.subchannels), heard_w.dtype)
+            _send(lead, expected, *limits, row, plan, sent, power_w, *serving)
             if station != self._stations[-1]:
-                noise_and_interference_w = earlier.add(
-                    False, user, abs2(dot(mean, beam[..., None, :, :])), noise_and_interference_w
-                )
-        return schedule, beams
+                _add_station(lead, mean, plan, sent, signal_w, heard_w, station, *self._listeners(station))
+            if not is_numpy(beams):
+                user = like(plan[..., station, :, 0], beams)
+                beam = _with_gradient(aims[1], aims[2], station, user, victims, like(power_w, beams))
+                schedule, beams = with_station(schedule, beams, station, user, beam)
+        return (plan, sent) if is_numpy(beams) else (schedule, beams)
 
-    def _choose(self, obs: Observation, members: np.ndarray, rate: np.ndarray, priority: np.ndarray) -> np.ndarray:
-        """A row of `members`, or -1, for each subchannel: [..., n, D] -> [..., D]."""
-        users = self._network.users
-        score = rate * (priority * to_numpy(obs.users.active))[..., members, None]
-        room = users.max_subchannels[members]
-        if not users.queued[members].any() and (room >= rate.shape[-1]).all():
+    def _listeners(self, station: int) -> tuple[np.ndarray, np.ndarray]:
+        return self._before[station], self._waiting[station]
+
+    def _choose(self, obs: Observation, station: int, rate: np.ndarray, claim: np.ndarray) -> np.ndarray:
+        """A row of the station's members, or -1, for each subchannel: [..., n, D], [..., U] -> [..., D]."""
+        members = self._network.stations.members[station]
+        score = rate * claim.take(members, -1)[..., None]
+        if not self._has_quotas[station]:
             return highest(score)
-        return within_quotas(score, rate, needs(obs, members), room)
+        return within_quotas(score, rate, needs(obs, members), self._network.users.max_subchannels[members])
 
 
-class _Earlier:
-    """The secondary transmissions planned so far."""
+def _with_gradient(
+    expected: Array, to_avoid: Array, station: int, user: Array, victims: Victims, power_w: Array
+) -> Array:
+    """[..., D, A]: the beams of `_send` again, from tensors."""
+    channel = pick(expected[..., station, :, :, :], user.clamp(min=0))
+    victim = pick(to_avoid[..., station, :, :, :], like(victims.user, user)) * like(victims.channel != 0, user)
+    return limited_beam(channel, victim, power_w[..., 0, :], power_w[..., 1, :])
 
-    def __init__(self) -> None:
-        self.users: list[Array] = []
-        self._signals_w: list[Array] = []
 
-    def add(self, primary: bool, user: Array, heard_w: Array, noise_and_interference_w: Array) -> Array:
-        """Note a station's users [..., D] and what everyone hears of it [..., U, D], and add that in."""
-        own = like(np.arange(heard_w.shape[-2])[:, None], heard_w) == user[..., None, :]
-        if not primary:
-            self.users.append(at_least(user, 0))
-            self._signals_w.append(gather(heard_w, self.users[-1][..., None, :], -2)[..., 0, :] * (user >= 0))
-        return noise_and_interference_w + heard_w * ~own
+# Below, `victim` [D, A], `limit_w` and `spread` [D] are those of `Victims`, and `row` [D] indexes `members`.
 
-    def loss(self, channels: Array, beam: Array, noise_and_interference_w: Array) -> Array:
-        """The spectral efficiency that they would lose to one more beam: [..., U, D, A], [..., D, A] -> [..., D]."""
-        users, signal_w = stack(self.users, -2), stack(self._signals_w, -2)
-        before_w = gather(noise_and_interference_w, users, -2)
-        after_w = before_w + abs2(dot(gather(channels, users[..., None], -3), beam[..., None, :, :]))
-        return (spectral_efficiency(signal_w / before_w) - spectral_efficiency(signal_w / after_w)).sum(-2)
+
+@kernel
+def _sinr(
+    expected: np.ndarray,
+    heard_w: np.ndarray,
+    victim: np.ndarray,
+    limit_w: np.ndarray,
+    spread: np.ndarray,
+    sinr: np.ndarray,
+    /,
+    station: int,
+    members: np.ndarray,
+    total_w: float,
+) -> None:
+    """[n, D]: what each member would get on each subchannel, with equal power on all."""
+    subchannels = len(limit_w)
+    power_w, known_w = np.empty(subchannels, sinr.dtype), np.empty(subchannels, sinr.dtype)
+    for d in range(subchannels):
+        power_w[d], known_w[d] = within_margin(total_w / subchannels, limit_w[d], spread[d])
+    for row, user in enumerate(members):
+        fill_limited_gains_w(sinr[row], expected[station, user], victim, power_w, known_w)
+        for d in range(subchannels):
+            sinr[row, d] /= heard_w[user, d]
+
+
+@kernel
+def _yield_to_earlier(
+    expected: np.ndarray,
+    victim: np.ndarray,
+    limit_w: np.ndarray,
+    spread: np.ndarray,
+    mean: np.ndarray,
+    schedule: np.ndarray,
+    signal_w: np.ndarray,
+    heard_w: np.ndarray,
+    rate: np.ndarray,
+    row: np.ndarray,
+    /,
+    station: int,
+    members: np.ndarray,
+    total_w: float,
+    earlier: np.ndarray,
+) -> None:
+    """Stay off the subchannels where the `earlier` stations would lose more than this one wins."""
+    beam = np.empty(victim.shape[1], victim.dtype)
+    for d in range(len(row)):
+        if row[d] < 0:
+            continue
+        power_w, known_w = within_margin(total_w / len(row), limit_w[d], spread[d])
+        fill_limited_beam(beam, expected[station, members[row[d]], d], victim[d], power_w, known_w)
+        lost = 1.0  # as rates add, 1 + SINR multiplies, so one logarithm will do for all
+        for other in earlier:
+            user = schedule[other, d, 0]
+            if user >= 0:
+                before_w = heard_w[user, d]
+                after_w = before_w + _received_w(mean, station, user, d, beam)
+                lost *= (1 + signal_w[other, d] / before_w) / (1 + signal_w[other, d] / after_w)
+        if not rate[row[d], d] > spectral_efficiency(lost - 1):
+            row[d] = -1
+
+
+@kernel
+def _send(
+    expected: np.ndarray,
+    victim: np.ndarray,
+    limit_w: np.ndarray,
+    spread: np.ndarray,
+    row: np.ndarray,
+    schedule: np.ndarray,
+    beams: np.ndarray,
+    allowed_w: np.ndarray,
+    /,
+    station: int,
+    members: np.ndarray,
+    total_w: float,
+) -> None:
+    """Equal power on the subchannels in use. `allowed_w` [2, D] gets each beam's power and limit."""
+    used = 0
+    for chosen in row:
+        used += chosen >= 0
+    for d in range(len(row)):
+        if row[d] >= 0:
+            user, (power_w, known_w) = members[row[d]], within_margin(total_w / used, limit_w[d], spread[d])
+            schedule[station, d, 0], allowed_w[0, d], allowed_w[1, d] = user, power_w, known_w
+            fill_limited_beam(beams[station, d, 0], expected[station, user, d], victim[d], power_w, known_w)
+
+
+@kernel
+def _add_station(
+    mean: np.ndarray,
+    schedule: np.ndarray,
+    beams: np.ndarray,
+    signal_w: np.ndarray,
+    heard_w: np.ndarray,
+    /,
+    station: int,
+    earlier: np.ndarray,
+    waiting: np.ndarray,
+) -> None:
+    """Note a station's signals, and add its interference at the `earlier` stations' links and the `waiting` users."""
+    amplitude = np.empty(heard_w.shape[1], beams.dtype)
+    for user in waiting:
+        fill_amplitudes(amplitude, mean[station, user], beams[station], 0)
+        for d in range(len(amplitude)):
+            heard_w[user, d] += abs2(amplitude[d])
+    for d in range(len(amplitude)):
+        user, beam = schedule[station, d, 0], beams[station, d, 0]
+        if user >= 0:
+            signal_w[station, d] = _received_w(mean, station, user, d, beam)
+            for other in earlier:
+                user = schedule[other, d, 0]
+                if user >= 0:
+                    heard_w[user, d] += _received_w(mean, station, user, d, beam)
+
+
+@formula
+def _received_w(channels: np.ndarray, station: int, user: int, d: int, beam: np.ndarray) -> float:
+    amplitude = 0j
+    for antenna in range(len(beam)):
+        amplitude += channels[station, user, d, antenna] * beam[antenna]
+    return abs2(amplitude)

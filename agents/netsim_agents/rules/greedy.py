@@ -2,8 +2,8 @@
 
 import numpy as np
 
-from netsim import Action, Controller, InputError, Observation, Setup
-from netsim.physics.arrays import Array, to_numpy
+from netsim import Action, Controller, InputError, Network, Observation, Setup
+from netsim.physics.arrays import Array, read_only, to_numpy
 from netsim_agents.guards import Arrival, Protection
 from netsim_agents.guards.channel_forecast import RISK, checked_risk
 from netsim_agents.guards.serving import silence
@@ -35,44 +35,52 @@ class Greedy(Controller):
         network = setup.network
         self._pursuit, self._arrival = Pursuit(setup), Arrival(setup)
         self._guard = Protection(setup, self._margin, self._risk)
-        self._levelled = levelled(network, setup.stations)
-        smooth = [int(s) for s in setup.stations if s not in self._levelled and len(network.stations.members[s])]
-        self._smooth_primaries = [station for station in smooth if network.stations.primary[station]]
-        self._smooth_secondaries = [station for station in smooth if not network.stations.primary[station]]
-        self._beaming = Beaming(self._guard, self._smooth_secondaries)
+        self._levelled, self._smooth_primaries, self._beaming = network.shared(_turns, tuple(setup.stations.tolist()))
         self._floor_bps = LEAST_EFFICIENCY * network.scenario.spectrum.bandwidth_hz
         self._mean_bps = np.full((*setup.lead, len(network.users)), self._floor_bps)
+        self._weight = np.full(self._mean_bps.shape, network.users.weight, float)
 
     def act(self, obs: Observation) -> Action:
         setup, fields = self.setup, {}
-        if self._fair:
-            self._mean_bps += (to_numpy(obs.users.rate_bps) - self._mean_bps) / self._memory
-        priority = setup.network.users.weight / np.maximum(self._mean_bps / self._floor_bps, 1.0)
+        priority = self._fair_priority(obs) if self._fair else self._weight
         if setup.uavs.size:
             fields["acceleration_mps2"] = self._arrival(obs, self._pursuit(obs))
         if setup.surfaces.size:
-            fields["coefficients"] = co_phase(setup, obs, self._guard.forecaster(obs).channel, priority)
+            fields["coefficients"] = co_phase(setup, obs, self._guard.forecaster.channel(obs), priority)
             obs = obs.after(coefficients=fields["coefficients"])
         if setup.stations.size:
             fields["schedule"], fields["beams"] = self.radio(obs, priority)
         return Action(**fields)
 
+    def _fair_priority(self, obs: Observation) -> np.ndarray:
+        self._mean_bps += (to_numpy(obs.users.rate_bps) - self._mean_bps) / self._memory
+        return self._weight / np.maximum(self._mean_bps / self._floor_bps, 1.0)
+
     def radio(self, obs: Observation, priority: np.ndarray) -> tuple[Array, Array]:
         """Primary stations of continuous power first, then stations with levels, then the other secondary ones."""
         guard, forecast = self._guard, self._guard.forecaster(obs)
         schedule, beams = silence(obs)
-        if self._smooth_primaries:
-            schedule, beams = guard.serve_primaries(obs, forecast, schedule, beams, np.array(self._smooth_primaries))
+        if self._smooth_primaries.size:
+            schedule, beams = guard.serve_primaries(obs, forecast, schedule, beams, self._smooth_primaries)
         if self._levelled.size:
-            planned = (schedule, beams) if self._smooth_primaries else None
+            planned = (schedule, beams) if self._smooth_primaries.size else None
             allocation = Allocation(guard.network, self._levelled, LinkGains.of(guard, obs, forecast, planned))
             allocation.link_by_link(priority.reshape(-1, priority.shape[-1]))
             schedule, beams = as_commands(forecast, allocation.user, allocation.power_w, schedule, beams)
-        if not self._smooth_secondaries:
+        if self._beaming is None:
             return guard.in_any_mix(obs, forecast, schedule, beams)
         budget_w = left_w = guard.budget_w(obs, forecast, schedule, beams)
         if self._levelled.size:
-            left_w = (budget_w - guard.leak_w(forecast, beams).sum(-3)).clip(0)
-        busy = [*self._smooth_primaries, *self._levelled.tolist()]
-        schedule, beams = self._beaming(obs, forecast, schedule, beams, left_w, priority, busy)
+            left_w = read_only((budget_w - guard.leak_w(forecast, beams).sum(-3)).clip(0))
+        schedule, beams = self._beaming(obs, forecast, schedule, beams, left_w, priority)
         return guard.in_any_mix(obs, forecast, *guard.limit(forecast, schedule, beams, budget_w))
+
+
+def _turns(network: Network, stations: tuple[int, ...]) -> tuple[np.ndarray, np.ndarray, Beaming | None]:
+    """The stations with levels, the primary ones of continuous power, and what plans the rest, if any have users."""
+    with_levels = levelled(network, np.array(stations, int))
+    smooth = [s for s in stations if s not in with_levels and len(network.stations.members[s])]
+    primaries = tuple(s for s in smooth if network.stations.primary[s])
+    secondaries = tuple(s for s in smooth if s not in primaries)
+    beaming = Beaming(network, secondaries, (*primaries, *with_levels.tolist())) if secondaries else None
+    return with_levels, np.array(primaries, int), beaming

@@ -2,61 +2,163 @@
 
 import numpy as np
 
-from netsim import Observation, Setup
+from netsim import Network, Observation, Setup
+from netsim.compiled import formula, kernel
 from netsim.network import Channel
-from netsim.physics.arrays import Array, abs2, cis, gather, like, stack, to_numpy
-from netsim.physics.beams import co_phased
+from netsim.network.subchannels import fill_turn
+from netsim.physics.arrays import Array, abs2, cis, gather, is_numpy, like, stack, to_numpy
+from netsim.physics.beams import co_phased, fill_co_phased
+from netsim.physics.signal import spectral_efficiency
 
-
-def nearest_setting(setup: Setup, surface: int, wanted: Array) -> Array:
-    """For each element, the command whose real coefficient reaches furthest along the wanted one: [..., N]."""
-    hardware = list(setup.scenario.surfaces.values())[surface]
-    if hardware.amplitude is None:
-        return wanted  # rounding to the nearest phase is already the best
-    count = 2 ** min(hardware.phase_bits or 5, 5)
-    commands = cis(np.arange(count) * 2 * np.pi / count).astype(setup.network.propagation.complex)
-    real = setup.network.surfaces.applied(surface, commands[:, None] + np.zeros(wanted.shape[-1], commands.dtype))[0]
-    return like(commands[(real * to_numpy(wanted).conj()[..., None, :]).real.argmax(-2)], wanted)
-
-
-def favoured_user(setup: Setup, obs: Observation, channel: Channel, surface: int, priority: Array) -> Array:
-    """[...]: the user whose weighted rate would be highest with this surface co-phased for it."""
-    network, gain = setup.network, to_numpy(obs.users.gain)
-    users, stations = network.users, len(network.stations)
-    incident = to_numpy(channel.incident)[..., surface * network.elements : (surface + 1) * network.elements, :]
-    lit = np.sqrt(abs2(incident).reshape(*incident.shape[:-1], stations, -1).sum(-1)).sum(-2)  # [..., 1 or U, S]
-    everyone = np.arange(len(users))
-    lit = np.broadcast_to(lit, (*gain.shape[:-1], stations))[..., everyone, users.station]
-    direct, reflected = (
-        np.sqrt(gain[..., everyone, users.station] * network.stations.antennas[users.station]),
-        np.sqrt(gain[..., stations + surface]) * lit,
-    )
-    snr = network.stations.max_power_w[users.station] / network.subchannels / users.noise_w
-    rate = np.log1p((direct + reflected) ** 2 * snr) * to_numpy(priority) * to_numpy(obs.users.active) * ~users.primary
-    # Only a station's best user gets most of its subchannels; of those, take the one that the surface adds most to.
-    best_of_station = np.stack([rate[..., members].max(-1, initial=0) for members in network.stations.members], -1)
-    added = rate - np.log1p(direct**2 * snr) * to_numpy(priority)
-    return like(
-        np.where((rate > 0) & (rate == best_of_station[..., users.station]), added, -1).argmax(-1), obs.users.gain
-    )
-
-
-def co_phased_for(setup: Setup, channel: Channel, surface: int, user: Array) -> Array:
-    """[..., N]: the setting that adds this surface's paths in phase for `user` [...], from its own station."""
-    network = setup.network
-    direct, cascade = channel.band_mean(user)
-    station = like(network.users.station, direct)[user]
-    cascade = cascade[..., surface * network.elements : (surface + 1) * network.elements, :, :]
-    direct, cascade = (
-        gather(direct, station[..., None, None], -2)[..., 0, :],
-        gather(cascade, station[..., None, None, None], -2)[..., 0, :],
-    )
-    return nearest_setting(setup, surface, co_phased(direct, cascade))
+_MOST_BITS = 5  # of the phases that are tried where the amplitude depends on them
 
 
 def co_phase(setup: Setup, obs: Observation, channel: Channel, priority: Array) -> Array:
     """[..., R, N]: this controller's surfaces co-phased, and the others as issued. `priority` [..., U] weighs users."""
-    rows = [obs.issued.coefficients[..., surface, :] for surface in range(len(setup.network.surfaces))]
+    rows = [obs.issued.coefficients[..., surface, :] for surface in range(setup.network.propagation.surfaces)]
     for surface in setup.surfaces.tolist():
         rows[surface] = co_phased_for(setup, channel, surface, favoured_user(setup, obs, channel, surface, priority))
     return stack(rows, -2)
+
+
+def favoured_user(setup: Setup, obs: Observation, channel: Channel, surface: int, priority: Array) -> Array:
+    """[...]: the user whose weighted rate would be highest with this surface co-phased for it."""
+    network, reports = setup.network, obs.users
+    claim = to_numpy(priority) * to_numpy(reports.active)
+    layout = network.users.station, network.stations.antennas, network.shared(_snr_per_gain)
+    user = _favoured(claim.shape[:-1], to_numpy(reports.gain), to_numpy(channel.incident), claim, surface, *layout)
+    return like(np.array(user, int), reports.gain)
+
+
+def co_phased_for(setup: Setup, channel: Channel, surface: int, user: Array) -> Array:
+    """[..., N]: the setting that adds this surface's paths in phase for `user` [...], from its own station."""
+    network, propagation = setup.network, channel.propagation
+    if is_numpy(channel.taps):
+        wanted = np.empty((*user.shape, network.elements), propagation.complex)
+        paths = channel.taps, channel.incident, channel.delay_s
+        band = propagation.response, propagation.offset_hz
+        _co_phased_for(user.shape, *paths, user[..., None].copy(), wanted, surface, network.users.station, *band)
+    else:
+        direct, cascade = channel.band_mean(user)
+        station = like(network.users.station, direct)[user][..., None, None]
+        cascade = cascade[..., surface * network.elements : (surface + 1) * network.elements, :, :]
+        wanted = co_phased(gather(direct, station, -2)[..., 0, :], gather(cascade, station[..., None], -2)[..., 0, :])
+    return nearest_setting(setup, surface, wanted)
+
+
+def nearest_setting(setup: Setup, surface: int, wanted: Array) -> Array:
+    """For each element, the command whose real coefficient reaches furthest along the wanted one: [..., N]."""
+    choices = setup.network.shared(_choices, surface)
+    if choices is None:
+        return wanted  # rounding to the nearest phase is already the best
+    setting = to_numpy(wanted).astype(choices[0].dtype, order="C")
+    _nearest(setting.shape[:-1], setting, *choices)
+    return like(setting, wanted)
+
+
+def _choices(network: Network, surface: int) -> tuple[np.ndarray, np.ndarray] | None:
+    """The commands to try, and what the hardware makes of each; None if every phase has the same amplitude."""
+    hardware = list(network.scenario.surfaces.values())[surface]
+    if hardware.amplitude is None:
+        return None
+    count = 2 ** min(hardware.phase_bits or _MOST_BITS, _MOST_BITS)
+    commands = cis(np.arange(count) * 2 * np.pi / count).astype(network.propagation.complex)
+    applied = [network.surfaces.applied(surface, np.full(network.elements, command))[0][0] for command in commands]
+    return commands, np.array(applied)
+
+
+@kernel
+def _nearest(setting: np.ndarray, /, commands: np.ndarray, applied: np.ndarray) -> None:
+    for element, wanted in enumerate(setting):
+        furthest = -np.inf
+        for choice, command in enumerate(commands):
+            reach = (applied[choice] * wanted.conjugate()).real
+            if reach > furthest:
+                setting[element], furthest = command, reach
+
+
+def _snr_per_gain(network: Network) -> np.ndarray:
+    """[U], with equal power on every subchannel; 0 for all but secondary users."""
+    users = network.users
+    return network.stations.max_power_w[users.station] / network.subchannels / users.noise_w * users.secondary
+
+
+@kernel
+def _favoured(
+    gain: np.ndarray,
+    incident: np.ndarray,
+    claim: np.ndarray,
+    /,
+    surface: int,
+    station_of: np.ndarray,
+    antennas: np.ndarray,
+    snr_per_gain: np.ndarray,
+) -> int:
+    """Only a station's best user gets most of its subchannels; of those, take the one that the surface adds most to."""
+    stations, favoured, most_added = len(antennas), 0, -1.0
+    elements, padded = incident.shape[1] // (gain.shape[1] - stations), incident.shape[2] // stations
+    for station in range(stations):
+        best, best_rate, added, lit = -1, 0.0, 0.0, -1.0
+        for user in range(len(claim)):
+            if station_of[user] != station or claim[user] * snr_per_gain[user] == 0:
+                continue
+            if lit < 0 or len(incident) > 1:
+                lit = _lit(incident[user % len(incident)], surface * elements, elements, station * padded, padded)
+            direct = np.sqrt(gain[user, station] * antennas[station])
+            reflected = np.sqrt(gain[user, stations + surface]) * lit
+            rate = claim[user] * spectral_efficiency((direct + reflected) ** 2 * snr_per_gain[user])
+            if rate > best_rate:
+                best, best_rate = user, rate
+                added = rate - claim[user] * spectral_efficiency(direct**2 * snr_per_gain[user])
+        if best >= 0 and added > most_added:
+            favoured, most_added = best, added
+    return favoured
+
+
+@formula
+def _lit(incident: np.ndarray, first_element: int, elements: int, first_antenna: int, antennas: int) -> float:
+    """The sum of the amplitudes that one station's matched beams would bring to each element of one surface."""
+    amplitude = 0.0
+    for element in range(first_element, first_element + elements):
+        gain = 0.0
+        for antenna in range(first_antenna, first_antenna + antennas):
+            gain += abs2(incident[element, antenna])
+        amplitude += np.sqrt(gain)
+    return amplitude
+
+
+@kernel
+def _co_phased_for(
+    taps: np.ndarray,
+    incident: np.ndarray,
+    delay_s: np.ndarray,
+    chosen: np.ndarray,
+    wanted: np.ndarray,
+    /,
+    surface: int,
+    station_of: np.ndarray,
+    response: np.ndarray,
+    offset_hz: np.ndarray,
+) -> None:
+    """It works on the paths to the user in `chosen` [1], averaged over the band as in `Channel.band_mean`."""
+    user, (tap_count, subchannels), elements = chosen[0], response.shape, len(wanted)
+    station, antennas = station_of[user], incident.shape[2] // delay_s.shape[2]
+    first_antenna, first_element = station * antennas, surface * elements
+    direct, onward = np.zeros(antennas, np.complex128), np.zeros(elements, np.complex128)
+    turn = np.empty(subchannels, taps.dtype)
+    fill_turn(turn, delay_s[user, surface, station], offset_hz)
+    for tap in range(tap_count):
+        straight = delayed = 0j
+        for d in range(subchannels):
+            straight, delayed = straight + response[tap, d], delayed + response[tap, d] * turn[d]
+        for antenna in range(antennas):
+            direct[antenna] += straight * taps[user, tap, first_antenna + antenna]
+        for element in range(elements):
+            onward[element] += delayed * taps[user, tap, incident.shape[2] + first_element + element]
+    cascade, row = np.empty((antennas, elements), np.complex128), user % len(incident)
+    for antenna in range(antennas):
+        for element in range(elements):
+            cascade[antenna, element] = (
+                onward[element] * incident[row, first_element + element, first_antenna + antenna]
+            )
+    fill_co_phased(wanted, direct, cascade)

@@ -3,7 +3,8 @@
 import numpy as np
 
 from netsim import Observation
-from netsim.physics.arrays import to_numpy
+from netsim.compiled import formula, kernel
+from netsim.physics.arrays import Array, to_numpy
 
 _SPARE = 1.2  # a queue is offered this much more than it needs, since the rate is only a forecast
 
@@ -12,30 +13,70 @@ def needs(obs: Observation, members: np.ndarray) -> np.ndarray:
     """[..., n]: the spectral efficiency, summed over subchannels, that would empty each one's queue in this slot."""
     scenario = obs.network.scenario
     bits_per_use = scenario.spectrum.subchannel_hz * obs.network.timing.data_fraction * scenario.time.slot_s
-    return to_numpy(obs.users.queue_bits)[..., members] * (_SPARE / bits_per_use)
+    return to_numpy(obs.users.queue_bits).take(members, -1) * (_SPARE / bits_per_use)
 
 
 def highest(score: np.ndarray) -> np.ndarray:
     """The user with the highest score on each subchannel, or -1 where none is above 0: [..., n, D] -> [..., D]."""
-    return np.where(score.max(-2) > 0, score.argmax(-2), -1)
+    chosen = np.empty(score.shape[:-2] + score.shape[-1:], int)
+    _highest(score.shape[:-2], np.ascontiguousarray(score), chosen)
+    return chosen
 
 
-def within_quotas(score: np.ndarray, rate: np.ndarray, need: np.ndarray, room: np.ndarray) -> np.ndarray:
+def within_quotas(score: np.ndarray, rate: np.ndarray, need: Array, room: Array) -> np.ndarray:
     """A user, or -1, for each subchannel: [..., n, D] twice, [..., n] twice -> [..., D].
 
     The highest score wins. Users keep the best of what they win, up to the rate that they `need` or the subchannels
     that they have `room` for, and the rest is offered again.
     """
-    rows, order = np.arange(rate.shape[-2])[:, None], np.argsort(-rate, -1)
-    sorted_rate, chosen = np.take_along_axis(rate, order, -1), np.full(score[..., 0, :].shape, -1)
-    while True:
-        offers = score * ((need > 0) & (room > 0))[..., None] * (chosen < 0)[..., None, :]
-        won = np.take_along_axis((offers.argmax(-2)[..., None, :] == rows) & (offers > 0), order, -1)
-        if not won.any():
-            return chosen
-        gained = sorted_rate * won
-        won &= (gained.cumsum(-1) - gained < need[..., None]) & (won.cumsum(-1) <= room[..., None])
-        need, room = need - (sorted_rate * won).sum(-1), room - won.sum(-1)
-        kept = np.zeros_like(won)
-        np.put_along_axis(kept, order, won, -1)
-        chosen = np.where(kept.any(-2), kept.argmax(-2), chosen)
+    chosen = np.empty(score.shape[:-2] + score.shape[-1:], int)
+    quotas = np.full(score.shape[:-1], need, float), np.full(score.shape[:-1], room, int)
+    _within_quotas(score.shape[:-2], score.copy(), np.ascontiguousarray(rate), *quotas, chosen)
+    return chosen
+
+
+def _fill_highest(score: np.ndarray, chosen: np.ndarray, /) -> None:
+    for d in range(len(chosen)):
+        best, best_score = -1, 0.0
+        for user in range(len(score)):
+            if score[user, d] > best_score:
+                best, best_score = user, score[user, d]
+        chosen[d] = best
+
+
+_highest = kernel(_fill_highest)  # which also lets other kernels call the plain function
+
+
+@kernel
+def _within_quotas(
+    score: np.ndarray, rate: np.ndarray, need: np.ndarray, room: np.ndarray, chosen: np.ndarray, /
+) -> None:
+    """It uses up `score`, `need` and `room`."""
+    chosen.fill(-1)
+    winner, any_taken = np.empty_like(chosen), True
+    while any_taken:
+        for user in range(len(score)):
+            if not (need[user] > 0 and room[user] > 0):
+                for d in range(len(chosen)):
+                    score[user, d] = 0
+        _fill_highest(score, winner)
+        any_taken = False
+        for user in range(len(score)):
+            while need[user] > 0 and room[user] > 0:
+                d = _best_won(winner, rate, user)
+                if d < 0:
+                    break
+                chosen[d], winner[d], any_taken = user, -1, True
+                need[user], room[user] = need[user] - rate[user, d], room[user] - 1
+                for other in range(len(score)):
+                    score[other, d] = 0
+
+
+@formula
+def _best_won(winner: np.ndarray, rate: np.ndarray, user: int) -> int:
+    """Of the subchannels that this user has won, the one with the highest rate, or -1."""
+    best = -1
+    for d in range(len(winner)):
+        if winner[d] == user and (best < 0 or rate[user, d] > rate[user, best]):
+            best = d
+    return best

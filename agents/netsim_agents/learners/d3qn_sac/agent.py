@@ -81,7 +81,7 @@ class D3qnSac(Controller):
     @torch.no_grad()
     def act(self, obs: Observation) -> Action:
         setup, policy, fields = self.setup, self._policy, {}
-        channel = self._guard.forecaster(obs).channel
+        channel = self._guard.forecaster.channel(obs)
         ranked = ranked_users(setup, obs, channel, self._station)
         mission = policy.encode(self._tensor("mission", self._flight.features(obs, ranked)))
         if setup.uavs.size:

@@ -8,7 +8,8 @@ from netsim.physics.beams import limited_beam
 from netsim_agents.guards import Protection
 from netsim_agents.learners.d3qn_sac.flight import level
 from netsim_agents.learners.d3qn_sac.settings import Settings
-from netsim_agents.rules.beaming import pick, tightest_victim, with_station, within_margin
+from netsim_agents.rules.beaming import pick, with_station
+from netsim_agents.rules.victims import most_at_risk, within_margin
 
 
 def link_features(settings: Settings, antennas: int) -> int:
@@ -42,9 +43,9 @@ class Radio:
         self._antennas, self._each_w = int(network.stations.antennas[station]), self._total_w / network.subchannels
         self._forecast = guard.forecaster(obs)
         self._budget_w = guard.budget_w(obs, self._forecast, obs.issued.schedule, obs.issued.beams)
-        victim, self._limit_w, self._spread = map(
-            to_numpy, tightest_victim(guard, self._forecast, station, self._budget_w)
-        )
+        to_avoid = to_numpy(self._forecast.to_avoid())
+        victims = most_at_risk(self._forecast, to_avoid, station, guard.victims, self._budget_w)
+        _, victim, self._limit_w, self._spread = victims
         self._victim = victim[..., : self._antennas]
         self._channels = to_numpy(self._forecast.mean)[..., station, self._members, :, : self._antennas]
         self.allowed = (to_numpy(obs.users.active) & to_numpy(obs.users.known))[..., None, self._members]  # [..., 1, K]

@@ -75,7 +75,7 @@ class NeuralPlanner(Greedy):
             wanted = steer(self._policy, self._cockpits, obs, self._guarded)
             fields["acceleration_mps2"] = self._arrival(obs, wanted) if self._guarded else wanted
         if setup.surfaces.size:
-            channel = self._guard.forecaster(obs).channel
+            channel = self._guard.forecaster.channel(obs)
             obs = obs.after(coefficients=co_phase(setup, obs, channel, priority))
             if self._refines:
                 user = favoured_user(setup, obs, channel, int(setup.surfaces[0]), priority)

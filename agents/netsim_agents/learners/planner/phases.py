@@ -3,8 +3,9 @@
 import numpy as np
 
 from netsim import Observation, Setup
-from netsim.physics.arrays import TINY, gather, norm2, phase_of, where
+from netsim.physics.arrays import TINY, gather, phase_of, where
 from netsim.physics.beams import limited_beam
+from netsim_agents.common.limits import tightest_victims
 from netsim_agents.guards import Protection
 from netsim_agents.optimisers.links import phase_pull
 from netsim_agents.rules.beaming import pick
@@ -38,8 +39,7 @@ def refined(setup: Setup, guard: Protection, obs: Observation, user: np.ndarray,
         return coefficients
     forecast = guard.forecaster(obs)
     budget_w = guard.budget_w(obs, forecast, obs.issued.schedule, obs.issued.beams)
-    exposure = norm2(forecast.mean[..., station, guard.victims, :, :]) / np.maximum(budget_w, TINY)
-    tightest = exposure.argmax(-2)
+    tightest = tightest_victims(forecast.mean[..., station, guard.victims, :, :], budget_w)
     limit_w = pick(budget_w[..., None], tightest)[..., 0]
     ends = np.stack([user[..., None] + 0 * tightest, guard.victims[tightest]], -2)
     noise_and_interference_w = (

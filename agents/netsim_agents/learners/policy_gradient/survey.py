@@ -6,10 +6,11 @@ import numpy as np
 
 from netsim import Observation, Setup
 from netsim.network import Channel
-from netsim.physics.arrays import Array, every, length, like, to_numpy
+from netsim.physics.arrays import every, length, like, read_only, to_numpy
 from netsim.physics.geometry import distances_m
 from netsim_agents.guards import ChannelForecast, Forecaster
 from netsim_agents.guards.channel_forecast import RISK, STEEPEST, Uncertainty
+from netsim_agents.guards.motion import usual_speed_mps
 
 
 class Survey(Forecaster):
@@ -27,19 +28,19 @@ class Survey(Forecaster):
         gain, share, _ = propagation.mean_gain(stations_m[..., None, :, :], users_m)
         gain = gain * to_numpy(reports.known)[..., None]
 
-        def out(array: np.ndarray, dtype: type = propagation.real) -> Array:
-            return like(array.astype(dtype), obs.issued.beams)
+        def margin(array: np.ndarray) -> np.ndarray:
+            return read_only(array.astype(propagation.real, order="C"))
 
-        # One tap gives a flat channel.
-        channel = Channel(propagation, out(np.sqrt(gain * share)[..., None, :], propagation.complex), None)
+        taps = np.zeros(reports.channel.taps.shape, propagation.complex)
+        taps[..., 0, :] = propagation.at_ports(np.sqrt(gain * share))  # the first tap alone gives a flat channel
+        channel = Channel(propagation, like(read_only(taps), obs.issued.beams))
         if self._by_position_alone and every(self.current(obs)):
             return ChannelForecast(channel, None, None)
         slots = obs.slot - to_numpy(reports.slot) + self.lag + self.hold
-        speed_mps = np.maximum(length(to_numpy(reports.velocity_mps)), self.walk_mps)
+        speed_mps = np.maximum(length(to_numpy(reports.velocity_mps)), obs.network.shared(usual_speed_mps))
         slack_m = (speed_mps * slots * obs.network.scenario.time.slot_s)[..., None]
         distance_m = np.maximum(distances_m(users_m, stations_m), 1.0)
         growth = self._shadow * (distance_m / np.maximum(distance_m - slack_m, 1.0)) ** STEEPEST
         spread = self.bound * np.sqrt(gain * (1 - share))
-        return ChannelForecast(
-            channel, None, Uncertainty(channel, out(spread.mT), out(np.zeros(slots.shape)), out(growth.mT))
-        )
+        margins = margin(spread.mT), margin(np.zeros(slots.shape)), margin(growth.mT)
+        return ChannelForecast(channel, None, Uncertainty(channel.on_numpy(), *margins))

@@ -1,0 +1,89 @@
+"""Where users, stations and surfaces will be when a command takes effect, and how wrong that may be."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from netsim import Network, Observation
+from netsim.compiled import formula, kernel
+from netsim.physics.arrays import read_only, to_numpy
+
+
+class Motion(NamedTuple):
+    users_m: np.ndarray  # [..., U, 3]
+    ends_m: np.ndarray  # [..., E, 3]
+    distance_m: np.ndarray  # [..., U, E], at least 1
+    moved_m: np.ndarray  # [..., U, E, 2]: how far a link's user, and its other end, have come since the report
+    slack_m: np.ndarray  # [..., U, E]: how far the two together may be from where they are expected
+
+
+def usual_speed_mps(network: Network) -> np.ndarray:
+    """[U]: the speed that each user's mobility model states, or 0."""
+    models = network.mobility.values()
+    speeds_mps = [getattr(model, "max_speed_mps", getattr(model, "mean_speed_mps", 0.0)) for model in models]
+    return read_only(np.array(speeds_mps, float)[network.users.group])
+
+
+def _max_acceleration_mps2(network: Network) -> np.ndarray:
+    return np.array([uav.max_acceleration_mps2 for uav in network.uavs.specs], float)
+
+
+def extrapolated(obs: Observation, lag: int, hold: int) -> Motion:
+    """For a command that takes effect in `lag` slots, and may stand for `hold` more."""
+    network, reports, slot_s = obs.network, obs.users, obs.network.scenario.time.slot_s
+    uavs_mps = to_numpy(obs.uavs.velocity_mps)
+    ends_m = network.propagation.ends_m(to_numpy(obs.uavs.position_m) + uavs_mps * (lag * slot_s))
+    links = reports.gain.shape
+    motion = Motion(np.empty((*links[:-1], 3)), ends_m, np.empty(links), np.empty((*links, 2)), np.empty(links))
+    reported = map(to_numpy, (reports.slot, reports.position_m, reports.velocity_mps, reports.ends_m))
+    limits = network.shared(usual_speed_mps), network.shared(_max_acceleration_mps2), network.propagation.carrier
+    _extrapolate(links[:-2], *reported, uavs_mps, *motion, obs.slot, lag, hold, float(slot_s), *limits)
+    return motion
+
+
+@formula
+def _length(vector: np.ndarray) -> float:
+    return np.sqrt(vector[0] ** 2 + vector[1] ** 2 + vector[2] ** 2)
+
+
+@formula
+def _apart_m(here_m: np.ndarray, there_m: np.ndarray) -> float:
+    return np.sqrt((here_m[0] - there_m[0]) ** 2 + (here_m[1] - there_m[1]) ** 2 + (here_m[2] - there_m[2]) ** 2)
+
+
+@kernel
+def _extrapolate(
+    measured: np.ndarray,
+    users_then_m: np.ndarray,
+    users_mps: np.ndarray,
+    ends_then_m: np.ndarray,
+    uavs_mps: np.ndarray,
+    users_m: np.ndarray,
+    ends_m: np.ndarray,
+    distance_m: np.ndarray,
+    moved_m: np.ndarray,
+    slack_m: np.ndarray,
+    /,
+    slot: int,
+    lag: int,
+    hold: int,
+    slot_s: float,
+    usual_mps: np.ndarray,
+    max_acceleration_mps2: np.ndarray,
+    carrier: np.ndarray,
+) -> None:
+    """A velocity holds for one slot. After it, a user or a UAV may turn, and during a hold they move on."""
+    turning_s2 = slot_s**2 * (lag + hold) * (lag + hold - 1) / 2
+    for user in range(len(measured)):
+        ahead = (slot - measured[user] if measured[user] >= 0 else 0) + lag  # slots from measurement to first use
+        for axis in range(3):
+            users_m[user, axis] = users_then_m[user, axis] + users_mps[user, axis] * (ahead * slot_s)
+        speed_mps = _length(users_mps[user])
+        user_slack_m = ((speed_mps + usual_mps[user]) * max(ahead + hold - 1, 0) + speed_mps * hold) * slot_s
+        for end, uav in enumerate(carrier):
+            distance_m[user, end] = max(_apart_m(users_m[user], ends_m[end]), 1.0)
+            moved_m[user, end, 0] = speed_mps * ahead * slot_s
+            moved_m[user, end, 1] = _apart_m(ends_m[end], ends_then_m[user % len(ends_then_m), end])
+            slack_m[user, end] = user_slack_m
+            if uav >= 0:
+                slack_m[user, end] += _length(uavs_mps[uav]) * hold * slot_s + max_acceleration_mps2[uav] * turning_s2
