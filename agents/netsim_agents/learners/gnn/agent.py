@@ -8,7 +8,7 @@ import numpy as np
 from netsim import Action, Controller, InputError, Network, Observation, Setup
 from netsim.errors import require_whole
 from netsim.learning.checkpoint import load_checkpoint
-from netsim.physics.arrays import to_numpy
+from netsim.physics.arrays import ROUNDING, to_numpy
 from netsim_agents.guards import Protection
 from netsim_agents.guards.channel_forecast import RISK, checked_risk
 from netsim_agents.guards.serving import silence
@@ -76,7 +76,9 @@ class Gnn(Controller):
             return (gumbel * np.minimum(np.arange(count), _HOTTEST)[:, None])[rows % count]
 
         samples = allocate(self._layers, self.setup.network, self._stations, gains, count, noise)
-        best = np.arange(len(samples.value)) * count + samples.value.argmax(1)
+        # Many allocations tie, and rounding should not choose among them.
+        as_good = np.isclose(samples.value, samples.value.max(1, keepdims=True), ROUNDING, 0)
+        best = np.arange(len(samples.value)) * count + as_good.argmax(1)
         return samples.allocation.user[best], samples.allocation.power_w[best]
 
 
