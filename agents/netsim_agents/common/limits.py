@@ -25,7 +25,7 @@ def unsafe(interference_w: Array, sinr: Array, limit_w: Array, min_sinr: Array) 
 
 def share_of_limit(network: Network, stations: np.ndarray) -> float:
     """The part of each limit that the secondary ones among these stations may use. The rest is other controllers'."""
-    secondary = ~network.stations.primary
+    secondary = network.stations.secondary
     return float(secondary[stations].sum() / max(secondary.sum(), 1))
 
 

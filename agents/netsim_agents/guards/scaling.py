@@ -32,7 +32,7 @@ class Scaling:
 
     def __init__(self, network: Network, stations: tuple[int, ...]) -> None:
         layout, users = network.stations, network.users
-        self.secondaries = read_only(np.array([s for s in sorted(stations) if not layout.primary[s]], int))
+        self.secondaries = read_only(np.array([s for s in sorted(stations) if layout.secondary[s]], int))
         self._victims = np.flatnonzero(users.primary)
         self._levels_w = {s: layout.levels_w[s] for s in self.secondaries.tolist() if layout.levels_w[s].size}
         # A null is only as deep as rounding allows, which matters once a limit is 140 dB below a station's power.
