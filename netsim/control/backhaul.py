@@ -11,8 +11,8 @@ import numpy as np
 import simpy
 
 from netsim.control.dataset import Dataset
-from netsim.control.links import RESERVED_KINDS, Link, MessageKind
-from netsim.control.message import Message
+from netsim.control.message import Message, is_array
+from netsim.control.routes import RESERVED_KINDS, MessageKind, Route
 from netsim.control.slot import Envelope, Rows
 from netsim.errors import InputError, RunError
 from netsim.network import Network
@@ -129,10 +129,13 @@ class Voice:
         if not receivers and receiver != "controllers":
             known = ", ".join(dict.fromkeys(address for party in backhaul.parties for address in party.addresses))
             raise RunError(f"it sent a message to {receiver!r}; the receivers are: {known}")
-        payload = {
-            name: read_only(copied(x)) if hasattr(x, "ndim") and not np.isscalar(x) else copy.deepcopy(x)
-            for name, x in payload.items()
-        }
+        payload = {name: read_only(copied(x)) if is_array(x) else copy.deepcopy(x) for name, x in payload.items()}
+        for name, value in payload.items():
+            if is_array(value) and value.shape[: len(self._seeds.lead)] != self._seeds.lead:
+                reason = (
+                    f"a batched sender's arrays begin with the batch's axes, {self._seeds.lead}; send a list otherwise"
+                )
+                raise RunError(f"it sent {name} with shape {tuple(value.shape)}, but {reason}")
         for number in receivers:
             if number != self._party or receiver != "controllers":
                 self._send_to(number, kind, payload)
@@ -140,15 +143,15 @@ class Voice:
     def _send_to(self, receiver: int, kind: str, payload: dict[str, Any]) -> None:
         backhaul, lead = self._backhaul, self._backhaul.seeds.lead
         delivery = backhaul.network.scenario.control.backhaul
-        link = Link(backhaul.env, MessageKind.between_plug_ins(kind), delivery, 1, self._draws, self._episode)
-        if link.random:
-            link.draw_luck()
+        route = Route(backhaul.env, MessageKind.between_plug_ins(kind), delivery, 1, self._draws, self._episode)
+        if route.random:
+            route.draw_luck()
         reached = np.ones(lead, bool) if self._episode is None else np.arange(lead[0]) == self._episode
-        if link.arrives is not None:
-            reached = reached & link.arrives[..., 0]
+        if route.arrives is not None:
+            reached = reached & route.arrives[..., 0]
         message = Message(kind, self._name, backhaul.env.now / 1e9, dict(payload), reached, bool(self._seeds.lead))
         sender = range(self._party, self._party + 1)
-        link.send(backhaul, range(1), sender, receiver, message, [_Listeners(backhaul.parties[receiver].listeners)])
+        route.send(backhaul, range(1), sender, receiver, message, [_Listeners(backhaul.parties[receiver].listeners)])
 
 
 class _Listeners(NamedTuple):

@@ -2,7 +2,7 @@
 
 from typing import NamedTuple
 
-from netsim.control.links import MessageKind
+from netsim.control.routes import MessageKind
 from netsim.network import Network
 
 

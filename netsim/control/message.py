@@ -6,6 +6,10 @@ from typing import Any
 import numpy as np
 
 
+def is_array(value: Any) -> bool:
+    return hasattr(value, "ndim") and not np.isscalar(value)
+
+
 @dataclass(frozen=True)
 class Message:
     kind: str
@@ -21,7 +25,6 @@ class Message:
         if not reached.any():
             return None
         payload = {
-            name: value[index] if self.batched and np.shape(value)[:1] == self.reached.shape else value
-            for name, value in self.payload.items()
+            name: value[index] if self.batched and is_array(value) else value for name, value in self.payload.items()
         }
         return replace(self, payload=payload, reached=reached, batched=self.batched and bool(reached.ndim))

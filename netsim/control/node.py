@@ -12,8 +12,8 @@ import simpy
 from netsim.control.backhaul import Backhaul, Speaker, Voice
 from netsim.control.clock import URGENT, Clock, Process, Signal, Step
 from netsim.control.dataset import Dataset
-from netsim.control.links import Link, Mailbox, MessageKind
 from netsim.control.message import Message
+from netsim.control.routes import Mailbox, MessageKind, Route
 from netsim.control.slot import Rows
 from netsim.control.switches import Switches
 from netsim.network import Network
@@ -32,11 +32,11 @@ class World:
     env: simpy.Environment
     clock: Clock
     backhaul: Backhaul
-    links: dict[str, Link] = field(default_factory=dict)
+    routes: dict[str, Route] = field(default_factory=dict)
 
     def declare(self, kind: MessageKind, delivery: Delivery, lanes: int, draws: Any) -> None:
-        """Make the link that carries a kind of message."""
-        self.links[kind.name] = Link(self.env, kind, delivery, lanes, draws)
+        """Make the route that carries a kind of message."""
+        self.routes[kind.name] = Route(self.env, kind, delivery, lanes, draws)
 
     @cached_property
     def switches(self) -> Switches:

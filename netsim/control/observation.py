@@ -87,13 +87,12 @@ class Observation:
         A user receives the sum over A of channel times beam. Phase steps and amplitude losses are allowed for.
         """
         setting = self.issued.coefficients if coefficients is None else coefficients
+        self.network.propagation.require_setting(setting)
         return self.users.channel.effective(self.network.surfaces.realise(setting))
 
     def due(self, part: str) -> bool:
         """Whether this part's commands are sent in this slot. In other slots they are dropped."""
-        scenario = self.network.scenario
-        period_s = scenario.part(part).period_s
-        return period_s is None or self.slot % scenario.time.every(period_s) == 0
+        return self.network.timing.due(part, self.slot)
 
     def after(self, *, coefficients: Array) -> "Observation":
         """This observation as the radio's turn would see it, once these coefficients are issued, if they are due."""

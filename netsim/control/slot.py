@@ -6,7 +6,7 @@ from typing import Any, NamedTuple, Protocol
 import numpy as np
 
 from netsim.control.action import Action
-from netsim.network.source import Air
+from netsim.network.source import TrueChannel
 from netsim.physics.arrays import Array, copied
 
 Rows = dict[str, Array]  # by dataset, each with the batch's leading axes and without E and T
@@ -34,7 +34,7 @@ class Slot:
     blank: Rows  # what a row holds until a node writes to it
     rows: Rows
     messages: list[Envelope]  # those sent in this slot
-    air: Air = None  # type: ignore[assignment]  # the true channel, once everything has moved
+    truth: TrueChannel = None  # type: ignore[assignment]  # the true channel, once everything has moved
     issued: Action = None  # type: ignore[assignment]  # the newest command to each device, when the slot ends
 
     def write(self, name: str, place: tuple, value: Array) -> None:
@@ -51,4 +51,4 @@ class Slot:
 
 class Recorder(Protocol):
     def record(self, slot: Slot) -> None:
-        """Called as each slot ends. Its rows are zero in episodes that are not running."""
+        """Called as each slot ends. In episodes that are not running, each row holds its dataset's fill."""

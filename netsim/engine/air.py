@@ -1,34 +1,38 @@
 """The air: from what the stations send in a slot to each user's rate, and the primary users' protection."""
 
 from functools import partial
-from typing import ClassVar
+from typing import Any, ClassVar
 
 import numpy as np
 
 from netsim.compiled import formula, kernel
 from netsim.control.dataset import Dataset
 from netsim.control.slot import Rows, Slot
+from netsim.errors import RunError
 from netsim.network import Network
 from netsim.network.cancellation import left_after_sic_w
-from netsim.network.own_models import checked
-from netsim.network.reception import at_scheduled_users_w
+from netsim.network.eavesdropping import overheard_efficiency
+from netsim.network.own_models import checked, is_built_in
+from netsim.network.reception import FROM_OTHERS, FROM_SECONDARY, SIGNAL, at_scheduled_users_w
 from netsim.physics.arrays import (
     Array,
     at_least,
     cast,
+    copied,
     gather,
     is_numpy,
     like,
     read_only,
-    smallest,
     take,
     to_numpy,
     where,
 )
-from netsim.physics.signal import per_user, radiated_w, received_w, spectral_efficiency, violates
+from netsim.physics.signal import per_user, violates
+
+_NOISE, _MAX_INTERFERENCE, _MIN_SINR = range(3)  # of each user
 
 
-class Reception:
+class Air:
     datasets: ClassVar = {
         "stations/position_m": Dataset("ETS3", "f8", "m"),
         "surfaces/position_m": Dataset("ETR3", "f8", "m"),
@@ -50,52 +54,61 @@ class Reception:
         self._usable_hz = network.scenario.spectrum.subchannel_hz * network.timing.data_fraction
         self._limits = np.array([users.noise_w, users.max_interference_w, users.min_sinr])
         self._listeners, self._sic = np.flatnonzero(users.listener), getattr(network.link, "sic", False)
+        self._built_in_link = is_built_in(network.link)
         self._any_primary = network.stations.primary.any()
 
     def receive(self, slot: Slot) -> None:
         """Fill the slot's rows from its true channel and what was transmitted."""
-        network, rows, stations = self._network, slot.rows, self._network.stations
+        network, rows = self._network, slot.rows
         if not network.users.always_active or "users/on" in rows:
             _silence_inactive(rows)
         schedule, beams = rows["radio/schedule"], rows["radio/beams"]
-        channels = rows["channels/effective"] = slot.air.channel.effective(rows.get("surfaces/coefficients"))
-        heard_w = at_scheduled_users_w(channels, schedule, beams, stations.secondary, own_layers=not self._sic)
+        channels = rows["channels/effective"] = slot.truth.channel.effective(rows.get("surfaces/coefficients"))
+        heard_w = at_scheduled_users_w(channels, schedule, beams, network.stations.secondary, own_layers=not self._sic)
         if self._sic:
             heard_w = self._with_uncancelled(heard_w, channels, schedule, beams)
-        sinr, counts = self._judged(slot, heard_w)
-        efficiency = checked(network.link, partial(network.link.spectral_efficiency, sinr), sinr.shape)
-        rows["users/rate_bps"] = read_only(per_user(efficiency, schedule, len(network.users)) * self._usable_hz)
-        if self._listeners.size:
-            secret = at_least(efficiency - self._overheard(rows), 0.0)
-            rows["users/secrecy_bps"] = per_user(secret, schedule, len(network.users)) * self._usable_hz
-        rows["radio/sinr"], rows["radio/secondary_interference_w"] = sinr, heard_w[..., 2, :, :, :]
+        rows["radio/sinr"], counts = self._judged(slot, heard_w)
+        rows["radio/secondary_interference_w"] = heard_w[..., FROM_SECONDARY, :, :, :]
         if self._any_primary:
             rows["primary/transmissions"], rows["primary/violations"] = counts.T
-        rows["stations/consumed_w"] = stations.consumed_w(radiated_w(beams), network.timing.data_fraction)
-        if "stations/on" in rows:
-            rows["stations/consumed_w"] = rows["stations/consumed_w"] * like(rows["stations/on"], beams)
-        rows["stations/position_m"] = slot.air.ends_m[..., : len(stations), :]
-        if network.surfaces:
-            rows["surfaces/position_m"] = slot.air.ends_m[..., len(stations) :, :]
+        self._add_rates(rows)
+        self._add_ends(rows, slot.truth.ends_m)
+
+    def _add_rates(self, rows: Rows) -> None:
+        network, sinr, schedule = self._network, rows["radio/sinr"], rows["radio/schedule"]
+        efficiency = (
+            network.link.spectral_efficiency(sinr) if self._built_in_link else _own_efficiency(network.link, sinr)
+        )
+        rows["users/rate_bps"] = read_only(per_user(efficiency, schedule, len(network.users), self._usable_hz))
+        if (listeners := self._listeners).size:
+            channels, listening = (
+                take(rows["channels/effective"], listeners, -3),
+                rows["users/listening"][..., listeners],
+            )
+            overheard = overheard_efficiency(channels, rows["radio/beams"], network.users.noise_w[listeners], listening)
+            secret = at_least(efficiency - overheard, 0.0)
+            rows["users/secrecy_bps"] = per_user(secret, schedule, len(network.users), self._usable_hz)
+
+    def _add_ends(self, rows: Rows, ends_m: Array) -> None:
+        """Where the stations and surfaces are, and what the stations draw."""
+        network, count = self._network, self._network.propagation.stations
+        consumed_w = network.stations.consumed_w(rows["radio/beams"], network.timing.data_fraction)
+        rows["stations/consumed_w"] = (
+            consumed_w * like(rows["stations/on"], consumed_w) if "stations/on" in rows else consumed_w
+        )
+        rows["stations/position_m"] = ends_m[..., :count, :]
+        if network.propagation.surfaces:
+            rows["surfaces/position_m"] = ends_m[..., count:, :]
 
     def _noise_w(self, schedule: Array, powers_w: Array) -> Array:
-        return cast(like(self._limits[0], powers_w), powers_w.dtype)[schedule]
+        return cast(like(self._limits[_NOISE], powers_w), powers_w.dtype)[schedule]
 
     def _with_uncancelled(self, heard_w: Array, channels: Array, schedule: Array, beams: Array) -> Array:
         """Add what SIC leaves of each station's own layers, as interference from that station's kind."""
-        outside_w = heard_w[..., 1:, :, :, :].sum(-4) + self._noise_w(schedule, heard_w)
-        secondary = self._network.stations.secondary
-        kinds = like(np.array([secondary & False, ~secondary, secondary])[..., None, None], heard_w)
+        outside_w = heard_w[..., FROM_OTHERS:, :, :, :].sum(-4) + self._noise_w(schedule, heard_w)
+        kind = np.where(self._network.stations.secondary, FROM_SECONDARY, FROM_OTHERS)
+        kinds = like((np.arange(3)[:, None] == kind)[..., None, None], heard_w)
         return heard_w + kinds * left_after_sic_w(channels, schedule, beams, outside_w)[..., None, :, :, :]
-
-    def _overheard(self, rows: Rows) -> Array:
-        """[..., S, D, L]: the capacity of each transmission at the listener who hears it best."""
-        power_w = received_w(take(rows["channels/effective"], self._listeners, -3), rows["radio/beams"])
-        *lead, stations, layers, listeners, subchannels = power_w.shape
-        power_w = cast(power_w, float).reshape(*lead, stations * layers, listeners, subchannels)
-        others_w = power_w.sum(-3)[..., None, :, :] - power_w + like(self._limits[0, self._listeners, None], power_w)
-        sinr = power_w / others_w * like(rows["users/listening"][..., None, self._listeners, None], power_w)
-        return spectral_efficiency(-smallest(-sinr, -2)).reshape(*lead, stations, layers, subchannels).mT
 
     def _judged(self, slot: Slot, heard_w: Array) -> tuple[Array, np.ndarray]:
         """Each transmission's SINR [..., S, D, L]; and the primary transmissions and violations, [..., 2]."""
@@ -109,6 +122,13 @@ class Reception:
             return sinr, counts
         signal_w, others_w, secondary_w = heard_w.unbind(-4)
         return _sinr(signal_w, others_w, secondary_w, self._noise_w(schedule, heard_w)), counts
+
+
+def _own_efficiency(model: Any, sinr: Array) -> Array:
+    efficiency = checked(model, partial(model.spectral_efficiency, copied(sinr)), sinr.shape)
+    if (efficiency < 0).any():
+        raise RunError(f"the model {type(model).__name__} gave a negative spectral efficiency")
+    return efficiency
 
 
 def _silence_inactive(rows: Rows) -> None:
@@ -137,21 +157,26 @@ def _judge(
     primary: np.ndarray,
     limits: np.ndarray,
 ) -> None:
-    """`limits` [3, U] holds each user's noise, highest interference and lowest SINR.
-
-    A station is `excused` while it is switched off, or could not yet have had a command.
-    """
+    """A station is `excused` while it is switched off, or could not yet have had a command."""
     stations, subchannels, layers = schedule.shape
     served, transmissions, violations = np.zeros(len(active), np.bool_), 0, 0
     for s in range(stations):
         for d in range(subchannels):
             for layer in range(layers):
-                user, signal_w, secondary_w = schedule[s, d, layer], heard_w[0, s, d, layer], heard_w[2, s, d, layer]
-                sinr[s, d, layer] = _sinr(signal_w, heard_w[1, s, d, layer], secondary_w, limits[0, user])
+                user, signal_w, secondary_w = (
+                    schedule[s, d, layer],
+                    heard_w[SIGNAL, s, d, layer],
+                    heard_w[FROM_SECONDARY, s, d, layer],
+                )
+                sinr[s, d, layer] = _sinr(
+                    signal_w, heard_w[FROM_OTHERS, s, d, layer], secondary_w, limits[_NOISE, user]
+                )
                 if primary[s] and signal_w > 0:
                     served[user] = True
                     transmissions += 1
-                    violations += violates(secondary_w, sinr[s, d, layer], limits[1, user], limits[2, user])
+                    violations += violates(
+                        secondary_w, sinr[s, d, layer], limits[_MAX_INTERFERENCE, user], limits[_MIN_SINR, user]
+                    )
     for user, station in enumerate(serving):  # an active primary user who is left out counts as one violation
         left_out = primary[station] and active[user] and not (served[user] or excused[station])
         transmissions, violations = transmissions + left_out, violations + left_out

@@ -12,16 +12,17 @@ from netsim.control.backhaul import Party
 from netsim.control.dataset import Dataset, axis_sizes, dtype_of
 from netsim.control.node import Node, World
 from netsim.control.slot import Rows
-from netsim.engine.air import Reception
+from netsim.engine.air import Air
 from netsim.network import Network
 from netsim.network.streams import BlockDraws, blocks
 from netsim.nodes.controller import COMMANDS, Board, ControllerNode
 from netsim.nodes.decider import deciders
 from netsim.nodes.device import Device
 from netsim.nodes.irs_controller import IrsController
-from netsim.nodes.own import Switchgear, own_nodes
+from netsim.nodes.own import own_nodes
 from netsim.nodes.queues import Queues
 from netsim.nodes.station import Station
+from netsim.nodes.switchgear import Switchgear
 from netsim.nodes.uav import Uav
 from netsim.nodes.user import Users
 from netsim.physics.arrays import put, read_only
@@ -50,6 +51,7 @@ class Cast:
         self._controllers = controllers
         self.own = own_nodes(world, len(assignments))
         switchgear = [Switchgear(world)] if network.scenario.nodes else []
+        # Nodes take a step in this order. Only the switchgear needs that: users read its rows as they move.
         self.nodes: list[Node] = [
             *switchgear,
             *(device for part in devices.values() for device in part),
@@ -65,11 +67,11 @@ class Cast:
     def datasets(self) -> dict[str, Dataset]:
         """Every row that a slot can have."""
         network = self._network
-        declared = Reception.datasets | ControllerNode.datasets
+        declared = Air.datasets | ControllerNode.datasets
         for node in (*self.nodes, *self.own):
             declared = declared | node.datasets
-        declared |= Reception.primary_datasets if network.stations.primary.any() else {}
-        declared |= Reception.secrecy_datasets if network.users.listener.any() else {}
+        declared |= Air.primary_datasets if network.stations.primary.any() else {}
+        declared |= Air.secrecy_datasets if network.users.listener.any() else {}
         declared |= Queues.datasets if network.users.queued.any() else {}
         return {name: one for name, one in declared.items() if network.surfaces or "R" not in one.axes}
 
@@ -85,10 +87,7 @@ def parties(network: Network, assignments: Sequence[Assignment]) -> list[Party]:
 def blank_rows(network: Network, lead: tuple[int, ...], device: Any) -> Rows:
     """The rows that several nodes fill between them, or that are read before the first slot has filled them."""
     declared = (
-        Uav.datasets
-        | IrsController.datasets
-        | Station.datasets
-        | {"users/rate_bps": Reception.datasets["users/rate_bps"]}
+        Uav.datasets | IrsController.datasets | Station.datasets | {"users/rate_bps": Air.datasets["users/rate_bps"]}
     )
     sizes, rows = axis_sizes(network), {}
     for name, dataset in declared.items():

@@ -13,15 +13,15 @@ from netsim.control.assignment import Assignment
 from netsim.control.backhaul import Backhaul
 from netsim.control.clock import Clock, Process, Step
 from netsim.control.dataset import Declarations
-from netsim.control.links import EVERYONE, MessageKind
 from netsim.control.node import World
+from netsim.control.routes import EVERYONE, MessageKind
 from netsim.control.slot import Envelope, Recorder, Rows, Slot
-from netsim.engine.air import Reception
+from netsim.engine.air import Air
 from netsim.engine.cast import Cast, blank_rows, parties
 from netsim.errors import InputError, RunError
 from netsim.metrics import Totals
 from netsim.network import Network
-from netsim.nodes.own import Environment
+from netsim.nodes.environment import Environment
 from netsim.physics.arrays import every, like, namespace, read_only, where
 from netsim.scenario.draws import Seeds
 
@@ -46,11 +46,11 @@ class Simulation:
         backhaul = Backhaul(network, seeds, self.env, parties(network, assignments))
         self.world = World(network, seeds, device, self.env, Clock(self.env), backhaul)
         self.cast = Cast(self.world, assignments)
-        self._channels, self._reception = network.channel_source(seeds), network.shared(Reception)
+        self._channels, self._air = network.channel_source(seeds), network.shared(Air)
         self._totals = Totals(network, seeds.lead, device)
-        self._recorders = [self._totals, *recorders]
+        self._recorders = recorders
         self._blank = network.shared(blank_rows, seeds.lead, device)
-        self._random_links = [link for link in self.world.links.values() if link.random]
+        self._random_routes = [route for route in self.world.routes.values() if route.random]
         for node in self.cast.nodes:
             self.env.process(node.run())
         for node in self.cast.own:
@@ -74,7 +74,7 @@ class Simulation:
             for turn in (Step.FLIGHT, Step.SURFACE, Step.RADIO):  # controllers decide, and send commands
                 yield from announce(turn, slot, decide_ns)
             yield from announce(Step.TRANSMIT, slot, transmit_ns)  # surfaces and stations carry them out
-            self._reception.receive(slot)
+            self._air.receive(slot)
             yield from announce(Step.STEER, slot, transmit_ns)  # UAVs steer, and draw on their batteries
             yield from announce(Step.RECEIVE, slot, transmit_ns)  # queues are served
             if self.cast.own:
@@ -85,8 +85,8 @@ class Simulation:
                 return
 
     def _open(self, index: int, start_ns: int, before: Rows, running: np.ndarray) -> Slot:
-        for link in self._random_links:
-            link.draw_luck()
+        for route in self._random_routes:
+            route.draw_luck()
         counts = {name: self._blank[name] for name in ("control/cuts", "control/decision_time_s")}
         event = Envelope(SLOT_EVENT.name, _THE_CLOCK, EVERYONE, index, start_ns, start_ns, None, None, None)
         return Slot(index, before, running, self._blank, counts, [event])
@@ -94,30 +94,26 @@ class Simulation:
     def _fade(self, slot: Slot) -> None:
         uavs_m = slot.rows.get("uavs/position_m", self._blank["uavs/position_m"])
         ends_m = read_only(self.network.propagation.ends_m(uavs_m))
-        slot.air = self._channels.next(ends_m, slot.rows["users/position_m"])
+        slot.truth = self._channels.next(ends_m, slot.rows["users/position_m"])
 
     def _record(self, slot: Slot) -> bool:
         """Returns whether any episode goes on."""
         slot.issued = self.cast.board.issued
         self.world.backhaul.close_slot(slot.rows, slot.messages)
         self._totals.measure(slot)
-        all_running = every(slot.running)
-        if not all_running:
-            slot = dataclasses.replace(slot, rows=self._blanked(slot.rows, slot.running))
+        if every(slot.running):
+            for recorder in (self._totals, *self._recorders):
+                recorder.record(slot)
+            return True
+        fills = {name: dataset.fill for name, dataset in self.declarations().datasets.items()}
+        self._totals.record(_blanked(slot, dict.fromkeys(fills, 0)))
         for recorder in self._recorders:
-            recorder.record(slot)
-        return all_running or bool(slot.running.any())
-
-    def _blanked(self, rows: Rows, running: np.ndarray) -> Rows:
-        blanked, datasets = {}, self.declarations().datasets
-        for name, row in rows.items():
-            mask = like(np.reshape(running, running.shape + (1,) * (row.ndim - running.ndim)), row)
-            blanked[name] = where(mask, row, namespace(row).full_like(row, datasets[name].fill))
-        return blanked
+            recorder.record(_blanked(slot, fills))
+        return bool(slot.running.any())
 
     def declarations(self) -> Declarations:
         """Complete once slot 0 has been played, which shows the shapes of the metrics' values."""
-        kinds = [SLOT_EVENT, *(link.kind for link in self.world.links.values())]
+        kinds = [SLOT_EVENT, *(route.kind for route in self.world.routes.values())]
         datasets = self.cast.datasets | self.world.backhaul.datasets() | self._totals.datasets
         return Declarations(datasets, kinds, {name: str(metric.units) for name, metric in self._totals.metrics.items()})
 
@@ -127,7 +123,9 @@ class Simulation:
         return self.summary()
 
     def summary(self) -> Rows:
-        return self._totals.figures({name: total for node in self.cast.nodes for name, total in node.totals().items()})
+        return self._totals.figures(
+            {name: total for node in (*self.cast.own, *self.cast.nodes) for name, total in node.totals().items()}
+        )
 
     def next_decision(self) -> Observation | None:
         """Run until the Remote controller must decide, and give its observation; None once the mission is over."""
@@ -150,3 +148,12 @@ class Simulation:
                 self.env.step()
         except (InputError, RunError) as error:
             raise error.__cause__ or error from getattr(error.__cause__, "__cause__", None)  # SimPy raises a copy
+
+
+def _blanked(slot: Slot, fills: dict[str, float]) -> Slot:
+    """With these values in the rows of the episodes that have ended."""
+    rows = {}
+    for name, row in slot.rows.items():
+        running = np.reshape(slot.running, slot.running.shape + (1,) * (row.ndim - slot.running.ndim))
+        rows[name] = where(like(running, row), row, namespace(row).full_like(row, fills[name]))
+    return dataclasses.replace(slot, rows=rows)

@@ -13,7 +13,7 @@ from netsim.control.slot import Rows, Slot
 from netsim.errors import RunError
 from netsim.metrics.built_in import BUILT_IN
 from netsim.network import Network
-from netsim.physics.arrays import Array, cast, copied, put, to_numpy
+from netsim.physics.arrays import Array, cast, namespace, put, to_numpy
 from netsim.plugins import FAULTS, described
 
 # Keys of a summary, and columns of a study's table or a learning curve.
@@ -75,13 +75,13 @@ class Totals:
             slot.rows[dataset] = value
 
     def record(self, slot: Slot) -> None:
+        """`slot.rows` must be zero in episodes that have ended."""
         rows, sums = slot.rows, self._sums
         if slot.index == 0:
             read = {name for metric in self.metrics.values() for name in metric.reads} | self.datasets.keys()
-            sums |= {name: copied(cast(rows[name], float)) for name in read & rows.keys()}
-        else:
-            for name in sums:
-                sums[name] += rows[name]
+            sums |= {name: namespace(rows[name]).zeros_like(cast(rows[name], float)) for name in read & rows.keys()}
+        for name in sums:
+            sums[name] += rows[name]
         self._slots = self._slots + slot.running
 
     def figures(self, counted: Rows) -> Rows:
@@ -95,12 +95,14 @@ class Totals:
         figures = {
             name: metric.episode(known) if name in BUILT_IN else self._own_figure(name, known)
             for name, metric in self.metrics.items()
-            if known.keys() >= {*metric.reads}
+            if name not in BUILT_IN or known.keys() >= {*metric.reads}
         }
         return {name: values for name, values in figures.items() if values is not None}
 
     def _own_figure(self, name: str, known: Rows) -> Array | None:
         metric = self.metrics[name]
+        if missing := {*metric.reads} - known.keys():
+            raise RunError(f"the metric {name} reads {', '.join(sorted(missing))}, which this run does not have")
         means = known if metric.differentiable else {name: to_numpy(mean) for name, mean in known.items()}
         figure = self._asked(name, "at the end", metric.episode, means if metric.reads else means[f"metrics/{name}"])
         if tuple(figure.shape) != self._lead:

@@ -10,7 +10,7 @@ from netsim.network.propagation import Propagation
 from netsim.physics.arrays import Array, cast, cis, gather, is_numpy, like, namespace, read_only, to_numpy
 
 
-@dataclass(eq=False)
+@dataclass(frozen=True, eq=False)
 class Channel:
     """Cascades stay in the tap domain until the last step, which is far less work than one for each subchannel."""
 
@@ -18,7 +18,7 @@ class Channel:
     taps: Array  # [..., U, K, M]: every antenna, then every element, to every user
     incident: Array | None = None  # [..., 1 or U, R N, S A]: antennas to elements, as each user measured it
     delay_s: Array | None = None  # [..., U, R, S]: of each reflected path, after its station's direct one
-    _last: tuple[Array, Array] | None = field(default=None, init=False, repr=False)
+    _last: list[Array] = field(default_factory=list, init=False, repr=False)  # a setting, and its channel
 
     def effective(self, coefficients: Array = None, stations: np.ndarray | None = None) -> Array:
         """Direct plus reflected paths: [..., R, N] -> [..., S, U, D, A], from every station or from those listed.
@@ -29,15 +29,16 @@ class Channel:
             coefficients = None
         elif coefficients is not None:
             coefficients = cast(like(coefficients, self.taps), self.taps.dtype)
+            self.propagation.require_setting(coefficients)
         if not is_numpy(self.taps) or (coefficients is not None and coefficients.shape[:-2] != self.taps.shape[:-3]):
             everyone = self._by_broadcasting(coefficients)
             return everyone if stations is None else everyone[..., stations, :, :, :]
         if stations is not None:
-            return self._by_loop(coefficients, stations)
+            return self._by_loop(coefficients, np.arange(self.propagation.stations)[stations])
         # A controller and then the engine ask for the same setting.
-        if self._last is None or not _same(self._last[0], coefficients):
+        if not self._last or not _same(self._last[0], coefficients):
             setting = None if coefficients is None else coefficients.copy()
-            self._last = setting, read_only(self._by_loop(setting, np.arange(self.propagation.stations)))
+            self._last[:] = setting, read_only(self._by_loop(setting, np.arange(self.propagation.stations)))
         return self._last[1]
 
     def on_numpy(self) -> "Channel":

@@ -8,7 +8,7 @@ import numpy as np
 from netsim.network.channel import Channel
 from netsim.network.crowd import Crowd, crowds
 from netsim.network.network import Network
-from netsim.network.source import Air
+from netsim.network.source import TrueChannel
 from netsim.physics.arrays import read_only
 from netsim.scenario.draws import Seeds
 
@@ -36,19 +36,21 @@ class Future:
         """[..., T, U]: who is present, switched on and no listener."""
         return self._over_slots([crowd.on & ~self._network.users.listener for crowd in self._crowds])
 
-    def along(self, uav_positions_m: np.ndarray) -> Air:
+    def along(self, uav_positions_m: np.ndarray) -> TrueChannel:
         """The channel of every slot if the UAVs fly this path, [..., T, V, 3], ready for any surface settings."""
         propagation, source = self._network.propagation, self._network.channel_source(self.seeds)
         path_m = np.broadcast_to(uav_positions_m, (*self.seeds.lead, *np.shape(uav_positions_m)[-3:])).astype(float)
-        airs = [
+        truths = [
             source.next(read_only(propagation.ends_m(uavs_m)), crowd.position_m)
             for uavs_m, crowd in zip(np.moveaxis(path_m, -3, 0), self._crowds, strict=True)
         ]
         paths = ("taps", "incident", "delay_s") if self._network.surfaces else ("taps",)
         channel = Channel(
-            propagation, *(self._over_slots([getattr(air.channel, name) for air in airs]) for name in paths)
+            propagation, *(self._over_slots([getattr(truth.channel, name) for truth in truths]) for name in paths)
         )
-        return Air(channel, *(self._over_slots([getattr(air, name) for air in airs]) for name in Air._fields[1:]))
+        return TrueChannel(
+            channel, *(self._over_slots([getattr(truth, name) for truth in truths]) for name in TrueChannel._fields[1:])
+        )
 
     def channels(self, uav_positions_m: np.ndarray, coefficients: np.ndarray | None) -> np.ndarray:
         """[..., T, V, 3], [..., T, R, N] as applied -> [..., T, S, U, D, A]"""

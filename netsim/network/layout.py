@@ -10,7 +10,9 @@ from netsim.compiled import kernel
 from netsim.network.streams import stream_numbers
 from netsim.network.tracks import Tracks
 from netsim.physics import surface
-from netsim.physics.arrays import Array, cast, is_numpy, like, stack, to_numpy
+from netsim.physics.arrays import Array, abs2, cast, is_numpy, like, read_only, stack, to_numpy
+from netsim.physics.energy import station_power_w
+from netsim.physics.signal import radiated_w
 from netsim.physics.units import dbm_to_w
 from netsim.scenario import Scenario
 from netsim.scenario.nodes import Station, Surface
@@ -53,7 +55,7 @@ class Users(_Named):
         roles = each([scenario.stations[g.station].role if g.station else g.role for g in groups])
         self.primary, self.secondary, self.listener = (roles == role for role in ("primary", "secondary", "listener"))
         self.station = each([list(scenario.stations).index(g.station) if g.station else -1 for g in groups])
-        owners = [name * (group.role == "listener") for name, group in scenario.users.items()]
+        owners = [name if group.role == "listener" else "" for name, group in scenario.users.items()]
         self.owners, self.streams = each(owners).tolist(), dict(zip(self.groups, stream_numbers(owners), strict=True))
         self.noise_w = dbm_to_w(
             each([thermal_dbm + g.noise_figure_db if g.noise_dbm is None else g.noise_dbm for g in groups])
@@ -78,7 +80,7 @@ class Stations(_Named):
         self.primary, self.secondary, self.jammer = (roles == role for role in ("primary", "secondary", "jammer"))
         # To the other stations' controllers, a jammer is one that runs itself.
         self.commanded = np.array([s.policy == "commanded" for s in stations]) & ~self.jammer
-        self.owners = [name * bool(jams) for name, jams in zip(self.names, self.jammer, strict=True)]
+        self.owners = [name if jams else "" for name, jams in zip(self.names, self.jammer, strict=True)]
         self.antennas = np.array([math.prod(s.grid) for s in stations])
         self.layers = np.array([s.layers for s in stations])
         self.amplifier_efficiency = np.array([s.amplifier_efficiency for s in stations])
@@ -101,20 +103,36 @@ class Stations(_Named):
             for user, share in zip(members, np.array_split(np.arange(subchannels), len(members) or 1), strict=False):
                 self.fixed_user[index, share[: users.max_subchannels[user]]] = user
 
-    def consumed_w(self, radiated_w: Array, data_fraction: float) -> Array:
-        """Each station's mean power over a slot in which it radiates for this share of the time: [..., S]."""
-        per_radiated = like(data_fraction / self.amplifier_efficiency, radiated_w)
-        return cast(radiated_w, float) * per_radiated + like(self.circuit_power_w, radiated_w)
+    def consumed_w(self, beams: Array, data_fraction: float) -> Array:
+        """Each station's mean power over a slot, if it sends for this share of it: [..., S, D, L, A] -> [..., S]."""
+        if not is_numpy(beams):
+            hardware = like(self.amplifier_efficiency, beams), like(self.circuit_power_w, beams)
+            return station_power_w(cast(radiated_w(beams), float) * data_fraction, *hardware)
+        consumed_w = np.empty(beams.shape[:-3])
+        hardware = self.amplifier_efficiency, self.circuit_power_w
+        _consumed(beams.shape[:-4], beams.reshape(*consumed_w.shape, -1), consumed_w, *hardware, data_fraction)
+        return consumed_w
 
     @cached_property
     def antenna_mask(self) -> np.ndarray:
         """[S, A]: which of the padded antennas exist."""
-        return np.arange(self.antennas.max()) < self.antennas[:, None]
+        return read_only(np.arange(self.antennas.max()) < self.antennas[:, None])
 
     @cached_property
     def layer_mask(self) -> np.ndarray:
         """[S, L]: which of the padded layers exist."""
-        return np.arange(self.layers.max()) < self.layers[:, None]
+        return read_only(np.arange(self.layers.max()) < self.layers[:, None])
+
+
+@kernel
+def _consumed(
+    beams: np.ndarray, consumed_w: np.ndarray, /, efficiency: np.ndarray, circuit_w: np.ndarray, data_fraction: float
+) -> None:
+    for station in range(len(beams)):
+        total_w = 0.0
+        for entry in range(beams.shape[1]):
+            total_w += abs2(beams[station, entry])
+        consumed_w[station] = station_power_w(total_w * data_fraction, efficiency[station], circuit_w[station])
 
 
 class Surfaces(_Named):

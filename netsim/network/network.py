@@ -44,13 +44,13 @@ class Network:
         self._limit("surfaces", "elements, padded to the largest,", len(scenario.surfaces) * self.elements, MAX_PORTS)
         self.surfaces, self.uavs = Surfaces(scenario), Uavs(scenario)
 
-        for layout in (self.users, self.stations, self.surfaces, self.uavs):  # controllers see these, in every episode
-            for value in vars(layout).values():
-                for array in value if isinstance(value, list) else [value]:
-                    read_only(array)
-
         own = OwnModels(scenario, supplied)
         self.propagation = Propagation(scenario, self.stations, self.surfaces, self.users, own)
+        layouts = self.users, self.stations, self.surfaces, self.uavs, self.propagation, *self.tracks.values()
+        for layout in (*layouts, self.propagation.links, self.propagation.hops or self.propagation.links):
+            for value in vars(layout).values():  # controllers see these, in every episode
+                for array in value if isinstance(value, list) else [value]:
+                    read_only(array)
         self.largest_array = self._largest_array()
         groups = scenario.users.items()
         self.mobility = {name: own.build(g.mobility, ("users", name, "mobility"), "positions_m") for name, g in groups}

@@ -10,12 +10,13 @@ from typing import Any
 
 import numpy as np
 
+from netsim.errors import RunError
 from netsim.network.layout import Stations, Surfaces, Users
 from netsim.network.links import Gains, LinkGrid
 from netsim.network.own_models import OwnModels
 from netsim.network.streams import Block, blocks
 from netsim.network.subchannels import as_real_matrix
-from netsim.physics.arrays import Array, at_least, cast, dot, length, like, root, take, to_numpy, where
+from netsim.physics.arrays import Array, at_least, cast, dot, length, like, read_only, root, take, to_numpy, where
 from netsim.physics.geometry import (
     distances_m,
     element_gain,
@@ -140,7 +141,7 @@ class Propagation:
     def tap_amplitude(self) -> np.ndarray:
         """[U, K, M]: the root of each tap's share of a link's scattered power, and 0 on padding."""
         amplitude = np.sqrt(self.tap_power).astype(self.real)[self.links.kind[:, self.end_of_port]]
-        return np.ascontiguousarray(amplitude.swapaxes(-1, -2) * self.port_mask)
+        return read_only(np.ascontiguousarray(amplitude.swapaxes(-1, -2) * self.port_mask))
 
     def ends_m(self, uavs_m: Array) -> Array:
         """Where the stations and surfaces are: [..., V, 3] -> [..., E, 3]."""
@@ -208,6 +209,11 @@ class Propagation:
         """[..., R, S] -> [..., R N, S A]"""
         split = self.station_ports
         return take(take(values, self.end_of_port[split:] - self.stations, -2), self.end_of_port[:split], -1)
+
+    def require_setting(self, coefficients: Array) -> None:
+        if coefficients.shape[-2:] != (self.surfaces, self.elements):
+            expected = f"[..., {self.surfaces}, {self.elements}]: a row of elements for each surface"
+            raise RunError(f"coefficients have shape {tuple(coefficients.shape)}; expected {expected}")
 
     def require_passive(self, incident: Array) -> None:
         """Refuse a geometry in which some beam would make a surface catch more than a station sends."""

@@ -7,11 +7,13 @@ from netsim.network.channel import Channel
 from netsim.physics.arrays import Array, abs2, copied, is_numpy, like, read_only, stack
 from netsim.physics.signal import link_powers_w, off_diagonal, received_w
 
+SIGNAL, FROM_OTHERS, FROM_SECONDARY = range(3)  # what a user hears; the others are primary stations and jammers
+
 
 def at_scheduled_users_w(
     channels: Array, schedule: Array, beams: Array, secondary: np.ndarray, own_layers: bool
 ) -> Array:
-    """What the user of each transmission hears: its signal, stations that are not secondary, and those that are.
+    """What the user of each transmission hears: SIGNAL, FROM_OTHERS and FROM_SECONDARY.
 
     Its own station's other layers count only with `own_layers`.
     [..., S, U, D, A], [..., S, D, L], [..., S, D, L, A], [S] -> [..., 3, S, D, L], with 0 where nobody is served
@@ -84,7 +86,8 @@ def _at_scheduled_users(
                         for d in range(subchannels):
                             channel = channels[source, user[station, layer, d], d, antenna]
                             amplitude[d] += channel * beams[source, d, sent, antenna]
-                    kind = 0 if station == source and layer == sent else 2 if secondary[source] else 1
+                    kind = FROM_SECONDARY if secondary[source] else FROM_OTHERS
+                    kind = SIGNAL if station == source and layer == sent else kind
                     for d in range(subchannels):
                         if schedule[station, d, layer] >= 0:
                             heard_w[kind, station, d, layer] += abs2(amplitude[d])

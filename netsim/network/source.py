@@ -6,7 +6,7 @@ from netsim.network.channel import Channel
 from netsim.physics.arrays import Array
 
 
-class Air(NamedTuple):
+class TrueChannel(NamedTuple):
     """One slot's channel, with its large-scale parts."""
 
     channel: Channel
@@ -18,6 +18,6 @@ class Air(NamedTuple):
 class ChannelSource(Protocol):
     """One episode's channels, or a batch's. Its draws depend on the seeds alone, wherever anything moves."""
 
-    def next(self, ends_m: Array, users_m: Array) -> Air:
+    def next(self, ends_m: Array, users_m: Array) -> TrueChannel:
         """The next slot's channel, with the stations and surfaces at [..., E, 3] and the users at [..., U, 3]."""
         ...

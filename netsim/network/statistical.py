@@ -9,7 +9,7 @@ from netsim.network.channel import Channel
 from netsim.network.propagation import Propagation
 from netsim.network.scatter import scatter_for
 from netsim.network.shadowing import Shadowing
-from netsim.network.source import Air
+from netsim.network.source import TrueChannel
 from netsim.network.streams import draws_for
 from netsim.network.taps import rician_taps
 from netsim.physics.arrays import Array, cast, length, like, read_only, root, take
@@ -54,7 +54,7 @@ class StatisticalChannels:
         self._large_scale: _LargeScale | None = None
         self._blocked: Array = False
 
-    def next(self, ends_m: Array, users_m: Array) -> Air:
+    def next(self, ends_m: Array, users_m: Array) -> TrueChannel:
         propagation = self._propagation
         if self._needs_travel:
             self._users.move_to(users_m)
@@ -66,8 +66,10 @@ class StatisticalChannels:
         scatter = self._scatter.next(self._users.total_m, ports_moved_m)
         taps = read_only(rician_taps(propagation, scatter, gain, los_share, phasors))
         if self._hops is None:
-            return Air(Channel(propagation, taps), ends_m, gain, los_share)
-        return Air(Channel(propagation, taps, self._hops.next(ends_m, self._ends), delay_s), ends_m, gain, los_share)
+            return TrueChannel(Channel(propagation, taps), ends_m, gain, los_share)
+        return TrueChannel(
+            Channel(propagation, taps, self._hops.next(ends_m, self._ends), delay_s), ends_m, gain, los_share
+        )
 
     def _at(self, ends_m: Array, users_m: Array) -> _LargeScale:
         draws = self._shadowing.next(self._users.step_m, self._ends.step_m, self._blocked) if self._shadowing else ()

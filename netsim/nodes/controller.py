@@ -9,10 +9,10 @@ from netsim.control import Action, Observation, UavState
 from netsim.control.action import FIELDS
 from netsim.control.clock import Process, Step
 from netsim.control.dataset import Dataset
-from netsim.control.links import MessageKind
 from netsim.control.message import Message
 from netsim.control.node import Node, World
 from netsim.control.observation import each_array
+from netsim.control.routes import MessageKind
 from netsim.control.slot import Slot
 from netsim.nodes.decider import Decider
 from netsim.nodes.device import Device
@@ -29,7 +29,7 @@ COMMANDS = {
 
 @dataclass
 class Board:
-    """The newest command issued to every device, for the controllers that share it to see."""
+    """The newest command issued to every device, which all controllers see at once and without loss."""
 
     issued: Action
 
@@ -44,7 +44,6 @@ class ControllerNode(Node):
         self.decider, self._board, self._inbox = decider, board, Inbox(self.network, self.lead, world.device)
         scenario, setup = self.network.scenario, decider.setup
         self._devices = {part: [devices[part][index] for index in setup.indices(part)] for part in setup.parts}
-        self._every = {part: scenario.time.every(scenario.part(part).period_s) for part in setup.parts}
         self._latency_ns = {part: to_ns(scenario.part(part).latency_s) for part in setup.parts}
         self._sender = range(decider.number, decider.number + 1)
         self._heard: list[Message] = []
@@ -56,7 +55,7 @@ class ControllerNode(Node):
         while True:
             slot = yield self.clock.until(turn)
             self._inbox.read(self.mailbox.take())
-            due = [part for part, every in self._every.items() if slot.index % every == 0]
+            due = [part for part in self._devices if self.network.timing.due(part, slot.index)]
             if not due:
                 continue
             obs = self.observe(slot)
@@ -90,7 +89,7 @@ class ControllerNode(Node):
         """Send each of its devices their rows of the fields that `action` gives."""
         given, issued = vars(action), vars(self._board.issued).copy()
         for part in parts:
-            names, link = FIELDS[part], self.world.links[part]
+            names, route = FIELDS[part], self.world.routes[part]
             if given[names[0]] is None:
                 continue
             for name in names:  # merging also copies, so a controller may go on writing to its own arrays
@@ -98,5 +97,5 @@ class ControllerNode(Node):
             for device in self._devices[part]:
                 command, lane = [issued[name][device.place] for name in names], range(device.index, device.index + 1)
                 waits_ns = self._latency_ns[part], device.busy_ns
-                link.send(slot, lane, self._sender, device.index, command, (device.mailbox,), *waits_ns)
+                route.send(slot, lane, self._sender, device.index, command, (device.mailbox,), *waits_ns)
         self._board.issued = Action(**issued)

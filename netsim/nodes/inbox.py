@@ -23,23 +23,37 @@ class Inbox:
 
     def read(self, messages: list[Envelope]) -> None:
         """Of two reports from one user, the one measured later wins. What was held before is left as it was."""
-        writable = False
+        merging: list[Envelope] = []
         for message in messages:
-            from_everyone = len(message.senders) == len(self._network.users)
-            if from_everyone and message.slot > self._latest and (message.arrives is None or message.arrives.all()):
-                self._held, writable = message.payload, False
+            if self._supersedes_all(message):
+                self._held, merging = message.payload, []
             else:
-                if not writable:
-                    self._held, writable = each_array(self._row_for_each_user, self.reports), True
-                rows = (*(slice(None),) * len(self._lead), slice(message.senders.start, message.senders.stop))
-                newer = to_numpy(self.reports.slot[rows]) < message.slot
-                newer = newer if message.arrives is None else newer & message.arrives
-                each_array(partial(_overwrite, rows, newer), self.reports, message.payload)
+                merging.append(message)
             self._latest = max(self._latest, message.slot)
-        if writable:
-            each_array(read_only, self.reports)
+        if merging:
+            held = each_array(self._row_for_each_user, self.reports)
+            for message in merging:
+                self._merge(held, message)
+            self._held = each_array(read_only, held)
+
+    def _supersedes_all(self, message: Envelope) -> bool:
+        from_everyone = len(message.senders) == len(self._network.users)
+        return (
+            from_everyone and message.slot > self._latest and (message.arrives is None or bool(message.arrives.all()))
+        )
+
+    def _merge(self, held: Reports, message: Envelope) -> None:
+        """Write into `held` the rows of those senders whose report arrived, and is their newest."""
+        rows = (*(slice(None),) * len(self._lead), slice(message.senders.start, message.senders.stop))
+        newer = to_numpy(held.slot[rows]) < message.slot
+        each_array(
+            partial(_overwrite, rows, newer if message.arrives is None else newer & message.arrives),
+            held,
+            message.payload,
+        )
 
     def _row_for_each_user(self, values: Array) -> Array:
+        """A writable copy. Reports of one slot share a single row of where the stations were, and of their hops."""
         shape = (*self._lead, len(self._network.users), *values.shape[len(self._lead) + 1 :])
         return copied(namespace(values).broadcast_to(values, shape))
 
@@ -51,11 +65,11 @@ class Inbox:
         def full(*shape: int, dtype: type = float, value: int = 0) -> Array:
             return put(read_only(np.full(self._lead + shape, value, dtype)), self._device)
 
-        channel = Channel(propagation, full(users, len(propagation.response), ports, dtype=propagation.complex))
+        taps, incident, delay_s = full(users, len(propagation.response), ports, dtype=propagation.complex), None, None
         if network.surfaces:
             antennas = propagation.station_ports
-            channel.incident = full(1, ports - antennas, antennas, dtype=propagation.complex)
-            channel.delay_s = full(users, propagation.surfaces, propagation.stations)
+            incident = full(1, ports - antennas, antennas, dtype=propagation.complex)
+            delay_s = full(users, propagation.surfaces, propagation.stations)
         by_station_w = full(users, len(network.stations), network.subchannels, dtype=propagation.real)
         return Reports(
             slot=full(users, dtype=int, value=-1),
@@ -66,7 +80,7 @@ class Inbox:
             gain=full(users, ends),
             los_share=full(users, ends),
             ends_m=full(1, ends, 3),
-            channel=channel,
+            channel=Channel(propagation, taps, incident, delay_s),
             rate_bps=full(users),
             signal_w=full(users, network.subchannels, dtype=propagation.real),
             interference_w=full(users, network.subchannels, dtype=propagation.real),

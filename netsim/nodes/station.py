@@ -36,8 +36,8 @@ class Station(Device):
         return self._obey() if self.network.stations.commanded[self.index] else self._run_itself()
 
     def _obey(self) -> Process:
-        link, lag = self.world.links["radio"], self.network.timing.command_lag("radio")[1]
-        starting = self.network.stations.primary[self.index] and (lag or link.delivery.loss)
+        route, lag = self.world.routes["radio"], self.network.timing.command_lag("radio")[1]
+        starting = self.network.stations.primary[self.index] and (lag or route.delivery.loss)
         while True:
             slot = yield self.clock.until(Step.TRANSMIT)
             self.read_commands(slot)
@@ -48,7 +48,7 @@ class Station(Device):
         """It is on the air before users measure, so their reports show what they hear of it."""
         while True:
             slot = yield self.clock.until(Step.AIM)
-            self.command = matched_command(self.network, self.index, slot.air.channel, slot.rows["users/active"])
+            self.command = matched_command(self.network, self.index, slot.truth.channel, slot.rows["users/active"])
             self._transmit(slot)
 
     def _jam(self) -> Process:
@@ -69,18 +69,17 @@ class Station(Device):
 
     def within_limits(self, slot: Slot, command: Command) -> tuple[Command, Any]:
         schedule, beams = command
-        if self.network.stations.jammer[self.index]:  # held to the limits of a station that serves one user
-            limited, cut = self._transmitter.limited(0 * schedule, beams, np.full((*self.lead, 1), self.index))
-            return (0 * schedule - 1, limited[1]), cut
+        if self.network.stations.jammer[self.index]:
+            return self._transmitter.jamming(schedule, beams)
         return self._transmitter.limited(schedule, beams, slot.rows["users/serving"])
 
     def _still_starting(self, slot: Slot) -> bool:
         """A primary station owes its users nothing until a command could have reached it, sent or not."""
-        scenario, timing, link = self.network.scenario, self.network.timing, self.world.links["radio"]
-        if slot.index % scenario.time.every(scenario.part("radio").period_s) == 0:
+        scenario, timing, route = self.network.scenario, self.network.timing, self.world.routes["radio"]
+        if timing.due("radio", slot.index):
             sent_ns = slot.index * timing.slot_ns + timing.decide_ns + to_ns(scenario.part("radio").latency_s)
-            arrives = True if link.arrives is None else link.arrives[..., self.index]
-            arrival_ns = np.where(arrives, sent_ns + link.delay_ns[self.index], np.inf)
+            arrives = True if route.arrives is None else route.arrives[..., self.index]
+            arrival_ns = np.where(arrives, sent_ns + route.delay_ns[self.index], np.inf)
             self._first_command_ns = np.minimum(self._first_command_ns, arrival_ns)
         starting = np.broadcast_to(self._first_command_ns > self.env.now, self.lead)
         slot.write("stations/starting", self.place, like(starting, slot.blank["stations/starting"]))

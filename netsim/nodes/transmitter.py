@@ -24,6 +24,12 @@ class Transmitter:
         if stations.jammer[index]:
             self._most = read_only(np.array([network.subchannels]))
 
+    def jamming(self, schedule: Array, beams: Array) -> tuple[tuple[Array, Array], Any]:
+        """A jammer serves nobody. Its power is limited as if every beam were for one user of its own."""
+        one_user = np.full((*schedule.shape[:-2], 1), self._index)
+        (_, sent), cut = self.limited(0 * schedule, beams, one_user)
+        return (0 * schedule - 1, sent), cut
+
     def limited(self, schedule: Array, beams: Array, serving: Array) -> tuple[tuple[Array, Array], Any]:
         """What it can send of a schedule [..., D, L] and beams [..., D, L, A], and whether that is a cut, [...].
 

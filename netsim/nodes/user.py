@@ -6,9 +6,9 @@ import numpy as np
 
 from netsim.control.clock import Process, Step
 from netsim.control.dataset import Dataset
-from netsim.control.links import EVERYONE, Mailbox, MessageKind
 from netsim.control.node import Node, World
 from netsim.control.observation import Reports, each_array
+from netsim.control.routes import EVERYONE, Mailbox, MessageKind
 from netsim.control.slot import Rows, Slot
 from netsim.network import Channel, Network
 from netsim.network.crowd import crowds
@@ -86,15 +86,15 @@ class Users(Node):
         slot.rows["users/active"], slot.rows["users/serving"] = self._shown(active), self.serving
 
     def _measure(self, slot: Slot) -> Reports:
-        air, rows, error_db = slot.air, slot.rows, self.network.scenario.csi.error_db
-        channel = air.channel
+        truth, rows, error_db = slot.truth, slot.rows, self.network.scenario.csi.error_db
+        channel = truth.channel
         signal_w = interference_w = self._silence_w
         if self._matched.size:
             on_air = rows.get("surfaces/coefficients"), rows["radio/schedule"], rows["radio/beams"]
             signal_w, interference_w = heard_from_matched_w(channel, self._matched, *on_air)
         if error_db is not None:
             error = self._error_draws.complex_normal(*channel.taps.shape[-3:])
-            estimate = channel.taps + rayleigh_taps(channel.propagation, error, air.gain * 10 ** (error_db / 10))
+            estimate = channel.taps + rayleigh_taps(channel.propagation, error, truth.gain * 10 ** (error_db / 10))
             channel = Channel(channel.propagation, read_only(estimate), channel.incident, channel.delay_s)
         return Reports(
             slot=self._shown(self._slot_zero + slot.index),
@@ -102,9 +102,9 @@ class Users(Node):
             velocity_mps=self._shown(self.crowd.velocity_mps),
             active=rows["users/active"],
             queue_bits=self._shown(rows["traffic/queue_bits"]) if self.queues else self._full_buffers_bits,
-            gain=air.gain,
-            los_share=air.los_share,
-            ends_m=air.ends_m[..., None, :, :],
+            gain=truth.gain,
+            los_share=truth.los_share,
+            ends_m=truth.ends_m[..., None, :, :],
             channel=channel,
             rate_bps=slot.before["users/rate_bps"],
             signal_w=signal_w,
@@ -121,13 +121,13 @@ class Users(Node):
 
     def _report(self, slot: Slot, reports: Reports) -> None:
         """Reports travel together, unless jitter gives each its own time of arrival."""
-        link, everyone = self.world.links[REPORT.name], range(len(self.network.users))
-        if not link.delivery.jitter_s:
-            link.send(slot, everyone, everyone, EVERYONE, reports, self._controllers)
+        route, everyone = self.world.routes[REPORT.name], range(len(self.network.users))
+        if not route.delivery.jitter_s:
+            route.send(slot, everyone, everyone, EVERYONE, reports, self._controllers)
             return
         for user in everyone:
             sender = everyone[user : user + 1]
-            link.send(slot, sender, sender, EVERYONE, self._own_rows(reports, user), self._controllers)
+            route.send(slot, sender, sender, EVERYONE, self._own_rows(reports, user), self._controllers)
 
     def _own_rows(self, reports: Reports, user: int) -> Reports:
         axis = len(self.lead)

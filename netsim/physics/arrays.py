@@ -118,7 +118,7 @@ def abs2(x: Array) -> Array:
 
 def dot(x: Array, y: Array) -> Array:
     """Sum of products over the last axis, with no conjugate: [..., A], [..., A] -> [...]."""
-    return np.einsum("...a,...a->...", x, y) if isinstance(x, _NUMPY) else (x * y).sum(-1)
+    return np.einsum("...a,...a->...", x, y) if isinstance(x, np.ndarray) else (x * y).sum(-1)
 
 
 def norm2(x: Array) -> Array:

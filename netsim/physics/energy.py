@@ -1,4 +1,4 @@
-"""Propulsion power."""
+"""The power that airframes and stations draw."""
 
 from netsim.compiled import formula
 from netsim.physics.arrays import Array, at_least, root
@@ -48,3 +48,8 @@ def kinetic_power_w(mass_kg: float, along: Array, acceleration2: Array, step_s: 
 def turning_share(along: Array, speed2: Array) -> Array:
     """Taking this multiple of the velocity from an acceleration leaves the part that turns."""
     return along / at_least(speed2, 1e-18)
+
+
+@formula
+def station_power_w(radiated_w: Array, amplifier_efficiency: Array, circuit_w: Array) -> Array:
+    return radiated_w / amplifier_efficiency + circuit_w

@@ -80,25 +80,25 @@ def violates(interference_w: Array, sinr: Array, limit_w: Array, min_sinr: Array
     return (interference_w > limit_w * (1 + TOLERANCE)) | (sinr < min_sinr * (1 - TOLERANCE))
 
 
-def per_user(values: Array, schedule: Array, users: int) -> Array:
-    """Add up each user's transmissions, leaving idle ones out: [..., S, D, L], [..., S, D, L] -> [..., U]."""
+def per_user(values: Array, schedule: Array, users: int, scale: float = 1.0) -> Array:
+    """Add up each user's transmissions, times `scale`: [..., S, D, L], [..., S, D, L] -> [..., U]."""
     lead = schedule.shape[:-3]
     if not is_numpy(values):
         totals = values.new_zeros((*lead, users + 1)).scatter_add(-1, schedule.flatten(-3) + 1, values.flatten(-3))
-        return cast(totals[..., 1:], float)
+        return cast(totals[..., 1:], float) * scale
     totals = np.zeros((*lead, users))
-    _per_user(lead, values, schedule, totals)
+    _per_user(lead, values, schedule, totals, scale)
     return totals
 
 
 @kernel
-def _per_user(values: np.ndarray, schedule: np.ndarray, totals: np.ndarray, /) -> None:
+def _per_user(values: np.ndarray, schedule: np.ndarray, totals: np.ndarray, /, scale: float) -> None:
     stations, subchannels, layers = schedule.shape
     for station in range(stations):
         for d in range(subchannels):
             for layer in range(layers):
                 if schedule[station, d, layer] >= 0:
-                    totals[schedule[station, d, layer]] += values[station, d, layer]
+                    totals[schedule[station, d, layer]] += values[station, d, layer] * scale
 
 
 @formula

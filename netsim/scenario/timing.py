@@ -16,6 +16,7 @@ class Timing:
     def __init__(self, scenario: Scenario) -> None:
         self._scenario, time, csi = scenario, scenario.time, scenario.csi
         self.slot_ns = time.slot_ns
+        self._every = {part: time.every(scenario.part(part).period_s) for part in PARTS}
         limit_ns = round(_PATIENCE * self.slot_ns) if time.control_s is None else to_ns(time.control_s)
         room_ns = limit_ns - to_ns(time.report_wait_s or 0)
         overshoots_ns = [
@@ -41,6 +42,10 @@ class Timing:
         }
         travel_ns = to_ns(scenario.part(part).latency_s) + to_ns(scenario.delivery(part).delay_s)
         return [travel_ns + to_ns(extra_s) for extra_s in switching_s[part]]
+
+    def due(self, part: str, slot: int) -> bool:
+        """Whether this part's commands are sent in this slot."""
+        return slot % self._every[part] == 0
 
     def report_lag(self) -> tuple[int, int]:
         """The fewest and the most slots from a measurement to the first decision that has it."""

@@ -10,7 +10,7 @@ from typing import Any, Self
 import h5py
 import numpy as np
 
-from netsim.control.links import MessageKind
+from netsim.control.routes import MessageKind
 from netsim.errors import InputError
 from netsim.interrupts import uninterrupted
 from netsim.network.tracks import Track, Tracks

@@ -171,3 +171,19 @@ def test_a_primary_station_owes_nothing_until_a_command_could_have_arrived(link)
         on_air = (served["radio/schedule"][0, :, 0] >= 0).any((1, 2))
         assert served["primary/violations"].sum() == 0
         assert neglected["primary/violations"][0].tolist() == (4 * on_air).tolist()
+
+
+@pytest.mark.parametrize(
+    ("misuse", "message"),
+    [
+        (lambda obs: setattr(obs.users.channel, "taps", 0), "FrozenInstanceError"),
+        (lambda obs: obs.network.propagation.response.fill(0), "read-only"),
+        (lambda obs: obs.network.stations.antenna_mask.fill(0), "read-only"),
+        (lambda obs: obs.channels(np.ones((2, 3))), r"expected \[..., 1, 6\]"),
+        (lambda obs: obs.users.channel.effective(np.ones((1, 70))), r"expected \[..., 1, 6\]"),
+        (lambda obs: obs.users.channel.effective(None, np.array([9])), "IndexError"),
+    ],
+)
+def test_a_controller_cannot_spoil_or_overrun_the_engine_s_arrays(misuse, message):
+    with pytest.raises(netsim.RunError, match=message):
+        netsim.run("irs-uav", Scripted(("flight",), misuse), overrides=SMALL, record="none")

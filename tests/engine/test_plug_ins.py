@@ -302,3 +302,44 @@ def test_a_metric_s_fault_names_it(value, message):
     RUNS.append(value)
     with pytest.raises(netsim.RunError, match=message):
         play("crn", None, SHORT | {"metrics.mine": "plug:Measured"}, batch=2)
+
+
+class Logged(netsim.Metric):
+    def __init__(self, dataset):
+        self.reads = (dataset,)
+
+    def episode(self, mean):
+        return mean[self.reads[0]]
+
+
+def test_a_metric_that_reads_a_log_leaves_out_the_slots_after_a_flat_battery():
+    def run(self):
+        while True:
+            self.log("value", 3)
+            yield self.slot_end()
+
+    settings = (
+        SMALL
+        | node(run)
+        | {"uavs.uav.battery_j": 600, "metrics.mine": {"model": "plug:Logged", "dataset": "log/value"}}
+    )
+    summary = netsim.run("irs-uav", overrides=settings, record="none").summary
+    assert (summary["mine"], summary["completed"]) == (3, 0)
+    with pytest.raises(netsim.RunError, match="reads log/valu, which this run does not have"):
+        netsim.run("irs-uav", overrides=settings | {"metrics.mine.dataset": "log/valu"}, record="none")
+
+
+def test_a_batched_sender_s_arrays_are_split_by_episode_and_its_lists_are_not():
+    def sender(self):
+        self.send("echo", "news", each=np.array([[1, 2], [3, 4]]), shared=[5, 6])
+        yield self.slot_end()
+        self.send("echo", "news", each=np.zeros(3))
+
+    def echo(self):
+        payload = (yield self.receive()).payload
+        heard.append((payload["each"].tolist(), payload["shared"]))
+
+    heard = []
+    with pytest.raises(netsim.RunError, match="begin with the batch's axes"):
+        play(one_link(), None, node(sender, batched=True) | node(echo, "echo"), batch=2)
+    assert heard == [([1, 2], [5, 6]), ([3, 4], [5, 6])]

@@ -11,7 +11,7 @@ from netsim.scenario.base import Block, Decibels, key
 
 
 class LinkModel:
-    """A link model needs only `spectral_efficiency`."""
+    """A link model needs only `spectral_efficiency`. It keeps no state, since all episodes share it."""
 
     def spectral_efficiency(self, sinr: Array) -> Array:
         """In bit/s/Hz, entry by entry, from linear SINRs. It must be 0 where the SINR is."""

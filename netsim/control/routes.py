@@ -1,4 +1,4 @@
-"""Links that delay and lose messages, and the mailboxes that they end in."""
+"""Routes that delay and lose messages, and the mailboxes that they end in."""
 
 from collections.abc import Sequence
 from typing import Any, NamedTuple, Protocol
@@ -28,7 +28,7 @@ class MessageKind(NamedTuple):
 
 
 class Log(Protocol):
-    """Where a link notes what it carries, such as a Slot."""
+    """Where a route notes what it carries, such as a Slot."""
 
     index: int
     messages: list[Envelope]
@@ -53,7 +53,7 @@ class Mailbox:
         return messages
 
 
-class Link:
+class Route:
     """Carries one kind of message, in a lane per user or device. A lane has its luck in every slot, used or not."""
 
     def __init__(
@@ -72,7 +72,7 @@ class Link:
         self.arrives: np.ndarray | None = None  # [..., lane], in this slot; None if nothing is ever lost
 
     def draw_luck(self) -> None:
-        """Called as each slot opens, if the link is `random`."""
+        """Called as each slot opens, if the route is `random`."""
         luck = self._draws.uniform(2, len(self.delay_ns))
         if self.delivery.loss:
             self.arrives = luck[..., 0, :] >= self.delivery.loss
