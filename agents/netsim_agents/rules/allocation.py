@@ -23,6 +23,15 @@ class Prices(NamedTuple):
     spare_w: np.ndarray  # [B, S]
 
 
+class Means(NamedTuple):
+    """What decides whether one episode can afford a link."""
+
+    room: np.ndarray  # [U]
+    spare_w: np.ndarray  # [S]
+    station: np.ndarray  # [U]
+    levels_w: np.ndarray  # [K, S]
+
+
 class Allocation:
     """`user` and `power_w` [B, S, D] hold the links so far, and `room` [B, U] how many more each user may have.
 
@@ -98,26 +107,46 @@ def _cells(network: Network, indices: tuple[int, ...]) -> tuple[Cells, np.ndarra
 
 @kernel
 def _link_by_link(b: int, priority: np.ndarray, /, batch: Links, prices: Prices, cells: Cells) -> None:
-    links, kept, growth, spare_w = one_episode(batch, b), prices.kept[b], prices.growth[b], prices.spare_w[b]
-    subchannels = len(kept)
-    priced_as = _twins(links)
-    for d in range(subchannels):
+    links, kept, growth = one_episode(batch, b), prices.kept[b], prices.growth[b]
+    means = Means(links.room, prices.spare_w[b], cells.station, cells.levels_w)
+    for d in range(len(kept)):
         set_primary_levels(links, cells, d)
-        if priced_as[d] == d:
-            price(links, cells, d, kept[d], growth[d])
+    if _flat(links.gain.reshape(-1, len(kept))) and _flat(links.floor_w) and _flat(links.budget_w):
+        _fill_idle(links, cells, means, priority, kept[0], growth[0])
+    if not links.room.any():
+        return
+    for d in range(len(kept)):
+        price(links, cells, d, kept[d], growth[d])
 
     # Each subchannel's best offer. One that has lapsed can only be worth less, so it is renewed when it comes top.
-    worth, offer = np.full(subchannels, np.inf), np.full((subchannels, 2), -1)
+    worth, offer = np.full(len(kept), np.inf), np.full((len(kept), 2), -1)
     while True:
         d = _highest(worth)
         if worth[d] <= 0:
             return
         user, level = offer[d, 0], offer[d, 1]
-        if user >= 0 and _affordable(links, cells, spare_w, user, level):
-            _take(links, cells, spare_w, d, user, level)
+        if user >= 0 and _affordable(means, user, level):
+            _spend(means, user, level)
+            add_link(links, cells, d, user, level)
             price(links, cells, d, kept[d], growth[d])
-            priced_as[d] = d
-        worth[d], offer[d, 0], offer[d, 1] = _best_offer(links, cells, spare_w, growth[priced_as[d]], priority)
+        worth[d], offer[d, 0], offer[d, 1] = _best_offer(means, growth[d], priority)
+
+
+@formula
+def _fill_idle(
+    links: Links, cells: Cells, means: Means, priority: np.ndarray, kept: np.ndarray, growth: np.ndarray
+) -> None:
+    """Where all subchannels have the same gains, none is better than an idle one, and one price does for all those."""
+    priced = False
+    for d in range(links.user.shape[1]):
+        if _idle(links.user, d):
+            if not priced:
+                price(links, cells, d, kept, growth)
+                priced = True
+            _, user, level = _best_offer(means, growth, priority)
+            if user >= 0:
+                _spend(means, user, level)
+                add_link(links, cells, d, user, level)
 
 
 @formula
@@ -130,18 +159,11 @@ def _highest(worth: np.ndarray) -> int:
 
 
 @formula
-def _twins(links: Links) -> np.ndarray:
-    """[D]: whose prices each subchannel reads. Without fading, idle ones share those of the last, which goes last."""
-    stations, subchannels = links.user.shape
-    priced_as, last_idle = np.arange(subchannels), -1
-    if _flat(links.gain.reshape(-1, subchannels)) and _flat(links.floor_w) and _flat(links.budget_w):
-        for d in range(subchannels - 1, -1, -1):
-            busy = False
-            for station in range(stations):
-                busy |= links.user[station, d] >= 0
-            if not busy:
-                priced_as[d] = last_idle = max(last_idle, d)
-    return priced_as
+def _idle(user: np.ndarray, d: int) -> bool:
+    busy = False
+    for station in range(len(user)):
+        busy |= user[station, d] >= 0
+    return not busy
 
 
 @formula
@@ -154,15 +176,13 @@ def _flat(table: np.ndarray) -> bool:
 
 
 @formula
-def _best_offer(
-    links: Links, cells: Cells, spare_w: np.ndarray, growth: np.ndarray, priority: np.ndarray
-) -> tuple[float, int, int]:
+def _best_offer(means: Means, growth: np.ndarray, priority: np.ndarray) -> tuple[float, int, int]:
     """The worth, user and level of the best link on one subchannel; a worth of 0 if none raises the sum."""
     best_user, best_level, best_growth, best_priority = -1, -1, 1.0, priority[0]
     for user in range(len(growth)):
         top_level, top_growth = -1, 1.0
         for level in range(growth.shape[1]):
-            if growth[user, level] > top_growth and _affordable(links, cells, spare_w, user, level):
+            if growth[user, level] > top_growth and _affordable(means, user, level):
                 top_level, top_growth = level, growth[user, level]
         if top_level >= 0 and _outweighs(top_growth, priority[user], best_growth, best_priority):
             best_user, best_level, best_growth, best_priority = user, top_level, top_growth, priority[user]
@@ -177,16 +197,15 @@ def _outweighs(growth: float, priority: float, other_growth: float, other_priori
 
 
 @formula
-def _affordable(links: Links, cells: Cells, spare_w: np.ndarray, user: int, level: int) -> bool:
-    station = cells.station[user]
-    return links.room[user] > 0 and cells.levels_w[level, station] * (1 - 1e-6) <= spare_w[station]
+def _affordable(means: Means, user: int, level: int) -> bool:
+    station = means.station[user]
+    return (means.room[user] > 0) & (means.levels_w[level, station] * (1 - 1e-6) <= means.spare_w[station])
 
 
 @formula
-def _take(links: Links, cells: Cells, spare_w: np.ndarray, d: int, user: int, level: int) -> None:
-    add_link(links, cells, d, user, level)
-    links.room[user] -= 1
-    spare_w[cells.station[user]] -= cells.levels_w[level, cells.station[user]]
+def _spend(means: Means, user: int, level: int) -> None:
+    means.room[user] -= 1
+    means.spare_w[means.station[user]] -= means.levels_w[level, means.station[user]]
 
 
 @kernel
@@ -200,16 +219,17 @@ def _open(b: int, /, batch: Links, prices: Prices, cells: Cells) -> None:
 @kernel
 def _add(b: int, d: int, user: int, level: int, /, batch: Links, prices: Prices, cells: Cells) -> None:
     links = one_episode(batch, b)
-    _take(links, cells, prices.spare_w[b], d, user, level)
+    _spend(Means(links.room, prices.spare_w[b], cells.station, cells.levels_w), user, level)
+    add_link(links, cells, d, user, level)
     price(links, cells, d, prices.kept[b, d], prices.growth[b, d])
 
 
 @kernel
 def _gains(b: int, gains: np.ndarray, /, batch: Links, prices: Prices, cells: Cells) -> None:
-    links, growth, spare_w = one_episode(batch, b), prices.growth[b], prices.spare_w[b]
+    means, growth = Means(batch.room[b], prices.spare_w[b], cells.station, cells.levels_w), prices.growth[b]
     for user in range(gains.shape[1]):
         for level in range(gains.shape[2]):
-            affordable = _affordable(links, cells, spare_w, user, level)
+            affordable = _affordable(means, user, level)
             for d in range(len(gains)):
                 allowed = affordable and growth[d, user, level] > 0
                 gains[d, user, level] = math.log2(growth[d, user, level]) if allowed else -np.inf

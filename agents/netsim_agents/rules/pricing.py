@@ -39,10 +39,24 @@ class Links(NamedTuple):
     to_holder: np.ndarray  # [D, S, S]: the gains to each secondary link's user, side by side so that loops vectorise
 
 
+class _Victim(NamedTuple):
+    """One primary transmission."""
+
+    gain: float
+    floor_w: float  # all that its user hears besides secondary links
+    leak_w: float
+    limit_w: float
+    min_sinr: float
+    share: float
+    least_w: float
+    ceiling_w: float
+
+
 @formula
 def one_episode(batch: Links, b: int) -> Links:
     given = batch.gain[b], batch.floor_w[b], batch.budget_w[b], batch.least_w[b], batch.ceiling_w[b]
-    return Links(*given, batch.user[b], batch.power_w[b], batch.room[b], batch.interference_w[b], batch.to_holder[b])
+    so_far = batch.user[b], batch.power_w[b], batch.room[b], batch.interference_w[b], batch.to_holder[b]
+    return Links(*given, *so_far)
 
 
 @formula
@@ -59,26 +73,28 @@ def add_link(links: Links, cells: Cells, d: int, user: int, level: int) -> None:
 
 @formula
 def set_primary_levels(links: Links, cells: Cells, d: int) -> None:
-    for station in cells.primaries:
-        if links.user[station, d] < 0:
+    for primary in cells.primaries:
+        if links.user[primary, d] < 0:
             continue
-        power_w, _ = _protecting_level_w(links, cells, d, station, _primary_floor_w(links, cells, d, station), 0.0)
-        rise_w, links.power_w[station, d] = power_w - links.power_w[station, d], power_w
+        power_w, _ = _protecting_level_w(_victim(links, cells, d, primary), cells.levels_w[:, primary], 0.0)
+        rise_w, links.power_w[primary, d] = power_w - links.power_w[primary, d], power_w
         for listener in range(len(cells.station)):
             if not cells.primary[listener]:
-                links.interference_w[d, listener] += rise_w * links.gain[station, listener, d]
+                links.interference_w[d, listener] += rise_w * links.gain[primary, listener, d]
 
 
 @formula
 def price(links: Links, cells: Cells, d: int, kept: np.ndarray, growth: np.ndarray) -> None:
-    """Price every link that could join subchannel d. A link that may not has a price of 0.
+    """Price every link that could join subchannel d, once its primary levels are set. A barred link has a price of 0.
 
     `kept` [K, S] is what the links already there keep, and `growth` [U, K] is that times the new link's 1 + SINR.
     """
     levels, stations = cells.levels_w.shape
-    for level in range(levels):
-        for station in range(stations):
-            kept[level, station] = links.user[station, d] < 0
+    kept.fill(0)
+    for user, station in enumerate(cells.station):
+        if links.room[user] > 0 and links.user[station, d] < 0:
+            for level in range(levels):
+                kept[level, station] = 1
     rise_w = np.zeros((len(cells.primaries), levels, stations))
     _keep_budgets(links, cells, d, kept)
     _raise_primaries(links, cells, d, kept, rise_w)
@@ -109,17 +125,41 @@ def _keep_budgets(links: Links, cells: Cells, d: int, kept: np.ndarray) -> None:
 def _raise_primaries(links: Links, cells: Cells, d: int, kept: np.ndarray, rise_w: np.ndarray) -> None:
     """How far each primary station would have to rise, [P, K, S]. Bar the links for which no level would do."""
     for p, primary in enumerate(cells.primaries):
-        victim = links.user[primary, d]
-        if victim < 0:
+        user = links.user[primary, d]
+        if user < 0:
             continue
-        floor_w = _primary_floor_w(links, cells, d, primary)
+        victim, levels_w = _victim(links, cells, d, primary), cells.levels_w[:, primary]
         for level in range(kept.shape[0]):
             for station in range(kept.shape[1]):
                 if kept[level, station] > 0:
-                    added_w = cells.levels_w[level, station] * links.gain[station, victim, d]
-                    power_w, safe = _protecting_level_w(links, cells, d, primary, floor_w, added_w)
+                    added_w = cells.levels_w[level, station] * links.gain[station, user, d]
+                    power_w, safe = _protecting_level_w(victim, levels_w, added_w)
                     rise_w[p, level, station] = power_w - links.power_w[primary, d]
                     kept[level, station] *= safe
+
+
+@formula
+def _victim(links: Links, cells: Cells, d: int, primary: int) -> _Victim:
+    user = links.user[primary, d]
+    floor_w = np.float64(links.floor_w[user, d])
+    for other in cells.primaries:
+        if other != primary:  # at its worst
+            floor_w += links.ceiling_w[other, d] * links.gain[other, user, d]
+    heard = links.gain[primary, user, d], floor_w, links.interference_w[d, user]
+    limits = cells.limit_w[user], cells.min_sinr[user], cells.share
+    return _Victim(*heard, *limits, links.least_w[primary, d], links.ceiling_w[primary, d])
+
+
+@formula
+def _protecting_level_w(victim: _Victim, levels_w: np.ndarray, added_w: float) -> tuple[float, bool]:
+    """The lowest level that protects a primary user from `added_w` more, or else the ceiling; and whether it does."""
+    leak_w = (victim.leak_w + added_w) / victim.share
+    sinr_per_w = victim.gain / (victim.floor_w + leak_w)
+    for level in range(len(levels_w)):
+        power_w = min(levels_w[level], victim.ceiling_w)
+        if power_w >= victim.least_w and not unsafe(leak_w, power_w * sinr_per_w, victim.limit_w, victim.min_sinr):
+            return power_w, victim.gain > 0
+    return victim.ceiling_w, False
 
 
 @formula
@@ -140,31 +180,3 @@ def _harm_secondaries(links: Links, cells: Cells, d: int, kept: np.ndarray, rise
                     after_w[station] += rise_w[p, level, station] * links.to_holder[d, holder, primary]
             for station in range(stations):
                 kept[level, station] *= (1 + signal_w / after_w[station]) / (1 + signal_w / before_w)
-
-
-@formula
-def _primary_floor_w(links: Links, cells: Cells, d: int, station: int) -> float:
-    """What this primary station's user hears besides secondary links, with the other primaries at their worst."""
-    victim = links.user[station, d]
-    floor_w = np.float64(links.floor_w[victim, d])
-    for other in cells.primaries:
-        if other != station:
-            floor_w += links.ceiling_w[other, d] * links.gain[other, victim, d]
-    return floor_w
-
-
-@formula
-def _protecting_level_w(
-    links: Links, cells: Cells, d: int, station: int, floor_w: float, added_w: float
-) -> tuple[float, bool]:
-    """The lowest level that protects this station's user from `added_w` more, or the ceiling; and whether it does."""
-    victim = links.user[station, d]
-    leak_w = (links.interference_w[d, victim] + added_w) / cells.share
-    sinr_per_w = links.gain[station, victim, d] / (floor_w + leak_w)
-    for level in range(len(cells.levels_w)):
-        power_w = min(cells.levels_w[level, station], links.ceiling_w[station, d])
-        if power_w >= links.least_w[station, d] and not unsafe(
-            leak_w, power_w * sinr_per_w, cells.limit_w[victim], cells.min_sinr[victim]
-        ):
-            return power_w, sinr_per_w > 0
-    return links.ceiling_w[station, d], False
