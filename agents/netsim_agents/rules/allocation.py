@@ -12,7 +12,7 @@ from netsim import Network
 from netsim.compiled import formula, kernel
 from netsim_agents.common.limits import share_of_limit
 from netsim_agents.rules.link_gains import LinkGains, level_table_w
-from netsim_agents.rules.pricing import Cells, Links, add_link, one_episode, price, set_primary_levels
+from netsim_agents.rules.pricing import Cells, Links, add_link, holder_count, one_episode, price, set_primary_levels
 
 
 class Prices(NamedTuple):
@@ -48,6 +48,7 @@ class Allocation:
             *(gains.gain, gains.noise_and_interference_w, gains.budget_w, least_w, placement.ceiling_w),
             *(self.user, self.power_w, self.room),
             np.zeros((episodes, subchannels, users)),
+            np.full((episodes, subchannels, count + 1), -1),
             np.empty((episodes, subchannels, count, count), gains.gain.dtype),
         )
         self._prices = Prices(
@@ -111,14 +112,24 @@ def _link_by_link(b: int, priority: np.ndarray, /, batch: Links, prices: Prices,
     means = Means(links.room, prices.spare_w[b], cells.station, cells.levels_w)
     for d in range(len(kept)):
         set_primary_levels(links, cells, d)
-    if _flat(links.gain.reshape(-1, len(kept))) and _flat(links.floor_w) and _flat(links.budget_w):
-        _fill_idle(links, cells, means, priority, kept[0], growth[0])
+
+    # Where all subchannels have the same gains, none is better than an idle one, and one price does for all those.
+    flat, priced = _flat(links.gain.reshape(-1, len(kept))) and _flat(links.floor_w) and _flat(links.budget_w), False
+    for d in range(len(kept)):
+        if flat and _idle(links.user, d):
+            if not priced:
+                price(links, cells, d, kept[0], growth[0])
+                priced = True
+            _, user, level = _best_offer(means, growth[0], priority)
+            if user >= 0:
+                _spend(means, user, level)
+                add_link(links, cells, d, user, level)
     if not links.room.any():
         return
-    for d in range(len(kept)):
-        price(links, cells, d, kept[d], growth[d])
 
     # Each subchannel's best offer. One that has lapsed can only be worth less, so it is renewed when it comes top.
+    for d in range(len(kept)):
+        price(links, cells, d, kept[d], growth[d])
     worth, offer = np.full(len(kept), np.inf), np.full((len(kept), 2), -1)
     while True:
         d = _highest(worth)
@@ -130,23 +141,6 @@ def _link_by_link(b: int, priority: np.ndarray, /, batch: Links, prices: Prices,
             add_link(links, cells, d, user, level)
             price(links, cells, d, kept[d], growth[d])
         worth[d], offer[d, 0], offer[d, 1] = _best_offer(means, growth[d], priority)
-
-
-@formula
-def _fill_idle(
-    links: Links, cells: Cells, means: Means, priority: np.ndarray, kept: np.ndarray, growth: np.ndarray
-) -> None:
-    """Where all subchannels have the same gains, none is better than an idle one, and one price does for all those."""
-    priced = False
-    for d in range(links.user.shape[1]):
-        if _idle(links.user, d):
-            if not priced:
-                price(links, cells, d, kept, growth)
-                priced = True
-            _, user, level = _best_offer(means, growth, priority)
-            if user >= 0:
-                _spend(means, user, level)
-                add_link(links, cells, d, user, level)
 
 
 @formula
@@ -249,7 +243,7 @@ def _growth_after(
             best[other] = max(best[other], growth[other, other_level])
 
     # Take the trial link away again.
-    links.user[cells.station[user], d] = -1
+    links.user[cells.station[user], d] = links.holders[d, holder_count(links.holders, d) - 1] = -1
     for station in range(len(power_w)):
         links.power_w[station, d] = power_w[station]
     for listener in range(len(interference_w)):

@@ -36,7 +36,8 @@ class Links(NamedTuple):
     power_w: np.ndarray  # [S, D]
     room: np.ndarray  # [U]: how many more subchannels each user may take
     interference_w: np.ndarray  # [D, U]: from the other stations' links; for a primary user, the secondary ones only
-    to_holder: np.ndarray  # [D, S, S]: the gains to each secondary link's user, side by side so that loops vectorise
+    holders: np.ndarray  # [D, S + 1]: each subchannel's secondary users as they joined, then -1
+    to_holders: np.ndarray  # [D, S, S]: each station's gains to those, side by side so that a loop over them vectorises
 
 
 class _Victim(NamedTuple):
@@ -55,16 +56,26 @@ class _Victim(NamedTuple):
 @formula
 def one_episode(batch: Links, b: int) -> Links:
     given = batch.gain[b], batch.floor_w[b], batch.budget_w[b], batch.least_w[b], batch.ceiling_w[b]
-    so_far = batch.user[b], batch.power_w[b], batch.room[b], batch.interference_w[b], batch.to_holder[b]
-    return Links(*given, *so_far)
+    so_far = batch.user[b], batch.power_w[b], batch.room[b], batch.interference_w[b]
+    return Links(*given, *so_far, batch.holders[b], batch.to_holders[b])
+
+
+@formula
+def holder_count(holders: np.ndarray, d: int) -> int:
+    count = 0
+    while holders[d, count] >= 0:
+        count += 1
+    return count
 
 
 @formula
 def add_link(links: Links, cells: Cells, d: int, user: int, level: int) -> None:
     station = cells.station[user]
     links.user[station, d], links.power_w[station, d] = user, cells.levels_w[level, station]
+    place = holder_count(links.holders, d)
+    links.holders[d, place] = user
     for other in range(len(links.gain)):
-        links.to_holder[d, station, other] = links.gain[other, user, d]
+        links.to_holders[d, other, place] = links.gain[other, user, d]
     for listener in range(len(cells.station)):
         if cells.station[listener] != station:
             links.interference_w[d, listener] += links.power_w[station, d] * links.gain[station, listener, d]
@@ -164,19 +175,23 @@ def _protecting_level_w(victim: _Victim, levels_w: np.ndarray, added_w: float) -
 
 @formula
 def _harm_secondaries(links: Links, cells: Cells, d: int, kept: np.ndarray, rise_w: np.ndarray) -> None:
-    levels, stations = kept.shape
-    after_w = np.empty(stations)
-    for holder in range(stations):
-        user = links.user[holder, d]
-        if user < 0 or cells.primary[user]:
-            continue
-        signal_w = links.power_w[holder, d] * links.to_holder[d, holder, holder]
-        before_w = links.floor_w[user, d] + links.interference_w[d, user]
-        for level in range(levels):
-            for station in range(stations):
-                after_w[station] = before_w + cells.levels_w[level, station] * links.to_holder[d, holder, station]
+    count = holder_count(links.holders, d)
+    signal_w, before_w, after_w, inverse = np.empty(count), np.empty(count), np.empty(count), np.empty(count)
+    for place in range(count):
+        user = links.holders[d, place]
+        signal_w[place] = links.power_w[cells.station[user], d] * links.to_holders[d, cells.station[user], place]
+        before_w[place] = links.floor_w[user, d] + links.interference_w[d, user]
+        inverse[place] = 1 / (1 + signal_w[place] / before_w[place])
+    for station in range(kept.shape[1]):
+        for level in range(kept.shape[0]):
+            if kept[level, station] == 0:
+                continue
+            for place in range(count):
+                after_w[place] = before_w[place] + cells.levels_w[level, station] * links.to_holders[d, station, place]
             for p, primary in enumerate(cells.primaries):
-                for station in range(stations):
-                    after_w[station] += rise_w[p, level, station] * links.to_holder[d, holder, primary]
-            for station in range(stations):
-                kept[level, station] *= (1 + signal_w / after_w[station]) / (1 + signal_w / before_w)
+                for place in range(count):
+                    after_w[place] += rise_w[p, level, station] * links.to_holders[d, primary, place]
+            product = 1.0
+            for place in range(count):
+                product *= (1 + signal_w[place] / after_w[place]) * inverse[place]
+            kept[level, station] = product
