@@ -169,7 +169,9 @@ def _compiled(function: Any, signature: tuple) -> Any:
 def _announce(function: Callable[..., Any]) -> None:
     from numba.extending import overload
 
-    overload(function, _OPTIONS, strict=False)(lambda *arguments, **keywords: _IN_KERNELS[function])
+    # A call that stays a call counts references to each array that it is given, which can cost more than its work.
+    inlined = _OPTIONS | {"forceinline": True}
+    overload(function, inlined, strict=False)(lambda *arguments, **keywords: _IN_KERNELS[function])
 
 
 @cache

@@ -66,8 +66,9 @@ def _delivered_w(gain: Array, projection: Array, victim_gain: Array, power_w: Ar
 @formula
 def _weights(projection: Array, across: Array, victim_gain: Array, power_w: Array, limit_w: Array) -> tuple:
     """The factors on the victim's channel, and on the rest of the user's, whose sum is the beam's conjugate."""
-    along_w, across_w = _split_w(abs2(projection) * victim_gain, across, victim_gain, power_w, limit_w)
-    return scaled(phase_of(projection), matched_scale(victim_gain, along_w)), matched_scale(across, across_w)
+    along = abs2(projection) * victim_gain
+    along_w, across_w = _split_w(along, across, victim_gain, power_w, limit_w)
+    return scaled(projection, matched_scale(along, along_w)), matched_scale(across, across_w)
 
 
 def _projected(channel: Array, victim: Array) -> tuple[Array, Array]:

@@ -22,7 +22,9 @@ class Forecaster:
         self._has_surfaces = bool(network.surfaces)
         self.surfaces_known = not margin or not network.surfaces or (surfaces_keep_up and not self._aimed)
         self._can_be_exact = network.scenario.csi.error_db is None and self.surfaces_known and not self.lag + self.hold
-        self._last: tuple[object, Channel, Uncertainty] | None = None
+        self._slot = -1
+        self._reports: object = None
+        self._last: tuple[Channel, Uncertainty | None]
 
     def current(self, obs: Observation) -> Array:
         """[..., U]: whose report was measured in the one slot that this decision governs, and so still holds."""
@@ -42,12 +44,12 @@ class Forecaster:
         return self._expected(obs)[0]
 
     def _expected(self, obs: Observation) -> tuple[Channel, Uncertainty | None]:
-        # Only a short cut: as a report's age and error go to 0, its forecast becomes the report.
-        if not self._margin or (self._can_be_exact and every(self.current(obs))):
-            return obs.users.channel, None
-        if self._last is None or self._last[0] is not obs.uavs:  # surface and radio decide on one observation
-            self._last = obs.uavs, *self._aged(obs)
-        return self._last[1:]
+        if obs.slot != self._slot or obs.users is not self._reports:  # else surface and radio share one forecast
+            # Only a short cut: as a report's age and error go to 0, its forecast becomes the report.
+            as_reported = not self._margin or (self._can_be_exact and every(self.current(obs)))
+            self._last = (obs.users.channel, None) if as_reported else self._aged(obs)
+            self._slot, self._reports = obs.slot, obs.users
+        return self._last
 
     def _aged(self, obs: Observation) -> tuple[Channel, Uncertainty]:
         ageing = self._network.shared(Ageing, self.bound, self.surfaces_known, self._aimed)
