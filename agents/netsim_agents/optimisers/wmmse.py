@@ -7,6 +7,7 @@ import numpy as np
 from netsim import Action, Controller, InputError, Observation, Setup
 from netsim.errors import require_whole
 from netsim.physics.arrays import TINY, Array, like, norm2, phase_of, to_numpy
+from netsim_agents.common.batches import flattened
 from netsim_agents.guards import ChannelForecast
 from netsim_agents.guards.channel_forecast import RISK, checked_risk
 from netsim_agents.optimisers.cell import Problem
@@ -97,7 +98,7 @@ class _Plan:
     """One slot's schedule, and the way between the engine's arrays and the iteration's."""
 
     def __init__(self, setup: Setup, downlink: Downlink, problem: Problem, schedule: Array, beams: Array) -> None:
-        self._network, self._lead = setup.network, len(setup.lead)
+        self._network, self._lead = setup.network, setup.lead
         self._stations = np.array([cell.station for cell in downlink.cells])
         self._root_w = np.sqrt([cell.power_w for cell in downlink.cells])[:, None, None]
         self._schedule = self._flat(schedule)[:, self._stations]  # [B, X, D, L]
@@ -121,7 +122,7 @@ class _Plan:
         self._victim_scale = self._scale(limit_w)
 
     def _flat(self, x: Array) -> np.ndarray:
-        return to_numpy(x).reshape(-1, *x.shape[self._lead :])
+        return flattened(x, self._lead)
 
     def _null_depth(self, forecast: ChannelForecast, limit_w: np.ndarray) -> np.ndarray | float:
         """[B, D, Y]: the share of each limit to aim for, which is all of it where the forecast needs no margin."""

@@ -6,8 +6,8 @@ from typing import NamedTuple
 import numpy as np
 
 from netsim import InputError, Network, Observation
-from netsim.physics.arrays import to_numpy
 from netsim.physics.geometry import distances_m
+from netsim_agents.common.batches import flattened
 
 _TYPICAL_M = 300.0  # about the distance that maps to 0
 _TYPICAL_MPS = 1.0
@@ -57,11 +57,10 @@ class State:
 
 def observe(obs: Observation, nearest_first: bool) -> State:
     """With `nearest_first`, a cell's vertices run outwards from its station, so that a vertex has a steady role."""
-    users, reports, lead = obs.network.users, obs.users, obs.users.slot.ndim - 1
+    users, reports, lead = obs.network.users, obs.users, obs.users.slot.shape[:-1]
     reported = reports.position_m, reports.velocity_mps, reports.active, reports.known
     position_m, velocity_mps, active, known, stations_m, schedule = (
-        to_numpy(array).reshape(-1, *array.shape[lead:])
-        for array in (*reported, obs.station_positions_m, obs.issued.schedule)
+        flattened(array, lead) for array in (*reported, obs.station_positions_m, obs.issued.schedule)
     )
     everyone, rows = np.arange(len(users)), np.arange(len(active))[:, None]
     to_stations_m = distances_m(position_m, stations_m)
