@@ -41,7 +41,7 @@ class Allocation:
     def __init__(self, network: Network, stations: np.ndarray, gains: LinkGains) -> None:
         self._cells, most = network.shared(_cells, tuple(stations.tolist()))
         self.levels_w = self._cells.levels_w.T
-        (episodes, count, users, subchannels), levels = gains.gain.shape, self.levels_w.shape[1]
+        episodes, count, users, subchannels = gains.gain.shape
         placement, least_w = gains.place_primaries(network, self._cells.primaries)
         self.user, self.power_w, self.room = placement.user, np.zeros(least_w.shape), most * gains.wanting
         self._links = Links(
@@ -51,18 +51,21 @@ class Allocation:
             np.full((episodes, subchannels, count + 1), -1),
             np.empty((episodes, subchannels, count, count), gains.gain.dtype),
         )
-        self._prices = Prices(
-            np.empty((episodes, subchannels, levels, count)),
-            np.empty((episodes, subchannels, users, levels)),
-            network.stations.max_power_w[None].repeat(episodes, 0),
-        )
+        self._spare_w = network.stations.max_power_w[None].repeat(episodes, 0)
         self._episodes = np.arange(episodes)
 
     def link_by_link(self, priority: np.ndarray) -> None:
         """Add the link that raises the sum most, until none does. `priority` [B, U] orders users' claims."""
-        self._each(_link_by_link, self._episodes, priority)
+        _link_by_link(self._episodes.shape, self._episodes, priority, self._spare_w, self._links, self._cells)
 
     def open(self) -> None:
+        """Price every link that could come first."""
+        (episodes, count, users, subchannels), levels = self._links.gain.shape, self.levels_w.shape[1]
+        kept, growth = (
+            np.empty((episodes, subchannels, levels, count)),
+            np.empty((episodes, subchannels, users, levels)),
+        )
+        self._prices = Prices(kept, growth, self._spare_w)
         self._each(_open, self._episodes)
 
     def add(self, episode: np.ndarray, subchannel: np.ndarray, user: np.ndarray, level: np.ndarray) -> None:
@@ -107,15 +110,17 @@ def _cells(network: Network, indices: tuple[int, ...]) -> tuple[Cells, np.ndarra
 
 
 @kernel
-def _link_by_link(b: int, priority: np.ndarray, /, batch: Links, prices: Prices, cells: Cells) -> None:
-    links, kept, growth = one_episode(batch, b), prices.kept[b], prices.growth[b]
-    means = Means(links.room, prices.spare_w[b], cells.station, cells.levels_w)
-    for d in range(len(kept)):
+def _link_by_link(b: int, priority: np.ndarray, spare_w: np.ndarray, /, batch: Links, cells: Cells) -> None:
+    links = one_episode(batch, b)
+    means = Means(links.room, spare_w, cells.station, cells.levels_w)
+    (stations, users, subchannels), levels = links.gain.shape, len(cells.levels_w)
+    kept, growth = np.empty((subchannels, levels, stations)), np.empty((subchannels, users, levels))
+    for d in range(subchannels):
         set_primary_levels(links, cells, d)
 
     # Where all subchannels have the same gains, none is better than an idle one, and one price does for all those.
-    flat, priced = _flat(links.gain.reshape(-1, len(kept))) and _flat(links.floor_w) and _flat(links.budget_w), False
-    for d in range(len(kept)):
+    flat, priced = _flat(links.gain.reshape(-1, subchannels)) and _flat(links.floor_w) and _flat(links.budget_w), False
+    for d in range(subchannels):
         if flat and _idle(links.user, d):
             if not priced:
                 price(links, cells, d, kept[0], growth[0])
@@ -128,9 +133,9 @@ def _link_by_link(b: int, priority: np.ndarray, /, batch: Links, prices: Prices,
         return
 
     # Each subchannel's best offer. One that has lapsed can only be worth less, so it is renewed when it comes top.
-    for d in range(len(kept)):
+    for d in range(subchannels):
         price(links, cells, d, kept[d], growth[d])
-    worth, offer = np.full(len(kept), np.inf), np.full((len(kept), 2), -1)
+    worth, offer = np.full(subchannels, np.inf), np.full((subchannels, 2), -1)
     while True:
         d = _highest(worth)
         if worth[d] <= 0:
