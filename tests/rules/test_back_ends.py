@@ -62,3 +62,16 @@ def test_the_guard_passes_a_gradient_to_beams_that_share_a_limit(reports):
 
     settings = TWO | reports | {"users.pu.protection.max_interference_dbm": -110}
     assert_gradient("two-uavs", settings, learner, np.array([0.7, 0.2]))
+
+
+@pytest.mark.parametrize("layers", [1, 2])
+def test_rzf_follows_a_surface_with_its_beams(layers):
+    def controllers(slope):
+        def decide(obs):
+            ramp = like(np.arange(obs.network.elements), slope)
+            return {"coefficients": 0 * obs.issued.coefficients + namespace(slope).exp(1j * slope[0] * ramp)}
+
+        hover = Scripted(("flight",), lambda obs: {"acceleration_mps2": 0 * obs.uavs.velocity_mps})
+        return [hover, Scripted(("surface",), decide), "rzf"]
+
+    assert_gradient("irs-uav", SMALL | {"stations.sbs.layers": layers}, controllers, np.array([0.3]))
