@@ -46,7 +46,7 @@ class Queues:
             self._sources.append((span, model, stream(model, "packets", sources, (*seeds.lead, sources.count))))
             offered = getattr(model, "rate_bps", 0) * self._slot_s / queue.packet_bits
             capacity = queue.capacity_packets or max(10_000, math.ceil(10 * offered))
-            patience = min(math.floor((queue.deadline_s or 1e15) / self._slot_s + 1e-9), network.slots)
+            patience = min(queue.patience_slots(self._slot_s), network.slots)
             self._limits[span] = queue.packet_bits, capacity, patience, not users.primary[span.start]
         self._cohorts = np.zeros((*self._each, 2, 8), int)  # oldest first
         self._counts = np.zeros((*self._each, 2), int)  # cohorts, and packets

@@ -2,6 +2,7 @@
 
 import itertools
 import math
+import re
 from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
@@ -80,17 +81,29 @@ def _write_mat(part: Selection, only: Sequence[str], path: Path) -> None:
         "slot": np.arange(part.slots.start, part.slots.stop),
         "time_s": part.time_s,
     }
-    for name in names:
+    for name, field in _fields(names).items():
         stored = trace.datasets[name]
         if name in events:
             values = np.concatenate([block[name.partition("/")[2]] for block in part.messages()])
         else:
             values = np.array(trace.texts(name), object) if stored.dtype.kind == "S" else part.read(name)
-        _put(content, name, values)
-        _put(content, f"units/{name}", stored.units)
-        _put(content, f"dims/{name}", " ".join(stored.dimensions))
+        _put(content, field, values)
+        _put(content, f"units/{field}", stored.units)
+        _put(content, f"dims/{field}", " ".join(stored.dimensions))
     with atomic(path) as temporary:
         savemat(temporary, content, appendmat=False, long_field_names=True, oned_as="column")
+
+
+def _fields(names: list[str]) -> dict[str, str]:
+    """The datasets' names as MATLAB takes them: a letter, then up to 62 letters, digits and underscores."""
+    fields: dict[str, str] = {}
+    for name in names:
+        group, slash, leaf = name.rpartition("/")
+        plain = re.sub(r"^_", "x_", re.sub(r"\W", "_", leaf, flags=re.ASCII))
+        choices = (plain[:63] if number == 1 else f"{plain[:58]}_{number}" for number in itertools.count(1))
+        taken = {*names, *fields.values()} - {name}
+        fields[name] = next(field for choice in choices if (field := group + slash + choice) not in taken)
+    return fields
 
 
 def _put(structs: dict[str, Any], name: str, value: Any) -> None:

@@ -94,6 +94,10 @@ class Queue(Block):
     )
     deadline_s: Positive | None = key("a packet not delivered within it is dropped", None)
 
+    def patience_slots(self, slot_s: float) -> int:
+        """In how many slots a packet can be served, counting the one in which it joins."""
+        return int((self.deadline_s or 1e15) / slot_s + 1e-9)
+
 
 class UserGroup(Block):
     """Single-antenna users of one station. Give `count` and `area_m`, or `positions_m`, or `movement`."""

@@ -7,7 +7,7 @@ import xarray as xr
 from xarray.backends import BackendArray
 from xarray.core import indexing
 
-from netsim.trace.derived import primary_users
+from netsim.trace.derived import station_roles, user_roles
 from netsim.trace.format import AXES, EVENTS
 from netsim.trace.selection import Selection
 
@@ -36,6 +36,10 @@ def labelled(part: Selection, name: str) -> xr.DataArray | xr.Dataset:
     names, trace = part.trace.matching(name), part.trace
     messages = trace.message_count(part.done) if set(names) & set(EVENTS) else 0
     variables = {key.rpartition("/")[2]: _variable(part, key, messages) for key in names}
+    if name.partition("/")[0] in ("log", "metrics"):  # a user's name must not take the place of a coordinate
+        variables = {
+            key + "_" * (key in ("episode", "slots_done", "slot", "time_s")): x for key, x in variables.items()
+        }
     dimensions = {dimension for variable in variables.values() for dimension in variable.dims}
     coordinates = {key: value for key, value in _coordinates(part).items() if value[0] in dimensions}
     facts = {"scenario": trace.scenario.name, "controller": trace.attrs["controller"], "seed": trace.attrs["seed"]}
@@ -43,7 +47,7 @@ def labelled(part: Selection, name: str) -> xr.DataArray | xr.Dataset:
         facts["kinds"] = tuple(kind.name for kind in trace.kinds)
     # A group's own names and labels, such as events/slot or users/station, are not shadowed.
     dataset = xr.Dataset(variables, {key: coordinates[key] for key in coordinates if key not in variables}, facts)
-    return dataset[name.rpartition("/")[2]] if names == [name] else dataset
+    return dataset[next(iter(variables))] if names == [name] else dataset
 
 
 def _variable(part: Selection, name: str, messages: int) -> xr.Variable:
@@ -65,6 +69,7 @@ def _coordinates(part: Selection) -> dict[str, tuple]:
         "slots_done": ("episode", part.done[: len(part.episodes)]),
         "slot": ("slot", np.arange(len(part.slots))),
         "time_s": ("slot", part.time_s, {"units": "s"}),
-        "role": ("user", np.where(primary_users(trace), "primary", "secondary")),
+        "role": ("user", user_roles(trace)),
+        "station_role": ("station", station_roles(trace)),
         "xyz": ("xyz", ["x", "y", "z"]),
     }

@@ -1,4 +1,6 @@
-"""What follows from a trace's datasets: each user's share of the radio, and who sent each message."""
+"""What follows from a trace's datasets: roles, rates, each user's share of the radio, and who sent each message."""
+
+from itertools import islice
 
 import numpy as np
 
@@ -8,20 +10,64 @@ from netsim.trace.file import TraceFile
 from netsim.trace.selection import Selection
 
 
+def station_roles(trace: TraceFile) -> np.ndarray:
+    """[S]: "primary", "secondary" or "jammer"."""
+    jammer = trace.read("stations/jammer") if "stations/jammer" in trace else 0
+    return np.where(jammer, "jammer", np.where(trace.read("stations/primary"), "primary", "secondary"))
+
+
+def user_roles(trace: TraceFile) -> np.ndarray:
+    """[U]: "primary", "secondary" or "listener"."""
+    station = trace.read("users/station")
+    return np.where(station < 0, "listener", station_roles(trace)[station])
+
+
 def primary_users(trace: TraceFile) -> np.ndarray:
     """[U]: whether a user belongs to a primary station."""
-    return trace.read("stations/primary")[trace.read("users/station")] > 0
+    return user_roles(trace) == "primary"
+
+
+def switched_on(part: Selection, kind: str) -> np.ndarray:
+    """[episode, slot, member] of the "users" or "stations". Only a node can switch one off."""
+    name = f"{kind}/on"
+    return part.read(name) > 0 if name in part.trace else np.ones(part.shape(f"{kind}/position_m")[:-1], bool)
+
+
+def slot_rates(part: Selection) -> dict[str, np.ndarray]:
+    """The figures of rate that apply, each worked out within one slot, [episode, slot]."""
+    roles, rate_bps = user_roles(part.trace), part.read("users/rate_bps")
+    secondary = roles == "secondary"
+    rates = {"sum_rate_bps": rate_bps[..., secondary].sum(-1)}
+    if "primary" in roles:
+        rates["primary_rate_bps"] = rate_bps[..., roles == "primary"].sum(-1)
+    counted = secondary & (part.read("users/present") > 0)
+    rising_bps = np.sort(np.where(counted, rate_bps, np.nan), -1)
+    place = 0.05 * np.maximum(counted.sum(-1, keepdims=True) - 1, 0)
+    below, above = (np.take_along_axis(rising_bps, end(place).astype(int), -1) for end in (np.floor, np.ceil))
+    rates |= {"min_rate_bps": rising_bps[..., 0], "p5_rate_bps": (below + (above - below) * (place % 1))[..., 0]}
+    if "users/secrecy_bps" in part.trace:
+        rates["secrecy_rate_bps"] = part.read("users/secrecy_bps")[..., secondary].sum(-1)
+    return rates
+
+
+def entry_names(name: str, shape: tuple[int, ...], most: int | None = None) -> list[str]:
+    """Such as `log/gain[0,1]`, for the entries of one slot's value in the order in which they are stored."""
+    return [name + f"[{','.join(map(str, index))}]" * bool(shape) for index in islice(np.ndindex(shape), most)]
 
 
 def transmissions(part: Selection) -> tuple[tuple[np.ndarray, ...], dict[str, np.ndarray]]:
     """Every beam that carries power: its (episode, slot, station, subchannel, layer) within `part`, and its columns.
 
     `margin_db` is the distance from the nearer of the user's limits: negative beyond it, and inf where none binds.
+    A jammer's beam has the user -1, and NaN for all that is measured at a user.
     """
     schedule, power_w = part.read("radio/schedule"), abs2(part.read("radio/beams")).sum(-1)
-    where = np.nonzero((schedule >= 0) & (power_w > 0))
-    user, sinr = schedule[where], part.read("radio/sinr")[where]
-    interference_w = part.read("radio/secondary_interference_w")[where]
+    jammer = station_roles(part.trace)[:, None, None] == "jammer"
+    where = np.nonzero(((schedule >= 0) | jammer) & (power_w > 0))
+    user = schedule[where]
+    sinr, interference_w = (
+        np.where(user < 0, np.nan, part.read(f"radio/{name}")[where]) for name in ("sinr", "secondary_interference_w")
+    )
     with np.errstate(divide="ignore", invalid="ignore"):
         room = np.fmin(
             part.trace.read("users/max_interference_w")[user] / interference_w,
@@ -41,7 +87,9 @@ def user_shares(part: Selection) -> dict[str, np.ndarray]:
     """Each user's transmissions in a slot, reduced to [episode, slot, user]. The worst of none is NaN."""
     (episode, slot, *_), sent = transmissions(part)
     shape = part.shape("users/rate_bps")
-    index = np.ravel_multi_index((episode, slot, sent["user"]), shape)
+    served = sent["user"] >= 0
+    sent = {name: column[served] for name, column in sent.items()}
+    index = np.ravel_multi_index((episode[served], slot[served], sent["user"]), shape)
 
     def reduced(operation: np.ufunc, values: np.ndarray, start: float) -> np.ndarray:
         result = np.full(np.prod(shape), start)

@@ -179,6 +179,16 @@ class TraceFile:
             name.partition("/")[2]: self.read(name)[finished] for name in self.datasets if name.startswith("summary/")
         }
 
+    def units(self, group: str = "summary") -> dict[str, str]:
+        """Of each dataset in a group; by default, of each figure."""
+        start = f"{group}/"
+        return {name.removeprefix(start): one.units for name, one in self.datasets.items() if name.startswith(start)}
+
+    @property
+    def own_datasets(self) -> list[str]:
+        """The slot values of the user's metrics, and then the logs."""
+        return [f"{group}/{name}" for group in ("metrics", "log") for name in self.units(group)]
+
     def require(self, episode: int, slot: int | None = None) -> int:
         """An episode's number of slots, or an InputError if it, or this slot of it, was not recorded."""
         done = self.slots_done

@@ -16,7 +16,7 @@ from netsim.control.assignment import Assignment
 from netsim.control.controller import label_of
 from netsim.control.dataset import Dataset, axis_sizes
 from netsim.control.loading import file_hashes
-from netsim.files import sha256
+from netsim.files import portable_name, sha256
 from netsim.network import Network
 from netsim.trace.format import FORMAT_VERSION, MAX_KINDS
 
@@ -64,22 +64,17 @@ def _portable_values(value: Any, key: str = "") -> Any:
         return _portable(value)
     # A model's own option may name a file too.
     is_file = os.path.isabs(value) and (key in ("path", "model") or os.path.exists(value))
-    return _relative(Path(value)) if is_file else value
+    return portable_name(Path(value)) if is_file else value
 
 
 def _portable(label: str) -> str:
     """A controller's name and options, without absolute paths."""
 
     def shortened(match: re.Match[str]) -> str:
-        name = _relative(Path(match[2]))
+        name = portable_name(Path(match[2]))
         return match[1] + "./" * bool(re.fullmatch(r"[\w-]+", name)) + name  # a bare word is an installed controller
 
     return _ABSOLUTE.sub(shortened, label)
-
-
-def _relative(path: Path) -> str:
-    """From the working folder, or else the name alone: a trace is shared, and must not tell where its files were."""
-    return path.relative_to(Path.cwd()).as_posix() if path.is_relative_to(Path.cwd()) else path.name
 
 
 def constants(network: Network) -> dict[str, tuple[Dataset, Any]]:

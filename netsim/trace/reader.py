@@ -25,7 +25,9 @@ class Trace(TraceFile):
         return labelled(select(self), name)
 
     def frame(self, table: str = "slots", episode: int | None = None, slots: slice = ALL) -> "pd.DataFrame":
-        """The "episodes", "slots", "users", "uavs", "transmissions" or "messages" table, in memory."""
+        """A table, in memory: "episodes", "figures", "slots", "users", "stations", "uavs", "transmissions", "messages",
+        or that of one "log/NAME" or "metrics/NAME".
+        """
         import pandas as pd
 
         return pd.concat(self.frames(table, episode, slots), ignore_index=True)
@@ -34,8 +36,8 @@ class Trace(TraceFile):
         """The same table in pieces of bounded size."""
         from netsim.trace.frames import frames
 
-        if table == "episodes" and slots != ALL:
-            raise InputError("the episodes table has the figures of whole episodes, so slots cannot be chosen")
+        if table in ("episodes", "figures") and slots != ALL:
+            raise InputError(f"the {table} table has the figures of whole episodes, so slots cannot be chosen")
         return frames(select(self, episode, slots), table)
 
     def messages(self, episode: int, slot: int | None = None) -> dict[str, np.ndarray]:

@@ -47,7 +47,7 @@ class Selection:
         spans = [self.episodes, self.slots][: axes.startswith("E") + axes.startswith("ET")]
         for axis, span in enumerate(spans):
             key[axis] = _as_slice(span[key[axis]]) if isinstance(key[axis], slice) else _numbers(span)[key[axis]]
-        values = np.asarray(self.trace.read(name, *key[: len(axes)]))
+        values = np.asarray(self.trace.read(name, *key[: len(self.trace.datasets[name].shape)]))
         if len(spans) == 2:
             slots = _numbers(range(self.slots.stop)[key[1]]) if isinstance(key[1], slice) else key[1]
             ended = np.less_equal.outer(self.done[key[0]], slots)
@@ -57,9 +57,9 @@ class Selection:
         return values
 
     def blocks(self, name: str | None = None) -> Iterator["Selection"]:
-        """At least one part, in order, each small enough to hold its beams and users' rows, or else this dataset."""
-        sizes = self.trace.sizes
-        row = math.prod(self.shape(name)[2:]) if name else math.prod(sizes[axis] for axis in "SDLA") + 16 * sizes["U"]
+        """At least one part, in order, each small enough to hold its beams, users' rows and logs, or this dataset."""
+        held = [name] if name else ["radio/beams", *self.trace.own_datasets]
+        row = sum(math.prod(self.shape(one)[2:]) for one in held) + (0 if name else 16 * self.trace.sizes["U"])
         rows = max(1, _BLOCK_VALUES // row)
         together = max(1, rows // max(1, len(self.slots)))
         for episode in range(0, max(1, len(self.episodes)), together):
