@@ -34,6 +34,13 @@ def read_curves(folder: str | Path) -> dict[str, dict[str, np.ndarray]]:
     return curves
 
 
+@uninterrupted()
+def read_units(folder: str | Path) -> dict[str, str]:
+    """The declared units of the evaluated figures in a training folder whose curves can be read."""
+    with open_hdf5(Path(folder, CURVES_FILE)) as file:
+        return {name: data.attrs["units"] for name, data in file["evaluation"].items() if "units" in data.attrs}
+
+
 class Curves:
     """Columns that grow by a row at a time, with NaN where a row lacks a name."""
 
@@ -59,7 +66,8 @@ class Curves:
         return column[-1] if column else math.nan
 
     @uninterrupted()
-    def write(self, folder: Path, attributes: Mapping[str, str]) -> None:
+    def write(self, folder: Path, attributes: Mapping[str, str], units: Mapping[str, str] | None = None) -> None:
+        """`units` are those of the evaluated figures."""
         content = io.BytesIO()
         with h5py.File(content, "w", track_order=True) as file:
             file.attrs.update(attributes, netsim_curves=CURVES_VERSION)
@@ -67,6 +75,8 @@ class Curves:
                 group = file.create_group(name, track_order=True)
                 for key, column in columns.items():
                     data = group.create_dataset(key, data=np.array(column, int if key in COUNTERS[:3] else float))
+                    if name == "evaluation" and units and key in units:
+                        data.attrs["units"] = units[key]
                     if key == "step":
                         data.make_scale("step")
                     else:

@@ -5,8 +5,13 @@ from collections.abc import Sequence
 import numpy as np
 
 from netsim.control import Controller
+from netsim.control.assignment import assign
+from netsim.engine import Simulation
+from netsim.metrics import metrics_of
 from netsim.network import Network
 from netsim.running import Result, interval, run
+from netsim.running.result import merged_units
+from netsim.scenario.draws import Seeds
 
 FIRST_SEED = 1_000_000
 MAX_EVALUATIONS = 25  # unless the user sets the interval
@@ -20,6 +25,10 @@ class Evaluation:
         count = min(len(networks), episodes)
         self._networks = [networks[index] for index in np.linspace(0, len(networks) - 1, count).round().astype(int)]
         self._episodes = episodes // count
+        self.units = merged_units(
+            {name: str(metric.units) for name, metric in network.shared(metrics_of).items()}
+            for network in self._networks
+        )
 
     def run(self, controller: Controller) -> Result:
         results = [
@@ -34,8 +43,16 @@ class Evaluation:
             for index, network in enumerate(self._networks)
         ]
         first = results[0]
-        figures = {name: np.concatenate([result.figures[name] for result in results]) for name in first.figures}
-        return Result(first.scenario, first.controller, first.oracle, figures, None)
+        absent = np.full(self._episodes, np.nan)  # a varied key may add or remove a metric
+        figures = {name: np.concatenate([one.figures.get(name, absent) for one in results]) for name in self.units}
+        return Result(first.scenario, first.controller, first.oracle, figures, None, self.units)
+
+    def applies(self, figure: str, controller: Controller) -> bool:
+        """Whether a figure can have a value here, as a delay can where there are queues, even if it has none yet."""
+        return any(
+            figure in Simulation(network, assign(network, controller), Seeds(FIRST_SEED), [], slots=1).run()
+            for network in self._networks
+        )
 
     def earned(self, steps: float, slots: float) -> bool:
         """Whether that much training outweighs an evaluation. Work is counted, not timed, so that runs repeat."""

@@ -88,10 +88,10 @@ def begin(folder: Path, record: dict[str, Any], learner: Learner) -> None:
     copy_source(learner, folder)
 
 
-def own_file(learner: Learner) -> Path | None:
-    """The learner's file, if it cannot be imported by name."""
-    source = getattr(inspect.getmodule(type(learner)), "__file__", None)
-    loose = type(learner).__module__.startswith(("__main__", "netsim_plugin_"))
+def own_file(plug_in: object) -> Path | None:
+    """A learner's or a metric's file, if it cannot be imported by name."""
+    source = getattr(inspect.getmodule(type(plug_in)), "__file__", None)
+    loose = type(plug_in).__module__.startswith(("__main__", "netsim_plugin_"))
     return Path(source) if source and loose else None
 
 

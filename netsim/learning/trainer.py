@@ -11,12 +11,13 @@ from typing import Any
 import torch
 
 from netsim.control.loading import MANIFEST
-from netsim.errors import RunError
+from netsim.errors import InputError, RunError
 from netsim.learning.checkpoint import load_checkpoint, save_checkpoint
 from netsim.learning.curves import Curves
 from netsim.learning.evaluation import MAX_EVALUATIONS, WORK_RATIO, Evaluation, curve_row
 from netsim.learning.folder import BEST, LATEST, RECORD, STATE, begin, controller_name, copy_source, write_json
 from netsim.learning.learner import Learner, Task
+from netsim.running import Result, interval
 
 _STATE_KIND = "resuming"
 
@@ -102,12 +103,23 @@ class Trainer:
             return
         weights, began_s, random_state = self._weights(), time.monotonic(), self._random_state()
         result = self._evaluation.run(self._learner.controller())
+        score = self._score(result, self._evaluation)
         self._set_random_state(random_state)  # so that how often it is evaluated changes nothing that is learnt
         self._evaluation_s = time.monotonic() - began_s
-        score = float(self._learner.score(result))
         self._curves.add("evaluation", self._counters(), {"score": score} | curve_row(result))
         if math.isfinite(score) and score >= self._best.get("score", -math.inf):
             self._best = {"step": self._step, "score": score, "weights": copy.deepcopy(weights)}
+
+    def _score(self, result: Result, evaluation: Evaluation) -> float:
+        """The learner's own, or else the mean of the chosen figure, negated if less is better."""
+        chosen = self._record["settings"].get("score")
+        if chosen is None:
+            return float(self._learner.score(result))
+        figure = chosen.removeprefix("-")
+        mean = interval(result.figures[figure])[0]
+        if math.isnan(mean) and not self._step and not evaluation.applies(figure, self._learner.controller()):
+            raise InputError(f"--score: {figure} does not apply to {result.scenario}")
+        return mean if figure == chosen else -mean
 
     def _weights(self) -> dict[str, Any]:
         weights = self._learner.weights()
@@ -162,9 +174,8 @@ class Trainer:
         save_checkpoint(folder / LATEST, kind, weights)
         save_checkpoint(folder / BEST, kind, self._best.get("weights", weights))
         write_json(folder / MANIFEST, {"controller": controller_name(self._learner), "options": {}, "weights": BEST})
-        self._curves.write(
-            folder, {"learner": self._record["learner"], "scenario": self._task.networks[0].scenario.name}
-        )
+        about = {"learner": self._record["learner"], "scenario": self._task.networks[0].scenario.name}
+        self._curves.write(folder, about, self._evaluation.units if self._evaluation else None)
         best = {"best_step": self._best.get("step", self._step), "best_score": self._best.get("score")}
         self._record["spent"] = self._counters() | best | {"finished": self._share() >= 1}
         write_json(folder / RECORD, self._record)

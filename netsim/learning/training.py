@@ -20,6 +20,8 @@ from netsim.learning import folder as folders
 from netsim.learning.curves import read_curves
 from netsim.learning.learner import Learner, Task
 from netsim.learning.trainer import Status, Trainer
+from netsim.metrics import metrics_of
+from netsim.network import Network
 from netsim.plugins import FAULTS, described
 from netsim.running.run import network_of
 from netsim.scenario import Overrides, ScenarioSource
@@ -30,7 +32,7 @@ DEFAULT_MINUTES = 10.0
 MAX_COMBINATIONS = 1000
 MAX_EVAL_EPISODES = 100_000
 _GROUP = "netsim.learners"
-_FLAGS = ("seed", "device", "eval_episodes", "eval_every")
+_FLAGS = ("seed", "device", "eval_episodes", "eval_every", "score")
 
 
 @dataclass(frozen=True)
@@ -66,6 +68,7 @@ def train(
     vary: Vary = (),
     eval_episodes: int = 32,
     eval_every: int | None = None,
+    score: str | None = None,
     checkpoint_s: float = 10.0,
     threads: int = 1,
     progress: Callable[[Status], None] | None = None,
@@ -74,6 +77,7 @@ def train(
 
     `learner` is a name or `file.py:Class` with any `,key=value` options, or an instance.
     `eval_every` is in steps, and `eval_episodes=0` turns evaluation off.
+    `score` names the figure that picks the best checkpoint, as "-NAME" if less is better.
     """
     budget = _budget(minutes, steps)
     require_whole("seed", seed, 0, 2**63 - 1)
@@ -85,17 +89,22 @@ def train(
     choices = combinations(varied, MAX_COMBINATIONS)
     networks = [network_of(scenario, with_choice(fixed, choice)) for choice in choices]
     require_effect(list(varied), [network.scenario for network in networks])
+    scoring = _scoring(score, networks, eval_episodes)
     task = Task(networks, seed, _usable(device), np.random.default_rng(seed))
     with _torch_for(seed, threads):
         pupil, identity = _load_learner(learner)
-        settings = identity | {
-            "seed": seed,
-            "device": task.device,
-            "eval_episodes": eval_episodes,
-            "eval_every": eval_every,
-            "vary": varied,
-            "scenario": networks[0].scenario.model_dump(mode="json", exclude_none=True),
-        }
+        settings = (
+            identity
+            | scoring
+            | {
+                "seed": seed,
+                "device": task.device,
+                "eval_episodes": eval_episodes,
+                "eval_every": eval_every,
+                "vary": varied,
+                "scenario": networks[0].scenario.model_dump(mode="json", exclude_none=True),
+            }
+        )
         folders.earlier_record(folder, settings, resume, force)  # refuses before any slow start
         with _blamed(pupil):
             pupil.start(task)
@@ -128,6 +137,20 @@ def _budget(minutes: float | None, steps: int | None) -> dict[str, float] | None
     if minutes is not None and not 0 < minutes < math.inf:
         raise InputError(f"minutes must be a number above 0, not {minutes}")
     return None if minutes is None else {"minutes": minutes}
+
+
+def _scoring(score: str | None, networks: list[Network], eval_episodes: int) -> dict[str, Any]:
+    """What must be the same about the score when resuming, so that the earlier best can be compared."""
+    if score is None:
+        return {"score": None}
+    if not eval_episodes:
+        raise InputError("--score ranks evaluations, but --eval-episodes 0 turns them off")
+    for network in networks:
+        metrics = network.shared(metrics_of)
+        if (metric := metrics.get(score.removeprefix("-"))) is None:
+            raise InputError(f"--score takes NAME, or -NAME if less is better, of: {', '.join(metrics)}; not {score!r}")
+    file = folders.own_file(metric)
+    return {"score": score} | ({"score_file_sha256": sha256(file)} if file else {})
 
 
 def _usable(device: str) -> str:
@@ -190,7 +213,7 @@ def _command(
     settings = record["settings"]
     source = scenario if isinstance(scenario, str | Path) else settings["scenario"]["name"]
     words = ["netsim", "train", source, "-c", record["learner"], "-o", folder]
-    for name, value in (record["budget"] | {key: settings[key] for key in _FLAGS}).items():
+    for name, value in (record["budget"] | {key: settings.get(key) for key in _FLAGS}).items():
         words += [f"--{name.replace('_', '-')}", value] * (value is not None)
     for key, value in fixed.items():
         words += ["--set", f"{key}={json.dumps(value, default=str)}"]

@@ -1,7 +1,8 @@
 """What a run gives back."""
 
 import math
-from dataclasses import dataclass
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
@@ -18,6 +19,15 @@ def interval(values: np.ndarray) -> tuple[float, float]:
     return float(values.mean()), float(stdtrit(len(values) - 1, 0.975) * values.std(ddof=1) / math.sqrt(len(values)))
 
 
+def merged_units(runs: Iterable[Mapping[str, str]]) -> dict[str, str]:
+    """The units of several runs' figures. Where runs disagree, a figure has them all, as in "W or dBm"."""
+    seen: dict[str, dict[str, None]] = {}
+    for units in runs:
+        for name, unit in units.items():
+            seen.setdefault(name, {})[unit] = None
+    return {name: " or ".join(units) for name, units in seen.items()}
+
+
 @dataclass(frozen=True)
 class Result:
     scenario: str
@@ -25,6 +35,7 @@ class Result:
     oracle: bool
     figures: dict[str, np.ndarray]  # one value an episode; NaN where a figure does not apply
     trace: Path | None
+    units: dict[str, str] = field(default_factory=dict)  # of each figure, as its metric declares
 
     @property
     def summary(self) -> dict[str, Any]:

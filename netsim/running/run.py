@@ -149,4 +149,7 @@ class Job:
                 error.add_note(f"the slots before it are in {writer.path}")
             raise
         joined = {name: np.concatenate(values) for name, values in figures.items()}
-        return Result(self.network.scenario.name, self.label, self.oracle, joined, writer.path if writer else None)
+        units = {name: str(metric.units) for name, metric in self.network.shared(metrics_of).items()}
+        return Result(
+            self.network.scenario.name, self.label, self.oracle, joined, writer.path if writer else None, units
+        )

@@ -68,7 +68,9 @@ def compare(
         if progress:
             progress(Step("cells", done, len(runs), 0, training or label))
     columns, rows = episode_table([], finished)
-    return Results(network.scenario.name, [], pd.DataFrame(rows, columns=columns), None)
+    frame = pd.DataFrame(rows, columns=columns)
+    frame.attrs["units"] = result.units
+    return Results(network.scenario.name, [], frame, None)
 
 
 def _methods(controllers: Sequence[str | Path | Controller] | Mapping[str, Any]) -> dict[str, list[str | Controller]]:

@@ -13,6 +13,7 @@ import numpy as np
 from netsim.errors import InputError
 from netsim.files import atomic
 from netsim.locks import lock_folder
+from netsim.running.result import merged_units
 from netsim.sheets import sheet_text, write_csv
 from netsim.study.results import Results, Run, as_cell, columns, episode_table, figures_in, labelled
 from netsim.trace import Trace
@@ -69,6 +70,7 @@ def open_sweep(folder: str | Path) -> Sweep:
         frame = frame[columns(manifest["keys"], figures)].astype(dict.fromkeys(figures, float))
         if figures and "completed" not in figures:
             frame.insert(len(frame.columns) - 1, "completed", _completed(frame, folder))
+        frame.attrs["units"] = dict(manifest.get("units", {}))
         return Sweep(manifest["scenario"], manifest["keys"], frame, folder, manifest)
     except (OSError, ValueError, KeyError, TypeError) as error:
         raise InputError(f"{folder}: cannot read {TABLE} ({error}); running the sweep again rewrites it") from None
@@ -126,12 +128,13 @@ def finished(folder: Path, record: str) -> dict[str, Any] | None:
 
 def write_index(folder: Path, manifest: dict[str, Any]) -> None:
     """The manifest, and the table of its finished cells."""
-    runs = []
+    runs, units = [], []
     for cell in manifest["cells"]:
         if cell["status"] == "done" and (record := finished(folder, f"{CELLS}/{cell['id']}.json")):
             figures = {name: np.array(values, float) for name, values in record["figures"].items()}
             runs.append(Run(cell, record["oracle"], figures, next(iter(record["files"]), "")))
-    write_json(folder / MANIFEST, {"format_version": FORMAT_VERSION} | manifest, indent=1)
+            units.append(record["units"])
+    write_json(folder / MANIFEST, {"format_version": FORMAT_VERSION, "units": merged_units(units)} | manifest, indent=1)
     write_csv(folder / TABLE, *episode_table(manifest["keys"], runs))
 
 

@@ -185,7 +185,7 @@ class Plan:
 
     def _add_learner(self, name: str, method: Method) -> None:
         options = method.model_dump(
-            include={"steps", "minutes", "eval_episodes", "eval_every", "device"}, exclude_none=True
+            include={"steps", "minutes", "eval_episodes", "eval_every", "score", "device"}, exclude_none=True
         )
         groups: list[tuple[dict[str, Any], dict[str, Any], list[Point]]]
         if method.policy == "each":

@@ -30,6 +30,11 @@ def figures_in(table_columns: Iterable[str]) -> list[str]:
     return [name for name in names[first:] if name != "trace"]
 
 
+def units_in(rows: pd.DataFrame) -> dict[str, str]:
+    """Each figure's unit. It is kept with the frame, so that any selection of rows still has it."""
+    return rows.attrs.get("units", {})
+
+
 def as_cell(value: Any) -> str | float:
     """A varied key's value in a table: numbers and text as they are, and the rest as JSON."""
     value = value.tolist() if isinstance(value, np.ndarray | np.generic) else value
@@ -112,6 +117,10 @@ class Results:
     def figures(self) -> list[str]:
         return figures_in(self.frame)
 
+    @property
+    def units(self) -> dict[str, str]:
+        return units_in(self.frame)
+
     def at(self, values: Mapping[str, Any]) -> Results:
         """Only the rows where these keys have these values."""
         frame = self.frame
@@ -154,3 +163,18 @@ class Results:
             summary = Result(self.scenario, controller, bool(rows["oracle"].any()), figures, trace).summary
             summaries[controller] = summary | {"episodes": len(rows) // rows["training"].nunique()}
         return summaries
+
+    @property
+    def intervals(self) -> dict[str, dict[str, dict[str, Any]]]:
+        """For each controller and figure: the mean, the paired difference from the first controller, and the unit.
+
+        `ci95` is the half-width of a 95% interval. What does not apply is None.
+        """
+        keys, first = ("mean", "ci95", "difference", "difference_ci95"), self.controllers[0]
+
+        def entry(controller: str, figure: str) -> dict[str, Any]:
+            values = *self.estimate(controller, figure), *self.difference(controller, first, figure)
+            numbers = {key: value if math.isfinite(value) else None for key, value in zip(keys, values, strict=True)}
+            return numbers | {"units": self.units.get(figure)}
+
+        return {name: {figure: entry(name, figure) for figure in self.figures} for name in self.controllers}

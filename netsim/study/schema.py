@@ -41,6 +41,7 @@ class Method(Block):
     policy: Literal["shared", "each"] = key("one policy for all points, or one trained at each", "shared")
     eval_episodes: int | None = key("episodes in each evaluation during training", None, ge=0)
     eval_every: int | None = key("steps between those evaluations", None, ge=1)
+    score: str | None = key("the figure that picks the best checkpoint; -NAME if less is better", None)
     device: str | None = key("where it trains, such as cuda", None)
 
     @model_validator(mode="after")
@@ -57,11 +58,11 @@ class Method(Block):
 class Drawing(Block):
     """One figure of a study."""
 
-    draw: Literal["lines", "bars", "curves", "rates", "map", "walks"] = key("the kind of figure")
+    draw: Literal["lines", "bars", "cdf", "curves", "rates", "map", "walks"] = key("the kind of figure")
     title: str = key("above the figure", "")
     x: str | None = key("a varied key for lines; step, episodes, slots or cpu_s for curves", None)
     x_label: str | None = key("for lines, in place of the key's name", None)
-    y: Texts = key("figures of a run, or learning curves; by default the sum rate, or the reward", [])
+    y: Texts = key("figures of a run, learning curves, or for a cdf any of rate, sinr and delay", [])
     where: dict[str, Any] = key("values of the other varied keys", {})
     controllers: Texts = key("names under `controllers`; all by default", [])
     smooth: int = key("points in the running mean of a curve", 1, ge=1)
@@ -174,5 +175,7 @@ def _check_drawing(study: Study, name: str, drawing: Drawing) -> None:
         raise refuse("x", f"expected one of the varied keys: {', '.join(keys) or 'there are none'}")
     if drawing.draw == "lines" and len(drawing.y) > 1:
         raise refuse("y", "lines show one figure")
-    if drawing.draw in ("map", "walks") and study.record == "none":
+    if drawing.draw == "cdf" and set(drawing.y) - {"rate", "sinr", "delay"}:
+        raise refuse("y", "a cdf shows rate, sinr or delay")
+    if drawing.draw in ("cdf", "map", "walks") and study.record == "none":
         raise refuse("draw", "this needs traces, but `record` is none")

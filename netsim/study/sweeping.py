@@ -122,7 +122,8 @@ class _Sweeper:
                 (self._folder / task.record).unlink(missing_ok=True)
 
     def _note(self, task: Task, record: dict[str, Any]) -> None:
-        self._spent[task.id] = {name: record[name] for name in record.keys() - {"figures", "files", "inputs", "oracle"}}
+        results = {"figures", "units", "files", "inputs", "oracle"}
+        self._spent[task.id] = {name: record[name] for name in record.keys() - results}
 
     def _do(self, phase: str, named: Sequence[tuple[str, Task]]) -> None:
         names, tasks = {task.id: name for name, task in named}, {task.id: task for _, task in named}
