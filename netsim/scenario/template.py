@@ -73,6 +73,8 @@ def schema_json() -> str:
                     entry["patternProperties"][named[0]] = {
                         "anyOf": [named[1], {"type": ["null", "string"] if name in PLUG_IN_KEYS else "null"}]
                     }
+            if "patternProperties" in entry:
+                entry.setdefault("additionalProperties", False)  # or an editor would pass any other name unchecked
             others = {"type": ["null", "string"] if name in (*MODEL_KEYS, "movement") else "null"}
             block["properties"][name] = {"description": entry.pop("description", ""), "anyOf": [entry, others]}
     schema["properties"]["extends"] = {
