@@ -42,12 +42,15 @@ def plot(
     kind: Annotated[
         str | None,
         typer.Option(
-            help="Traces: overview, map, walks, rate, energy, queues, spectrum, interference, bars. "
-            "Sweeps: lines, bars, curves. Training: curves."
+            help="Traces: overview, map, walks, rate, energy, queues, spectrum, interference, values, cdf, bars. "
+            "Sweeps: lines, bars, cdf, curves. Training: curves."
         ),
     ] = None,
     metrics: Annotated[
-        list[str] | None, typer.Option("--metric", help="A figure, or a learning curve, to draw. Repeatable.")
+        list[str] | None,
+        typer.Option(
+            "--metric", help="A figure, a log or a learning curve; for a cdf, rate, sinr or delay. Repeatable."
+        ),
     ] = None,
     x: Annotated[str | None, typer.Option("--x", metavar="KEY", help="The swept key, or a curve's x axis.")] = None,
     where: Annotated[
@@ -85,7 +88,10 @@ def export(
     output: Annotated[Path, typer.Option("--output", "-o", help="A .csv or .mat file.")],
     table: Annotated[
         str | None,
-        typer.Option(help="What a CSV holds: slots (default), users, uavs, transmissions, messages or episodes."),
+        typer.Option(
+            help="What a CSV holds: slots (default), users, stations, uavs, transmissions, messages, episodes, "
+            "figures, log/NAME or metrics/NAME."
+        ),
     ] = None,
     only: Annotated[
         list[str] | None, typer.Option(metavar="NAME", help="A group or dataset for a .mat file. Repeatable.")

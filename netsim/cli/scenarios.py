@@ -14,8 +14,8 @@ from netsim.files import claim
 from netsim.metrics import metrics_of
 from netsim.network import Network
 from netsim.nodes.own import check_nodes
-from netsim.report.budget import budget_table, timing_lines
-from netsim.report.tables import table
+from netsim.report.budget import budget_table, model_lines, timing_lines
+from netsim.report.tables import counted, table
 from netsim.scenario import find_scenario, load_scenario, shipped
 from netsim.scenario.idle import idle_notes
 from netsim.scenario.template import schema_json, template
@@ -61,9 +61,12 @@ def check(scenario: ScenarioArgument, settings: SetOption = None, seed: SeedOpti
     assign(network, None)
     metrics_of(network)
     check_nodes(network)
-    counts = {"station": network.stations, "user": network.users, "UAV": network.uavs, "surface": network.surfaces}
-    sizes = ", ".join(f"{len(members)} {kind}{'s' * (len(members) != 1)}" for kind, members in counts.items())
+    jammers, listeners = len(network.jammers()), int(network.users.listener.sum())
+    counts = {"station": len(network.stations) - jammers, "user": len(network.users) - listeners}
+    counts |= {kind: count for kind, count in (("jammer", jammers), ("listener", listeners)) if count}
+    counts |= {"UAV": len(network.uavs), "surface": len(network.surfaces)}
+    sizes = ", ".join(counted(count, kind) for kind, count in counts.items())
     heading = (
         f"{network.scenario.name} is valid: {sizes}, {network.subchannels} subchannels, {network.slots:,} slots.\n"
     )
-    show(heading, budget_table(network, seed), "", *timing_lines(network), *notes)
+    show(heading, budget_table(network, seed), "", *timing_lines(network), *model_lines(network), *notes)

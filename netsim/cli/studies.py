@@ -87,8 +87,13 @@ def compare(
     output: Annotated[Path | None, typer.Option("--output", "-o", help="Keep traces and a table here.")] = None,
     force: AgainOption = False,
     as_json: JsonOption = False,
+    intervals: Annotated[
+        bool, typer.Option("--intervals", help="With --json: add intervals, paired differences and units.")
+    ] = False,
 ) -> None:
     """Run controllers on the same worlds. -c 'runs/gcn-*' counts several training folders as one method."""
+    if intervals and not as_json:
+        raise InputError("--intervals goes with --json; the tables always have them")
     with steps_shown(scenario) as progress:
         results = study.compare(
             scenario,
@@ -102,7 +107,7 @@ def compare(
             progress=progress,
         )
     if as_json:
-        show_json(results.summary)
+        show_json(results.intervals if intervals else results.summary)
     else:
         show(*comparison_tables(results), *([f"Table: {output / TABLE}"] if output else []))
 

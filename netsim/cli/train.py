@@ -22,7 +22,8 @@ from netsim.cli.common import (
     show_json,
 )
 from netsim.control.loading import registered
-from netsim.report.tables import LABELS, number, table
+from netsim.learning.curves import read_units
+from netsim.report.tables import USERS_RATES, label_of, number, own_figures, table
 
 if TYPE_CHECKING:
     from netsim.learning.trainer import Status
@@ -50,6 +51,10 @@ def train(
     eval_every: Annotated[
         int | None, typer.Option(min=1, help="Steps between evaluations; by default they take a tenth of the work.")
     ] = None,
+    score: Annotated[
+        str | None,
+        typer.Option(metavar="NAME", help="The figure that picks the best checkpoint; -NAME if less is better."),
+    ] = None,
     checkpoint_s: Annotated[float, typer.Option(min=0, help="Seconds between checkpoints.")] = 10,
     threads: Annotated[int, typer.Option(min=1, help="Threads for torch.")] = 1,
     force: ForceOption = False,
@@ -74,6 +79,7 @@ def train(
                 vary=vary or (),
                 eval_episodes=eval_episodes,
                 eval_every=eval_every,
+                score=score,
                 checkpoint_s=checkpoint_s,
                 threads=threads,
                 progress=progress,
@@ -84,7 +90,7 @@ def train(
     if as_json:
         show_json(asdict(done) | {"folder": str(done.folder)})
     else:
-        _show_training(done)
+        _show_training(done, score)
         folder = "./" * (str(output) in registered()) + str(output)  # a bare name means the installed controller
         show(f"Run it with: {shlex.join(['netsim', 'run', scenario, '-c', folder])}")
 
@@ -106,13 +112,14 @@ def _progress(title: str) -> Iterator[Callable[["Status"], None]]:
         yield log if bar is None else lambda status: bar(status.share, 1)
 
 
-def _show_training(done: "Training") -> None:
-    curves = done.curves["evaluation"]
+def _show_training(done: "Training", score: str | None) -> None:
+    curves, units = done.curves["evaluation"], read_units(done.folder)
+    shown = dict.fromkeys([*_SHOWN, *USERS_RATES, *own_figures(units), *([score.removeprefix("-")] if score else [])])
     if done.best_score is not None:
         columns = {"Untrained": 0, "Best": curves["step"].tolist().index(done.best_step), "Latest": -1}
         rows = [["Step", *(f"{curves['step'][index]:,}" for index in columns.values()), ""]]
-        for name in filter(curves.__contains__, _SHOWN):
-            title, unit, scale = LABELS[name]
+        for name in filter(curves.__contains__, shown):
+            title, unit, scale = label_of(name, units)
             means, halves = curves[name] / scale, curves[f"{name}_ci95"] / scale
             cells = (
                 number(means[at]) + f" ± {number(halves[at], 2)}" * bool(halves[at] > 0) for at in columns.values()

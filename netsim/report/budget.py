@@ -8,7 +8,7 @@ from netsim.network import Network
 from netsim.network.crowd import start_m
 from netsim.physics.arrays import abs2
 from netsim.physics.units import to_db, w_to_dbm
-from netsim.report.tables import table
+from netsim.report.tables import link_model, narrow, remarked, table, unit_text
 from netsim.scenario.draws import Seeds
 from netsim.scenario.timing import slots_late
 
@@ -17,6 +17,7 @@ def link_budget(network: Network, seed: int) -> dict[str, np.ndarray]:
     """Median powers on one subchannel in slot 0 of episode 0, [U] each, with stations' power spread evenly.
 
     Direct and reflected powers are for a matched beam and co-phased surfaces; leaks are for beams that ignore the user.
+    A listener's are the leaks of the secondary station that it hears best.
     """
     propagation, stations, users = network.propagation, network.stations, network.users
     ends_m, count = propagation.ends_m(network.start_m()), len(stations)
@@ -31,16 +32,19 @@ def link_budget(network: Network, seed: int) -> dict[str, np.ndarray]:
         lit = abs2(propagation.incident(ends_m)).reshape(len(network.surfaces), -1, count, network.antennas)
         reflected_w = (np.sqrt(gain[:, count:]) @ np.sqrt(lit.sum(-1)).sum(1)) ** 2 * each_w
         leak_w = direct_w + gain[:, count:] @ lit.sum((1, 3)) * each_w / stations.antennas
-    own = np.arange(len(users)), users.station
-    signal_w, secondary_w = direct_w[own] * stations.antennas[users.station], leak_w[:, ~stations.primary].sum(1)
+    station = np.where(users.listener, (leak_w * stations.secondary).argmax(1), users.station)
+    own = np.arange(len(users)), station
+    signal_w = direct_w[own] * np.where(users.listener, stations.secondary[station], stations.antennas[station])
+    secondary_w, jamming_w = (leak_w[:, role].sum(1) for role in (stations.secondary, stations.jammer))
     allowed_w = np.minimum(
         users.max_interference_w,
-        np.where(users.min_sinr > 0, signal_w / np.maximum(users.min_sinr, 1e-30) - users.noise_w, np.inf),
+        np.where(users.min_sinr > 0, signal_w / np.maximum(users.min_sinr, 1e-30) - users.noise_w - jamming_w, np.inf),
     )
     return {
         "noise_w": users.noise_w,
         "direct_w": signal_w,
-        "reflected_w": reflected_w[own],
+        "reflected_w": np.where(users.listener, (leak_w - direct_w)[own], reflected_w[own]),
+        "jamming_w": jamming_w,
         "secondary_w": secondary_w,
         "allowed_w": allowed_w,
     }
@@ -57,20 +61,17 @@ def budget_table(network: Network, seed: int) -> Table:
         margin_db = np.where(
             network.users.primary, to_db(np.maximum(budget["allowed_w"], 1e-99) / budget["secondary_w"]), np.nan
         )
-        columns = [
-            *(w_to_dbm(budget[name]) for name in ("noise_w", "direct_w", "reflected_w")),
-            to_db(budget["direct_w"] / budget["noise_w"]),
-            margin_db,
-        ]
+        powers = ["noise", "direct", "reflected", *["jamming"] * bool(network.jammers())]
+        columns = {f"{name.capitalize()}\ndBm": w_to_dbm(budget[f"{name}_w"]) for name in powers}
+        columns |= {"SNR\ndB": to_db(budget["direct_w"] / budget["noise_w"]), "Primary\nmargin dB": margin_db}
     for name, members in network.users.groups.items():
-        rows.append([name, *(span(column[members]) for column in columns)])
-    grid = table(
-        "Link budget on one subchannel, at the start",
-        ["Users", "Noise dBm", "Direct dBm", "Reflected dBm", "SNR dB", "Primary margin dB"],
-        rows,
-    )
+        title = remarked(name, "listener" * (network.scenario.users[name].role == "listener"))
+        rows.append([title, *(span(column[members]) for column in columns.values())])
+    grid = table("Link budget on one subchannel, at the start", ["Users", *columns], rows)
     grid.caption = "A negative margin is how far secondary stations must null or back off from an even spread of power."
-    return grid
+    if network.users.listener.any():
+        grid.caption += " A listener's row is for the secondary station that it hears best, with beams aimed elsewhere."
+    return narrow(grid)
 
 
 def timing_lines(network: Network) -> list[str]:
@@ -84,4 +85,19 @@ def timing_lines(network: Network) -> list[str]:
     if timing.transmit_ns:
         share = f"{100 * (1 - timing.data_fraction):.3g}%"
         lines.append(f"Stations wait {timing.transmit_ns / 1e9:g} s in each slot, which is {share} of the airtime.")
+    return lines
+
+
+def model_lines(network: Network) -> list[str]:
+    """The link model, the user's metrics and nodes, and the backhaul that carries their messages."""
+    scenario, backhaul = network.scenario, network.scenario.control.backhaul
+    lines = [f"Link model: {link_model(scenario.link)}."]
+    if network.metrics:
+        named = (remarked(name, unit_text(str(metric.units))) for name, metric in network.metrics.items())
+        lines.append(f"Metrics: {', '.join(named)}.")
+    if network.nodes:
+        lines.append(f"Nodes: {', '.join(remarked(name, type(x).__name__) for name, x in network.nodes.items())}.")
+    if network.nodes or backhaul.delay_s or backhaul.jitter_s or backhaul.loss:
+        longest = f" to {backhaul.delay_s + backhaul.jitter_s:g}" * bool(backhaul.jitter_s)
+        lines.append(f"Backhaul messages take {backhaul.delay_s:g}{longest} s; {100 * backhaul.loss:g}% are lost.")
     return lines

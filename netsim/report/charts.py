@@ -1,6 +1,7 @@
 """A figure against a swept key, and as bars, from a tidy frame with a row an episode."""
 
 from collections.abc import Iterator, Sequence
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -11,9 +12,9 @@ from matplotlib.ticker import NullLocator
 
 from netsim.errors import InputError
 from netsim.report import style
-from netsim.report.tables import incomplete, label_of, number
+from netsim.report.tables import incomplete, label_of, number, remarked
 from netsim.study import estimate
-from netsim.study.results import figures_in
+from netsim.study.results import figures_in, units_in
 
 VIOLATIONS, COMPLETED = "pu_violation_rate", "completed"
 MAX_SERIES = 56  # the pairs of colour and marker
@@ -28,7 +29,7 @@ def draw_metric(
     Oracles are dashed, points with violations hollow, and those with a mission that was not completed crossed out.
     """
     _require(rows, metric)
-    label, places = label_of(metric), _x_axis(axes, rows[x])
+    label, places = label_of(metric, units_in(rows)), _x_axis(axes, rows[x])
     for index, (name, oracle, series) in enumerate(_series(rows, by)):
         points = sorted((places[value], point) for value, point in series.groupby(series[x].map(_text)))
         at = np.array([place for place, _ in points])
@@ -41,6 +42,7 @@ def draw_metric(
         crossed = np.array([bool(_incomplete(point)) for _, point in points])
         axes.plot(at[crossed], mean[crossed], "x", color=look["color"], markersize=8, markeredgewidth=0.8, zorder=4)
     axes.set(xlabel=style.axis_title(label_of(x)), ylabel=style.axis_title(label))
+    style.cite(axes, f"{_statistic(rows, metric)}, against {x}")
     if metric in (VIOLATIONS, COMPLETED):
         style.from_zero(axes)
         return
@@ -56,7 +58,7 @@ def draw_bars(axes: Axes, rows: pd.DataFrame, metric: str = "sum_rate_bps", by: 
     An oracle's is hatched, and one with a mission that was not completed is pale.
     """
     _require(rows, metric)
-    label, names, ends = label_of(metric), [], [0.0]
+    label, names, ends = label_of(metric, units_in(rows)), [], [0.0]
     for index, (name, oracle, series) in enumerate(_series(rows, by)):
         mean, half = np.array(estimate(series, metric)) / label.scale
         failed = _incomplete(series)
@@ -66,13 +68,15 @@ def draw_bars(axes: Axes, rows: pd.DataFrame, metric: str = "sum_rate_bps", by: 
         text = number(mean, 3)
         if _violates(series) and metric != VIOLATIONS:
             text += f"\n{number(100 * estimate(series, VIOLATIONS)[0], 2)}% violated"
-        ends.append(np.nansum([mean, half]))
+        ends.append(max(np.nansum([mean, half]), 0))
         axes.annotate(text, (ends[-1], index), (3, 0), textcoords="offset points", va="center", fontsize=6.5)
         names.append(f"{name}\n({failed})" if failed else name)
     axes.set_yticks(range(len(names)), names)
     axes.set(xlabel=style.axis_title(label), ylim=(len(names) - 0.4, -0.6))
-    axes.set_xlim(None if (rows[metric] < 0).any() else 0, max(ends) * (1.5 if _violates(rows) else 1.15) or 1)
+    low = min(axes.dataLim.x0, 0) if (rows[metric] < 0).any() else 0
+    axes.set_xlim(1.05 * low, max(ends) + ((max(ends) - low) * (0.5 if _violates(rows) else 0.15) or 1))
     axes.grid(False, axis="y")
+    style.cite(axes, _statistic(rows, metric))
 
 
 @style.styled()
@@ -104,6 +108,16 @@ def bar_figure(rows: pd.DataFrame, metrics: Sequence[str] = ("sum_rate_bps",), b
     return figure
 
 
+def trace_pools(rows: pd.DataFrame, folder: Path, by: Columns = "controller") -> dict[str, list[Path]]:
+    """The traces of each series in a sweep's folder, by the name that a legend shows."""
+    if rows.empty or rows["trace"].eq("").any():
+        raise InputError(f"{folder} has no traces; sweep it again without --record none")
+    return {
+        remarked(name, _incomplete(series)): [folder / trace for trace in series["trace"].unique()]
+        for name, _, series in _series(rows, by)
+    }
+
+
 def matching(rows: pd.DataFrame, column: str, values: Sequence[str]) -> pd.DataFrame:
     """The rows that have one of these values, however its numbers and spaces were typed."""
 
@@ -122,6 +136,12 @@ def _require(rows: pd.DataFrame, metric: str) -> None:
     if metric not in rows or not pd.api.types.is_numeric_dtype(rows[metric]) or rows[metric].isna().all():
         known = [name for name in figures_in(rows) if rows[name].notna().any()]
         raise InputError(f"these results have no figure {metric!r}; they have {', '.join(known) or 'none yet'}")
+
+
+def _statistic(rows: pd.DataFrame, metric: str) -> str:
+    trained = "training" in rows and bool(rows["training"].ne("").any())
+    over = "episodes" + ", or over trainings where a method has several" * trained
+    return f"the mean of {metric}, with its 95% Student interval over {over}"
 
 
 def _violates(rows: pd.DataFrame) -> bool:

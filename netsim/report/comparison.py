@@ -8,7 +8,18 @@ from rich.table import Table
 
 from netsim.learning.curves import read_curves
 from netsim.learning.folder import read_record
-from netsim.report.tables import LABELS, incomplete, label_of, number, plus_minus, remarked, table
+from netsim.report.tables import (
+    LABELS,
+    USERS_RATES,
+    incomplete,
+    label_of,
+    narrow,
+    number,
+    own_figures,
+    plus_minus,
+    remarked,
+    table,
+)
 from netsim.study import Results, Sweep
 
 _SCORES = ("sum_rate_bps", "throughput_bps", "energy_efficiency_bit_per_j")
@@ -22,6 +33,9 @@ _SHORT = {
     "completed": "Completed",
     "arrival_error_m": "Arrival\nerror",
     "decision_time_s": "Decision",
+    "min_rate_bps": "Weakest user",
+    "p5_rate_bps": "5th percentile",
+    "secrecy_rate_bps": "Secrecy rate",
 }
 
 
@@ -38,22 +52,13 @@ def _applying(results: Results, figures: Sequence[str]) -> list[str]:
     return [figure for figure in figures if figure in present and (figure != "completed" or "energy_j" in present)]
 
 
-def _own(results: Results) -> list[str]:
-    """Figures that netsim has no label for, which a user added to see them."""
-    return [figure for figure in results.figures if figure not in LABELS]
+def _headings(results: Results, figures: Sequence[str]) -> list[str]:
+    labels = {figure: label_of(figure, results.units) for figure in figures}
+    return [f"{_SHORT.get(figure, label.title)}\n{label.unit}" for figure, label in labels.items()]
 
 
-def _headings(figures: Sequence[str]) -> list[str]:
-    return [f"{_SHORT.get(figure) or label_of(figure).title}\n{label_of(figure).unit}" for figure in figures]
-
-
-def _narrow(grid: Table) -> Table:
-    """In 80 columns, names fold so that numbers need not."""
-    grid.padding = (0, 0, 0, 1)
-    grid.pad_edge = False
-    for column in grid.columns[1:]:
-        column.no_wrap = True
-    return grid
+def _key_headings(results: Results) -> list[str]:
+    return [key.replace(".", ".\n") if len(key) > 16 else key for key in results.keys]
 
 
 def _cells(results: Results, controller: str, figures: Sequence[str]) -> list[str]:
@@ -70,29 +75,50 @@ def _gaps(results: Results, controller: str, baseline: str, figures: Sequence[st
     return [plus_minus(results.difference(controller, baseline, name), label_of(name).scale, True) for name in figures]
 
 
+def _further_tables(results: Results) -> list[Table]:
+    """Users' rates and the user's own metrics, two to a table, each beside its paired difference from the first."""
+    first, paired, tables = results.controllers[0], len(results.controllers) > 1, []
+    groups = _applying(results, USERS_RATES), _applying(results, own_figures(results.figures))
+    for figures in (group[start : start + 2] for group in groups for start in range(0, len(group), 2)):
+        rows = []
+        for values, point in results.points():
+            for name in point.controllers:
+                compared = name != first and first in point.controllers
+                gaps = _gaps(point, name, first, figures) if compared else [""] * len(figures)
+                cells = (
+                    cell for pair in zip(_cells(point, name, figures), gaps, strict=True) for cell in pair[: 1 + paired]
+                )
+                rows.append([method_name(point, name), *values.values(), *cells])
+        headings = (
+            text for heading in _headings(results, figures) for text in (heading, "Paired\ndifference")[: 1 + paired]
+        )
+        title = "Means ± 95%" + f", and differences from {first}" * paired
+        tables.append(table(title, ["Controller", *_key_headings(results), *headings], rows))
+    return tables
+
+
 def comparison_tables(results: Results) -> list[Table]:
-    """The means, then each method less the first."""
+    """The means, then each method less the first, then both for further figures."""
     first, *others = controllers = results.controllers
-    figures = _applying(results, (*_SHOWN, *_own(results), "decision_time_s"))
+    figures = _applying(results, (*_SHOWN, "decision_time_s"))
     count = results.summary[first]["episodes"]
     means = table(
         f"{results.scenario}, {count} episode{'s' * (count != 1)}: means{' ± 95%' * (count > 1)}",
-        ["Controller", *_headings(figures)],
+        ["Controller", *_headings(results, figures)],
         ([method_name(results, name), *_cells(results, name, figures)] for name in controllers),
     )
-    if not others:
-        return [_narrow(means)]
-    figures = _applying(results, (*_SCORES, *_DUTIES, *_own(results)))
+    figures = _applying(results, (*_SCORES, *_DUTIES))
     rows = [[method_name(results, name), *_gaps(results, name, first, figures)] for name in others]
     title = f"Paired differences from {method_name(results, first)}"
-    return [_narrow(means), _narrow(table(title, ["Controller", *_headings(figures)], rows))]
+    tables = means, table(title, ["Controller", *_headings(results, figures)], rows), *_further_tables(results)
+    return [narrow(grid) for grid in tables if grid.row_count]
 
 
 def sweep_tables(sweep: Sweep) -> list[Table]:
     """Each controller at each point, how far the first leads it there, and what the trainings took."""
     name, first = sweep.manifest["name"], sweep.controllers[0]
-    figures, scores, duties = (_applying(sweep, names) for names in ((*_SHOWN, *_own(sweep)), _SCORES, _DUTIES))
-    keys = [key.replace(".", ".\n") if len(key) > 16 else key for key in sweep.keys]
+    figures, scores, duties = (_applying(sweep, names) for names in (_SHOWN, _SCORES, _DUTIES))
+    keys = _key_headings(sweep)
     means, leads = [], []
     for values, point in sweep.points():
         for controller in point.controllers:
@@ -104,11 +130,12 @@ def sweep_tables(sweep: Sweep) -> list[Table]:
     leader = remarked(first, incomplete(sweep.frame["completed"][sweep.frame["controller"] == first]))
     headings = [*(f"{_SHORT[score]}\n%" for score in scores), *(f"{_SHORT[duty]}\npoints" for duty in duties)]
     tables = [
-        table(f"{name}: means ± 95%", ["Controller", *keys, *_headings(figures)], means),
+        table(f"{name}: means ± 95%", ["Controller", *keys, *_headings(sweep, figures)], means),
         table(f"Paired lead of {leader}", ["Over", *keys, *headings], leads),
+        *_further_tables(sweep),
         _training_table(sweep),
     ]
-    return [_narrow(grid) for grid in tables if grid.row_count]
+    return [narrow(grid) for grid in tables if grid.row_count]
 
 
 def _lead(results: Results, controller: str, baseline: str, figure: str) -> str:
@@ -131,7 +158,8 @@ def _training_table(sweep: Sweep) -> Table:
 
 def _settled(evaluation: dict[str, np.ndarray]) -> tuple[float, float]:
     score = evaluation.get("score", np.zeros(0))
-    if len(score) < 2 or not score.max() > score[0]:
+    known = score[np.isfinite(score)]
+    if len(known) < 2 or not known.max() > known[0]:
         return math.nan, math.nan
-    first = np.argmax(score >= score[0] + 0.95 * (score.max() - score[0]))
+    first = np.argmax(score >= known[0] + 0.95 * (known.max() - known[0]))
     return evaluation["step"][first], evaluation["cpu_s"][first]

@@ -10,11 +10,12 @@ from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator
 
 from netsim.errors import InputError
-from netsim.learning.curves import COUNTERS, read_curves
+from netsim.learning.curves import COUNTERS, read_curves, read_units
 from netsim.learning.folder import read_record
 from netsim.report import style
 from netsim.report.tables import Label, label_of
 from netsim.running import interval
+from netsim.running.result import merged_units
 
 Methods = Mapping[str, Sequence[str | Path]]
 MAX_POINTS = 500
@@ -52,18 +53,21 @@ def draw_curve(axes: Axes, methods: Methods, curve: str = "reward", x: str | Non
         curves = [name for name in known if name.partition("/")[2] not in COUNTERS and not name.endswith("_ci95")]
         raise InputError(f"there is no learning curve {curve!r}; there are: {', '.join(curves) or 'none yet'}")
     group, _, leaf = name.partition("/")
-    label = _SHARES.get(leaf) or label_of(leaf)
+    units = merged_units(read_units(folder) for folders in methods.values() for folder in folders)
+    label = _SHARES.get(leaf) or label_of(leaf, units if group == "evaluation" else None)
     for index, (method, folders) in enumerate(runs.items()):
         lines = [_line(run, f"{group}/{x}", name, smooth) for run in folders if name in run]
         if lines:
             at, mean, half = _combined(lines)
             look: dict[str, Any] = {
                 "color": style.colour(index),
-                "linestyle": ("-", "--", "-.", ":")[index // len(style.COLOURS) % 4],
+                "linestyle": style.dashes(index),
             }
             title = style.shown(method) + f" ({len(lines)} seeds)" * (len(lines) > 1)
             style.band(axes, at, mean / label.scale, half / label.scale, label=title, linewidth=1, **look)
     axes.set(xlabel=_X_TITLES[COUNTERS.index(x)], ylabel=style.axis_title(label))
+    smoothed = f", as a trailing mean of {smooth} points" * (smooth > 1)
+    style.cite(axes, f"{name} against {x}{smoothed}{_bands(methods, group)}")
     if leaf in _SHARES:
         style.from_zero(axes)
     axes.xaxis.set_major_locator(MaxNLocator(5, integer=not x.endswith("_s"), steps=[1, 2, 5, 10]))
@@ -72,11 +76,13 @@ def draw_curve(axes: Axes, methods: Methods, curve: str = "reward", x: str | Non
 
 @style.styled()
 def curve_figure(methods: Methods, curves: Sequence[str] = (), x: str | None = None, smooth: int = 1) -> Figure:
-    """A panel a curve; by default the reward, and the evaluated rate, violations and any failed missions."""
+    """A panel a curve; by default the reward, and the evaluated rate, violations, chosen score and failed missions."""
     if not methods:
         raise InputError("there is no finished training to draw")
     runs = [_columns(folder) for folders in methods.values() for folder in folders]
-    usual = [name for name in _USUAL if any(name in run for run in runs)]
+    scores = (read_record(folder)["settings"].get("score") for folders in methods.values() for folder in folders)
+    scored = (f"evaluation/{score.removeprefix('-')}" for score in scores if score)
+    usual = [name for name in dict.fromkeys([*_USUAL, *scored]) if any(name in run for run in runs)]
     failed = any(np.any(run.get("evaluation/completed", 1) < 1) for run in runs)
     curves = curves or usual + ["evaluation/completed"] * failed or ["reward"]
     heights_in = [1.0 if name.rpartition("/")[2] in _SHARES else 1.6 for name in curves]
@@ -102,8 +108,16 @@ def rates_figure(methods: Methods) -> Figure:
             name = f"{style.shown(method)}: {who}"
             style.band(axes, steps, mean / 1e6, half / 1e6, label=name, color=style.colour(index), linestyle=dashes)
     axes.set(xlabel="Training step", ylabel="Sum rate (Mbit/s)", ylim=(0, None))
+    style.cite(axes, f"the evaluated sum rates against step{_bands(methods, 'train')}")
     style.legend(figure)
     return figure
+
+
+def _bands(methods: Methods, group: str) -> str:
+    """What the intervals are taken over. Only an evaluation's own curves have one for a single seed."""
+    several = [len(folders) > 1 for folders in methods.values()]
+    over = ["training seeds"] * any(several) + ["one seed's episodes"] * (group == "evaluation" and not all(several))
+    return f", with its 95% Student interval over {' or '.join(over)}" * bool(over)
 
 
 def _columns(folder: str | Path) -> dict[str, np.ndarray]:

@@ -7,9 +7,10 @@ from matplotlib.figure import Figure
 
 from netsim.errors import InputError
 from netsim.report import style
-from netsim.report.charts import bar_figure, metric_figure
+from netsim.report.charts import bar_figure, metric_figure, trace_pools
 from netsim.report.comparison import method_name
 from netsim.report.curves import curve_figure, draw_curve, rates_figure
+from netsim.report.distributions import cdf_plot
 from netsim.report.maps import map_figure
 from netsim.report.tables import label_of
 from netsim.study import Results, Study, Sweep
@@ -26,6 +27,7 @@ def draw_study(study: Study, sweep: Sweep, folder: Path, quick: bool = False) ->
             figure = _figure(study, drawing, sweep)
         except InputError as error:
             raise study.fault(("figures", name), str(error)) from None
+        style.credit(figure, sweep.folder, f"sweep {sweep.manifest['name']}")
         title = "\n".join(filter(None, [drawing.title, "quick form: undertrained, few episodes" * quick]))
         yield style.save(figure, folder / name, force=True, title=title)
 
@@ -54,6 +56,8 @@ def _figure(study: Study, drawing: Drawing, sweep: Sweep) -> Figure:
         return metric_figure(rows, str(drawing.x), figures[0], by, drawing.x_label)
     if drawing.draw == "bars":
         return bar_figure(rows, figures, by)
+    if drawing.draw == "cdf":
+        return cdf_plot(trace_pools(rows, sweep.folder, by), drawing.y)
     traces = {
         labelled(row["controller"], {key: row[key] for key in by[1:]}): sweep.folder / row["trace"]
         for _, row in rows.drop_duplicates(by).iterrows()

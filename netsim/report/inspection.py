@@ -1,15 +1,22 @@
 """A trace, or one slot of it, as tables."""
 
+import sys
+from collections.abc import Iterable, Sequence
+from typing import Any
+
 import numpy as np
 from rich.table import Table
 
 from netsim.physics.arrays import abs2
-from netsim.report.tables import number, result_table, table
+from netsim.report.tables import counted, link_model, narrow, number, remarked, result_table, table, unit_text
 from netsim.running import Result
 from netsim.trace import Trace
 from netsim.trace.completion import completed
-from netsim.trace.derived import message_parties
+from netsim.trace.derived import message_parties, station_roles, switched_on, user_roles, user_shares
 from netsim.trace.file import TraceFile
+from netsim.trace.selection import Selection, select
+
+_MOST_VALUES = 64  # of an array; beyond it, only the ends of each axis are shown
 
 
 def stored_result(trace: TraceFile) -> Result:
@@ -17,7 +24,8 @@ def stored_result(trace: TraceFile) -> Result:
     figures = trace.figures()
     if "completed" not in figures:
         figures["completed"] = completed(trace)[trace.read("episodes/finished") > 0]
-    return Result(trace.scenario.name, str(trace.attrs["controller"]), bool(trace.attrs["oracle"]), figures, trace.path)
+    controller, oracle = str(trace.attrs["controller"]), bool(trace.attrs["oracle"])
+    return Result(trace.scenario.name, controller, oracle, figures, trace.path, trace.units())
 
 
 def run_tables(trace: Trace) -> list[Table]:
@@ -29,52 +37,137 @@ def run_tables(trace: Trace) -> list[Table]:
         ("Episodes finished", f"{len(result.figures['sum_rate_bps'])} of {len(done)}"),
         ("Slots", f"{done.sum():,} of {len(done) * trace.sizes['T']:,}"),
         ("Messages", f"{trace.message_count(done):,}"),
-        *((kind.capitalize(), len(trace.names(kind))) for kind in ("stations", "users", "uavs", "surfaces")),
+        *_members(trace),
+        *([("Nodes", ", ".join(trace.scenario.nodes))] if trace.scenario.nodes else []),
+        ("Link model", link_model(trace.scenario.link)),
         ("Channels recorded", "yes" if "channels/effective" in trace else "no"),
         ("Format version", trace.attrs["format_version"]),
     ]
     return [
         table(str(trace.path), ["Run", ""], facts),
         *([result_table(result)] if result.figures["sum_rate_bps"].size else []),
+        *_plug_in_tables(select(trace)),
     ]
+
+
+def _members(trace: Trace) -> list[tuple[str, str]]:
+    outsiders = {"stations": ("jammer", station_roles(trace)), "users": ("listener", user_roles(trace))}
+    facts = []
+    for kind, (role, roles) in outsiders.items():
+        count = int((roles == role).sum())
+        facts.append((kind.capitalize(), f"{len(roles) - count}" + f", and {counted(count, role)}" * bool(count)))
+    return facts + [(kind.capitalize(), str(len(trace.names(kind)))) for kind in ("uavs", "surfaces")]
+
+
+def _plug_in_tables(part: Selection) -> list[Table]:
+    """What the user's metrics, controllers and nodes recorded, sent and switched off."""
+    trace = part.trace
+    stored = {name: trace.datasets[name] for name in trace.own_datasets}
+    rows = [(name, list(one.shape[2:]) or "one number", unit_text(one.units)) for name, one in stored.items()]
+    tables = [table("", ["In each slot", "Shape", "Unit"], rows), _own_messages(part), _switched_off(part)]
+    return [grid for grid in tables if grid.row_count]
+
+
+def _own_messages(part: Selection) -> Table:
+    kinds = part.trace.kinds
+    own = [index for index, kind in enumerate(kinds) if kind.senders == "plug-ins"]
+    sent, lost, delay_ns = np.zeros((3, len(kinds)))
+    for block in part.messages() if own else ():
+        missed = block["arrived_ns"] < 0
+        took_ns = np.where(missed, 0, block["arrived_ns"] - block["sent_ns"])
+        for total, weights in ((sent, None), (lost, missed), (delay_ns, took_ns)):
+            total += np.bincount(block["kind"], weights, len(kinds))
+    mean_s = delay_ns / 1e9 / np.where(sent > lost, sent - lost, np.nan)
+    rows = [(kinds[kind].name, f"{sent[kind]:,.0f}", f"{lost[kind]:,.0f}", number(mean_s[kind])) for kind in own]
+    return table("", ["Backhaul message", "Sent", "Lost", "Mean delay s"], rows)
+
+
+def _switched_off(part: Selection) -> Table:
+    rows = []
+    for kind in ("stations", "users") if "stations/on" in part.trace else ():
+        blocks = part.blocks(f"{kind}/on")
+        slots = np.sum([(~switched_on(block, kind))[block.recorded].sum(0) for block in blocks], 0)
+        rows += [(name, f"{count:,}") for name, count in zip(part.trace.names(kind), slots, strict=True) if count]
+    return table("", ["Switched off", "Slots"], rows)
 
 
 def slot_tables(trace: Trace, episode: int, slot: int) -> list[Table]:
     trace.require(episode, slot)
+    part = select(trace, episode, slice(slot, slot + 1))
+    tables = _users(part), _stations(part), _uavs(part), _values(part)
+    return [*(grid for grid in tables if grid.row_count), _messages(trace, episode, slot)]
 
-    def row(name: str) -> np.ndarray:
-        return trace.read(name, episode, slot)
 
-    def point(vector: np.ndarray) -> str:
-        return ", ".join(f"{x:.1f}" for x in vector)
+def _point(vector: np.ndarray) -> str:
+    return ", ".join(f"{x:.1f}" for x in vector)
 
-    schedule, power_w = row("radio/schedule"), abs2(row("radio/beams")).sum(-1)
-    users = [
-        (
-            name,
-            point(position_m) if present else "absent",
-            (schedule == user).sum(),
-            number(power_w[schedule == user].sum() * 1e3),
-            number(rate_bps / 1e6),
-        )
-        for user, (name, present, position_m, rate_bps) in enumerate(
-            zip(trace.names("users"), *(row(f"users/{x}") for x in ("present", "position_m", "rate_bps")), strict=True)
-        )
-    ]
-    title = f"Episode {episode}, slot {slot}, at {slot * trace.attrs['slot_s']:g} s"
-    tables = [table(title, ["User", "Position m", "Subchannels", "Power mW", "Rate Mbit/s"], users)]
+
+def _users(part: Selection) -> Table:
+    trace, on, shares = part.trace, switched_on(part, "users")[0, 0], user_shares(part)
+    present, position_m = (part.read(f"users/{name}", 0, 0) for name in ("present", "position_m"))
+    names = zip(trace.names("users"), user_roles(trace).tolist(), on.tolist(), strict=True)
+    columns = {
+        "User": [remarked(name, role * (role == "listener"), "off" * (not is_on)) for name, role, is_on in names],
+        "Position m": [
+            _point(place_m) if here else "absent" for here, place_m in zip(present, position_m, strict=True)
+        ],
+        "Subchannels": shares["subchannels"][0, 0],
+        "Power\nmW": map(number, shares["power_w"][0, 0] * 1e3),
+        "Rate\nMbit/s": map(number, part.read("users/rate_bps", 0, 0) / 1e6),
+    }
+    if "users/secrecy_bps" in trace:
+        columns["Secret\nMbit/s"] = map(number, part.read("users/secrecy_bps", 0, 0) / 1e6)
+    title = f"Episode {part.episodes.start}, slot {part.slots.start}, at {part.time_s[0]:g} s"
+    grid = narrow(table(title, list(columns), zip(*columns.values(), strict=True)))
     if "primary/violations" in trace:
-        violated, sent = row("primary/violations"), row("primary/transmissions")
-        tables[0].caption = f"{violated} of {sent} primary transmissions violated"
-    if "uavs/name" in trace:
-        vectors = (map(point, row(f"uavs/{name}")) for name in ("position_m", "velocity_mps", "acceleration_mps2"))
-        uavs = zip(trace.names("uavs"), *vectors, map(number, row("uavs/power_w")), strict=True)
-        tables.append(table("", ["UAV", "Position m", "Velocity m/s", "Acceleration m/s²", "Power W"], uavs))
-    messages, parties, rows = trace.messages(episode, slot), message_parties(trace), []
-    kinds = trace.kinds
+        violated, sent = (part.read(f"primary/{name}", 0, 0) for name in ("violations", "transmissions"))
+        grid.caption = f"{violated} of {sent} primary transmissions violated"
+    return grid
+
+
+def _stations(part: Selection) -> Table:
+    power_w, on = abs2(part.read("radio/beams", 0, 0)).sum((-2, -1)), switched_on(part, "stations")[0, 0].tolist()
+    columns = (
+        [remarked(name, "off" * (not is_on)) for name, is_on in zip(part.trace.names("stations"), on, strict=True)],
+        station_roles(part.trace),
+        map(_point, part.read("stations/position_m", 0, 0)),
+        (power_w > 0).sum(-1),
+        map(number, power_w.sum(-1) * 1e3),
+    )
+    return table("", ["Station", "Role", "Position m", "Subchannels", "Power mW"], zip(*columns, strict=True))
+
+
+def _uavs(part: Selection) -> Table:
+    rows: Iterable[Sequence[object]] = ()
+    if "uavs/name" in part.trace:
+        vectors = (
+            map(_point, part.read(f"uavs/{x}", 0, 0)) for x in ("position_m", "velocity_mps", "acceleration_mps2")
+        )
+        rows = zip(part.trace.names("uavs"), *vectors, map(number, part.read("uavs/power_w", 0, 0)), strict=True)
+    return table("", ["UAV", "Position m", "Velocity m/s", "Acceleration m/s²", "Power W"], rows)
+
+
+def _values(part: Selection) -> Table:
+    digits: Any = {"all": number}
+    rows = []
+    for name in part.trace.own_datasets:
+        values = part.read(name, 0, 0)
+        text = np.array2string(values, sys.maxsize, separator="  ", threshold=_MOST_VALUES, formatter=digits)
+        rows.append(
+            (
+                name,
+                "not logged" if name.startswith("log/") and np.isnan(values).all() else text,
+                unit_text(part.trace.datasets[name].units),
+            )
+        )
+    return table("", ["Metric or log", "Value", "Unit"], rows)
+
+
+def _messages(trace: Trace, episode: int, slot: int) -> Table:
+    messages, parties, kinds, rows = trace.messages(episode, slot), message_parties(trace), trace.kinds, []
     columns = (messages[name] for name in ("kind", "sender", "receiver", "sent_ns", "arrived_ns"))
     for kind, sender, receiver, sent_ns, arrived_ns in zip(*columns, strict=True):
         senders, receivers = parties[kind]
         arrived = "lost" if arrived_ns < 0 else f"{arrived_ns / 1e9:.9g}"
         rows.append((kinds[kind].name, senders[sender], receivers[receiver], f"{sent_ns / 1e9:.9g}", arrived))
-    return [*tables, table("", ["Message", "From", "To", "Sent s", "Arrived s"], rows)]
+    return table("", ["Message", "From", "To", "Sent s", "Arrived s"], rows)

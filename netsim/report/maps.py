@@ -13,13 +13,13 @@ from netsim.movement import Movement
 from netsim.report import style
 from netsim.report.sources import Traces, remarks, selections
 from netsim.report.tables import remarked
-from netsim.trace.derived import primary_users
+from netsim.trace.derived import user_roles
 from netsim.trace.selection import ALL, Selection
 
 MAX_POINTS = 2000  # of one path
 MAX_NAMES = 20
 _FLIGHTS = ("#000000", *style.COLOURS[1:4], style.COLOURS[7])  # not the users' colours
-_ROLES = (("secondary", style.SECONDARY, "o"), ("primary", style.PRIMARY, "D"))
+_USERS = {"secondary": ("o", "secondary users"), "primary": ("D", "primary users"), "listener": ("P", "listeners")}
 
 
 def draw_map(axes: Axes, traces: Traces, episode: int = 0, slots: slice = ALL) -> None:
@@ -34,6 +34,7 @@ def draw_map(axes: Axes, traces: Traces, episode: int = 0, slots: slice = ALL) -
                 alone = remarked(style.shown(uav), *remarks(part)), _FLIGHTS[index % len(_FLIGHTS)]
                 _flight(axes, part, index, *((name, style.colour(rank)) if len(parts) > 1 else alone))
     _frame(axes, "x", "y")
+    style.cite(axes, f"positions in episode {episode}")
 
 
 def draw_walks(axes: Axes, traces: Traces, episode: int = 0, slots: slice = ALL) -> None:
@@ -41,12 +42,14 @@ def draw_walks(axes: Axes, traces: Traces, episode: int = 0, slots: slice = ALL)
     with selections(traces, episode, slots) as parts:
         part = next(iter(parts.values()))
         (walks_m, starts_m, ends_m), names = _walks_m(part), part.trace.names("users")
+        listener = user_roles(part.trace) == "listener"
     colours = [style.colour(user) for user in range(len(names))]
     axes.add_collection(LineCollection(list(walks_m - starts_m[:, None]), colors=colours, linewidths=0.7))
     for user, name in enumerate(names[:MAX_NAMES]):
-        label = style.shown(name, 20) if len(names) <= MAX_NAMES else ""
+        label = remarked(style.shown(name, 20), "listener" * int(listener[user])) if len(names) <= MAX_NAMES else ""
         _mark(axes, ends_m[user] - starts_m[user], style.marker(user), colours[user], label, size=5)
     _frame(axes, "x from the start", "y from the start")
+    style.cite(axes, f"users' displacements in episode {episode}")
 
 
 @style.styled()
@@ -70,6 +73,8 @@ def plot_paths(movement: Movement, title: str, path: Path, force: bool = False) 
         for name, path_m in zip(movement.ids, paths_m, strict=True):
             _name(axes, name, path_m[0])
     _frame(axes, *(("east", "north") if movement.origin_deg else ("x", "y")))
+    style.cite(axes, "the path of each node")
+    style.credit(figure, title)
     style.save(figure, path, force, style.shown(title))
 
 
@@ -89,13 +94,15 @@ def _mark(axes: Axes, point_m: Any, marker: str, colour: str, label: str, size: 
 
 
 def _ground(axes: Axes, part: Selection) -> None:
-    scenario, colours = part.trace.scenario, {role: colour for role, colour, _ in _ROLES}
+    scenario, colours = part.trace.scenario, style.ROLE_COLOURS
     for group in scenario.users.values():
-        if group.area_m and group.station:
+        if group.area_m:
             (left, right), (low, high) = group.area_m.x, group.area_m.y
-            tint = colours[scenario.stations[group.station].role], 0.07
+            tint = colours[scenario.stations[group.station].role if group.station else group.role], 0.07
             axes.add_patch(Rectangle((left, low), right - left, high - low, facecolor=tint, edgecolor="white"))
-    fixed = [(name, s.position_m, "^", colours[s.role], f"{s.role} station") for name, s in scenario.stations.items()]
+    looks = {role: ("^", colours[role], f"{role} station") for role in ("primary", "secondary")}
+    looks["jammer"] = "X", colours["jammer"], "jammer"
+    fixed = [(name, s.position_m, *looks[s.role]) for name, s in scenario.stations.items()]
     fixed += [(name, s.position_m, "s", style.COLOURS[2], "surface") for name, s in scenario.surfaces.items()]
     for name, position_m, marker, colour, label in fixed:
         if position_m:
@@ -114,11 +121,12 @@ def _walks_m(part: Selection) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
 
 
 def _users(axes: Axes, part: Selection) -> None:
-    (walks_m, _, ends_m), primary = _walks_m(part), primary_users(part.trace)
-    for (role, colour, marker), members in zip(_ROLES, (~primary, primary), strict=True):
+    (walks_m, _, ends_m), roles = _walks_m(part), user_roles(part.trace)
+    for role, (marker, label) in _USERS.items():
+        colour, members = style.ROLE_COLOURS[role], roles == role
         if members.any():
             axes.add_collection(LineCollection(list(walks_m[members]), colors=colour, linewidths=0.7))
-            _mark(axes, ends_m[members].T, marker, colour, f"{role} users", size=3.8)
+            _mark(axes, ends_m[members].T, marker, colour, label, size=6 if role == "listener" else 3.8)
 
 
 def _flight(axes: Axes, part: Selection, index: int, name: str, colour: str) -> None:

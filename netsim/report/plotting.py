@@ -12,11 +12,12 @@ from matplotlib.figure import Figure
 
 from netsim.errors import InputError
 from netsim.files import claim, numbered
-from netsim.report import maps, spectrum, style, timelines
+from netsim.report import distributions, maps, spectrum, style, timelines, values
 from netsim.report.inspection import stored_result
-from netsim.report.sources import remarks, selections
+from netsim.report.sources import credit_traces, remarks, selections
 from netsim.report.tables import remarked
-from netsim.trace.derived import primary_users
+from netsim.running.result import merged_units
+from netsim.trace.derived import primary_users, station_roles, user_roles
 from netsim.trace.selection import ALL
 
 if TYPE_CHECKING:
@@ -25,7 +26,7 @@ if TYPE_CHECKING:
 
 @dataclass(frozen=True)
 class Options:
-    metrics: Sequence[str] = ()  # figures, or learning curves
+    metrics: Sequence[str] = ()  # figures, logs, learning curves, or the quantities of a cdf
     x: str | None = None
     where: Mapping[str, Sequence[str]] = field(default_factory=dict)
     episode: int | None = None  # by default lines are means over all episodes, and the rest shows episode 0
@@ -33,10 +34,13 @@ class Options:
     smooth: int = 1
 
 
-_AVERAGED = ("rate", "energy", "queues")
+_MAX_PANELS = 12
+_AVERAGED = ("rate", "energy", "queues", "values")
 _OVER_TIME = ("overview", "map", "walks", *_AVERAGED, "spectrum", "interference")
-_KINDS = {"trace": (*_OVER_TIME, "bars"), "sweep": ("lines", "bars", "curves"), "training": ("curves",)}
+_KINDS = {"trace": (*_OVER_TIME, "cdf", "bars"), "sweep": ("lines", "bars", "cdf", "curves"), "training": ("curves",)}
 _USES = dict.fromkeys(_OVER_TIME, ("episode", "slots")) | {
+    "values": ("metrics", "episode", "slots"),
+    "cdf": ("metrics", "where", "episode", "slots"),
     "lines": ("metrics", "x", "where"),
     "bars": ("metrics", "where"),
     "curves": ("metrics", "x", "smooth"),
@@ -76,12 +80,22 @@ def make_figure(
     source, *others = {_source(path) for path in paths}
     if others or (source == "sweep" and len(paths) > 1):
         raise InputError("give any number of traces, any number of training folders, or one sweep folder")
+    figure = _drawn(paths, source, kind, options)
+    if source == "trace":
+        credit_traces(figure, paths)
+    else:
+        for path in paths:
+            style.credit(figure, path, source)
+    return figure
+
+
+def _drawn(paths: list[Path], source: str, kind: str | None, options: Options) -> Figure:
     if kind is not None and kind not in _KINDS[source]:
         raise InputError(f"--kind for a {source} is one of {', '.join(_KINDS[source])}, not {kind!r}")
     if source == "sweep" and kind != "curves":
         rows, keys = _sweep_rows(paths[0], options.where)
         kind = kind or ("lines" if keys or options.x else "bars")
-    kind = kind or _KINDS[source][0]
+    kind = kind or ("values" if source == "trace" and options.metrics else _KINDS[source][0])
     for name in (option.name for option in fields(Options)):
         if name not in _USES[kind] and getattr(options, name) != getattr(Options(), name):
             raise InputError(f"--{name.replace('metrics', 'metric')} does not apply to --kind {kind}")
@@ -93,9 +107,12 @@ def make_figure(
 
         methods = open_sweep(paths[0]).trainings() if source == "sweep" else curves.methods_of(paths)
         return curves.curve_figure(methods, options.metrics, options.x, options.smooth)
+    if source == "trace" and options.where:
+        raise InputError("--where applies only to a sweep")
+    if kind == "cdf":
+        pools = _trace_pools(paths, options) if source == "trace" else _sweep_pools(paths[0], rows, keys)
+        return distributions.cdf_plot(pools, options.metrics, options.episode, options.slots)
     if source == "trace":
-        if options.where:
-            raise InputError("--where applies only to a sweep")
         rows, keys = _trace_rows(paths), []
     return _chart(rows, keys, kind, options)
 
@@ -127,11 +144,22 @@ def _sweep_rows(folder: Path, where: Mapping[str, Sequence[str]]) -> tuple["pd.D
     rows, cells = sweep.frame, sweep.manifest["cells"]
     if absent := sum(cell["status"] != "done" for cell in cells):
         logging.getLogger(__name__).warning(f"{absent} of the {len(cells)} cells in {folder} have no result")
-    for key, values in where.items():
+    for key, wanted in where.items():
         if key not in (choices := ["controller", *sweep.keys]):
             raise InputError(f"--where takes one of {', '.join(choices)}, not {key!r}")
-        rows = matching(rows, key, values)
+        rows = matching(rows, key, wanted)
     return rows, [key for key in sweep.keys if rows[key].nunique() > 1]
+
+
+def _sweep_pools(folder: Path, rows: "pd.DataFrame", keys: list[str]) -> distributions.Pools:
+    from netsim.report.charts import trace_pools
+
+    return trace_pools(rows, folder, ["controller", *keys])
+
+
+def _trace_pools(paths: list[Path], options: Options) -> distributions.Pools:
+    with selections(paths, options.episode, options.slots) as parts:
+        return {name: [part.trace.path] for name, part in parts.items()}
 
 
 def _trace_rows(paths: list[Path]) -> "pd.DataFrame":
@@ -144,7 +172,9 @@ def _trace_rows(paths: list[Path]) -> "pd.DataFrame":
             bare = name.removesuffix(remarked("", *remarks(part)))  # a bar has its own marks
             label = remarked(bare, f"{len(frame):,} episode{'s' * (len(frame) != 1)}" * uneven)
             frames[label, bool(part.trace.attrs["oracle"]), ""] = frame
-        return pd.concat(frames, names=["controller", "oracle", "training"]).reset_index()
+        rows = pd.concat(frames, names=["controller", "oracle", "training"]).reset_index()
+        rows.attrs["units"] = merged_units(part.trace.units() for part in parts.values())
+        return rows
 
 
 def _chart(rows: "pd.DataFrame", keys: list[str], kind: str, options: Options) -> Figure:
@@ -166,8 +196,9 @@ def _trace_figure(paths: list[Path], kind: str, options: Options) -> Figure:
     if kind in ("map", "walks"):
         return maps.map_figure(paths, episode, options.slots, walks_only=kind == "walks")
     with selections(paths, options.episode if kind in _AVERAGED else episode, options.slots) as parts:
-        rows = _panels(parts, kind)
-        figure, grid = style.panels([1.8 if len(rows) == 1 else 1.1] * len(rows), 2 if kind == "overview" else 1)
+        rows = _value_panels(parts, options.metrics) if kind == "values" else _panels(parts, kind)
+        height_in = 1.8 if len(rows) == 1 else 1.45 if kind == "values" else 1.1
+        figure, grid = style.panels([height_in] * len(rows), 2 if kind == "overview" else 1)
         if kind == "overview":
             cells = grid[0].get_gridspec()
             for axes in grid[::2]:
@@ -187,6 +218,13 @@ def _trace_figure(paths: list[Path], kind: str, options: Options) -> Figure:
     return figure
 
 
+def _value_panels(parts: timelines.Parts, names: Sequence[str]) -> list[Callable[..., None]]:
+    names = names or list(dict.fromkeys(name for part in parts.values() for name in part.trace.own_datasets))
+    if not 0 < len(names) <= _MAX_PANELS:
+        raise InputError(f"there are {len(names)} metrics and logs to draw; choose 1 to {_MAX_PANELS} with --metric")
+    return [partial(values.draw_values, parts=parts, name=name) for name in names]
+
+
 def _panels(parts: timelines.Parts, kind: str) -> list[Callable[..., None]]:
     first = next(iter(parts.values()))
 
@@ -202,17 +240,22 @@ def _panels(parts: timelines.Parts, kind: str) -> list[Callable[..., None]]:
     flying = all("uavs/power_w" in part.trace for part in parts.values())
     limits = [panel(timelines.draw_protection, column=column) for column in timelines.limits_of(first)]
     violations = [panel(timelines.draw_violations)] * protected
+    overheard = all("users/secrecy_bps" in part.trace for part in parts.values())
+    rates = ["sum_rate_bps", *["secrecy_rate_bps"] * overheard, *["primary_rate_bps"] * protected]
+    jamming = [partial(spectrum.draw_jamming, part=first)] * ("jammer" in station_roles(first.trace))
+    sharing = [partial(spectrum.draw_sharing, part=first)] * protected
     kinds: dict[str, list[Callable[..., None]]] = {
         "overview": [
             panel(timelines.draw_rate),
-            *holders({"secondary": np.flatnonzero(~primary_users(first.trace))} if len(parts) == 1 else {}),
+            *holders({"secondary": np.flatnonzero(user_roles(first.trace) == "secondary")} if len(parts) == 1 else {}),
+            *jamming * (len(parts) == 1),
             *limits,
             *violations,
             *[panel(timelines.draw_power)] * flying,
         ],
-        "rate": [panel(timelines.draw_rate), *[panel(timelines.draw_rate, primary=True)] * protected, *violations],
+        "rate": [*(panel(timelines.draw_rate, name=name) for name in rates), *violations],
         "energy": [panel(timelines.draw_power), panel(timelines.draw_energy)],
-        "spectrum": [*holders(spectrum.user_groups(first)), *[partial(spectrum.draw_sharing, part=first)] * protected],
+        "spectrum": [*holders(spectrum.user_groups(first)), *jamming, *sharing],
         "interference": [*limits, *violations],
         "queues": [panel(timelines.draw_queues, column=column) for column in timelines.QUEUE_TITLES],
     }

@@ -1,11 +1,13 @@
 """Traces opened for a figure, each under the name that its legend shows."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import ExitStack, contextmanager
 from pathlib import Path
 
+from matplotlib.figure import Figure
+
 from netsim.errors import InputError
-from netsim.report.style import shown
+from netsim.report.style import credit, shown
 from netsim.report.tables import incomplete, remarked
 from netsim.trace import Trace
 from netsim.trace.completion import completed
@@ -36,6 +38,12 @@ def selections(traces: Traces, episode: int | None, slots: slice = ALL) -> Itera
             if not part.slots:
                 raise InputError(f"{trace.path} holds no slot yet")
         yield parts
+
+
+def credit_traces(figure: Figure, paths: Iterable[str | Path]) -> None:
+    for path in paths:
+        with Trace(path) as trace:
+            credit(figure, path, f"{trace.scenario.name} under {trace.attrs['controller']}, seed {trace.attrs['seed']}")
 
 
 def remarks(part: Selection) -> list[str]:

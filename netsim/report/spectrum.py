@@ -10,7 +10,7 @@ from matplotlib.patches import Patch
 from matplotlib.ticker import MaxNLocator
 
 from netsim.report import style
-from netsim.trace.derived import primary_users, transmissions
+from netsim.trace.derived import station_roles, transmissions, user_roles
 from netsim.trace.selection import Selection
 
 MAX_COLUMNS = 500
@@ -19,13 +19,9 @@ _FREE = "#f2f2f2"
 
 def user_groups(part: Selection) -> dict[str, np.ndarray]:
     """The users of each station, or of each role where there are many stations."""
-    stations, station, primary = (
-        part.trace.names("stations"),
-        part.trace.read("users/station"),
-        primary_users(part.trace),
-    )
+    stations, station, roles = part.trace.names("stations"), part.trace.read("users/station"), user_roles(part.trace)
     masks = {name: station == index for index, name in enumerate(stations)}
-    masks = masks if len(stations) <= 6 else {"primary": primary, "secondary": ~primary}
+    masks = masks if len(stations) <= 6 else {role: roles == role for role in ("primary", "secondary")}
     return {name: np.flatnonzero(mask) for name, mask in masks.items() if mask.any()}
 
 
@@ -45,14 +41,24 @@ def draw_holders(axes: Axes, part: Selection, title: str, users: np.ndarray) -> 
 
 def draw_sharing(axes: Axes, part: Selection) -> None:
     """Whether primary users, secondary users or both are on each subchannel."""
-    primary = primary_users(part.trace)
-    first, second = (_held(part, np.flatnonzero(mask))[0] > 0 for mask in (primary, ~primary))
+    roles = user_roles(part.trace)
+    first, second = (_held(part, np.flatnonzero(roles == role))[0] > 0 for role in ("primary", "secondary"))
     _image(axes, part, first + 2 * second, {"primary": style.PRIMARY, "secondary": style.COLOURS[5], "both": "#3d4f66"})
     axes.set_title("all stations", loc="left", pad=3)
 
 
+def draw_jamming(axes: Axes, part: Selection) -> None:
+    """Whether a jammer is on each subchannel."""
+    _image(axes, part, np.minimum(_held(part, np.array([-1]))[0], 1), {"jammed": style.ROLE_COLOURS["jammer"]})
+    jammers = np.array(part.trace.names("stations"))[station_roles(part.trace) == "jammer"]
+    axes.set_title(style.shown(", ".join(jammers), 24), loc="left", pad=3)
+
+
 def _held(part: Selection, users: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """[slot, subchannel] each, for the first episode: how many of `users` are served, and one of them."""
+    """[slot, subchannel] each, for the first episode: how many of `users` are served, and one of them.
+
+    The user -1 stands for jammers' beams.
+    """
     counts, holders = [], []
     for block in _shown(part).blocks():
         (_, slot, _, subchannel, _), sent = transmissions(block)
@@ -78,7 +84,6 @@ def _image(axes: Axes, part: Selection, classes: np.ndarray, colours: dict[str, 
     axes.set(xlabel="Time (s)", ylabel="Subchannel")
     axes.yaxis.set_major_locator(MaxNLocator(4, integer=True, min_n_ticks=1))
     axes.grid(False)
-    handles = [Patch(color=colour) for colour in colours.values()]
-    spacing = {"handlelength": 0.8, "labelspacing": 0.2, "borderaxespad": 0.1, "fontsize": 6.5}
-    axes.legend(handles, colours, loc="center left", bbox_to_anchor=(1, 0.5), **spacing)
+    style.side_legend(axes, [Patch(color=colour) for colour in colours.values()], list(colours))
     style.note(axes, f"episode {part.episodes.start}" + f", one slot in {step}" * (step > 1))
+    style.cite(axes, f"the use of each subchannel over time, in episode {part.episodes.start}")

@@ -1,6 +1,7 @@
 """How every figure looks, and how it is saved. Nothing here touches pyplot."""
 
 import io
+import os
 import warnings
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
@@ -13,15 +14,16 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
 from netsim.errors import InputError
-from netsim.files import atomic, claim
+from netsim.files import atomic, claim, portable_name
 from netsim.report.fonts import cover_characters
 from netsim.report.output import writing
-from netsim.report.tables import Label
+from netsim.report.tables import Label, remarked
 
 COLUMN_IN, PAGE_IN = 3.5, 7.16  # the text widths of a two-column paper
 # Okabe and Ito's colours, with grey for their yellow, which is faint on white.
 COLOURS = ("#0072b2", "#d55e00", "#009e73", "#cc79a7", "#e69f00", "#56b4e9", "#000000", "#8c8c8c")
 SECONDARY, PRIMARY, FAINT = COLOURS[0], COLOURS[4], "#555555"
+ROLE_COLOURS = {"secondary": SECONDARY, "primary": PRIMARY, "listener": "#7b3294", "jammer": "#b2182b"}
 _MARKERS = "osD^vPX"  # one fewer than the colours, so that pairs stay distinct
 _UNDATED: dict[str, dict[str, None]] = {".pdf": {"CreationDate": None}, ".svg": {"Date": None}, ".png": {}}
 _SETTINGS = {
@@ -51,6 +53,26 @@ _SETTINGS = {
 }
 
 
+class Plot(Figure):
+    """A matplotlib figure that knows what it shows, for its file's metadata."""
+
+    def __init__(self, **options: Any) -> None:
+        super().__init__(**options)
+        self.sources: dict[str, None] = {}  # ordered sets
+        self.statistics: dict[str, None] = {}
+
+
+def cite(axes: Axes, statistic: str) -> None:
+    if isinstance(axes.figure, Plot):
+        axes.figure.statistics[statistic] = None
+
+
+def credit(figure: Figure, source: str | Path, detail: str = "") -> None:
+    """Name a file or folder that the data came from."""
+    if isinstance(figure, Plot):
+        figure.sources[remarked(portable_name(Path(os.path.abspath(source))), detail)] = None
+
+
 @contextmanager
 def styled() -> Iterator[None]:
     """Make and draw figures inside this, as a block or a decorator. The user's matplotlibrc has no effect there."""
@@ -59,9 +81,9 @@ def styled() -> Iterator[None]:
         yield
 
 
-def panels(heights_in: Sequence[float], columns: int = 1, sharex: bool = True) -> tuple[Figure, list[Axes]]:
+def panels(heights_in: Sequence[float], columns: int = 1, sharex: bool = True) -> tuple[Plot, list[Axes]]:
     """A figure with a row of each height, one column or one page wide, and its axes in reading order."""
-    figure = Figure(figsize=(COLUMN_IN if columns == 1 else PAGE_IN, sum(heights_in) + 0.4), layout="constrained")
+    figure = Plot(figsize=(COLUMN_IN if columns == 1 else PAGE_IN, sum(heights_in) + 0.4), layout="constrained")
     grid = figure.subplots(len(heights_in), columns, sharex=sharex, squeeze=False, height_ratios=heights_in)
     figure.align_ylabels()
     return figure, list(grid.flat)
@@ -75,6 +97,11 @@ def marker(index: int) -> str:
     return _MARKERS[index % len(_MARKERS)]
 
 
+def dashes(index: int) -> str:
+    """These tell lines apart once the colours repeat."""
+    return ("-", "--", "-.", ":")[index // len(COLOURS) % 4]
+
+
 def shown(name: object, most: int = 48) -> str:
     """A name that fits. Matplotlib leaves out of a legend one that starts with an underscore."""
     text = " ".join(str(name).split())
@@ -82,8 +109,8 @@ def shown(name: object, most: int = 48) -> str:
     return "\u200b" * text.startswith("_") + text
 
 
-def axis_title(label: Label) -> str:
-    return shown(label.title) + f" ({label.unit})" * bool(label.unit)
+def axis_title(label: Label, gap: str = " ") -> str:
+    return shown(label.title) + f"{gap}({shown(label.unit, 24)})" * bool(label.unit)
 
 
 def note(axes: Axes, text: str) -> None:
@@ -98,7 +125,9 @@ def from_zero(axes: Axes) -> None:
 
 def band(axes: Axes, x: np.ndarray, mean: np.ndarray, half: np.ndarray, **line: Any) -> None:
     """A line, and its interval where it has one."""
-    axes.plot(x, mean, marker="o" if len(x) == 1 else "", **line)
+    if len(x) == 1:
+        line["marker"] = "o"
+    axes.plot(x, mean, **line)
     axes.fill_between(x, mean - half, mean + half, color=line["color"], alpha=0.18, linewidth=0)
 
 
@@ -117,9 +146,24 @@ def legend(figure: Figure, skip: Sequence[str] = ()) -> None:
         figure.set_figheight(figure.get_figheight() + 0.1 + 0.15 * -(-len(entries) // columns))
 
 
+def side_legend(axes: Axes, handles: Sequence[Any], labels: Sequence[str]) -> None:
+    """For colours that mean something in this panel alone."""
+    spacing = {"handlelength": 0.8, "labelspacing": 0.2, "borderaxespad": 0.1, "fontsize": 6.5}
+    axes.legend(handles, labels, loc="center left", bbox_to_anchor=(1, 0.5), **spacing)
+
+
 def check_format(path: str | Path) -> None:
     if Path(path).suffix.lower() not in _UNDATED:
         raise InputError(f"{path}: a plot's name ends in .png, .svg or .pdf")
+
+
+def _metadata(figure: Figure, suffix: str) -> dict[str, str]:
+    if not isinstance(figure, Plot):
+        return {}
+    facts = {"Source": "; ".join(figure.sources), "Statistic": "; ".join(figure.statistics)}
+    facts = {key: "".join(filter(str.isprintable, text)) for key, text in facts.items() if text}  # XML takes no others
+    text = " ".join(f"{key}: {text}." for key, text in facts.items())
+    return {"Subject": text} if suffix == ".pdf" else {"Description": text, "Source": facts.get("Source", "")}
 
 
 @styled()
@@ -133,6 +177,6 @@ def save(figure: Figure, path: str | Path, force: bool = False, title: str = "")
         cover_characters(figure)
         suffix = path.suffix.lower()
         # In memory first: on a full disk, matplotlib's PDF writer hides the cause behind an error of its own.
-        figure.savefig(content, format=suffix[1:], metadata=_UNDATED[suffix])
+        figure.savefig(content, format=suffix[1:], metadata=_UNDATED[suffix] | _metadata(figure, suffix))
         temporary.write_bytes(content.getbuffer())
     return path

@@ -1,7 +1,7 @@
 """Figures as text. Names from users' files are never read as markup."""
 
 import math
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -11,6 +11,8 @@ from rich.table import Table
 from rich.text import Text
 
 from netsim.running import Result, interval
+from netsim.scenario.base import OwnModel
+from netsim.scenario.models.link import Shannon
 
 
 class Label(NamedTuple):
@@ -44,17 +46,34 @@ LABELS = {
     "cuts": Label("Commands cut to limits", "", 1),
     "decision_time_s": Label("Decision time a slot", "ms", 1e-3),
 }
+USERS_RATES = ("min_rate_bps", "p5_rate_bps", "secrecy_rate_bps")
 _UNITS = {"_bit_per_j": "bit/J", "_dbm_per_hz": "dBm/Hz", "_mps2": "m/s²", "_mps": "m/s", "_bps": "bit/s"}
 _UNITS |= {"_dbm": "dBm", "_dbi": "dBi", "_db": "dB", "_hz": "Hz", "_s": "s", "_m": "m", "_w": "W", "_j": "J"}
 
 
-def label_of(key: str) -> Label:
-    """Of a figure, a scenario key or a learning curve, whose name ends in its unit."""
+def unit_text(units: str) -> str:
+    """A pure number, whose units are "1", shows none."""
+    return "" if units == "1" else units
+
+
+def label_of(key: str, units: Mapping[str, str] | None = None) -> Label:
+    """Of a figure, a scenario key or a learning curve. Unless `units` declares its unit, its name ends in it."""
+    if units and key in units and key not in LABELS:
+        return Label(key, unit_text(units[key]), 1)
     suffix = next((suffix for suffix in _UNITS if key.endswith(suffix)), "")
     title = key.removesuffix(suffix)
     return LABELS.get(key) or Label(
         title if "." in key else title.replace("_", " ").capitalize(), _UNITS.get(suffix, ""), 1
     )
+
+
+def counted(count: int, kind: str) -> str:
+    return f"{count:,} {kind}{'s' * (count != 1)}"
+
+
+def own_figures(names: Iterable[str]) -> list[str]:
+    """Those that netsim has no label for, which a user added to see them."""
+    return [name for name in names if name not in LABELS]
 
 
 def incomplete(completed: ArrayLike) -> str:
@@ -67,10 +86,19 @@ def remarked(name: str, *remarks: str) -> str:
     return name + "".join(f" ({remark})" for remark in remarks if remark)
 
 
+def link_model(link: Shannon | OwnModel) -> str:
+    """How SINRs become rates, in a few words."""
+    if isinstance(link, OwnModel):
+        return f"your own, {link.model.rpartition(':')[2]}"
+    limits = {"a gap of": link.gap_db or None, "outage below": link.min_sinr_db, "a cap at": link.max_sinr_db}
+    parts = [f"{words} {value_db:g} dB" for words, value_db in limits.items() if value_db is not None]
+    return ", ".join(["Shannon", *parts, *["SIC"] * link.sic])
+
+
 def number(value: float, digits: int = 4) -> str:
     if math.isnan(value):
         return "-"
-    return f"{value:,.0f}" if abs(value) >= 10 ** (digits - 1) else f"{value:.{digits}g}"
+    return f"{value:,.0f}" if 10 ** (digits - 1) <= abs(value) < 1e15 else f"{value:.{digits}g}"
 
 
 def plus_minus(estimate: tuple[float, float], scale: float = 1.0, signed: bool = False) -> str:
@@ -96,6 +124,15 @@ def table(title: str, columns: Sequence[str], rows: Iterable[Sequence[object]]) 
     return grid
 
 
+def narrow(grid: Table) -> Table:
+    """In 80 columns, names fold so that numbers need not."""
+    grid.padding = (0, 0, 0, 1)
+    grid.pad_edge = False
+    for column in grid.columns[1:]:
+        column.no_wrap = True
+    return grid
+
+
 def result_table(result: Result) -> Table:
     count = len(result.figures["sum_rate_bps"])
     name = remarked(result.controller, "oracle" * result.oracle, incomplete(result.figures["completed"]))
@@ -103,6 +140,6 @@ def result_table(result: Result) -> Table:
     rows = []
     for figure in dict.fromkeys([*LABELS, *result.figures]):
         if figure in result.figures and not np.isnan(result.figures[figure]).all():
-            label = label_of(figure)
+            label = label_of(figure, result.units)
             rows.append((label.title, with_interval(result.figures[figure], label.scale), label.unit))
     return table(title, ["Figure", "Mean ± 95%" if count > 1 else "Value", "Unit"], rows)

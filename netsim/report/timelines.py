@@ -12,11 +12,12 @@ from netsim.errors import InputError
 from netsim.physics.units import to_db, w_to_dbm
 from netsim.report import style
 from netsim.running import interval
-from netsim.trace.derived import primary_users, user_shares
+from netsim.trace.derived import slot_rates, station_roles, user_shares
 from netsim.trace.selection import Selection
 
 MAX_BINS = 500
 MAX_EPISODES = 1000  # in a mean over episodes
+RATE_TITLES = {"sum_rate_bps": "Secondary", "primary_rate_bps": "Primary", "secrecy_rate_bps": "Secrecy"}
 QUEUE_TITLES = {
     "queue_bits": "Queued\n(Mbit)",
     "delivered_bits": "Delivered\n(Mbit/s)",
@@ -50,13 +51,9 @@ def binned(part: Selection, measure: Measure, worst: np.ufunc | None = None) -> 
     return time_s, totals if worst else totals / np.where(counts > 0, counts, np.nan)
 
 
-def draw_rate(axes: Axes, parts: Parts, primary: bool = False) -> None:
-    """The sum rate of one role's users."""
-
-    def total(block: Selection) -> np.ndarray:
-        return block.read("users/rate_bps")[..., primary_users(block.trace) == primary].sum(-1) / 1e6
-
-    _means(axes, parts, total, f"{'Primary' if primary else 'Secondary'} rate\n(Mbit/s)")
+def draw_rate(axes: Axes, parts: Parts, name: str = "sum_rate_bps") -> None:
+    """One of RATE_TITLES."""
+    _means(axes, parts, lambda block: slot_rates(block)[name] / 1e6, f"{RATE_TITLES[name]} rate\n(Mbit/s)")
 
 
 def draw_power(axes: Axes, parts: Parts) -> None:
@@ -138,6 +135,7 @@ def draw_protection(axes: Axes, parts: Parts, column: str) -> None:
     part = next(iter(parts.values()))
     axes.set(xlabel="Time (s)", ylabel=f"{'Interference' if interference else 'Primary SINR'}\n({unit})")
     style.note(axes, f"episode {part.episodes.start}, worst subchannel" + _bin_note(part))
+    style.cite(axes, f"the primary users' {column} over time, in episode {part.episodes.start}{_bin_note(part)}")
 
 
 def _first(part: Selection) -> Selection:
@@ -162,7 +160,7 @@ def _consumer(parts: Parts) -> str:
 def _power_w(block: Selection) -> np.ndarray:
     if "uavs/power_w" in block.trace:
         return block.read("uavs/power_w").sum(-1)
-    return block.read("stations/consumed_w")[..., block.trace.read("stations/primary") == 0].sum(-1)
+    return block.read("stations/consumed_w")[..., station_roles(block.trace) == "secondary"].sum(-1)
 
 
 def _band(axes: Axes, part: Selection, name: str, index: int, time_s: np.ndarray, values: np.ndarray) -> None:
@@ -181,9 +179,15 @@ def _finish(axes: Axes, parts: Parts, title: str) -> None:
     axes.set(xlabel="Time (s)", ylabel=title)
     axes.set_ylim(0, 1.08 * max(np.nanmax(line.get_ydata(), initial=0) for line in axes.lines) or 1, auto=False)
     axes.set_ylim(top=max(axes.get_ylim()[1], min(axes.dataLim.y1, 1.5 * axes.get_ylim()[1])))
+    describe_means(axes, parts, " ".join(title.split()))
+
+
+def describe_means(axes: Axes, parts: Parts, quantity: str) -> None:
+    """Say what was averaged, above the axes and in the metadata."""
     counts = sorted({min(len(part.episodes), MAX_EPISODES) for part in parts.values()})
     part = next(iter(parts.values()))
     over = (
         f"mean ± 95% of {' or '.join(map(str, counts))} episodes" if counts != [1] else f"episode {part.episodes.start}"
     )
     style.note(axes, over + _bin_note(part))
+    style.cite(axes, f"{quantity} over time, {over}{_bin_note(part)}")

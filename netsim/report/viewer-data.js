@@ -5,7 +5,7 @@ const run = JSON.parse($("data").textContent);
 $("data").remove();
 
 async function unpack({ type, shape, bytes }) {
-  const Type = { uint8: Uint8Array, int16: Int16Array, int32: Int32Array, float32: Float32Array }[type];
+  const Type = { uint8: Uint8Array, int16: Int16Array, int32: Int32Array, float32: Float32Array, float64: Float64Array }[type];
   const text = atob(bytes);
   const packed = new Uint8Array(text.length);
   for (let i = 0; i < text.length; i++) packed[i] = text.charCodeAt(i);
@@ -30,7 +30,7 @@ delete run.arrays;
 const state = { slot: 0, part: 0, playing: false, focus: -1 };
 const theme = getComputedStyle(document.body);
 const ink = Object.fromEntries(
-  ["page", "card", "line", "text", "muted", "secondary", "primary", "good", "bad"].map((name) => [
+  ["page", "card", "line", "text", "muted", "secondary", "primary", "listener", "jammer", "good", "bad"].map((name) => [
     name,
     theme.getPropertyValue(`--${name}`),
   ]),
@@ -38,9 +38,11 @@ const ink = Object.fromEntries(
 const COOL = ["#56b4e9", "#2fd0a2", "#e08fc0", "#9d8cff", "#d9e6f5", "#3f83e8", "#a5dc6e", "#5fe0e6"];
 const WARM = ["#f0b03f", "#f7dc8a", "#d98a2b", "#c9b458"];
 
-for (const [index, user] of run.users.entries()) Object.assign(user, { index, primary: run.stations[user.station].primary });
+for (const [index, user] of run.users.entries()) Object.assign(user, { index, primary: user.role === "primary" });
 const primaries = run.users.filter((user) => user.primary);
-const secondaries = run.users.filter((user) => !user.primary);
+const secondaries = run.users.filter((user) => user.role === "secondary");
+const listeners = run.users.filter((user) => user.role === "listener");
+listeners.forEach((user) => (user.colour = ink.listener));
 primaries.forEach((user, rank) => (user.colour = WARM[rank % WARM.length]));
 secondaries.forEach((user, rank) => (user.colour = COOL[rank % COOL.length]));
 
@@ -83,10 +85,17 @@ const clock = (slot) => `${Number(((run.first + slot) * run.slotSeconds).toPreci
 const decibels = (value) => (value === Infinity ? "clear" : `${isBeyond(value) ? "−" : "+"}${Math.abs(value).toFixed(1)} dB`);
 const isBeyond = (margin) => margin < -run.toleranceDb;
 
+const isOff = (station, slot) => data.stationOn?.row(slot)[station] === 0;
+const stationName = (station, slot) => run.stations[station].name + (isOff(station, slot) ? " (off)" : "");
+const stationInk = (station, slot) => (isOff(station, slot) ? ink.muted : run.stations[station].role === "secondary" ? ink.text : ink[run.stations[station].role]);
+
 // What a user is doing, if it is not being served.
 function idleState(user, slot) {
   if (Number.isNaN(data.place.row(slot)[2 * user.index])) return "absent";
+  if (data.userOn?.row(slot)[user.index] === 0) return "off";
+  if (user.role === "listener") return "listening";
   if (!data.active.row(slot)[user.index]) return "idle";
+  if (isOff(user.station, slot)) return "station off";
   return Number.isNaN(data.margin.row(slot)[user.index]) ? "unserved" : "";
 }
 

@@ -44,6 +44,7 @@ function shape(g, [x, y], corners, size, colour, turn = 0) {
 }
 const TRIANGLE = [[0, -1.1], [1, 0.7], [-1, 0.7]];
 const DIAMOND = [[0, -1.25], [1.25, 0], [0, 1.25], [-1.25, 0]];
+const PLUS = [1, -1].flatMap((side) => [[0.4, -1.3], [0.4, -0.4], [1.3, -0.4], [1.3, 0.4], [0.4, 0.4], [0.4, 1.3]].map(([x, y]) => [side * x, side * y]));
 const SQUARE = [[-1, -1], [1, -1], [1, 1], [-1, 1]];
 const HALF_PLANE = [[1, 0], [0.8, 0.13], [0.3, 0.15], [-0.15, 1], [-0.38, 1], [-0.15, 0.15], [-0.65, 0.12], [-0.85, 0.42], [-1, 0.42], [-0.9, 0]];
 const PLANE = [...HALF_PLANE, ...HALF_PLANE.map(([x, y]) => [x, -y]).reverse()];
@@ -66,11 +67,14 @@ function drawMap() {
   marks = [];
   drawGround(g, w, h, at);
   drawUsers(g, at, spot);
-  for (const node of [...run.stations, ...run.surfaces].filter((node) => node.place)) {
-    const [x, y] = spot(node);
-    shape(g, [x, y], node.grid ? SQUARE : TRIANGLE, node.grid ? 5 : 8, node.grid ? ink.good : node.primary ? ink.primary : ink.text);
-    if (run.stations.length <= 8 || camera.zoom > 1.8) label(g, node.name, x, y + 16, ink.text, "center");
-    marks.push({ x, y, text: node.name });
+  for (const [index, node] of [...run.stations, ...run.surfaces].entries()) {
+    if (!node.place) continue;
+    const [[x, y], name] = [spot(node), node.grid ? node.name : stationName(index, state.slot)];
+    if (node.grid) shape(g, [x, y], SQUARE, 5, ink.good);
+    else shape(g, [x, y], TRIANGLE, 8, stationInk(index, state.slot), node.role === "jammer" ? Math.PI : 0);
+    if (isOff(index, state.slot)) cross(g, x, y, 8, ink.bad);
+    if (run.stations.length <= 8 || camera.zoom > 1.8) label(g, name, x, y + 16, ink.text, "center");
+    marks.push({ x, y, text: name });
   }
   uavs.forEach((uav, index) => drawUav(g, w, at, uav, index));
 }
@@ -83,7 +87,7 @@ function drawGround(g, w, h, at) {
   for (let y = y0 % pixels; y < h; y += pixels) polyline(g, [[0, y], [w, y]], ink.line);
   for (const area of run.areas) {
     const [[left, top], [right, bottom]] = [at(area.x[0], area.y[1]), at(area.x[1], area.y[0])];
-    g.fillStyle = g.strokeStyle = run.stations[area.station].primary ? ink.primary : ink.secondary;
+    g.fillStyle = g.strokeStyle = ink[area.role];
     g.globalAlpha = 0.06;
     g.fillRect(left, top, right - left, bottom - top);
     g.globalAlpha = 0.22;
@@ -114,8 +118,8 @@ function drawUsers(g, at, spot) {
   for (const user of run.users) {
     const [[x, y], idle] = [place(user, slot), idleState(user, slot)];
     if (idle === "absent") continue;
-    g.globalAlpha = dimmed(user) * (idle === "idle" ? 0.4 : 1);
-    shape(g, [x, y], user.primary ? DIAMOND : null, count > 24 ? 3.5 : 5, user.colour);
+    g.globalAlpha = dimmed(user) * (idle === "idle" || idle === "off" ? 0.4 : 1);
+    shape(g, [x, y], { primary: DIAMOND, listener: PLUS }[user.role], count > 24 ? 3.5 : 5, user.colour);
     if (isViolated(user, slot)) ring(g, [x, y], 11, ink.bad, 2);
     const free = () => named.every(([a, b]) => Math.abs(a - x) > 42 || Math.abs(b - y) > 12);
     if (focus === user.index || (count / camera.zoom ** 2 <= 24 && named.length < 60 && free())) {
@@ -124,7 +128,8 @@ function drawUsers(g, at, spot) {
       named.push([x, y]);
     }
     const doing = idle || withUnit(rate[user.index], "bit/s");
-    marks.push({ x, y, user: user.index, text: `${user.name}, of ${run.stations[user.station].name}\n${doing}` });
+    const whose = user.station < 0 ? "a listener" : `of ${run.stations[user.station].name}`;
+    marks.push({ x, y, user: user.index, text: `${user.name}, ${whose}\n${doing}` });
   }
   g.globalAlpha = 1;
 }

@@ -57,6 +57,7 @@ function render() {
   fillSecondaries();
   fillPrimaries();
   fillMessages();
+  fillValues();
   $("slider").value = $("slot").value = run.first + state.slot;
   $("time").textContent = clock(state.slot);
 }
@@ -106,7 +107,15 @@ function describe() {
   $("controller").textContent = run.controller;
   $("oracle").hidden = !run.oracle;
   $("facts").textContent = $("facts").title = facts.join(" · ");
-  for (const [part, present] of Object.entries({ primary: primaries.length, flight: data.flight, surface: data.phase })) {
+  const parts = {
+    primary: primaries.length,
+    listener: listeners.length,
+    jammer: run.stations.some(({ role }) => role === "jammer"),
+    flight: data.flight,
+    surface: data.phase,
+    values: run.values.length,
+  };
+  for (const [part, present] of Object.entries(parts)) {
     for (const element of document.querySelectorAll(`.if-${part}`)) element.hidden = !present;
   }
 }

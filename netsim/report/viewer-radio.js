@@ -2,13 +2,15 @@
 
 const LANE_LEFT = 62;
 const POWER_RANGE = 300; // tenths of a dB, from a full bar to the shortest
+const [FREE, JAMMED] = [-1, -2]; // in place of a holder
 const LAYERS = data.holder.shape[3];
 const lanes = run.stations.flatMap((station, index) =>
   Array.from({ length: station.layers }, (_, layer) => ({ station, index, layer })),
 );
 const laneHeight = clamp(Math.floor(140 / lanes.length), 11, 42);
 const cellOf = (lane, subchannel) => (lane.index * run.subchannels + subchannel) * LAYERS + lane.layer;
-const topPower = data.power.reduce((most, power, i) => (data.holder[i] >= 0 && power > most ? power : most), -Infinity);
+const holderOf = (holder) => (holder === JAMMED ? { name: "jamming", colour: ink.jammer } : run.users[holder]);
+const topPower = data.power.reduce((most, power, i) => (data.holder[i] !== FREE && power > most ? power : most), -Infinity);
 
 function drawSpectrum() {
   const [g, w] = brush($("spectrum"), lanes.length * laneHeight + 14);
@@ -16,12 +18,12 @@ function drawSpectrum() {
   const width = (w - LANE_LEFT) / run.subchannels;
   const [gap, tall] = [width > 4 ? 1 : 0, laneHeight - (laneHeight > 20 ? 4 : 1)];
   lanes.forEach((lane, row) => {
-    const [top, { name, primary, layers }] = [row * laneHeight, lane.station];
-    label(g, layers > 1 ? `${name} ${lane.layer}` : name, 0, top + tall / 2, primary ? ink.primary : ink.text, "left", LANE_LEFT - 6);
+    const [top, { name, layers }] = [row * laneHeight, lane.station];
+    label(g, layers > 1 ? `${name} ${lane.layer}` : name, 0, top + tall / 2, stationInk(lane.index, state.slot), "left", LANE_LEFT - 6);
     let since = 0;
     for (let subchannel = 0; subchannel < run.subchannels; subchannel++) {
       const [cell, x] = [cellOf(lane, subchannel), LANE_LEFT + subchannel * width];
-      const user = run.users[holder[cell]];
+      const user = holderOf(holder[cell]);
       g.fillStyle = "#1b2740";
       g.fillRect(x, top, width - gap, tall);
       if (user) {
@@ -38,6 +40,7 @@ function drawSpectrum() {
         since = subchannel + 1;
       }
     }
+    if (isOff(lane.index, state.slot)) label(g, "switched off", (LANE_LEFT + w) / 2, top + tall / 2, ink.bad, "center");
     for (let subchannel = 0; subchannel < run.subchannels; subchannel++) {
       if (!beyond[cellOf(lane, subchannel)]) continue;
       const [x, size] = [LANE_LEFT + subchannel * width, Math.min(tall, 12)];
@@ -66,10 +69,10 @@ explain($("spectrum"), (x, y) => {
   const subchannel = Math.floor(((x - LANE_LEFT) / ($("spectrum").clientWidth - LANE_LEFT)) * run.subchannels);
   if (!lane || subchannel < 0 || subchannel >= run.subchannels) return null;
   const cell = cellOf(lane, subchannel);
-  const user = run.users[data.holder.row(state.slot)[cell]];
+  const user = holderOf(data.holder.row(state.slot)[cell]);
   const what = user ? `${user.name}, ${(data.power.row(state.slot)[cell] / 10).toFixed(1)} dBm` : "free";
   const warning = data.beyond.row(state.slot)[cell] ? ", beyond its limit" : "";
-  return { user: user?.index, text: `${lane.station.name}, subchannel ${subchannel}\n${what}${warning}` };
+  return { user: user?.index, text: `${stationName(lane.index, state.slot)}, subchannel ${subchannel}\n${what}${warning}` };
 });
 
 // A cyclic scale that runs from dark to light through blue, and back through orange.

@@ -1,8 +1,8 @@
-// The headline figures, the users' rates and margins, and the slot's messages.
+// The headline figures, the users' rates and margins, and the slot's messages, metrics and logs.
 
 const MAX_ROWS = 200;
 const MARGIN_DB = [-10, 30]; // the ends of a margin's bar; the style sheet marks 0 dB
-const KIND_COLOURS = { slot: ink.muted, report: COOL[0], flight: COOL[4], surface: COOL[1], radio: COOL[3] };
+const KIND_COLOURS = new Map(Object.entries({ report: COOL[0], flight: COOL[4], surface: COOL[1], radio: COOL[3] }));
 
 // Rows are kept from slot to slot. An entry has `cells` (text, or a bar's [start, end] from 0 to 1), a colour and flags.
 function fill(table, classes, entries) {
@@ -97,17 +97,39 @@ function fillMessages() {
     const bar = [data.sent[i] / longestTrip, (data.sent[i] + (data.delay[i] || 0)) / longestTrip];
     const route = `${senders.at(data.sender[i])} → ${receivers.at(data.receiver[i])}`;
     const cells = [kind, route, bar, lost ? "✕ lost" : withUnit(data.delay[i], "s")];
-    entries.push({ cells, colour: KIND_COLOURS[kind], bad: lost, user: kind === "report" ? data.sender[i] : undefined });
+    const [colour, user] = [KIND_COLOURS.get(kind) ?? WARM[1], kind === "report" ? data.sender[i] : undefined];
+    entries.push({ cells, colour, bad: lost, user, own: !KIND_COLOURS.has(kind) });
   }
+  entries.sort((a, b) => b.own - a.own); // or the many reports would push them out of sight
   const lost = entries.filter((entry) => entry.bad).length;
   $("messages-note").textContent = `${entries.length} sent, ${lost} lost${ranked(entries, ({ bad }) => -bad, "lost")}`;
   fill($("messages"), ["name", "", "bar", ""], entries);
+}
+
+function fillValues() {
+  const entries = run.values.flatMap(({ name, entries, size, unit }) => {
+    const [row, logged] = [data[name].row(state.slot), name.startsWith("log/")];
+    const colour = logged ? WARM[1] : COOL[1];
+    const rows = entries.map((entry, i) => {
+      const quiet = Number.isNaN(row[i]);
+      return { cells: [entry, quiet ? (logged ? "not logged" : "NaN") : `${inDigits(row[i])} ${unit}`.trim()], colour, quiet };
+    });
+    return size > rows.length ? [...rows, { cells: [name, `and ${size - rows.length} more`], colour, quiet: true }] : rows;
+  });
+  $("values-note").textContent = `in this slot${ranked(entries, () => 0, "metrics")}`;
+  fill($("values"), ["name", ""], entries);
+}
+
+function inDigits(value) {
+  const long = Math.abs(value) >= 1000 && Math.abs(value) < 1e12;
+  return long ? Math.round(value).toLocaleString("en-US") : String(Number(value.toPrecision(4)));
 }
 
 function fillHeader() {
   const { slot } = state;
   const share = totals.violations[slot] / (totals.transmissions[slot] || 1);
   $("sum-rate").textContent = withUnit(totals.secondary[slot], "bit/s");
+  $("secrecy-rate").textContent = withUnit(data.secrecy?.[slot] ?? 0, "bit/s");
   $("primary-rate").textContent = withUnit(totals.primary[slot], "bit/s");
   $("violations").textContent = `${Number((100 * share).toPrecision(3))}%`;
   $("violations").title = `${totals.violations[slot]} of ${totals.transmissions[slot]} primary transmissions, from slot ${run.first}`;

@@ -18,15 +18,27 @@ from netsim.files import atomic, claim, numbered
 from netsim.physics.signal import TOLERANCE
 from netsim.physics.units import to_db, w_to_dbm
 from netsim.report.output import writing
+from netsim.report.tables import unit_text
 from netsim.scenario.nodes import Station, Surface
 from netsim.trace import Trace
 from netsim.trace.completion import completed
-from netsim.trace.derived import message_parties, transmissions, user_shares
+from netsim.trace.derived import (
+    entry_names,
+    message_parties,
+    slot_rates,
+    station_roles,
+    switched_on,
+    transmissions,
+    user_roles,
+    user_shares,
+)
 from netsim.trace.selection import ALL, Selection, select
 
 MAX_DATA_BYTES = 2**27  # once unpacked in the browser
 _SCRIPTS = ("viewer-data.js", "viewer-map.js", "viewer-radio.js", "viewer-tables.js", "viewer-player.js")
 _MESSAGE_BYTES = 13
+_MOST_ENTRIES = 32  # shown of one log or metric
+_FREE, _JAMMED = -1, -2  # in place of a subchannel's holder
 _TOLERANCE_DB = 10 * math.log10(1 + TOLERANCE)
 
 
@@ -57,6 +69,9 @@ def write_page(
 
 def _check_size(part: Selection) -> None:
     most_messages = 1 + sum(part.trace.sizes.get(axis, 0) for axis in "UVRS")
+    if any(kind.senders == "plug-ins" for kind in part.trace.kinds):  # these may send any number
+        sent = sum(len(block["kind"]) for block in part.messages())
+        most_messages = max(most_messages, math.ceil(sent / len(part.slots)))
     slot_bytes = sum(row.nbytes for row in _rows(part.thinned(1)).values()) + _MESSAGE_BYTES * most_messages
     if slot_bytes * len(part.slots) > MAX_DATA_BYTES:
         first, fitting = part.slots.start, MAX_DATA_BYTES // slot_bytes
@@ -68,7 +83,7 @@ def _check_size(part: Selection) -> None:
 
 def _facts(part: Selection) -> dict[str, Any]:
     trace, scenario, episode = part.trace, part.trace.scenario, part.episodes.start
-    uavs, stations = list(scenario.uavs), list(scenario.stations)
+    uavs = list(scenario.uavs)
 
     def placed(name: str, node: Station | Surface) -> dict[str, Any]:
         return {"name": name, "place": node.position_m, "uav": uavs.index(node.mount) if node.mount else -1}
@@ -91,23 +106,40 @@ def _facts(part: Selection) -> dict[str, Any]:
         "subchannels": trace.sizes["D"],
         "toleranceDb": _TOLERANCE_DB,
         "stations": [
-            placed(name, node) | {"primary": node.role == "primary", "layers": node.layers}
-            for name, node in scenario.stations.items()
+            placed(name, node) | {"role": role, "layers": node.layers}
+            for (name, node), role in zip(scenario.stations.items(), station_roles(trace), strict=True)
         ],
         "surfaces": [placed(name, node) | {"grid": node.grid} for name, node in scenario.surfaces.items()],
         "uavs": [{"name": name, "destination": uav.destination_m} for name, uav in scenario.uavs.items()],
         "users": [
-            {"name": name, "station": int(station), "limits": [x if math.isfinite(x) else None for x in limit]}
-            for name, station, *limit in zip(trace.names("users"), trace.read("users/station"), *limits, strict=True)
+            {
+                "name": name,
+                "role": role,
+                "station": int(station),
+                "limits": [x if math.isfinite(x) else None for x in limit],
+            }
+            for name, role, station, *limit in zip(
+                trace.names("users"), user_roles(trace), trace.read("users/station"), *limits, strict=True
+            )
         ],
         "areas": [
-            {"x": group.area_m.x, "y": group.area_m.y, "station": stations.index(group.station)}
+            {
+                "x": group.area_m.x,
+                "y": group.area_m.y,
+                "role": scenario.stations[group.station].role if group.station else group.role,
+            }
             for group in scenario.users.values()
-            if group.area_m and group.station
+            if group.area_m
         ],
         "kinds": [kind.name for kind in trace.kinds],
         "parties": message_parties(trace),
+        "values": [_described(part, name) for name in trace.own_datasets],
     }
+
+
+def _described(part: Selection, name: str) -> dict[str, Any]:
+    shape, unit = part.shape(name)[2:], unit_text(part.trace.datasets[name].units)
+    return {"name": name, "entries": entry_names(name, shape, _MOST_ENTRIES), "size": math.prod(shape), "unit": unit}
 
 
 def _rows(block: Selection) -> dict[str, np.ndarray]:
@@ -117,9 +149,10 @@ def _rows(block: Selection) -> dict[str, np.ndarray]:
         return block.read(name, 0)
 
     trace, (where, sent) = block.trace, transmissions(block)
-    holder = np.full(block.shape("radio/schedule"), -1, "<i2")
+    holder = np.full(block.shape("radio/schedule"), _FREE, "<i2")
     power, beyond = np.zeros(holder.shape, "<i2"), np.zeros(holder.shape, "u1")
-    holder[where], power[where] = sent["user"], np.rint(10 * w_to_dbm(sent["power_w"]))  # in tenths of a dB
+    holder[where] = np.where(sent["user"] < 0, _JAMMED, sent["user"])
+    power[where] = np.rint(10 * w_to_dbm(sent["power_w"]))  # in tenths of a dB
     beyond[where] = sent["margin_db"] < -_TOLERANCE_DB
     rows = {
         "holder": holder[0],
@@ -132,6 +165,10 @@ def _rows(block: Selection) -> dict[str, np.ndarray]:
     }
     if "primary/violations" in trace:
         rows["violations"] = np.stack([read("primary/violations"), read("primary/transmissions")], -1).astype("<i4")
+    if "stations/on" in trace:
+        rows["userOn"], rows["stationOn"] = (switched_on(block, kind)[0].astype("u1") for kind in ("users", "stations"))
+    if "users/secrecy_bps" in trace:
+        rows["secrecy"] = slot_rates(block)["secrecy_rate_bps"][0]
     if "traffic/queue_bits" in trace:
         rows["queue"] = read("traffic/queue_bits")
     if "uavs/name" in trace:
@@ -141,7 +178,11 @@ def _rows(block: Selection) -> dict[str, np.ndarray]:
         coefficients = read("surfaces/coefficients")
         rows["phase"] = (np.rint(np.angle(coefficients) * 128 / np.pi) % 256).astype("u1")
         rows["amplitude"] = np.rint(255 * np.abs(coefficients).clip(max=1)).astype("u1")
-    return {name: values.astype("<f4") if values.dtype.kind == "f" else values for name, values in rows.items()}
+    rows = {name: values.astype("<f4") if values.dtype.kind == "f" else values for name, values in rows.items()}
+    # A user's values stay double, since they may be of any size.
+    return rows | {
+        name: read(name).reshape(len(block.slots), -1)[:, :_MOST_ENTRIES].copy() for name in trace.own_datasets
+    }
 
 
 def _messages(part: Selection) -> Iterator[dict[str, np.ndarray]]:

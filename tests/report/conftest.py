@@ -1,7 +1,9 @@
 import os
+import shutil
 import subprocess
 import sys
 import time
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -45,6 +47,26 @@ lossy = _fixture("irs-uav-stale", "time.duration_s=0.04", "csi.loss=0.3", "csi.j
 cells = _fixture("crn-crowded", "time.duration_s=6", episodes=3, batch=3, record="channels", controller=Rash())
 city = _fixture("crn-city", "time.duration_s=2", controller="random")
 long = _fixture("crn", "time.duration_s=1e4", "users.su2=null", "stations.sbs2=null", controller=Rash())
+WATCHED = Path(__file__).with_name("watched.yaml")  # with a jammer, a listener, metrics and a node
+
+
+@pytest.fixture(scope="session")
+def watched(tmp_path_factory):
+    """A trace whose user's code is gone."""
+    folder = tmp_path_factory.mktemp("watched")
+    copies = [Path(shutil.copy(path, folder)) for path in (WATCHED, WATCHED.with_name("mine.py"))]
+    trace = netsim.run(copies[0], episodes=2, batch=2, output=folder / "run.h5").trace
+    for path in copies:
+        path.unlink()
+    return trace
+
+
+@pytest.fixture
+def own_files(_in_empty_folder):
+    for path in (WATCHED, WATCHED.with_name("mine.py")):
+        shutil.copy(path, ".")
+
+
 # Three episodes whose batteries run out at different times, with queues and users who switch off.
 early = _fixture(
     "irs-uav",

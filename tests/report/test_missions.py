@@ -82,6 +82,7 @@ def test_learning_curves_show_it():
         recorded.add("evaluation", dict.fromkeys(COUNTERS, 1), {"sum_rate_bps": 1.0, "completed": completed})
         Path(name).mkdir()
         recorded.write(Path(name), {})
+        Path(name, "training.json").write_text('{"netsim_training": 2, "settings": {}}')
         titles = [axes.get_ylabel() for axes in curves.curve_figure({name: [name]}).axes]
         assert ("Completed (%)" in titles) == (completed < 1)
 
@@ -126,7 +127,7 @@ def test_a_figure_that_netsim_does_not_know_is_shown_under_a_plain_label(flights
     assert point.summary["home"]["weakest_link_bps"] == 4321
     result = netsim.run("irs-uav", overrides=SMALL, record="none")
     result.figures["weakest_link_bps"] = np.array([4321.0])
-    for grid in (comparison_tables(point)[0], result_table(result)):
+    for grid in (comparison_tables(point)[-1], result_table(result)):
         show(grid)
         out = capsys.readouterr().out
         assert "Weakest link" in out and "4,321" in out

@@ -206,7 +206,7 @@ def test_folders_that_differ_only_in_seed_are_one_curve_with_an_interval():
         ("TRACE -o kept.pdf", "--force"),
         ("TRACE --kind lines", "overview, map"),
         ("TRACE --kind queues", "full buffers"),
-        ("TRACE --metric fairness", "--metric does not apply"),
+        ("TRACE --kind map --metric fairness", "--metric does not apply"),
         ("TRACE --episode 3", "episodes 0 to 2"),
         ("TRACE --slots 9:", "none of the 6 slots"),
         ("TRACE --width-in nan", "2.5 to 20"),

@@ -133,6 +133,35 @@ def test_names_stay_text_and_absent_parts_are_hidden(show, hostile, names):
     assert page.is_hidden("#primary") and page.is_hidden("#surfaces") and page.is_visible("#energy")
 
 
+def test_plug_ins_and_outsiders_are_shown(show, watched):
+    with netsim.open_trace(watched) as trace:
+        slots, sent = trace.frame("slots", 0), trace.frame("messages", 0).query("sender == '=<i>watcher'")
+    page = show(watched, slot=2)
+    assert [(row[0], row[3] == "off") for row in table(page, "secondary")] == [(f"su.{i}", i == 1) for i in range(4)]
+    assert slots.secrecy_rate_bps[2] == amount(page.text_content("#secrecy-rate"))
+    values = dict(table(page, "values"))
+    assert values["metrics/debt_s"] == f"{slots['metrics/debt_s'][2]:,.0f} =<b>kbit</b>"
+    assert (values["log/_grid[1,2]"], values["log/wide[1,0]"], values["log/wide"]) == (
+        "not logged",
+        "22",
+        "and 168 more",
+    )
+    width, height = (page.locator("#spectrum").bounding_box()[side] for side in ("width", "height"))
+    assert tip(page, "#spectrum", width - 5, height - 30) == "jam, subchannel 5\njamming, -7.8 dBm"  # 0 dBm over 6
+    assert sent.lost.any() and not sent.lost.all()
+    for message in sent.itertuples():
+        page.locator("#slider").fill(str(message.slot))
+        assert table(page, "messages")[0] == [
+            message.kind,
+            "=<i>watcher → greedy",
+            "",
+            "✕ lost" if message.lost else "2 ms",
+        ]
+        assert (table(page, "secondary")[0][3] == "station off") == (message.slot in (4, 5))
+    assert page.locator("td b, td > i").count() == 0
+    assert page.evaluate("document.documentElement.scrollHeight") == 720
+
+
 def test_a_city_fits_the_window_and_a_phone(show, city):
     page = show(city)
     assert (len(table(page, "secondary")), len(table(page, "messages"))) == (64, 97)
