@@ -39,7 +39,7 @@ _TAKEN = {
 def metrics_of(network: Network) -> dict[str, Metric]:
     """The built-in ones, then the scenario's own."""
     for name, metric in network.metrics.items():
-        if name in _TAKEN:
+        if name in _TAKEN or name.endswith("_ci95"):
             raise network.scenario.fault(("metrics", name), "a built-in figure or column has this name; choose another")
         if not isinstance(metric, Metric):
             raise network.scenario.fault(

@@ -63,17 +63,18 @@ def draw_bars(axes: Axes, rows: pd.DataFrame, metric: str = "sum_rate_bps", by: 
         mean, half = np.array(estimate(series, metric)) / label.scale
         failed = _incomplete(series)
         colour = style.colour(index), 0.3 if failed else 1.0
-        axes.barh(index, mean, 0.7, color=colour, hatch="////" * oracle, edgecolor="white", linewidth=0)
-        axes.errorbar(mean, index, xerr=half, color="#333333", elinewidth=0.7, capsize=2, capthick=0.7)
+        length = mean if np.isfinite(mean) else np.nan
+        axes.barh(index, length, 0.7, color=colour, hatch="////" * oracle, edgecolor="white", linewidth=0)
+        axes.errorbar(length, index, xerr=half, color="#333333", elinewidth=0.7, capsize=2, capthick=0.7)
         text = number(mean, 3)
         if _violates(series) and metric != VIOLATIONS:
             text += f"\n{number(100 * estimate(series, VIOLATIONS)[0], 2)}% violated"
-        ends.append(max(np.nansum([mean, half]), 0))
+        ends.append(max(np.nansum([length, half]), 0))
         axes.annotate(text, (ends[-1], index), (3, 0), textcoords="offset points", va="center", fontsize=6.5)
         names.append(f"{name}\n({failed})" if failed else name)
     axes.set_yticks(range(len(names)), names)
     axes.set(xlabel=style.axis_title(label), ylim=(len(names) - 0.4, -0.6))
-    low = min(axes.dataLim.x0, 0) if (rows[metric] < 0).any() else 0
+    low = min(0, axes.dataLim.x0) if (rows[metric] < 0).any() else 0
     axes.set_xlim(1.05 * low, max(ends) + ((max(ends) - low) * (0.5 if _violates(rows) else 0.15) or 1))
     axes.grid(False, axis="y")
     style.cite(axes, _statistic(rows, metric))

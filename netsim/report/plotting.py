@@ -220,8 +220,12 @@ def _trace_figure(paths: list[Path], kind: str, options: Options) -> Figure:
 
 def _value_panels(parts: timelines.Parts, names: Sequence[str]) -> list[Callable[..., None]]:
     names = names or list(dict.fromkeys(name for part in parts.values() for name in part.trace.own_datasets))
-    if not 0 < len(names) <= _MAX_PANELS:
-        raise InputError(f"there are {len(names)} metrics and logs to draw; choose 1 to {_MAX_PANELS} with --metric")
+    if not names:
+        raise InputError("this run had no metric or log of yours; name what to draw, as in --metric users/rate_bps")
+    if len(names) > _MAX_PANELS:
+        raise InputError(
+            f"{len(names)} metrics and logs are more than the {_MAX_PANELS} that fit; choose with --metric"
+        )
     return [partial(values.draw_values, parts=parts, name=name) for name in names]
 
 

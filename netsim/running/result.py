@@ -16,6 +16,8 @@ def interval(values: np.ndarray) -> tuple[float, float]:
     values = values[~np.isnan(values)]
     if len(values) < 2:
         return float(values[0]) if len(values) else math.nan, math.nan
+    if np.isinf(values).any():  # as a user's metric in dB can be
+        return sum(values[np.isinf(values)].tolist()), math.nan
     return float(values.mean()), float(stdtrit(len(values) - 1, 0.975) * values.std(ddof=1) / math.sqrt(len(values)))
 
 
@@ -39,9 +41,9 @@ class Result:
 
     @property
     def summary(self) -> dict[str, Any]:
-        """Means over the episodes, with None where a figure does not apply."""
+        """Means over the episodes, with None where a figure does not apply, or is infinite, which JSON cannot hold."""
         means = {name: interval(values)[0] for name, values in self.figures.items()}
-        return {name: None if math.isnan(mean) else mean for name, mean in means.items()} | {
+        return {name: mean if math.isfinite(mean) else None for name, mean in means.items()} | {
             "episodes": len(self.figures["sum_rate_bps"]),
             "oracle": self.oracle,
             "trace": self.trace and str(self.trace),

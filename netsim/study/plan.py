@@ -159,6 +159,10 @@ class Plan:
         loaded = [self._scenario(choice) for choice in choices]
         with self._blamed(("vary",)):
             require_effect(list(keys), loaded)
+            for name in keys.keys() & {name for one in loaded for name in one.metrics}:
+                raise InputError(
+                    f"{name} is both a varied key and a metric, and each needs a column; rename the metric"
+                )
         for text in dict.fromkeys(text for one in loaded for text in idle_notes(one)):
             note(text)
         for choice, scenario in zip(choices, map(_as_data, loaded), strict=True):

@@ -84,7 +84,7 @@ def difference(rows: pd.DataFrame, baseline: pd.DataFrame, figure: str) -> tuple
     _check_figure(rows, figure)
     own, other = (side.groupby(["seed", "episode"])[figure].mean() for side in (rows, baseline))
     gaps = (own - other).dropna()
-    if len(gaps) < 2:
+    if len(gaps) < 2 or np.isinf(gaps).any():
         return interval(gaps.to_numpy())
     samples = [gaps, *(side.groupby("training")[figure].mean() for side in (rows, baseline))]
     parts = [(sample.var() / len(sample), len(sample) - 1) for sample in samples if len(sample) > 1]

@@ -24,6 +24,15 @@ class Debt(netsim.Metric):
         return -rows["users/rate_bps"].sum(-1) / 1e3
 
 
+class Level(Weakest):
+    """Minus infinity, once a user has gone without."""
+
+    units = "dB"
+
+    def slot(self, rows, network):
+        return np.where(super().slot(rows, network) > 0, 0, -np.inf)
+
+
 class Watcher(netsim.Node):
     logs = {"total_bps": (), "_grid": (2, 3), "slot": (), "wide": (10, 20)}  # noqa: RUF012
 

@@ -4,7 +4,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 from PIL import Image
-from support import one_link
+from support import ROOT, one_link
 
 import netsim
 from netsim.report import distributions
@@ -32,6 +32,15 @@ def test_delays_are_those_of_every_packet_that_the_engine_counted(queue):
     assert np.diff(shares, prepend=0) @ delay_ms / 1e3 == pytest.approx(
         np.average(late.delay_s, weights=late.delivered_bits)
     )
+
+
+def test_delays_follow_from_a_trace_of_the_first_release():
+    path = ROOT / "traces/v1/traces/urban.h5"
+    with netsim.open_trace(path) as trace:
+        means_s = trace.figures()["delay_mean_s"]
+    for episode, mean_s in enumerate(means_s):
+        delay_ms, shares = distribution([path], "delay", episode)
+        assert np.diff(shares, prepend=0) @ delay_ms / 1e3 == pytest.approx(mean_s)
 
 
 def test_rates_and_sinrs_are_the_secondary_users(watched, early, monkeypatch):

@@ -67,6 +67,21 @@ def test_a_sweep_shows_a_metric_and_measures_again_when_its_file_changes(cli, ow
     assert make_figure("out", "bars", Options(["debt_s"])).axes[0].get_xlabel() == "debt_s"
 
 
+@pytest.mark.filterwarnings("error::RuntimeWarning")
+def test_an_infinite_figure_is_shown_and_leaves_json_valid(cli, own_files):
+    given = "watched.yaml", "--set", "metrics.level=mine.py:Level", "--episodes", 2
+    assert json.loads(cli("run", *given, "--json", "-o", "run.h5").out)["level"] is None
+    assert row(cli("inspect", "run.h5").out, "level") == ["level", "-inf", "dB"]
+    assert cli("plot", "run.h5", "--kind", "bars", "--metric", "level", "-o", "bars.svg").status == 0
+    assert "<!-- -inf -->" in Path("bars.svg").read_text()
+
+
+def test_a_metric_cannot_take_another_columns_name(cli, own_files):
+    varied = "--set", "metrics.precision=mine.py:Debt", "--vary", "precision=single,double"
+    assert "rename the metric" in cli("sweep", "watched.yaml", *varied, "-o", "out").err
+    assert "column has this name" in cli("check", "watched.yaml", "--set", "metrics.fairness_ci95=mine.py:Debt").err
+
+
 def test_logs_are_labelled_arrays_and_tables(watched):
     netsim.recover(watched, "copy.h5")
     with netsim.open_trace("copy.h5") as trace:
