@@ -1,23 +1,21 @@
 """`netsim plot`: from traces, sweep folders or training folders to a figure."""
 
 import logging
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, fields
-from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-import numpy as np
 from matplotlib.figure import Figure
 
 from netsim.errors import InputError
 from netsim.files import claim, numbered
-from netsim.report import distributions, maps, spectrum, style, timelines, values
+from netsim.report import distributions, maps, style
 from netsim.report.inspection import stored_result
+from netsim.report.panels import fixed_panels, value_panels
 from netsim.report.sources import credit_traces, remarks, selections
 from netsim.report.tables import remarked
 from netsim.running.result import merged_units
-from netsim.trace.derived import primary_users, station_roles, user_roles
 from netsim.trace.selection import ALL
 
 if TYPE_CHECKING:
@@ -34,7 +32,6 @@ class Options:
     smooth: int = 1
 
 
-_MAX_PANELS = 12
 _AVERAGED = ("rate", "energy", "queues", "values")
 _OVER_TIME = ("overview", "map", "walks", *_AVERAGED, "spectrum", "interference")
 _KINDS = {"trace": (*_OVER_TIME, "cdf", "bars"), "sweep": ("lines", "bars", "cdf", "curves"), "training": ("curves",)}
@@ -196,7 +193,7 @@ def _trace_figure(paths: list[Path], kind: str, options: Options) -> Figure:
     if kind in ("map", "walks"):
         return maps.map_figure(paths, episode, options.slots, walks_only=kind == "walks")
     with selections(paths, options.episode if kind in _AVERAGED else episode, options.slots) as parts:
-        rows = _value_panels(parts, options.metrics) if kind == "values" else _panels(parts, kind)
+        rows = value_panels(parts, options.metrics) if kind == "values" else fixed_panels(parts, kind)
         height_in = 1.8 if len(rows) == 1 else 1.45 if kind == "values" else 1.1
         figure, grid = style.panels([height_in] * len(rows), 2 if kind == "overview" else 1)
         if kind == "overview":
@@ -216,51 +213,3 @@ def _trace_figure(paths: list[Path], kind: str, options: Options) -> Figure:
         style.note(axes, note * (note != above))
     style.legend(figure, skip=plain)
     return figure
-
-
-def _value_panels(parts: timelines.Parts, names: Sequence[str]) -> list[Callable[..., None]]:
-    names = names or list(dict.fromkeys(name for part in parts.values() for name in part.trace.own_datasets))
-    if not names:
-        raise InputError("this run had no metric or log of yours; name what to draw, as in --metric users/rate_bps")
-    if len(names) > _MAX_PANELS:
-        raise InputError(
-            f"{len(names)} metrics and logs are more than the {_MAX_PANELS} that fit; choose with --metric"
-        )
-    return [partial(values.draw_values, parts=parts, name=name) for name in names]
-
-
-def _panels(parts: timelines.Parts, kind: str) -> list[Callable[..., None]]:
-    first = next(iter(parts.values()))
-
-    def panel(draw: Callable[..., None], **options: object) -> Callable[..., None]:
-        return partial(draw, parts=parts, **options)
-
-    def holders(groups: Mapping[str, np.ndarray]) -> list[Callable[..., None]]:
-        return [partial(spectrum.draw_holders, part=first, title=name, users=users) for name, users in groups.items()]
-
-    protected = all(primary_users(part.trace).any() for part in parts.values())
-    if kind == "interference" and not protected:
-        raise InputError("--kind interference needs traces with primary users")
-    flying = all("uavs/power_w" in part.trace for part in parts.values())
-    limits = [panel(timelines.draw_protection, column=column) for column in timelines.limits_of(first)]
-    violations = [panel(timelines.draw_violations)] * protected
-    overheard = all("users/secrecy_bps" in part.trace for part in parts.values())
-    rates = ["sum_rate_bps", *["secrecy_rate_bps"] * overheard, *["primary_rate_bps"] * protected]
-    jamming = [partial(spectrum.draw_jamming, part=first)] * ("jammer" in station_roles(first.trace))
-    sharing = [partial(spectrum.draw_sharing, part=first)] * protected
-    kinds: dict[str, list[Callable[..., None]]] = {
-        "overview": [
-            panel(timelines.draw_rate),
-            *holders({"secondary": np.flatnonzero(user_roles(first.trace) == "secondary")} if len(parts) == 1 else {}),
-            *jamming * (len(parts) == 1),
-            *limits,
-            *violations,
-            *[panel(timelines.draw_power)] * flying,
-        ],
-        "rate": [*(panel(timelines.draw_rate, name=name) for name in rates), *violations],
-        "energy": [panel(timelines.draw_power), panel(timelines.draw_energy)],
-        "spectrum": [*holders(spectrum.user_groups(first)), *jamming, *sharing],
-        "interference": [*limits, *violations],
-        "queues": [panel(timelines.draw_queues, column=column) for column in timelines.QUEUE_TITLES],
-    }
-    return kinds[kind]

@@ -1,0 +1,60 @@
+"""Which panels each kind of plot over time has. A panel is a function that draws on the axes it is given."""
+
+from collections.abc import Callable, Mapping, Sequence
+from functools import partial
+
+import numpy as np
+
+from netsim.errors import InputError
+from netsim.report import spectrum, timelines, values
+from netsim.trace.derived import primary_users, station_roles, user_roles
+
+_MAX_PANELS = 12
+
+
+def value_panels(parts: timelines.Parts, names: Sequence[str]) -> list[Callable[..., None]]:
+    names = names or list(dict.fromkeys(name for part in parts.values() for name in part.trace.own_datasets))
+    if not names:
+        raise InputError("this run had no metric or log of yours; name what to draw, as in --metric users/rate_bps")
+    if len(names) > _MAX_PANELS:
+        raise InputError(
+            f"{len(names)} metrics and logs are more than the {_MAX_PANELS} that fit; choose with --metric"
+        )
+    return [partial(values.draw_values, parts=parts, name=name) for name in names]
+
+
+def fixed_panels(parts: timelines.Parts, kind: str) -> list[Callable[..., None]]:
+    first = next(iter(parts.values()))
+
+    def panel(draw: Callable[..., None], **options: object) -> Callable[..., None]:
+        return partial(draw, parts=parts, **options)
+
+    def holders(groups: Mapping[str, np.ndarray]) -> list[Callable[..., None]]:
+        return [partial(spectrum.draw_holders, part=first, title=name, users=users) for name, users in groups.items()]
+
+    protected = all(primary_users(part.trace).any() for part in parts.values())
+    if kind == "interference" and not protected:
+        raise InputError("--kind interference needs traces with primary users")
+    flying = all("uavs/power_w" in part.trace for part in parts.values())
+    limits = [panel(timelines.draw_protection, column=column) for column in timelines.limits_of(first)]
+    violations = [panel(timelines.draw_violations)] * protected
+    overheard = all("users/secrecy_bps" in part.trace for part in parts.values())
+    rates = ["sum_rate_bps", *["secrecy_rate_bps"] * overheard, *["primary_rate_bps"] * protected]
+    jamming = [partial(spectrum.draw_jamming, part=first)] * ("jammer" in station_roles(first.trace))
+    sharing = [partial(spectrum.draw_sharing, part=first)] * protected
+    kinds: dict[str, list[Callable[..., None]]] = {
+        "overview": [
+            panel(timelines.draw_rate),
+            *holders({"secondary": np.flatnonzero(user_roles(first.trace) == "secondary")} if len(parts) == 1 else {}),
+            *jamming * (len(parts) == 1),
+            *limits,
+            *violations,
+            *[panel(timelines.draw_power)] * flying,
+        ],
+        "rate": [*(panel(timelines.draw_rate, name=name) for name in rates), *violations],
+        "energy": [panel(timelines.draw_power), panel(timelines.draw_energy)],
+        "spectrum": [*holders(spectrum.user_groups(first)), *jamming, *sharing],
+        "interference": [*limits, *violations],
+        "queues": [panel(timelines.draw_queues, column=column) for column in timelines.QUEUE_TITLES],
+    }
+    return kinds[kind]
