@@ -8,6 +8,7 @@ from netsim.physics.arrays import TINY, Array, at_least, at_most, inner, to_nump
 from netsim.physics.signal import violates
 
 HEADROOM = 1 - 1e-3  # plans use this much of a limit, and leave the rest for rounding in single precision
+AMPLE_W = 1e6  # stands in for an infinite budget
 
 
 @formula

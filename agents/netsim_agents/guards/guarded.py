@@ -5,12 +5,14 @@ import dataclasses
 from netsim import Action, Controller, Observation, Setup, load_controller
 from netsim.control.controller import label_of
 from netsim.control.loading import source_files
+from netsim.physics.arrays import Array
+from netsim_agents.common.sequence import InSequence
 from netsim_agents.guards.arrival import Arrival
 from netsim_agents.guards.channel_forecast import RISK, checked_risk
 from netsim_agents.guards.protection import Protection
 
 
-class Guarded(Controller):
+class Guarded(InSequence):
     """Another controller, with its beams kept within protection and its flight brought home on time."""
 
     def __init__(
@@ -35,15 +37,20 @@ class Guarded(Controller):
         self._protection = Protection(setup, risk=self._risk) if self._protects and setup.stations.size else None
 
     def act(self, obs: Observation) -> Action:
-        action = self.setup.checked(self.inner.act(obs))
-        # Where nothing new is sent, the last command stays in force, so that is what must be guarded.
-        if self._arrival:
-            wanted = obs.issued.acceleration_mps2 if action.acceleration_mps2 is None else action.acceleration_mps2
-            action = dataclasses.replace(action, acceleration_mps2=self._arrival(obs, wanted))
-        if self._protection:
-            if action.coefficients is not None:
-                obs = obs.after(coefficients=self.setup.merged("surface", action.coefficients, obs.issued.coefficients))
-            radio = obs.issued if action.beams is None else action
-            schedule, beams = self._protection(obs, radio.schedule, radio.beams)
-            action = dataclasses.replace(action, schedule=schedule, beams=beams)
-        return action
+        self._asked = self.setup.checked(self.inner.act(obs))
+        guarded = {name: values for name, values in vars(super().act(obs)).items() if values is not None}
+        return dataclasses.replace(self._asked, **guarded)
+
+    # Where nothing new is sent, the last command stays in force, so that is what must be guarded.
+
+    def flight(self, obs: Observation) -> Array:
+        command = obs.issued if self._asked.acceleration_mps2 is None else self._asked
+        return self._arrival(obs, command.acceleration_mps2) if self._arrival else None
+
+    def surface(self, obs: Observation) -> Array:
+        asked = self._asked.coefficients
+        return None if asked is None else self.setup.merged("surface", asked, obs.issued.coefficients)
+
+    def radio(self, obs: Observation) -> tuple[Array, Array]:
+        command = obs.issued if self._asked.beams is None else self._asked
+        return self._protection(obs, command.schedule, command.beams) if self._protection else (None, None)

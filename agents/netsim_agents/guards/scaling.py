@@ -21,10 +21,9 @@ from netsim.physics.arrays import (
     where,
 )
 from netsim.physics.signal import level_scale
+from netsim_agents.common.limits import AMPLE_W
 from netsim_agents.guards.channel_forecast import ChannelForecast
 from netsim_agents.guards.command_history import Command
-
-_AMPLE_W = 1e6  # stands in for an infinite budget
 
 
 class Scaling:
@@ -84,7 +83,7 @@ def _shared_out(budget_w: Array, leak_w: Array, lingering_w: Array) -> tuple[Arr
 
     Stations that ask for less than an equal share of what is left get it, and the others split the rest.
     """
-    count, budget_w, all_lingering_w = len(leak_w), at_most(budget_w, _AMPLE_W), TINY
+    count, budget_w, all_lingering_w = len(leak_w), at_most(budget_w, AMPLE_W), TINY
     for x in range(count):
         all_lingering_w = all_lingering_w + lingering_w[x]
     kept, left_w = at_most(all_lingering_w, budget_w) / all_lingering_w, at_least(budget_w - all_lingering_w, 0.0)

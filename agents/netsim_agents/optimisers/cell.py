@@ -128,10 +128,10 @@ def _normalise(
     count, antennas, subchannels = rows.shape
     for row in range(count):
         for d in range(subchannels):
-            listener = max(user[row, d], 0)  # an idle stream has no power
-            amplitude = np.sqrt(power_w[row, d] / noise_w[listener, d])
+            receiver = max(user[row, d], 0)  # an idle stream has no power
+            amplitude = np.sqrt(power_w[row, d] / noise_w[receiver, d])
             for antenna in range(antennas):
-                rows[row, antenna, d] = scaled(channels[station, listener, d, antenna], amplitude)
+                rows[row, antenna, d] = scaled(channels[station, receiver, d, antenna], amplitude)
 
 
 @kernel

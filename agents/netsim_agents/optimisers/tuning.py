@@ -5,16 +5,18 @@ from dataclasses import dataclass
 import numpy as np
 
 from netsim import Action, Network, Setup
-from netsim.physics.arrays import TINY, abs2, gather, phase_of
+from netsim.physics.arrays import TINY, abs2, gather
 from netsim.physics.beams import limited_beam, limited_gain_w
 from netsim.physics.signal import link_powers_w, received_w, spectral_efficiency, violates
-from netsim_agents.common.limits import interference_budget_w, tightest_victims
+from netsim_agents.common.limits import AMPLE_W, interference_budget_w, tightest_victims
+from netsim_agents.common.phases import StepSize, ascend
 from netsim_agents.optimisers.links import allotted_w, phase_pull
 from netsim_agents.optimisers.plan_evaluation import Plan
 from netsim_agents.rules.beaming import pick
-from netsim_agents.rules.phasing import co_phased_for, nearest_setting
+from netsim_agents.rules.phasing import co_phased_for
 
 _MOST_FAVOURED = 3  # users for whom a surface is co-phased, as starts
+_STEP = StepSize(1.0, after_gain=1.5, after_loss=0.3)
 
 
 def tunable(network: Network) -> list[int]:
@@ -86,13 +88,11 @@ class Tuning:
                 coefficients = best.coefficients.copy()
                 coefficients[:, surface] = co_phased_for(setup, self._air.channel, surface, user)
                 best.take(self._served(coefficients))
-        step = np.ones((len(best.worth), 1, 1), best.pull.real.dtype)
-        for _ in range(iterations):
-            pull = best.pull / np.maximum(abs(best.pull).mean(-1, keepdims=True), TINY)
-            wanted = phase_of(best.coefficients + step * pull)
-            moved = [nearest_setting(setup, surface, wanted[:, surface]) for surface in setup.surfaces.tolist()]
-            better = best.take(self._served(np.stack(moved, 1)))
-            step *= np.where(better, 1.5, 0.3)[:, None, None]
+
+        def gains(trial: np.ndarray) -> np.ndarray:
+            return best.take(self._served(trial))
+
+        ascend(setup, best.coefficients, lambda _: (best.coefficients, best.pull), iterations, _STEP, gains)
 
     def _channels(self, coefficients: np.ndarray) -> np.ndarray:
         return self._air.channel.effective(self._network.surfaces.realise(coefficients))
@@ -118,7 +118,7 @@ class Tuning:
         )
         holders, budget_w = self._budgets_w(heard_w, schedule)
         exposed = gather(channels, holders[..., None], 1) * np.isfinite(budget_w)[..., None]  # [T, Y, D, A]
-        budget_w = np.minimum(budget_w, 1e6)
+        budget_w = np.minimum(budget_w, AMPLE_W)
         tightest = tightest_victims(exposed, budget_w)
         victim, limit_w = pick(exposed, tightest), pick(budget_w[..., None], tightest)[..., 0].astype(heard_w.dtype)
 

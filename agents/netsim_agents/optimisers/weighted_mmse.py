@@ -44,7 +44,7 @@ class State:
 
 
 def _heard(channels: np.ndarray, beams: np.ndarray) -> np.ndarray:
-    """[B, D, listener, X L]: the amplitude of every transmission."""
+    """[B, D, receiver, X L]: the amplitude of every transmission."""
     heard = (channels @ beams).swapaxes(2, 3)
     return heard.reshape(*heard.shape[:3], beams.shape[2] * beams.shape[4])
 
@@ -53,10 +53,14 @@ def _receivers(links: Links, beams: np.ndarray) -> tuple[np.ndarray, np.ndarray,
     """Each user's MMSE receiver times its weight, [B, D, X L]; the weight of what it hears; and the value [B]."""
     heard = _heard(links.channels, beams)
     signal = heard.diagonal(0, 2, 3)
-    din = 1 + (abs2(heard) * (1 - np.eye(signal.shape[-1]))).sum(-1)
-    sinr = abs2(signal) / din
+    noise_and_interference = 1 + (abs2(heard) * (1 - np.eye(signal.shape[-1]))).sum(-1)
+    sinr = abs2(signal) / noise_and_interference
     value = (links.weight * np.log1p(sinr)).sum((1, 2))
-    return links.weight * signal / din, links.weight * sinr / (din * (1 + sinr)), value
+    return (
+        links.weight * signal / noise_and_interference,
+        links.weight * sinr / (noise_and_interference * (1 + sinr)),
+        value,
+    )
 
 
 def _leak(links: Links, beams: np.ndarray) -> np.ndarray:
@@ -162,5 +166,5 @@ def slopes(links: Links, state: State) -> tuple[np.ndarray, np.ndarray]:
     beams = state.beams
     pull, push, _ = _receivers(links, beams)
     by_amplitude = (pull[..., None] * np.eye(pull.shape[-1]) - push[..., None] * _heard(links.channels, beams)).conj()
-    by_amplitude = by_amplitude.reshape(*pull.shape, beams.shape[2], -1).swapaxes(2, 3)  # [B, D, X, listener, L]
+    by_amplitude = by_amplitude.reshape(*pull.shape, beams.shape[2], -1).swapaxes(2, 3)  # [B, D, X, receiver, L]
     return by_amplitude @ beams.mT, -(_victim_prices(links, state.prices) * (links.victims @ beams).conj()) @ beams.mT

@@ -6,16 +6,18 @@ import numpy as np
 
 from netsim import Action, Controller, InputError, Observation, Setup
 from netsim.errors import require_whole
-from netsim.physics.arrays import TINY, Array, like, norm2, phase_of, to_numpy
+from netsim.physics.arrays import TINY, Array, like, norm2, to_numpy
 from netsim_agents.common.batches import flattened
+from netsim_agents.common.phases import StepSize, ascend
 from netsim_agents.guards import ChannelForecast
 from netsim_agents.guards.channel_forecast import RISK, checked_risk
 from netsim_agents.optimisers.cell import Problem
 from netsim_agents.optimisers.downlink import Downlink
 from netsim_agents.optimisers.rzf import precoded
 from netsim_agents.optimisers.weighted_mmse import Links, State, slopes, solve, start
-from netsim_agents.rules.phasing import co_phase, nearest_setting
+from netsim_agents.rules.phasing import co_phase
 
+_STEP = StepSize(2.0, after_gain=2.0, after_loss=0.25)
 _REFITS = 4  # iterations of the beams for each trial of the phases
 _NULL_DEPTH = 0.01  # of a limit: what the forecast may leak, where the rest is needed for its error
 _SLIGHT = 0.01  # of a limit's amplitude: a margin below this asks for a shallower null
@@ -72,26 +74,23 @@ class Wmmse(Controller):
 
     def _phases(self, plan: "_Plan", forecast: ChannelForecast, first: Array, state: State) -> Array:
         """Step up the gradient, refit the beams, and keep what gains. `state` follows."""
-        setup, coefficients = self.setup, to_numpy(first)
+        setup = self.setup
 
         def under(setting: np.ndarray) -> tuple[Links, np.ndarray]:
             applied = setup.network.surfaces.realise(like(setting, first))
             return plan.links(dataclasses.replace(forecast, coefficients=applied)), to_numpy(applied)
 
-        reach = np.full((*setup.lead, 1, 1), 2.0, coefficients.real.dtype)
-        for _ in range(self._surface_steps):
-            links, applied = under(coefficients)
-            ascent = plan.ascent(forecast, *slopes(links, state)).reshape(applied.shape)
-            wanted = phase_of(applied + reach * ascent / (abs(ascent).mean(-1, keepdims=True) + TINY))
-            trial = coefficients.copy()
-            for surface in setup.surfaces:
-                trial[..., surface, :] = nearest_setting(setup, surface, wanted[..., surface, :])
+        def gradient_at(setting: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+            links, applied = under(setting)
+            return applied, plan.ascent(forecast, *slopes(links, state)).reshape(applied.shape)
+
+        def gains(trial: np.ndarray) -> np.ndarray:
             tried = solve(under(trial)[0], state, _REFITS, self._tolerance)
             better = tried.value > state.value
             state.take(better, tried, better)
-            better = better.reshape(reach.shape)
-            coefficients, reach = np.where(better, trial, coefficients), np.where(better, reach * 2, reach / 4)
-        return like(coefficients, first)
+            return better
+
+        return like(ascend(setup, to_numpy(first), gradient_at, self._surface_steps, _STEP, gains), first)
 
 
 class _Plan:
@@ -133,12 +132,12 @@ class _Plan:
         return np.clip(1 - loudest / (_SLIGHT * np.sqrt(limit_w) + TINY), _NULL_DEPTH, 1.0)
 
     def _scale(self, unit_w: np.ndarray) -> np.ndarray:
-        """[B, D, listener] -> [B, D, X, listener, 1]"""
+        """[B, D, receiver] -> [B, D, X, receiver, 1]"""
         return self._root_w / np.sqrt(unit_w.astype(float))[:, :, None, :, None]
 
-    def _to(self, channels: Array, listener: np.ndarray) -> np.ndarray:
+    def _to(self, channels: Array, receiver: np.ndarray) -> np.ndarray:
         by_user = self._flat(channels)[:, self._stations].transpose(0, 3, 2, 1, 4)  # [B, D, U, X, A]
-        return by_user[(*self._where, listener)].swapaxes(2, 3)
+        return by_user[(*self._where, receiver)].swapaxes(2, 3)
 
     def links(self, forecast: ChannelForecast) -> Links:
         victims = self._to(forecast.to_avoid(), self._victim) * self._victim_scale
@@ -146,9 +145,9 @@ class _Plan:
 
     def ascent(self, forecast: ChannelForecast, to_users: np.ndarray, to_victims: np.ndarray) -> np.ndarray:
         """[..., R, N]: the value's steepest ascent in the coefficients, from its slopes in the channels."""
-        listener = np.concatenate([self._user, self._victim], -1)
+        receiver = np.concatenate([self._user, self._victim], -1)
         slope = np.concatenate([to_users * self._user_scale, to_victims * self._victim_scale], 3)
-        whose = listener[:, :, None, None, :] == np.arange(len(self._network.users))[:, None]
+        whose = receiver[:, :, None, None, :] == np.arange(len(self._network.users))[:, None]
         by_path = np.moveaxis(whose @ slope, 1, -2)  # [B, X, U, D, A]
         by_path = by_path.reshape(*forecast.channel.taps.shape[:-3], *by_path.shape[1:])
         return forecast.channel.on_numpy().slope(by_path, self._stations).conj()

@@ -251,5 +251,5 @@ def _growth_after(
     links.user[cells.station[user], d] = links.holders[d, holder_count(links.holders, d) - 1] = -1
     for station in range(len(power_w)):
         links.power_w[station, d] = power_w[station]
-    for listener in range(len(interference_w)):
-        links.interference_w[d, listener] = interference_w[listener]
+    for receiver in range(len(interference_w)):
+        links.interference_w[d, receiver] = interference_w[receiver]

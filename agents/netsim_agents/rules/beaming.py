@@ -65,7 +65,7 @@ class Beaming:
         heard_w = to_numpy(obs.users.interference_w) + self._noise_w  # [..., U, D]: noise and interference so far
         signal_w = np.zeros(plan.shape[:-1])  # [..., S, D]: of the transmissions so far
         for station in self._planned:
-            _add_station(lead, mean, plan, sent, signal_w, heard_w, station, *self._listeners(station))
+            _add_station(lead, mean, plan, sent, signal_w, heard_w, station, *self._receivers(station))
 
         for station in self._stations:
             members, total_w = network.stations.members[station], network.stations.max_power_w[station]
@@ -81,14 +81,14 @@ class Beaming:
             power_w = np.zeros((*lead, 2, network.subchannels), heard_w.dtype)
             _send(lead, expected, *limits, row, plan, sent, power_w, *serving)
             if station != self._stations[-1]:
-                _add_station(lead, mean, plan, sent, signal_w, heard_w, station, *self._listeners(station))
+                _add_station(lead, mean, plan, sent, signal_w, heard_w, station, *self._receivers(station))
             if not is_numpy(beams):
                 user = like(plan[..., station, :, 0], beams)
                 beam = _with_gradient(aims[1], aims[2], station, user, victims, like(power_w, beams))
                 schedule, beams = with_station(schedule, beams, station, user, beam)
         return (plan, sent) if is_numpy(beams) else (schedule, beams)
 
-    def _listeners(self, station: int) -> tuple[np.ndarray, np.ndarray]:
+    def _receivers(self, station: int) -> tuple[np.ndarray, np.ndarray]:
         return self._before[station], self._waiting[station]
 
     def _choose(self, obs: Observation, station: int, rate: np.ndarray, claim: np.ndarray) -> np.ndarray:

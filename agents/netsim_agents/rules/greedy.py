@@ -2,8 +2,9 @@
 
 import numpy as np
 
-from netsim import Action, Controller, InputError, Network, Observation, Setup
+from netsim import Action, InputError, Network, Observation, Setup
 from netsim.physics.arrays import Array, read_only, to_numpy
+from netsim_agents.common.sequence import InSequence
 from netsim_agents.guards import Arrival, Protection
 from netsim_agents.guards.channel_forecast import RISK, checked_risk
 from netsim_agents.guards.serving import silence
@@ -16,7 +17,7 @@ from netsim_agents.rules.phasing import co_phase
 LEAST_EFFICIENCY = 1e-7  # bit/s/Hz: stands in for a rate of 0 that is divided by
 
 
-class Greedy(Controller):
+class Greedy(InSequence):
     """Best user and closed-form beam on each subchannel, a co-phased surface, and a fast flight to the users.
 
     `margin=False` trusts late or inexact reports; `risk` is otherwise the chance of a violation that it accepts.
@@ -38,27 +39,23 @@ class Greedy(Controller):
         self._levelled, self._smooth_primaries, self._beaming = network.shared(_turns, tuple(setup.stations.tolist()))
         self._floor_bps = LEAST_EFFICIENCY * network.scenario.spectrum.bandwidth_hz
         self._mean_bps = np.full((*setup.lead, len(network.users)), self._floor_bps)
-        self._weight = np.full(self._mean_bps.shape, network.users.weight, float)
+        self._weight = self._priority = np.full(self._mean_bps.shape, network.users.weight, float)
 
     def act(self, obs: Observation) -> Action:
-        setup, fields = self.setup, {}
-        priority = self._fair_priority(obs) if self._fair else self._weight
-        if setup.uavs.size:
-            fields["acceleration_mps2"] = self._arrival(obs, self._pursuit(obs))
-        if setup.surfaces.size:
-            fields["coefficients"] = co_phase(setup, obs, self._guard.forecaster.channel(obs), priority)
-            obs = obs.after(coefficients=fields["coefficients"])
-        if setup.stations.size:
-            fields["schedule"], fields["beams"] = self.radio(obs, priority)
-        return Action(**fields)
+        if self._fair:
+            self._mean_bps += (to_numpy(obs.users.rate_bps) - self._mean_bps) / self._memory
+            self._priority = self._weight / np.maximum(self._mean_bps / self._floor_bps, 1.0)
+        return super().act(obs)
 
-    def _fair_priority(self, obs: Observation) -> np.ndarray:
-        self._mean_bps += (to_numpy(obs.users.rate_bps) - self._mean_bps) / self._memory
-        return self._weight / np.maximum(self._mean_bps / self._floor_bps, 1.0)
+    def flight(self, obs: Observation) -> Array:
+        return self._arrival(obs, self._pursuit(obs))
 
-    def radio(self, obs: Observation, priority: np.ndarray) -> tuple[Array, Array]:
+    def surface(self, obs: Observation) -> Array:
+        return co_phase(self.setup, obs, self._guard.forecaster.channel(obs), self._priority)
+
+    def radio(self, obs: Observation) -> tuple[Array, Array]:
         """Primary stations of continuous power first, then stations with levels, then the other secondary ones."""
-        guard, forecast = self._guard, self._guard.forecaster(obs)
+        guard, forecast, priority = self._guard, self._guard.forecaster(obs), self._priority
         schedule, beams = silence(obs)
         if self._smooth_primaries.size:
             schedule, beams = guard.serve_primaries(obs, forecast, schedule, beams, self._smooth_primaries)

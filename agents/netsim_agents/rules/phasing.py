@@ -6,11 +6,10 @@ from netsim import Network, Observation, Setup
 from netsim.compiled import formula, kernel
 from netsim.network import Channel
 from netsim.network.subchannels import fill_turn
-from netsim.physics.arrays import Array, abs2, cis, gather, is_numpy, like, stack, to_numpy
+from netsim.physics.arrays import Array, abs2, gather, is_numpy, like, stack, to_numpy
 from netsim.physics.beams import co_phased, fill_co_phased
 from netsim.physics.signal import spectral_efficiency
-
-_MOST_BITS = 5  # of the phases that are tried where the amplitude depends on them
+from netsim_agents.common.phases import nearest_setting
 
 
 def co_phase(setup: Setup, obs: Observation, channel: Channel, priority: Array) -> Array:
@@ -44,37 +43,6 @@ def co_phased_for(setup: Setup, channel: Channel, surface: int, user: Array) -> 
         cascade = cascade[..., surface * network.elements : (surface + 1) * network.elements, :, :]
         wanted = co_phased(gather(direct, station, -2)[..., 0, :], gather(cascade, station[..., None], -2)[..., 0, :])
     return nearest_setting(setup, surface, wanted)
-
-
-def nearest_setting(setup: Setup, surface: int, wanted: Array) -> Array:
-    """For each element, the command whose real coefficient reaches furthest along the wanted one: [..., N]."""
-    choices = setup.network.shared(_choices, surface)
-    if choices is None:
-        return wanted  # rounding to the nearest phase is already the best
-    setting = to_numpy(wanted).astype(choices[0].dtype, order="C")
-    _nearest(setting.shape[:-1], setting, *choices)
-    return like(setting, wanted)
-
-
-def _choices(network: Network, surface: int) -> tuple[np.ndarray, np.ndarray] | None:
-    """The commands to try, and what the hardware makes of each; None if every phase has the same amplitude."""
-    hardware = list(network.scenario.surfaces.values())[surface]
-    if hardware.amplitude is None:
-        return None
-    count = 2 ** min(hardware.phase_bits or _MOST_BITS, _MOST_BITS)
-    commands = cis(np.arange(count) * 2 * np.pi / count).astype(network.propagation.complex)
-    applied = [network.surfaces.applied(surface, np.full(network.elements, command))[0][0] for command in commands]
-    return commands, np.array(applied)
-
-
-@kernel
-def _nearest(setting: np.ndarray, /, commands: np.ndarray, applied: np.ndarray) -> None:
-    for element, wanted in enumerate(setting):
-        furthest = -np.inf
-        for choice, command in enumerate(commands):
-            reach = (applied[choice] * wanted.conjugate()).real
-            if reach > furthest:
-                setting[element], furthest = command, reach
 
 
 def _snr_per_gain(network: Network) -> np.ndarray:

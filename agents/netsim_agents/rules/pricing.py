@@ -76,9 +76,9 @@ def add_link(links: Links, cells: Cells, d: int, user: int, level: int) -> None:
     links.holders[d, place] = user
     for other in range(len(links.gain)):
         links.to_holders[d, other, place] = links.gain[other, user, d]
-    for listener in range(len(cells.station)):
-        if cells.station[listener] != station:
-            links.interference_w[d, listener] += links.power_w[station, d] * links.gain[station, listener, d]
+    for receiver in range(len(cells.station)):
+        if cells.station[receiver] != station:
+            links.interference_w[d, receiver] += links.power_w[station, d] * links.gain[station, receiver, d]
     set_primary_levels(links, cells, d)
 
 
@@ -89,9 +89,9 @@ def set_primary_levels(links: Links, cells: Cells, d: int) -> None:
             continue
         power_w, _ = _protecting_level_w(_victim(links, cells, d, primary), cells.levels_w[:, primary], 0.0)
         rise_w, links.power_w[primary, d] = power_w - links.power_w[primary, d], power_w
-        for listener in range(len(cells.station)):
-            if not cells.primary[listener]:
-                links.interference_w[d, listener] += rise_w * links.gain[primary, listener, d]
+        for receiver in range(len(cells.station)):
+            if not cells.primary[receiver]:
+                links.interference_w[d, receiver] += rise_w * links.gain[primary, receiver, d]
 
 
 @formula

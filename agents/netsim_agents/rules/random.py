@@ -2,17 +2,18 @@
 
 import numpy as np
 
-from netsim import Action, Controller, Network, Observation, Setup
+from netsim import Network, Observation, Setup
 from netsim.compiled import kernel
 from netsim.physics.arrays import Array, abs2, cast, like, scaled
 from netsim.physics.beams import matched_scale
 from netsim.scenario.draws import Draws, turn
+from netsim_agents.common.sequence import InSequence
 from netsim_agents.guards import Arrival, Protection
 from netsim_agents.rules.link_gains import LinkGains, as_commands, levelled
 from netsim_agents.rules.random_allocation import RandomAllocation, RandomScheduler, deal, random_scheduler
 
 
-class Random(Controller):
+class Random(InSequence):
     """Random accelerations, phases, users and beams, kept feasible by the guards.
 
     Subchannels and power levels are drawn again until protection holds, and the guard mends a last try that fails.
@@ -27,20 +28,16 @@ class Random(Controller):
         self._limits_mps2 = np.array([[uav.max_acceleration_mps2] for uav in network.uavs.specs])
         self._beams, self._allocation = network.shared(_radios, tuple(setup.stations.tolist()))
 
-    def act(self, obs: Observation) -> Action:
-        setup, network, draws, fields = self.setup, self.setup.network, self.setup.draws, {}
-        if setup.uavs.size:
-            wanted_mps2 = (2 * draws.uniform(len(network.uavs), 3) - 1) * self._limits_mps2
-            fields["acceleration_mps2"] = self._arrival(obs, wanted_mps2)
-        if setup.surfaces.size:
-            phases = cast(turn(draws.words(len(network.surfaces), network.elements)), network.propagation.complex)
-            fields["coefficients"] = setup.merged("surface", like(phases, obs.issued.beams), obs.issued.coefficients)
-            obs = obs.after(coefficients=fields["coefficients"])
-        if setup.stations.size:
-            fields["schedule"], fields["beams"] = self._radio(obs)
-        return Action(**fields)
+    def flight(self, obs: Observation) -> Array:
+        shares = 2 * self.setup.draws.uniform(len(obs.network.uavs), 3) - 1
+        return self._arrival(obs, shares * self._limits_mps2)
 
-    def _radio(self, obs: Observation) -> tuple[Array, Array]:
+    def surface(self, obs: Observation) -> Array:
+        setup, network = self.setup, obs.network
+        phases = cast(turn(setup.draws.words(len(network.surfaces), network.elements)), network.propagation.complex)
+        return setup.merged("surface", like(phases, obs.issued.beams), obs.issued.coefficients)
+
+    def radio(self, obs: Observation) -> tuple[Array, Array]:
         guard, draws = self._guard, self.setup.draws
         schedule, beams = self._beams.draw(draws)
         if self._allocation is None:

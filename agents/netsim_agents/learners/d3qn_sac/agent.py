@@ -7,10 +7,11 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from netsim import Action, Controller, InputError, Network, Observation, Setup
+from netsim import Action, InputError, Network, Observation, Setup
 from netsim.errors import require_whole
 from netsim.learning.checkpoint import load_checkpoint
-from netsim.physics.arrays import like, phase_of, to_numpy
+from netsim.physics.arrays import Array, like, phase_of, to_numpy
+from netsim_agents.common.sequence import InSequence
 from netsim_agents.guards import Protection
 from netsim_agents.learners.d3qn_sac.flight import Flight
 from netsim_agents.learners.d3qn_sac.policy import Policy, of_chosen, seeded_policy
@@ -34,7 +35,7 @@ def fitting_station(network: Network) -> int:
     return station
 
 
-class D3qnSac(Controller):
+class D3qnSac(InSequence):
     """The IRS paper's agent: a D3QN schedules, and SAC sets the acceleration, the surface and the beams.
 
     With `weights`, it takes the form that was trained, and only `guard` may be changed.
@@ -80,34 +81,34 @@ class D3qnSac(Controller):
 
     @torch.no_grad()
     def act(self, obs: Observation) -> Action:
-        setup, policy, fields = self.setup, self._policy, {}
-        channel = self._guard.forecaster.channel(obs)
-        ranked = ranked_users(setup, obs, channel, self._station)
-        mission = policy.encode(self._tensor("mission", self._flight.features(obs, ranked)))
-        if setup.uavs.size:
-            asked = self._flight.asked(obs, self._continuous("flight", mission, self._flight))
-            fields["acceleration_mps2"] = sent = self._flight.command(obs, asked)
-            self._charge(lambda: self._flight.penalties(obs, asked, sent))
-        if setup.surfaces.size:
-            surface = Surface(setup, self.settings, obs, channel, ranked)
-            elements = policy.surface(self._tensor("elements", surface.features), mission)
-            wanted = surface.asked(self._continuous("surface", elements, surface))
-            self._charge(lambda: {"modulus": modulus_penalty(wanted)})
-            coefficients = phase_of(wanted)[..., None, :].astype(setup.network.propagation.complex)
-            fields["coefficients"] = like(coefficients, obs.issued.coefficients)
-            obs = obs.after(coefficients=fields["coefficients"])
-        if setup.stations.size:
-            radio = Radio(self._guard, self.settings, self._station, obs)
-            links = policy.links(self._tensor("links", radio.features()), mission)
-            chosen = self._discrete(links, self._tensor("allowed", radio.allowed), radio)
-            choice = self._array(chosen)
-            if self.settings.compact:
-                beams = radio.closed_form(choice)
-            else:
-                beams = radio.asked(choice, self._continuous("beams", of_chosen(links, chosen), radio))
-            self._charge(lambda: radio.penalties(beams))
-            fields["schedule"], fields["beams"] = radio.command(choice, beams)
-        return Action(**fields)
+        self._ranked = ranked_users(self.setup, obs, self._guard.forecaster.channel(obs), self._station)
+        self._mission = self._policy.encode(self._tensor("mission", self._flight.features(obs, self._ranked)))
+        return super().act(obs)
+
+    def flight(self, obs: Observation) -> Array:
+        asked = self._flight.asked(obs, self._continuous("flight", self._mission, self._flight))
+        sent = self._flight.command(obs, asked)
+        self._charge(lambda: self._flight.penalties(obs, asked, sent))
+        return sent
+
+    def surface(self, obs: Observation) -> Array:
+        surface = Surface(self.setup, self.settings, obs, self._guard.forecaster.channel(obs), self._ranked)
+        elements = self._policy.surface(self._tensor("elements", surface.features), self._mission)
+        wanted = surface.asked(self._continuous("surface", elements, surface))
+        self._charge(lambda: {"modulus": modulus_penalty(wanted)})
+        return like(phase_of(wanted)[..., None, :].astype(obs.network.propagation.complex), obs.issued.coefficients)
+
+    def radio(self, obs: Observation) -> tuple[Array, Array]:
+        radio = Radio(self._guard, self.settings, self._station, obs)
+        links = self._policy.links(self._tensor("links", radio.features()), self._mission)
+        chosen = self._discrete(links, self._tensor("allowed", radio.allowed), radio)
+        choice = self._array(chosen)
+        if self.settings.compact:
+            beams = radio.closed_form(choice)
+        else:
+            beams = radio.asked(choice, self._continuous("beams", of_chosen(links, chosen), radio))
+        self._charge(lambda: radio.penalties(beams))
+        return radio.command(choice, beams)
 
     # Training overrides the methods below, to explore and to keep what was seen and done.
 
@@ -117,8 +118,8 @@ class D3qnSac(Controller):
     def _array(self, values: Tensor) -> np.ndarray:
         return to_numpy(values if self.setup.lead else values[0])
 
-    def _continuous(self, block: str, z: Tensor, coding: Any) -> np.ndarray:
-        return self._array(self._policy.actors[block].mode(z))
+    def _continuous(self, component: str, z: Tensor, coding: Any) -> np.ndarray:
+        return self._array(self._policy.actors[component].mode(z))
 
     def _discrete(self, links: Tensor, allowed: Tensor, radio: Radio) -> Tensor:
         return self._policy.schedule(links, allowed).argmax(-1)

@@ -46,20 +46,20 @@ class Explorer(D3qnSac):
         self._log[name].append(features)
         return super()._tensor(name, features)
 
-    def _continuous(self, block: str, z: Tensor, coding: Any) -> np.ndarray:
+    def _continuous(self, component: str, z: Tensor, coding: Any) -> np.ndarray:
         if self._shown is None:
-            raw = to_numpy(self._policy.actors[block].sample(z)[0])
+            raw = to_numpy(self._policy.actors[component].sample(z)[0])
         else:
-            if block == "flight":
+            if component == "flight":
                 raw = coding.raw(self._obs, self._shown.acceleration_mps2)
-            elif block == "surface":
+            elif component == "surface":
                 raw = coding.raw(self._shown.coefficients[..., 0, :])
             else:
                 raw = coding.raw(self._log["choice"][-1], self._shown.beams)
             raw = (
                 (raw + _DEMONSTRATION_NOISE * self.setup.rng.standard_normal(raw.shape)).clip(-1, 1).astype(np.float32)
             )
-        self._log[block].append(raw)
+        self._log[component].append(raw)
         return raw
 
     def _discrete(self, links: Tensor, allowed: Tensor, radio: Radio) -> Tensor:

@@ -9,7 +9,7 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
-Blocks = dict[str, Tensor]  # for each block of the action, [B, n, ...]: n items that share weights
+Components = dict[str, Tensor]  # for each component of the action, [B, n, ...]: n items that share weights
 
 
 def perceptron(*sizes: int) -> nn.Sequential:
@@ -102,7 +102,7 @@ class TwinCritic(nn.Module):
 
 
 class Sac(_Head):
-    """Soft actor-critic for an action in blocks. Q is the sum, over the blocks given, of the mean over their items."""
+    """Soft actor-critic for an action in components. Q is the sum, over those given, of the mean over their items."""
 
     def __init__(self, actors: dict[str, Actor], temperature: float, target_entropy: float) -> None:
         super().__init__(nn.ModuleDict({name: TwinCritic(a.features + a.size, a.width) for name, a in actors.items()}))
@@ -110,17 +110,17 @@ class Sac(_Head):
         self.log_temperature = nn.ParameterDict({name: torch.tensor(math.log(temperature)) for name in actors})
 
     @torch.no_grad()
-    def soft_value(self, z: Blocks) -> Tensor:
+    def soft_value(self, z: Components) -> Tensor:
         """[B, 1]: the bracket of eq. 31."""
         return self._sampled_value(self.target, z)[0]
 
-    def critic_loss(self, z: Blocks, action: Blocks, wanted: Tensor) -> Tensor:
-        """Eq. 32. `wanted` is [B, 1], or [B, n] if each item of a single block has a reward of its own."""
+    def critic_loss(self, z: Components, action: Components, wanted: Tensor) -> Tensor:
+        """Eq. 32. `wanted` is [B, 1], or [B, n] if each item of a single component has a reward of its own."""
         values = [self.online[name](z[name], action[name]) for name in z]
         value = values[0] if wanted.shape[-1] > 1 else _pooled(values)
         return 2 * _error(value, wanted)
 
-    def actor_loss(self, z: Blocks) -> Tensor:
+    def actor_loss(self, z: Components) -> Tensor:
         """Eqs. 33 and 34. The encoder learns from the critics alone."""
         value, log_densities = self._sampled_value(self.online, {name: x.detach() for name, x in z.items()})
         loss = -value.mean()
@@ -129,7 +129,7 @@ class Sac(_Head):
             loss = loss - self.log_temperature[name] * shortfall
         return loss
 
-    def _sampled_value(self, critics: nn.ModuleDict, z: Blocks) -> tuple[Tensor, Blocks]:
+    def _sampled_value(self, critics: nn.ModuleDict, z: Components) -> tuple[Tensor, Components]:
         values, log_densities = [], {}
         for name, features in z.items():
             action, log_densities[name] = self._actors[name].sample(features)

@@ -12,7 +12,7 @@ from netsim.learning import Learner, Task
 from netsim.physics.arrays import to_numpy
 from netsim_agents.learners.d3qn_sac.agent import D3qnSac, fitting_station
 from netsim_agents.learners.d3qn_sac.experience import Explorer, Replay
-from netsim_agents.learners.d3qn_sac.heads import Blocks, D3qn, Sac
+from netsim_agents.learners.d3qn_sac.heads import Components, D3qn, Sac
 from netsim_agents.learners.d3qn_sac.policy import of_chosen, seeded_policy
 from netsim_agents.learners.d3qn_sac.settings import settings_of
 from netsim_agents.rules.greedy import LEAST_EFFICIENCY
@@ -107,7 +107,7 @@ class D3qnSacLearner(Learner):
         """Lines 16 to 23: both heads learn from the slot's whole reward."""
         policy, d3qn, sac = self.policy, self.d3qn, self.sac
 
-        def encoded(state: Rows) -> tuple[Blocks, Tensor]:
+        def encoded(state: Rows) -> tuple[Components, Tensor]:
             mission = policy.encode(state["mission"])
             z = {"flight": mission, "surface": policy.surface(state["elements"], mission)}
             return z, policy.links(state["links"], mission)

@@ -17,7 +17,7 @@ from netsim_agents.learners.gnn.policy import Samples, allocate, layer_shapes, l
 from netsim_agents.rules.link_gains import LinkGains
 
 
-class _Listener(Controller):
+class _Observer(Controller):
     """Sends nothing, and keeps the newest problem that the reports pose."""
 
     controls = ("radio",)
@@ -63,16 +63,16 @@ class GnnLearner(Learner):
         self._optimiser = torch.optim.Adam(self._layers.values(), self._learning_rate)
 
     def step(self, task: Task) -> dict[str, float]:
-        network, listener = task.draw_network(), _Listener()
+        network, observer = task.draw_network(), _Observer()
         stations = allocated_stations(network, np.flatnonzero(network.stations.commanded))
         users = network.users
         links = np.bincount(users.station, users.max_subchannels * ~users.primary).clip(0, network.subchannels).sum()
-        task.rollout(listener, math.ceil(self._links / links), network=network)
+        task.rollout(observer, math.ceil(self._links / links), network=network)
         samples = allocate(
             {name: to_numpy(layer) for name, layer in self._layers.items()},
             network,
             stations,
-            listener.gains,
+            observer.gains,
             self._samples,
             lambda _, rows, options: task.rng.gumbel(size=(len(rows), options)),
             keep=True,

@@ -3,16 +3,14 @@
 from pathlib import Path
 from typing import Any
 
-import numpy as np
-
-from netsim import Action, InputError, Network, Observation, Setup
+from netsim import InputError, Network, Observation, Setup
 from netsim.errors import require_whole
 from netsim.learning.checkpoint import load_checkpoint
 from netsim.physics.arrays import Array, like, stack
 from netsim_agents.learners.planner.phases import can_refine, refined
 from netsim_agents.learners.planner.policy import Cockpit, Policy, leashed
 from netsim_agents.rules.greedy import Greedy
-from netsim_agents.rules.phasing import co_phase, favoured_user
+from netsim_agents.rules.phasing import favoured_user
 
 NAME = "neural-planner"
 SHIPPED = Path(__file__).parents[2] / "weights" / f"{NAME}.pt"
@@ -68,19 +66,13 @@ class NeuralPlanner(Greedy):
         self._cockpits = {uav: Cockpit(network, uav) for uav in setup.uavs.tolist()}
         self._refines = self._phase_steps > 0 and can_refine(setup, self._guard)
 
-    def act(self, obs: Observation) -> Action:
-        setup, fields = self.setup, {}
-        priority = setup.network.users.weight + np.zeros((*setup.lead, 1))
-        if setup.uavs.size:
-            wanted = steer(self._policy, self._cockpits, obs, self._guarded)
-            fields["acceleration_mps2"] = self._arrival(obs, wanted) if self._guarded else wanted
-        if setup.surfaces.size:
-            channel = self._guard.forecaster.channel(obs)
-            obs = obs.after(coefficients=co_phase(setup, obs, channel, priority))
-            if self._refines:
-                user = favoured_user(setup, obs, channel, int(setup.surfaces[0]), priority)
-                obs = obs.after(coefficients=refined(setup, self._guard, obs, user, self._phase_steps))
-            fields["coefficients"] = obs.issued.coefficients
-        if setup.stations.size:
-            fields["schedule"], fields["beams"] = self.radio(obs, priority)
-        return Action(**fields)
+    def flight(self, obs: Observation) -> Array:
+        wanted = steer(self._policy, self._cockpits, obs, self._guarded)
+        return self._arrival(obs, wanted) if self._guarded else wanted
+
+    def surface(self, obs: Observation) -> Array:
+        setup, coefficients = self.setup, super().surface(obs)
+        if not self._refines:
+            return coefficients
+        user = favoured_user(setup, obs, self._guard.forecaster.channel(obs), int(setup.surfaces[0]), self._priority)
+        return refined(setup, self._guard, obs.after(coefficients=coefficients), user, self._phase_steps)

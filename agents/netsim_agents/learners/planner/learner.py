@@ -10,7 +10,7 @@ from torch import Tensor
 
 from netsim import Action, Controller, InputError, Network, Observation
 from netsim.errors import require_whole
-from netsim.learning.learner import Learner, Task
+from netsim.learning import Learner, Task
 from netsim.physics.arrays import put, to_numpy
 from netsim.scenario.channels import Channels
 from netsim_agents.learners.planner.agent import NAME, NeuralPlanner, airframe_of, steer

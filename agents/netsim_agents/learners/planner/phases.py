@@ -3,15 +3,15 @@
 import numpy as np
 
 from netsim import Observation, Setup
-from netsim.physics.arrays import TINY, gather, phase_of, where
+from netsim.physics.arrays import gather, where
 from netsim.physics.beams import limited_beam
-from netsim_agents.common.limits import tightest_victims
+from netsim_agents.common.limits import AMPLE_W, tightest_victims
+from netsim_agents.common.phases import StepSize, ascend
 from netsim_agents.guards import Protection
 from netsim_agents.optimisers.links import phase_pull
 from netsim_agents.rules.beaming import pick
-from netsim_agents.rules.phasing import nearest_setting
 
-_STEP = 1.5  # against coefficients of modulus 1, for a gradient of mean modulus 1
+_STEP = StepSize(1.5)
 
 
 def can_refine(setup: Setup, guard: Protection) -> bool:
@@ -46,15 +46,12 @@ def refined(setup: Setup, guard: Protection, obs: Observation, user: np.ndarray,
         gather(obs.users.interference_w, ends, -2)[..., 0, :] + network.users.noise_w[user][..., None]
     )
     listening = np.stack([np.ones(limit_w.shape, bool), np.isfinite(limit_w)], -2)[..., None]
-    power_w, limit_w = float(network.stations.max_power_w[station]) / network.subchannels, np.minimum(limit_w, 1e6)
-    for _ in range(steps):
-        paths = gather(obs.channels(coefficients)[..., station, :, :, :], ends[..., None], -3) * listening
+    power_w, limit_w = float(network.stations.max_power_w[station]) / network.subchannels, np.minimum(limit_w, AMPLE_W)
+
+    def gradient_at(setting: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        paths = gather(obs.channels(setting)[..., station, :, :, :], ends[..., None], -3) * listening
         beam = limited_beam(paths[..., 0, :, :], paths[..., 1, :, :], power_w, limit_w)
-        pull = phase_pull(forecast.channel, station, ends, paths, beam, noise_and_interference_w).reshape(
-            coefficients.shape
-        )
-        wanted = phase_of(coefficients + pull * (_STEP / np.maximum(abs(pull).mean(-1, keepdims=True), TINY)))
-        coefficients = coefficients.copy()
-        for surface in setup.surfaces.tolist():
-            coefficients[..., surface, :] = nearest_setting(setup, surface, wanted[..., surface, :])
-    return where(current[..., None, None], coefficients, obs.issued.coefficients)
+        pull = phase_pull(forecast.channel, station, ends, paths, beam, noise_and_interference_w)
+        return setting, pull.reshape(setting.shape)
+
+    return where(current[..., None, None], ascend(setup, coefficients, gradient_at, steps, _STEP), coefficients)

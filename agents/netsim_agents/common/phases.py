@@ -1,0 +1,77 @@
+"""Surface phases that the hardware can take, and gradient ascent over them."""
+
+from collections.abc import Callable
+from typing import NamedTuple
+
+import numpy as np
+
+from netsim import Network, Setup
+from netsim.compiled import kernel
+from netsim.physics.arrays import TINY, Array, cis, like, phase_of, to_numpy
+
+_MOST_BITS = 5  # of the phases that are tried where the amplitude depends on them
+
+
+class StepSize(NamedTuple):
+    """Against coefficients of modulus 1, for a gradient of mean modulus 1."""
+
+    first: float
+    after_gain: float = 1.0  # factors on it
+    after_loss: float = 1.0
+
+
+def ascend(
+    setup: Setup,
+    coefficients: np.ndarray,
+    gradient_at: Callable[[np.ndarray], tuple[np.ndarray, np.ndarray]],
+    steps: int,
+    size: StepSize,
+    gains: Callable[[np.ndarray], np.ndarray] | None = None,
+) -> np.ndarray:
+    """Coefficients [..., R, N], with this controller's surfaces moved `steps` times up a gradient.
+
+    `gradient_at(coefficients)` gives the point to step from, and the gradient there. `gains(trial)` says where, [...],
+    to keep a trial; without it, all are kept.
+    """
+    step = np.full((*coefficients.shape[:-2], 1, 1), size.first, coefficients.real.dtype)
+    for _ in range(steps):
+        point, gradient = gradient_at(coefficients)
+        wanted = phase_of(point + step * (gradient / np.maximum(abs(gradient).mean(-1, keepdims=True), TINY)))
+        trial = coefficients.copy()
+        for surface in setup.surfaces.tolist():
+            trial[..., surface, :] = nearest_setting(setup, surface, wanted[..., surface, :])
+        kept = gains(trial).reshape(step.shape) if gains else True
+        coefficients = np.where(kept, trial, coefficients)
+        step *= np.where(kept, size.after_gain, size.after_loss)
+    return coefficients
+
+
+def nearest_setting(setup: Setup, surface: int, wanted: Array) -> Array:
+    """For each element, the command whose real coefficient reaches furthest along the wanted one: [..., N]."""
+    choices = setup.network.shared(_choices, surface)
+    if choices is None:
+        return wanted  # rounding to the nearest phase is already the best
+    setting = to_numpy(wanted).astype(choices[0].dtype, order="C")
+    _nearest(setting.shape[:-1], setting, *choices)
+    return like(setting, wanted)
+
+
+def _choices(network: Network, surface: int) -> tuple[np.ndarray, np.ndarray] | None:
+    """The commands to try, and what the hardware makes of each; None if every phase has the same amplitude."""
+    hardware = list(network.scenario.surfaces.values())[surface]
+    if hardware.amplitude is None:
+        return None
+    count = 2 ** min(hardware.phase_bits or _MOST_BITS, _MOST_BITS)
+    commands = cis(np.arange(count) * 2 * np.pi / count).astype(network.propagation.complex)
+    applied = [network.surfaces.applied(surface, np.full(network.elements, command))[0][0] for command in commands]
+    return commands, np.array(applied)
+
+
+@kernel
+def _nearest(setting: np.ndarray, /, commands: np.ndarray, applied: np.ndarray) -> None:
+    for element, wanted in enumerate(setting):
+        furthest = -np.inf
+        for choice, command in enumerate(commands):
+            reach = (applied[choice] * wanted.conjugate()).real
+            if reach > furthest:
+                setting[element], furthest = command, reach
