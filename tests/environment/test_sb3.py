@@ -1,3 +1,6 @@
+import runpy
+import sys
+
 import gymnasium
 import numpy as np
 import pytest
@@ -6,6 +9,7 @@ from stable_baselines3 import DQN, PPO
 from stable_baselines3.common.env_util import make_vec_env
 from stable_baselines3.common.evaluation import evaluate_policy
 from stable_baselines3.common.vec_env import VecNormalize
+from support import EXAMPLES
 
 import netsim
 
@@ -50,3 +54,12 @@ def test_its_wrappers_and_helpers_take_the_batch():
     assert envs.render().shape == (800, 640, 3)
     with pytest.raises(netsim.InputError, match="make_vec_env"):
         netsim.learning.sb3.vec_env("crn", 2, overrides={"csi.jitter_s": 0.5})
+
+
+def test_the_radio_example_trains_and_leaves_a_trace(monkeypatch, capsys):
+    monkeypatch.setattr(sys, "argv", ["sb3_radio.py", "1"])
+    runpy.run_path(str(EXAMPLES / "sb3_radio.py"), run_name="__main__")
+    ppo, greedy = capsys.readouterr().out.splitlines()
+    assert ppo.startswith("PPO: ") and greedy.startswith("greedy: ")
+    assert "violations 0.00%" in ppo
+    assert netsim.open_trace(ppo.split()[-1]).attrs["controller"] == "PolicyController"
