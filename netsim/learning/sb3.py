@@ -14,9 +14,7 @@ from netsim.scenario import ScenarioSource
 try:
     from stable_baselines3.common.vec_env import VecEnv, VecMonitor
 except ModuleNotFoundError as error:
-    raise ModuleNotFoundError(
-        f"{error}; install it with: pip install 'netsim-spectrum[sb3]'", name=error.name
-    ) from None
+    raise ModuleNotFoundError(f"{error}; vec_env needs it: pip install stable-baselines3", name=error.name) from None
 
 
 def vec_env(scenario: ScenarioSource | Network, num_envs: int, *, seed: int | None = None, **options: Any) -> VecEnv:

@@ -70,7 +70,7 @@ class Inbox:
             antennas = propagation.station_ports
             incident = full(1, ports - antennas, antennas, dtype=propagation.complex)
             delay_s = full(users, propagation.surfaces, propagation.stations)
-        by_station_w = full(users, len(network.stations), network.subchannels, dtype=propagation.real)
+        asked, by_station = network.scenario.csi.interference, (users, len(network.stations), network.subchannels)
         return Reports(
             slot=full(users, dtype=int, value=-1),
             position_m=full(users, 3),
@@ -84,7 +84,7 @@ class Inbox:
             rate_bps=full(users),
             signal_w=full(users, network.subchannels, dtype=propagation.real),
             interference_w=full(users, network.subchannels, dtype=propagation.real),
-            interference_by_station_w=by_station_w if network.scenario.csi.interference else None,
+            interference_by_station_w=full(*by_station, dtype=propagation.real) if asked else None,
         )
 
 
