@@ -68,10 +68,16 @@ def spectral_efficiency(sinr: Array) -> Array:
 
 
 @formula
-def link_efficiency(sinr: Array, link: tuple[float, float, float]) -> Array:
-    """With an SINR gap, an outage threshold and a cap, all linear."""
+def effective_sinr(sinr: Array, link: tuple[float, float, float]) -> Array:
+    """What an SINR gap, an outage threshold and a cap, all linear, leave of a SINR."""
     gap, lowest, highest = link
-    return spectral_efficiency(at_most(sinr, highest) * (1 / gap)) * (sinr >= lowest)
+    return at_most(sinr, highest) * (1 / gap) * (sinr >= lowest)
+
+
+@formula
+def link_efficiency(sinr: Array, link: tuple[float, float, float]) -> Array:
+    """The capacity at the `effective_sinr`, in bit/s/Hz."""
+    return spectral_efficiency(effective_sinr(sinr, link))
 
 
 @formula

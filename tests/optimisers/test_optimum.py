@@ -32,7 +32,9 @@ def brute_force(network, gain):
                     others_w = sum(w * gain[s, user, block] for s, (_, w) in enumerate(choice) if s != station)
                     sinr = power_w * gain[station, user, block] / (users.noise_w[user] + others_w)
                     allowed &= sinr >= users.min_sinr[user] and others_w <= users.max_interference_w[user]
-                    rate += 0 if users.primary[user] else users.weight[user] * np.log2(1 + sinr)
+                    rate += (
+                        users.secondary[user] * users.weight[user] * network.link.spectral_efficiency(np.float64(sinr))
+                    )
             if allowed:
                 rows.append((rate, np.isin(range(len(users)), [u for u, _ in choice]), [w for _, w in choice]))
         value, held, spent_w = (
@@ -53,8 +55,9 @@ def brute_force(network, gain):
         FADING | MULTI | {"users.su2.weight": 3},
         MULTI | {"stations.sbs1.max_power_dbm": 23.5, "stations.pbs.max_power_dbm": 24},
         {"users.pu.protection": {"max_interference_dbm": -105}},
+        MULTI | {"link": {"gap_db": 5, "min_sinr_db": 15, "max_sinr_db": 30}},
     ],
-    ids=["plain", "fading", "several blocks", "weights", "total power", "interference limit"],
+    ids=["plain", "fading", "several blocks", "weights", "total power", "interference limit", "link model"],
 )
 def test_it_equals_brute_force(changes):
     small = {"spectrum.subchannels": 3, "users.pu.count": 2, "users.su2.count": 1}

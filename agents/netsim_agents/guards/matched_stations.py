@@ -1,8 +1,8 @@
-"""What primary users will hear from the matched stations, which run themselves."""
+"""What primary users will hear from the stations that run themselves: matched ones, and jammers."""
 
 import numpy as np
 
-from netsim import Observation
+from netsim import Network, Observation
 from netsim.compiled import kernel
 from netsim.network.matched import matched_command
 from netsim.physics.arrays import TINY, inner, to_numpy
@@ -25,11 +25,18 @@ def from_matched_w(
         settled &= (current[..., stations.fixed_user] | (stations.fixed_user < 0)).all(-2, keepdims=True)
     if forecast.uncertainty is not None:
         gains = to_numpy(forecast.gain(most=False)), to_numpy(forecast.gain(most=True))
-        each_w = stations.max_power_w / network.subchannels * ~stations.commanded
-        _under_any_beams(
-            current.shape[:-1], *gains, settled, signal_w, others_w, victims, network.users.station, each_w
-        )
+        each_w = stations.max_power_w / network.subchannels * ~(stations.commanded | stations.jammer)
+        heard_w = _most_jamming_w(obs, forecast, victims), signal_w, others_w
+        _under_any_beams(current.shape[:-1], *gains, settled, *heard_w, victims, network.users.station, each_w)
     return signal_w, others_w
+
+
+def _most_jamming_w(obs: Observation, forecast: ChannelForecast, victims: np.ndarray) -> np.ndarray:
+    """[..., Y, D], under the jammers' standing beams."""
+    network, beams = obs.network, to_numpy(obs.issued.beams)
+    if not network.shared(Network.jammers):
+        return np.zeros((*beams.shape[:-4], len(victims), network.subchannels), network.propagation.real)
+    return forecast.most_received_w(np.flatnonzero(network.stations.jammer), victims, beams.copy()).sum(-3)
 
 
 @kernel
@@ -37,6 +44,7 @@ def _under_any_beams(
     least_gain: np.ndarray,
     most_gain: np.ndarray,
     settled: np.ndarray,
+    jamming_w: np.ndarray,
     signal_w: np.ndarray,
     others_w: np.ndarray,
     /,
@@ -44,11 +52,11 @@ def _under_any_beams(
     station_of: np.ndarray,
     each_w: np.ndarray,
 ) -> None:
-    """Unless `settled` [Y, D], every station sends on every subchannel, and may be aiming straight at the victim."""
+    """Unless `settled` [Y, D], every matched station sends on every subchannel, perhaps straight at the victim."""
     for y, victim in enumerate(victims):
         own = station_of[victim]
         for d in range(settled.shape[1]):
-            most_w = 0.0
+            most_w = float(jamming_w[y, d])
             for station, power_w in enumerate(each_w):
                 most_w += most_gain[station, victim, d] * power_w * (station != own)
             if settled[y, d]:
@@ -58,18 +66,21 @@ def _under_any_beams(
 
 
 def _under_new_setting_w(obs: Observation, forecast: ChannelForecast, victims: np.ndarray) -> tuple[np.ndarray, ...]:
-    """Reports were measured under the surfaces' last setting, so work the matched beams' powers out again."""
+    """Reports were measured under the surfaces' last setting, so work the powers out again."""
     network, channel, active = obs.network, forecast.channel.on_numpy(), to_numpy(obs.users.active)
-    matched = np.flatnonzero(~network.stations.commanded)
+    senders = np.flatnonzero(~network.stations.commanded)
     schedule, beams = np.full(obs.issued.schedule.shape, -1), np.zeros(obs.issued.beams.shape, channel.taps.dtype)
-    for station in matched.tolist():
-        command = matched_command(network, station, channel, active)
-        schedule[..., station, :, :], beams[..., station, :, :, :] = command
-    signal_w, others_w = forecast.heard_w(matched, victims, schedule, beams)
+    for station in senders.tolist():
+        if network.stations.jammer[station]:
+            beams[..., station, :, :, :] = to_numpy(obs.issued.beams)[..., station, :, :, :]
+        else:
+            command = matched_command(network, station, channel, active)
+            schedule[..., station, :, :], beams[..., station, :, :, :] = command
+    signal_w, others_w = forecast.heard_w(senders, victims, schedule, beams)
     if forecast.uncertainty is not None:
-        channels = channel.effective(None, matched), np.ascontiguousarray(to_numpy(forecast.mean))
+        channels = channel.effective(None, senders), np.ascontiguousarray(to_numpy(forecast.mean))
         spread = forecast.uncertainty.spread
-        _add_misaim(active.shape[:-1], *channels, spread, schedule, beams, others_w, matched, victims)
+        _add_misaim(active.shape[:-1], *channels, spread, schedule, beams, others_w, senders, victims)
     return signal_w.sum(-3), others_w.sum(-3)
 
 

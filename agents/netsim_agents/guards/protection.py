@@ -5,12 +5,13 @@ from functools import reduce
 
 import numpy as np
 
-from netsim import Observation, Setup
+from netsim import Network, Observation, Setup
 from netsim.physics.arrays import Array, at_least, cast, every, like, to_numpy, where
 from netsim_agents.guards.budget import Budget
 from netsim_agents.guards.channel_forecast import RISK, ChannelForecast
 from netsim_agents.guards.command_history import Command, CommandHistory
 from netsim_agents.guards.forecaster import Forecaster
+from netsim_agents.guards.matched_stations import from_matched_w
 from netsim_agents.guards.placement import least_favourable_gain
 from netsim_agents.guards.scaling import Scaling
 from netsim_agents.guards.serving import serve
@@ -31,6 +32,7 @@ class Protection:
         self.decided = budget.decided  # the primary stations of controllers that decide earlier in a slot
         self.share = budget.share  # of each limit; the rest is for other controllers' secondary stations
         self._steady_w: Array = None
+        self._jammed = bool(network.shared(Network.jammers) and self.primaries.size)
 
     def __call__(self, obs: Observation, schedule: Array, beams: Array) -> tuple[Array, Array]:
         """Serve every primary user of this controller's stations, then turn secondary beams down as far as needed."""
@@ -53,7 +55,7 @@ class Protection:
             last_plan, last_sent = to_numpy(obs.issued.schedule), to_numpy(obs.issued.beams)
             begun = (self._rows(stations, plan) & (last_plan >= 0)).any((-2, -1))
             plan[begun], sent[begun] = last_plan[begun], last_sent[begun]
-        floor_w = to_numpy(obs.users.interference_w) + network.users.noise_w[:, None]
+        floor_w = self.interference_w(obs, forecast) + network.users.noise_w[:, None]
         secondary_w = np.zeros(floor_w.shape)
         if self.secondaries.size:
             secondary_w[..., self.victims, :] = to_numpy(self.leak_w(forecast, beams)).sum(-3)
@@ -107,6 +109,14 @@ class Protection:
         budget_w = like(self._budget(obs, forecast, to_numpy(self.forecaster.current(obs)), commands), beams)
         self._steady_w = budget_w if steady else None
         return budget_w
+
+    def interference_w(self, obs: Observation, forecast: ChannelForecast) -> np.ndarray:
+        """[..., U, D], as reported. Jamming may have grown since, so primary users get its bound."""
+        interference_w = to_numpy(obs.users.interference_w)
+        if self._jammed:
+            interference_w, current = interference_w.copy(), to_numpy(self.forecaster.current(obs))
+            interference_w[..., self.victims, :] = from_matched_w(obs, forecast, current, self.victims)[1]
+        return interference_w
 
     def may_be_active(self, obs: Observation) -> Array:
         """[..., U]: all but those whose report says that they are idle, and still holds."""

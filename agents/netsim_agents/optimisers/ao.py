@@ -5,6 +5,11 @@ import numpy as np
 from netsim import Action, Controller, InputError, Observation, Setup
 from netsim.errors import require_whole
 from netsim.scenario import PARTS
+from netsim_agents.common.link import (
+    OWN_MODEL,
+    THRESHOLD,
+    note_ignored,
+)
 from netsim_agents.guards.channel_forecast import RISK
 from netsim_agents.optimisers.missions import FlightSearch
 from netsim_agents.optimisers.plan_evaluation import Plan, PlanEvaluation
@@ -34,6 +39,10 @@ class AlternatingOptimiser(Controller):
 
     def reset(self, setup: Setup) -> None:
         _require_fit(setup)
+        if setup.uavs.size:
+            note_ignored(setup.network, "ao proposes flights", THRESHOLD, OWN_MODEL)
+        if tunable(setup.network):
+            note_ignored(setup.network, "ao proposes powers and phases", OWN_MODEL)
         network, self._evaluation = setup.network, PlanEvaluation(setup)
         dark = np.zeros((network.slots, *network.command_shapes()["coefficients"]))
         self._coefficients = None if self.reflects or not network.surfaces else dark
@@ -93,7 +102,7 @@ class AlternatingOptimiser(Controller):
     def _demand_bps(self) -> float:
         """The secondary traffic on offer, with a quarter more for bursts; infinite with a full buffer."""
         network, rows = self.setup.network, self.plan.rows
-        secondary = ~network.users.primary
+        secondary = network.users.secondary
         if not network.users.queued[secondary].all() or not rows["running"].all():
             return np.inf
         packet_bits = np.array([group.queue.packet_bits for group in network.scenario.users.values()])
@@ -112,8 +121,11 @@ class NoIrs(AlternatingOptimiser):
 def _require_fit(setup: Setup) -> None:
     network, scenario = setup.network, setup.scenario
     for part in PARTS:
-        if len(setup.indices(part)) < len(network.devices(part)):
+        if set(network.devices(part).values()) - set(setup.indices(part).tolist()):
             raise InputError(f"it plans every device together, but another controller has some of the {part}")
+    for name, jammer in network.jammers().items():
+        if jammer in setup.stations or jammer in setup.later["radio"]:
+            raise InputError(f"it can plan only round a steady jammer, but {name} has a controller; use greedy")
     for part in setup.parts:
         link, late = scenario.delivery(part), network.timing.command_lag(part)[1]
         lossy = link.loss * network.slots * len(network.devices(part)) > RISK  # bounds the chance of any loss at all
@@ -122,7 +134,7 @@ def _require_fit(setup: Setup) -> None:
             raise InputError(f"it needs every command to act in its own slot, but {part} commands {fault}; use greedy")
     if network.layers > 1:
         raise InputError("it serves one user a subchannel, but a station has several layers; use wmmse")
-    if network.users.primary.all():
+    if not network.users.secondary.any():
         raise InputError("there is no secondary user to plan for")
     if not (setup.uavs.size or tunable(network)):
         raise InputError("with power levels alone, and no flight to plan, it has nothing to alternate; use optimum")

@@ -21,6 +21,10 @@ from netsim.physics.arrays import (
     to_numpy,
     where,
 )
+from netsim_agents.common.link import (
+    has_outage,
+    rate_to_rank_by,
+)
 from netsim_agents.guards import ChannelForecast
 from netsim_agents.rules.quotas import highest, needs, within_quotas
 
@@ -50,13 +54,14 @@ class Cell:
         self._room = np.minimum(users.max_subchannels[self.members], network.subchannels)
         self._queued = users.queued[self.members].any()
         self._limited = bool((self._room < network.subchannels).any())
+        self._serves_all = self.streams == len(self.members) and not (self._limited or has_outage(network))
         self._everyone = self.members[:, None].repeat(network.subchannels, 1)
 
     def streams_of(self, obs: Observation, problem: Problem) -> tuple[np.ndarray, np.ndarray]:
         """Who is served, or -1, and with what power: [..., K, D] each."""
         active = to_numpy(obs.users.active)
         lead = active.shape[:-1]
-        if self.streams == len(self.members) and not self._limited:
+        if self._serves_all:
             user = np.empty(lead + self._everyone.shape, int)
             user[...] = self._everyone
         else:
@@ -87,10 +92,10 @@ class Cell:
 
         weight, free, places = self._network.users.weight[self.members, None].astype(snr.dtype), active, []
         room = np.broadcast_to(self._room, (*lead, count))
-        need: Array = needs(obs, self.members) * math.log(2) if self._queued else math.inf  # in nats
+        need: Array = needs(obs, self.members) if self._queued else math.inf
         for stream in range(self.streams):
             _snr(lead, rows, snr)
-            rate = np.log1p(snr)
+            rate = rate_to_rank_by(self._network, snr)
             score = weight * rate * free
             if self._queued:
                 place = within_quotas(score, rate, need, room)

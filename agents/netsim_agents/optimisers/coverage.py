@@ -12,7 +12,10 @@ import numpy as np
 from netsim import Network
 from netsim.physics.arrays import TINY, Array, abs2, at_least, at_most, cis, dot, like, namespace, root
 from netsim.physics.geometry import distances_m, element_gain
-from netsim.physics.signal import spectral_efficiency
+from netsim.physics.signal import link_efficiency
+from netsim_agents.common.link import (
+    link_constants,
+)
 
 _MOST_VICTIMS = 8
 _SHARPNESS = 4.0  # per bit/s/Hz. Fading makes the choice between two nearly equal users a soft one.
@@ -26,10 +29,12 @@ class Coverage:
         stations, scenario = network.stations, network.scenario
         self._reflects = reflects and bool(network.surfaces)
         self._each_w = stations.max_power_w / network.subchannels
-        self._serving = [int(s) for s in np.flatnonzero(~stations.primary) if len(stations.members[s])]
+        self._serving = [int(s) for s in np.flatnonzero(stations.secondary) if len(stations.members[s])]
         self._members = [members.copy() for members in stations.members]  # torch indexes only by writable arrays
         self._victims = np.flatnonzero(np.isfinite(network.users.max_interference_w))[:_MOST_VICTIMS]
         self._usable_hz = scenario.spectrum.bandwidth_hz * network.timing.data_fraction
+        gap, _, cap = link_constants(network)
+        self._link = gap, 0.0, cap  # below a threshold there would be no slope to follow
         propagation = network.propagation
         ends_m = propagation.ends_m(network.start_m())
         ports_m = propagation.ports_m(ends_m)
@@ -60,9 +65,9 @@ class Coverage:
             snr = (self._wanting[..., members] * float(self._each_w[station]) / noise_and_interference_w)[..., None]
             direct = self._direct(station, ends_m[..., station, None, :], gain[..., station], share[..., station])
             if reflected is None:
-                total = total + _soft_best(spectral_efficiency(direct**2 * snr), -2).mean(-1)
+                total = total + _soft_best(link_efficiency(direct**2 * snr, self._link), -2).mean(-1)
             else:  # a surface has one setting, so it favours one user on every subchannel
-                helped = spectral_efficiency((direct + reflected[..., members, station, None]) ** 2 * snr)
+                helped = link_efficiency((direct + reflected[..., members, station, None]) ** 2 * snr, self._link)
                 total = total + _soft_best(helped.mean(-1), -1)
         return total * self._usable_hz
 

@@ -70,7 +70,7 @@ class FlightSearch:
         detour_m = sum(np.linalg.norm(places_m - point_m, axis=-1) for point_m in (mission.start_m, end_m))
         targets_m = [places_m.mean(0)] * (len(places_m) > 1) + list(places_m[np.argsort(detour_m)[:_MOST_TARGETS]])
         # A surface that relays does best near one end of the link.
-        if self._uav not in network.stations.uav[network.users.station]:
+        if self._uav not in network.stations.uav[network.users.station[~network.users.listener]]:
             stations_m = network.propagation.ends_m(network.start_m())[np.unique(network.users.station[served])]
             targets_m += list(stations_m[:_MOST_TARGETS])
         return tours(mission, np.array(targets_m))

@@ -149,7 +149,9 @@ class GroupSearch:
             sinr = power_w[:, x, None] * heard[x] / (noise_and_interference_w[user] + others_w)
             safe &= ~on | wanting[user, None]
             if not primary[x]:
-                rate += users.weight[user, None] * np.log2(1 + sinr)
+                efficiency = self._network.link.spectral_efficiency(sinr)
+                safe &= ~on | (efficiency > 0)  # a link in outage may tie with silence, and only wastes power
+                rate += users.weight[user, None] * efficiency
                 continue
             # Secondary stations that run themselves are left their part of each limit.
             leak_w = np.einsum("cx,xcd->cd", secondary_w, heard) / self._share

@@ -6,6 +6,9 @@ from netsim import Action, Controller, InputError, Observation, Setup
 from netsim.compiled import formula, kernel
 from netsim.physics.arrays import Array, abs2, copied, is_numpy, like, namespace, norm2, scaled
 from netsim.physics.beams import matched_beam, matched_scale
+from netsim_agents.common.link import (
+    note_unused_sic,
+)
 from netsim_agents.guards.channel_forecast import RISK, checked_risk
 from netsim_agents.optimisers.cell import Problem
 from netsim_agents.optimisers.downlink import Downlink
@@ -30,6 +33,7 @@ class Rzf(Controller):
 
     def reset(self, setup: Setup) -> None:
         self._downlink = Downlink(setup, self._margin, self._risk)
+        note_unused_sic(setup, "rzf")
 
     def act(self, obs: Observation) -> Action:
         problem = self._downlink.problem(obs)

@@ -7,8 +7,11 @@ import numpy as np
 from netsim import Action, Network, Setup
 from netsim.physics.arrays import TINY, abs2, gather
 from netsim.physics.beams import limited_beam, limited_gain_w
-from netsim.physics.signal import link_powers_w, received_w, spectral_efficiency, violates
+from netsim.physics.signal import link_powers_w, received_w, violates
 from netsim_agents.common.limits import AMPLE_W, interference_budget_w, tightest_victims
+from netsim_agents.common.link import (
+    link_constants,
+)
 from netsim_agents.common.phases import StepSize, ascend
 from netsim_agents.optimisers.links import allotted_w, phase_pull
 from netsim_agents.optimisers.plan_evaluation import Plan
@@ -24,7 +27,7 @@ def tunable(network: Network) -> list[int]:
     stations = network.stations
     return [
         int(station)
-        for station in np.flatnonzero(stations.commanded & ~stations.primary)
+        for station in np.flatnonzero(stations.commanded & stations.secondary)
         if len(stations.members[station]) and not stations.levels_w[station].size
     ]
 
@@ -57,10 +60,10 @@ class Tuning:
         path_m[~plan.rows["running"]] = network.start_m()
         self._air = setup.future.along(path_m)
         self._wanting, self._stations = plan.rows["users/active"], tunable(network)
-        self._primary = np.flatnonzero(network.stations.primary)
+        self._primary, self._link = np.flatnonzero(network.stations.primary), link_constants(network)
         # Queues and limits on holdings tie subchannels or slots together, so there greedy's choice of users stays.
         self._tied = users.queued | (users.max_subchannels < network.subchannels)
-        self._alone = (~network.stations.primary).sum() == 1
+        self._alone = network.stations.secondary.sum() == 1
         coefficients = np.zeros((network.slots, 0, 0)) if commands.coefficients is None else commands.coefficients
         schedule, beams = commands.schedule.copy(), commands.beams.copy()
         worth = self._worth(self._channels(coefficients), schedule, beams)
@@ -81,7 +84,7 @@ class Tuning:
     def surface_step(self, iterations: int) -> None:
         """Try co-phasing for each of the strongest users, then climb the gradient with a step for each slot."""
         setup, best, stations = self._setup, self._best, len(self._network.stations)
-        secondary = self._wanting & ~self._network.users.primary
+        secondary = self._wanting & self._network.users.secondary
         for surface in setup.surfaces.tolist():
             nearest = np.argsort(-self._air.gain[..., stations + surface] * secondary)
             for user in nearest.T[: min(_MOST_FAVOURED, secondary.sum(-1).max())]:
@@ -134,7 +137,8 @@ class Tuning:
             pick(channels, row) * (user >= 0)[..., None],
             pick(noise_and_interference_w[..., None], row)[..., 0],
         )
-        power_w = allotted_w(channel, victim, limit_w, noise_and_interference_w, total_w).astype(heard_w.dtype)
+        power_w = allotted_w(channel, victim, limit_w, noise_and_interference_w, total_w, self._link)
+        power_w = power_w.astype(heard_w.dtype)
         beam = limited_beam(channel, victim, power_w, limit_w)
         leak_w = abs2((exposed * beam[:, None]).sum(-1))  # the closed form keeps only the tightest limit
         beam *= np.sqrt(np.minimum(budget_w / np.maximum(leak_w, TINY), 1).min(1))[..., None]
@@ -142,23 +146,21 @@ class Tuning:
         if not network.surfaces:
             return np.zeros(0)
         ends = np.stack([row, pick(holders[..., None], tightest)[..., 0]], 1)
-        return phase_pull(
-            self._air.channel, station, ends, np.stack([channel, victim], 1), beam, noise_and_interference_w
-        )
+        paths, gap = np.stack([channel, victim], 1), self._link[0]
+        return phase_pull(self._air.channel, station, ends, paths, beam, gap * noise_and_interference_w)
 
     def _budgets_w(self, heard_w: np.ndarray, schedule: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """Each primary station's user on each subchannel, and the further interference that it can take: [T, Y, D]."""
-        users, primary = self._network.users, self._primary
+        users, primary, secondary = self._network.users, self._primary, self._network.stations.secondary
         if not primary.size:
             return 0 * schedule[:, :1, :, 0], np.full(schedule[:, :1, :, 0].shape, np.inf)
         served = schedule[..., 0][:, primary]
         holders = np.maximum(served, 0)
         at_holders_w = gather(heard_w, holders[:, None], 2).astype(float)  # [T, S, Y, D]
         signal_w = at_holders_w[:, primary, np.arange(len(primary))]
-        primary_w = at_holders_w[:, primary].sum(1)
-        floor_w = users.noise_w[holders] + (primary_w - signal_w)
+        floor_w = users.noise_w[holders] + (at_holders_w[:, ~secondary].sum(1) - signal_w)
         budget_w = interference_budget_w(signal_w, floor_w, users.max_interference_w[holders], users.min_sinr[holders])
-        budget_w -= at_holders_w.sum(1) - primary_w
+        budget_w -= at_holders_w[:, secondary].sum(1)
         return holders, np.where(served >= 0, np.maximum(budget_w, 0), np.inf)
 
     def _worth(self, channels: np.ndarray, schedule: np.ndarray, beams: np.ndarray) -> np.ndarray:
@@ -166,7 +168,7 @@ class Tuning:
         users, primary = self._network.users, self._network.stations.primary
         signal_w, others_w = link_powers_w(channels, schedule, beams)
         sinr = signal_w / (others_w.sum(1) + users.noise_w[schedule])
-        secondary_w = others_w[:, ~primary].sum(1)
+        secondary_w = others_w[:, self._network.stations.secondary].sum(1)
         broken = violates(secondary_w, sinr, users.max_interference_w[schedule], users.min_sinr[schedule])
-        each = np.where(primary[:, None, None], broken * -1e9, spectral_efficiency(sinr))
+        each = np.where(primary[:, None, None], broken * -1e9, self._network.link.spectral_efficiency(sinr))
         return (each * (schedule >= 0)).sum((1, 2, 3))

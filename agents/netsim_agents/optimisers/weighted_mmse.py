@@ -26,9 +26,10 @@ class Links:
     channels: np.ndarray  # [B, D, X, X L, A]: from each station to the user of each transmission
     victims: np.ndarray  # [B, D, X, Y, A]
     weight: np.ndarray  # [B, D, X L]; 0 where idle
+    gap: float = 1.0  # the link model's, by which every SINR is divided
 
     def rows(self, index: np.ndarray) -> Self:
-        return type(self)(self.channels[index], self.victims[index], self.weight[index])
+        return type(self)(self.channels[index], self.victims[index], self.weight[index], self.gap)
 
 
 @dataclass
@@ -54,13 +55,12 @@ def _receivers(links: Links, beams: np.ndarray) -> tuple[np.ndarray, np.ndarray,
     heard = _heard(links.channels, beams)
     signal = heard.diagonal(0, 2, 3)
     noise_and_interference = 1 + (abs2(heard) * (1 - np.eye(signal.shape[-1]))).sum(-1)
-    sinr = abs2(signal) / noise_and_interference
-    value = (links.weight * np.log1p(sinr)).sum((1, 2))
-    return (
-        links.weight * signal / noise_and_interference,
-        links.weight * sinr / (noise_and_interference * (1 + sinr)),
-        value,
-    )
+    sinr = abs2(signal) / (links.gap * noise_and_interference)
+    push = links.weight * sinr / (noise_and_interference * (1 + sinr))
+    # With a gap, a beam's own signal should weigh only push / gap. Pulling it back towards its present value makes up
+    # the difference, so that all of a station's beams still share one matrix.
+    pull = signal * (links.weight / (links.gap * noise_and_interference) + push * (1 - 1 / links.gap))
+    return pull, push, (links.weight * np.log1p(sinr)).sum((1, 2))
 
 
 def _leak(links: Links, beams: np.ndarray) -> np.ndarray:

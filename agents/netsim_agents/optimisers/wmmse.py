@@ -8,6 +8,14 @@ from netsim import Action, Controller, InputError, Observation, Setup
 from netsim.errors import require_whole
 from netsim.physics.arrays import TINY, Array, like, norm2, to_numpy
 from netsim_agents.common.batches import flattened
+from netsim_agents.common.link import (
+    CAP,
+    OWN_MODEL,
+    THRESHOLD,
+    link_constants,
+    note_ignored,
+    note_unused_sic,
+)
 from netsim_agents.common.phases import StepSize, ascend
 from netsim_agents.guards import ChannelForecast
 from netsim_agents.guards.channel_forecast import RISK, checked_risk
@@ -53,6 +61,8 @@ class Wmmse(Controller):
         self._downlink = Downlink(setup, self._margin, self._risk)
         if setup.stations.size and not self._downlink.cells:
             raise InputError("it needs a secondary station with users to command")
+        note_ignored(setup.network, "wmmse optimises", THRESHOLD, CAP, OWN_MODEL)
+        note_unused_sic(setup, "wmmse")
 
     def act(self, obs: Observation) -> Action:
         setup, downlink, coefficients = self.setup, self._downlink, None
@@ -97,7 +107,7 @@ class _Plan:
     """One slot's schedule, and the way between the engine's arrays and the iteration's."""
 
     def __init__(self, setup: Setup, downlink: Downlink, problem: Problem, schedule: Array, beams: Array) -> None:
-        self._network, self._lead = setup.network, setup.lead
+        self._network, self._lead, self._gap = setup.network, setup.lead, link_constants(setup.network)[0]
         self._stations = np.array([cell.station for cell in downlink.cells])
         self._root_w = np.sqrt([cell.power_w for cell in downlink.cells])[:, None, None]
         self._schedule = self._flat(schedule)[:, self._stations]  # [B, X, D, L]
@@ -141,7 +151,7 @@ class _Plan:
 
     def links(self, forecast: ChannelForecast) -> Links:
         victims = self._to(forecast.to_avoid(), self._victim) * self._victim_scale
-        return Links(self._to(forecast.expected, self._user) * self._user_scale, victims, self._weight)
+        return Links(self._to(forecast.expected, self._user) * self._user_scale, victims, self._weight, self._gap)
 
     def ascent(self, forecast: ChannelForecast, to_users: np.ndarray, to_victims: np.ndarray) -> np.ndarray:
         """[..., R, N]: the value's steepest ascent in the coefficients, from its slopes in the channels."""

@@ -11,6 +11,9 @@ import numpy as np
 from netsim import Network
 from netsim.compiled import formula, kernel
 from netsim_agents.common.limits import share_of_limit
+from netsim_agents.common.link import (
+    kernel_link,
+)
 from netsim_agents.rules.link_gains import LinkGains, level_table_w
 from netsim_agents.rules.pricing import Cells, Links, add_link, holder_count, one_episode, price, set_primary_levels
 
@@ -35,12 +38,13 @@ class Means(NamedTuple):
 class Allocation:
     """`user` and `power_w` [B, S, D] hold the links so far, and `room` [B, U] how many more each user may have.
 
-    Either call `link_by_link`, or call `open` and then choose each link and `add` it.
+    Either call `link_by_link`, or call `open` and then choose each link and `add` it. Unless these stations are the
+    `last` to be planned, SINR above the link model's cap still counts, as a margin against the later ones.
     """
 
-    def __init__(self, network: Network, stations: np.ndarray, gains: LinkGains) -> None:
-        self._cells, most = network.shared(_cells, tuple(stations.tolist()))
-        self.levels_w = self._cells.levels_w.T
+    def __init__(self, network: Network, stations: np.ndarray, gains: LinkGains, last: bool = True) -> None:
+        self._cells, most = network.shared(_cells, tuple(stations.tolist()), last)
+        self.levels_w, self._link_model = self._cells.levels_w.T, network.link
         episodes, count, users, subchannels = gains.gain.shape
         placement, least_w = gains.place_primaries(network, self._cells.primaries)
         self.user, self.power_w, self.room = placement.user, np.zeros(least_w.shape), most * gains.wanting
@@ -93,20 +97,21 @@ class Allocation:
         links, user = self._links, self.user
         episode, station, d = np.indices(user.shape)
         signal_w = self.power_w * links.gain[episode, station, user, d] * ~self._cells.primary[user]
-        return np.log2(1 + signal_w / (links.floor_w[episode, user, d] + links.interference_w[episode, d, user]))
+        heard_w = links.floor_w[episode, user, d] + links.interference_w[episode, d, user]
+        return self._link_model.spectral_efficiency(signal_w / heard_w)
 
     def _each(self, loop: kernel, episode: np.ndarray, *own: np.ndarray) -> None:
         loop(episode.shape, episode, *own, self._links, self._prices, self._cells)
 
 
-def _cells(network: Network, indices: tuple[int, ...]) -> tuple[Cells, np.ndarray]:
+def _cells(network: Network, indices: tuple[int, ...], capped: bool) -> tuple[Cells, np.ndarray]:
     """With the most subchannels that each user may be given, [U]."""
     stations, users = np.array(indices), network.users
     levels_w, primaries = level_table_w(network, stations).T.copy(), stations[network.stations.primary[stations]]
     share = share_of_limit(network, stations) or 1.0
-    most = users.max_subchannels * (np.isin(users.station, stations) & ~users.primary)
-    cells = Cells(levels_w, primaries, users.station, users.primary, users.max_interference_w, users.min_sinr, share)
-    return cells, most
+    most = users.max_subchannels * (np.isin(users.station, stations) & users.secondary)
+    limits = users.max_interference_w, users.min_sinr, share
+    return Cells(levels_w, primaries, users.station, users.primary, *limits, kernel_link(network, capped)), most
 
 
 @kernel

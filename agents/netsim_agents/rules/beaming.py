@@ -8,6 +8,12 @@ from netsim.network.reception import fill_amplitudes
 from netsim.physics.arrays import Array, abs2, gather, is_numpy, like, namespace, to_numpy
 from netsim.physics.beams import fill_limited_beam, fill_limited_gains_w, limited_beam
 from netsim.physics.signal import spectral_efficiency
+from netsim_agents.common.link import (
+    Link,
+    kernel_link,
+    planned_sinr,
+    rate_to_rank_by,
+)
 from netsim_agents.guards import ChannelForecast
 from netsim_agents.rules.quotas import highest, needs, within_quotas
 from netsim_agents.rules.victims import Victims, most_at_risk, within_margin
@@ -35,11 +41,11 @@ class Beaming:
     def __init__(self, network: Network, stations: tuple[int, ...], planned: tuple[int, ...]) -> None:
         users, self._network, self._stations, self._planned = network.users, network, stations, planned
         self._noise_w = np.repeat(users.noise_w[:, None], network.subchannels, 1).astype(network.propagation.real)
-        self._victims = np.flatnonzero(users.primary)
+        self._victims, self._link = np.flatnonzero(users.primary), kernel_link(network)
         limited = users.queued | (users.max_subchannels < network.subchannels)
         self._has_quotas = [limited[members].any() for members in network.stations.members]
         order = np.array(planned + stations, int)
-        secondary = ~network.stations.primary[order]
+        secondary = network.stations.secondary[order]
         # For each station: the secondary ones before it, and the users who are still to be planned for after it.
         self._before = {s: order[:turn][secondary[:turn]] for turn, s in enumerate(order.tolist())}
         self._waiting = {
@@ -73,11 +79,11 @@ class Beaming:
             limits, serving = victims[1:], (station, members, total_w)
             sinr = np.empty((*lead, len(members), network.subchannels), heard_w.dtype)
             _sinr(lead, expected, heard_w, *limits, sinr, *serving)
-            rate = network.link.spectral_efficiency(sinr)
+            rate = rate_to_rank_by(network, sinr)
             row = self._choose(obs, station, rate, claim)
             if self._before[station].size:
-                so_far = mean, plan, signal_w, heard_w
-                _yield_to_earlier(lead, expected, *limits, *so_far, rate, row, *serving, self._before[station])
+                so_far, earlier = (mean, plan, signal_w, heard_w), self._before[station]
+                _yield_to_earlier(lead, expected, *limits, *so_far, rate, row, *serving, earlier, self._link)
             power_w = np.zeros((*lead, 2, network.subchannels), heard_w.dtype)
             _send(lead, expected, *limits, row, plan, sent, power_w, *serving)
             if station != self._stations[-1]:
@@ -153,6 +159,7 @@ def _yield_to_earlier(
     members: np.ndarray,
     total_w: float,
     earlier: np.ndarray,
+    link: Link | None,
 ) -> None:
     """Stay off the subchannels where the `earlier` stations would lose more than this one wins."""
     beam = np.empty(victim.shape[1], victim.dtype)
@@ -167,7 +174,8 @@ def _yield_to_earlier(
             if user >= 0:
                 before_w = heard_w[user, d]
                 after_w = before_w + _received_w(mean, station, user, d, beam)
-                lost *= (1 + signal_w[other, d] / before_w) / (1 + signal_w[other, d] / after_w)
+                before = planned_sinr(signal_w[other, d] / before_w, link)
+                lost *= (1 + before) / (1 + planned_sinr(signal_w[other, d] / after_w, link))
         if not rate[row[d], d] > spectral_efficiency(lost - 1):
             row[d] = -1
 

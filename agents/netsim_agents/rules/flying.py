@@ -17,8 +17,8 @@ ARC = 0.45  # it turns for home once the arc that would take it there needs this
 
 def served_by(network: Network, uav: int) -> np.ndarray:
     """[U]: the users of the stations on a UAV, or all secondary users if it carries none."""
-    own = network.stations.uav[network.users.station] == uav
-    return own if own.any() else ~network.users.primary
+    own = (network.stations.uav[network.users.station] == uav) & ~network.users.listener
+    return own if own.any() else network.users.secondary
 
 
 class Pursuit:

@@ -4,6 +4,11 @@ import numpy as np
 
 from netsim import Action, InputError, Network, Observation, Setup
 from netsim.physics.arrays import Array, read_only, to_numpy
+from netsim_agents.common.link import (
+    OWN_MODEL,
+    note_ignored,
+    note_unused_sic,
+)
 from netsim_agents.common.sequence import InSequence
 from netsim_agents.guards import Arrival, Protection
 from netsim_agents.guards.channel_forecast import RISK, checked_risk
@@ -37,6 +42,7 @@ class Greedy(InSequence):
         self._pursuit, self._arrival = Pursuit(setup), Arrival(setup)
         self._guard = Protection(setup, self._margin, self._risk)
         self._levelled, self._smooth_primaries, self._beaming = network.shared(_turns, tuple(setup.stations.tolist()))
+        _note_link_model(setup, self._levelled)
         self._floor_bps = LEAST_EFFICIENCY * network.scenario.spectrum.bandwidth_hz
         self._mean_bps = np.full((*setup.lead, len(network.users)), self._floor_bps)
         self._weight = self._priority = np.full(self._mean_bps.shape, network.users.weight, float)
@@ -61,7 +67,8 @@ class Greedy(InSequence):
             schedule, beams = guard.serve_primaries(obs, forecast, schedule, beams, self._smooth_primaries)
         if self._levelled.size:
             planned = (schedule, beams) if self._smooth_primaries.size else None
-            allocation = Allocation(guard.network, self._levelled, LinkGains.of(guard, obs, forecast, planned))
+            gains = LinkGains.of(guard, obs, forecast, planned)
+            allocation = Allocation(guard.network, self._levelled, gains, last=self._beaming is None)
             allocation.link_by_link(priority.reshape(-1, priority.shape[-1]))
             schedule, beams = as_commands(forecast, allocation.user, allocation.power_w, schedule, beams)
         if self._beaming is None:
@@ -71,6 +78,18 @@ class Greedy(InSequence):
             left_w = read_only((budget_w - guard.leak_w(forecast, beams).sum(-3)).clip(0))
         schedule, beams = self._beaming(obs, forecast, schedule, beams, left_w, priority)
         return guard.in_any_mix(obs, forecast, *guard.limit(forecast, schedule, beams, budget_w))
+
+
+def _note_link_model(setup: Setup, with_levels: np.ndarray) -> None:
+    """These steps compare rates inside kernels, which cannot call a user's own model."""
+    network = setup.network
+    if setup.surfaces.size:
+        note_ignored(network, "greedy picks the user that a surface helps", OWN_MODEL)
+    if with_levels.size:
+        note_ignored(network, "greedy picks users and power levels", OWN_MODEL)
+    elif network.stations.secondary[setup.stations].sum() > 1:
+        note_ignored(network, "greedy weighs the harm between stations", OWN_MODEL)
+    note_unused_sic(setup, "greedy")
 
 
 def _turns(network: Network, stations: tuple[int, ...]) -> tuple[np.ndarray, np.ndarray, Beaming | None]:

@@ -53,7 +53,7 @@ class LinkGains:
         def flat(x: Array) -> np.ndarray:
             return np.ascontiguousarray(flattened(x, lead))
 
-        channels, reported_w = flat(forecast.expected), flat(obs.users.interference_w)
+        channels, reported_w = flat(forecast.expected), flat(guard.interference_w(obs, forecast))
         gain = np.empty(channels.shape[:-1], reported_w.dtype)
         noise_and_interference_w, budgets_w = np.empty_like(reported_w), np.empty_like(reported_w)
         _tabulate(gain.shape[:1], channels, reported_w, gain, noise_and_interference_w, budgets_w, users.noise_w)

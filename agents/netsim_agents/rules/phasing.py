@@ -9,6 +9,11 @@ from netsim.network.subchannels import fill_turn
 from netsim.physics.arrays import Array, abs2, gather, is_numpy, like, stack, to_numpy
 from netsim.physics.beams import co_phased, fill_co_phased
 from netsim.physics.signal import spectral_efficiency
+from netsim_agents.common.link import (
+    Link,
+    kernel_link,
+    planned_sinr,
+)
 from netsim_agents.common.phases import nearest_setting
 
 
@@ -24,7 +29,7 @@ def favoured_user(setup: Setup, obs: Observation, channel: Channel, surface: int
     """[...]: the user whose weighted rate would be highest with this surface co-phased for it."""
     network, reports = setup.network, obs.users
     claim = to_numpy(priority) * to_numpy(reports.active)
-    layout = network.users.station, network.stations.antennas, network.shared(_snr_per_gain)
+    layout = network.shared(_layout)
     user = _favoured(claim.shape[:-1], to_numpy(reports.gain), to_numpy(channel.incident), claim, surface, *layout)
     return like(np.array(user, int), reports.gain)
 
@@ -45,10 +50,11 @@ def co_phased_for(setup: Setup, channel: Channel, surface: int, user: Array) -> 
     return nearest_setting(setup, surface, wanted)
 
 
-def _snr_per_gain(network: Network) -> np.ndarray:
-    """[U], with equal power on every subchannel; 0 for all but secondary users."""
-    users = network.users
-    return network.stations.max_power_w[users.station] / network.subchannels / users.noise_w * users.secondary
+def _layout(network: Network) -> tuple[np.ndarray, np.ndarray, np.ndarray, Link | None]:
+    """For `_favoured`. The SNR is for equal power on every subchannel, and 0 for all but secondary users."""
+    users, stations = network.users, network.stations
+    snr_per_gain = stations.max_power_w[users.station] / network.subchannels / users.noise_w * users.secondary
+    return users.station, stations.antennas, snr_per_gain, kernel_link(network)
 
 
 @kernel
@@ -61,12 +67,15 @@ def _favoured(
     station_of: np.ndarray,
     antennas: np.ndarray,
     snr_per_gain: np.ndarray,
+    link: Link | None,
 ) -> int:
     """Only a station's best user gets most of its subchannels; of those, take the one that the surface adds most to."""
     stations, favoured, most_added = len(antennas), 0, -1.0
+    while station_of[favoured] < 0 and favoured + 1 < len(claim):  # a listener has no station to be co-phased from
+        favoured += 1
     elements, padded = incident.shape[1] // (gain.shape[1] - stations), incident.shape[2] // stations
     for station in range(stations):
-        best, best_rate, added, lit = -1, 0.0, 0.0, -1.0
+        best, best_rate, best_snr, added, lit = -1, 0.0, 0.0, 0.0, -1.0
         for user in range(len(claim)):
             if station_of[user] != station or claim[user] * snr_per_gain[user] == 0:
                 continue
@@ -74,10 +83,11 @@ def _favoured(
                 lit = _lit(incident[user % len(incident)], surface * elements, elements, station * padded, padded)
             direct = np.sqrt(gain[user, station] * antennas[station])
             reflected = np.sqrt(gain[user, stations + surface]) * lit
-            rate = claim[user] * spectral_efficiency((direct + reflected) ** 2 * snr_per_gain[user])
-            if rate > best_rate:
-                best, best_rate = user, rate
-                added = rate - claim[user] * spectral_efficiency(direct**2 * snr_per_gain[user])
+            snr = (direct + reflected) ** 2 * snr_per_gain[user]
+            rate = claim[user] * spectral_efficiency(planned_sinr(snr, link))
+            if rate > best_rate or (rate == best_rate and snr > best_snr):  # users tie in outage, and at a cap
+                best, best_rate, best_snr = user, rate, snr
+                added = rate - claim[user] * spectral_efficiency(planned_sinr(direct**2 * snr_per_gain[user], link))
         if best >= 0 and added > most_added:
             favoured, most_added = best, added
     return favoured

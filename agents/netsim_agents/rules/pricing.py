@@ -2,6 +2,7 @@
 
 Each primary user always has the lowest level that protects it, and rises when a secondary link joins its subchannel.
 Prices are factors on the product of every secondary link's 1 + SINR, so that comparing them needs no logarithm.
+That SINR is the one that the link model leaves, and a link that would be in outage, or put another there, is barred.
 """
 
 from typing import NamedTuple
@@ -10,6 +11,11 @@ import numpy as np
 
 from netsim.compiled import formula
 from netsim_agents.common.limits import unsafe
+from netsim_agents.common.link import (
+    Link,
+    growth_factor,
+    planned_sinr,
+)
 
 
 class Cells(NamedTuple):
@@ -22,6 +28,7 @@ class Cells(NamedTuple):
     limit_w: np.ndarray  # [U]
     min_sinr: np.ndarray  # [U]
     share: float  # of each primary user's limit that these stations may use
+    link: Link | None
 
 
 class Links(NamedTuple):
@@ -118,7 +125,7 @@ def price(links: Links, cells: Cells, d: int, kept: np.ndarray, growth: np.ndarr
                 for p, primary in enumerate(cells.primaries):
                     heard_w += rise_w[p, level, station] * links.gain[primary, user, d]
                 sinr = cells.levels_w[level, station] * links.gain[station, user, d] / heard_w
-                growth[user, level] = (1 + sinr) * kept[level, station]
+                growth[user, level] = growth_factor(sinr, cells.link) * kept[level, station]
 
 
 @formula
@@ -181,7 +188,7 @@ def _harm_secondaries(links: Links, cells: Cells, d: int, kept: np.ndarray, rise
         user = links.holders[d, place]
         signal_w[place] = links.power_w[cells.station[user], d] * links.to_holders[d, cells.station[user], place]
         before_w[place] = links.floor_w[user, d] + links.interference_w[d, user]
-        inverse[place] = 1 / (1 + signal_w[place] / before_w[place])
+        inverse[place] = 1 / (1 + planned_sinr(signal_w[place] / before_w[place], cells.link))
     for station in range(kept.shape[1]):
         for level in range(kept.shape[0]):
             if kept[level, station] == 0:
@@ -193,5 +200,5 @@ def _harm_secondaries(links: Links, cells: Cells, d: int, kept: np.ndarray, rise
                     after_w[place] += rise_w[p, level, station] * links.to_holders[d, primary, place]
             product = 1.0
             for place in range(count):
-                product *= (1 + signal_w[place] / after_w[place]) * inverse[place]
+                product *= growth_factor(signal_w[place] / after_w[place], cells.link) * inverse[place]
             kept[level, station] = product

@@ -59,6 +59,7 @@ class RandomBeams:
     def __init__(self, network: Network, stations: tuple[int, ...]) -> None:
         self._network, self.stations = network, np.array(stations, int)
         self._scheduler, self._shape = random_scheduler(network, stations), network.command_shapes()["beams"]
+        self._antennas = int(network.stations.antennas[~network.stations.jammer].max())  # a jammer changes no draw
         self._each_w = network.stations.max_power_w / network.subchannels
 
     def draw(self, draws: Draws) -> tuple[np.ndarray, np.ndarray]:
@@ -67,7 +68,7 @@ class RandomBeams:
         schedule, beams = np.full(shape[:-1], -1), np.zeros(shape, network.propagation.complex)
         if self.stations.size:
             words = draws.words(*self._scheduler.claims.shape)
-            directions = draws.complex_normal(len(self.stations), network.antennas, network.subchannels)
+            directions = draws.complex_normal(len(self.stations), self._antennas, network.subchannels)
             radios = self._scheduler, self.stations, network.stations.antennas, self._each_w
             _point(draws.lead, words, directions, schedule, beams, *radios)
         return schedule, beams

@@ -27,7 +27,7 @@ def random_scheduler(network: Network, stations: tuple[int, ...]) -> RandomSched
     for station in stations:
         members = network.stations.members[station]
         most = network.users.max_subchannels[members]
-        unlimited.append(len(members) > 0 and not network.stations.primary[station] and (most >= subchannels).all())
+        unlimited.append(len(members) > 0 and network.stations.secondary[station] and (most >= subchannels).all())
         equal_share = max(1, subchannels // max(len(members), 1))
         rows.append(members if unlimited[-1] else np.repeat(members, np.minimum(most, equal_share)))
     claims = np.full((len(rows), max([subchannels, *map(len, rows)])), -1)

@@ -11,6 +11,11 @@ from netsim import Action, InputError, Network, Observation, Setup
 from netsim.errors import require_whole
 from netsim.learning.checkpoint import load_checkpoint
 from netsim.physics.arrays import Array, like, phase_of, to_numpy
+from netsim_agents.common.link import (
+    OWN_MODEL,
+    note_ignored,
+    note_unused_sic,
+)
 from netsim_agents.common.sequence import InSequence
 from netsim_agents.guards import Protection
 from netsim_agents.learners.d3qn_sac.flight import Flight
@@ -30,7 +35,7 @@ def fitting_station(network: Network) -> int:
             f"{network.scenario.name} has {counts[0]}, {counts[1]} and {counts[2]}"
         )
     station = int(commanded[0])
-    if stations.primary[station] or stations.levels_w[station].size or not stations.members[station].size:
+    if not stations.secondary[station] or stations.levels_w[station].size or not stations.members[station].size:
         raise InputError(f"d3qn-sac needs {stations.names[station]} to be secondary, with users and no power levels")
     return station
 
@@ -78,6 +83,8 @@ class D3qnSac(InSequence):
         self._device = next(self._policy.parameters()).device
         self._flight = Flight(setup, self._station, self.settings.guard)
         self._guard = Protection(setup, margin=self.settings.guard)
+        note_ignored(setup.network, "d3qn-sac picks the user that its surface helps", OWN_MODEL)
+        note_unused_sic(setup, "d3qn-sac")
 
     @torch.no_grad()
     def act(self, obs: Observation) -> Action:

@@ -9,7 +9,6 @@ from torch import Tensor
 
 from netsim import Action, InputError, Network, Observation, Rollout, Setup
 from netsim.physics.arrays import to_numpy
-from netsim.physics.signal import spectral_efficiency
 from netsim_agents.common.flight import economical_speed_mps
 from netsim_agents.learners.d3qn_sac.agent import D3qnSac
 from netsim_agents.learners.d3qn_sac.policy import Policy
@@ -84,7 +83,9 @@ class Explorer(D3qnSac):
         counted = np.maximum(slots, 1)[..., None]
         sinr = rollout["radio/sinr"][:, :, self._station, :, 0]
         band_hz = network.scenario.spectrum.bandwidth_hz * network.timing.data_fraction
-        rate_bps = until_next(spectral_efficiency(sinr)) * band_hz / counted  # as if the whole band did as well
+        rate_bps = (
+            until_next(network.link.spectral_efficiency(sinr)) * band_hz / counted
+        )  # as if the whole band did as well
         cruise_mps = np.array([economical_speed_mps(network, 0), 0, 0])
         least_w = float(network.propulsion_w(0, cruise_mps, 0 * cruise_mps))
 

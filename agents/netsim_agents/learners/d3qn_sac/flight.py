@@ -42,7 +42,7 @@ class Flight:
             return (_flat(points_m) - here) / heading / self._unit_m
 
         everyone = seen(obs.users.position_m) * to_numpy(obs.users.known)
-        wanting = to_numpy(obs.users.active) & ~users.primary
+        wanting = to_numpy(obs.users.active) & users.secondary
         centre = (everyone * wanting).sum(-1, keepdims=True) / np.maximum(wanting.sum(-1, keepdims=True), 1)
         nearest = np.where(users.primary, abs(everyone), np.inf).argmin(-1)[..., None]
         victim = gather(everyone * users.primary, nearest, -1)
@@ -75,7 +75,7 @@ class Flight:
             to_numpy(x)[..., 0, :] for x in (obs.uavs.velocity_mps, obs.uavs.acceleration_mps2)
         )
         power_w = self._network.propulsion_w(0, velocity_mps - pushed_mps2 * self._slot_s, pushed_mps2)
-        rate_bps = (to_numpy(obs.users.rate_bps) * ~self._network.users.primary).sum(-1)
+        rate_bps = (to_numpy(obs.users.rate_bps) * self._network.users.secondary).sum(-1)
         self._efficiency = _MEMORY * self._efficiency + (1 - _MEMORY) * rate_bps / np.maximum(power_w, 1e-9)
         return self._efficiency
 

@@ -34,7 +34,8 @@ class Surface:
         )
         self._frame = self._first if settings.frames else np.ones_like(self._first)
         if self._compact:
-            noise_w, each_w = setup.network.users.noise_w, setup.network.stations.max_power_w.max()
+            stations = setup.network.stations
+            noise_w, each_w = setup.network.users.noise_w, stations.max_power_w[~stations.jammer].max()
             gain = to_numpy(obs.users.gain)
             direct = gain[..., np.arange(len(noise_w)), setup.network.users.station] * each_w / noise_w
             direct, reflected = (level(gather(x, ranked[..., :2], -1)) for x in (direct, gain[..., -1] / 1e-9))

@@ -9,6 +9,14 @@ from netsim import Action, Controller, InputError, Network, Observation, Setup
 from netsim.errors import require_whole
 from netsim.learning.checkpoint import load_checkpoint
 from netsim.physics.arrays import ROUNDING, to_numpy
+from netsim_agents.common.link import (
+    CAP,
+    GAP,
+    OWN_MODEL,
+    THRESHOLD,
+    note_ignored,
+    note_unused_sic,
+)
 from netsim_agents.guards import Protection
 from netsim_agents.guards.channel_forecast import RISK, checked_risk
 from netsim_agents.guards.serving import silence
@@ -29,7 +37,7 @@ def allocated_stations(network: Network, stations: np.ndarray) -> np.ndarray:
             f"it chooses power levels, but {network.stations.names[station]} has no power_levels_dbm; "
             "name the stations that have with devices=, or try wmmse"
         )
-    if network.stations.primary[serving].all():
+    if not network.stations.secondary[serving].any():
         raise InputError("there is nothing to allocate: it commands no secondary station with users")
     return serving
 
@@ -55,6 +63,10 @@ class Gnn(Controller):
     def reset(self, setup: Setup) -> None:
         self._stations = allocated_stations(setup.network, setup.stations)
         self._guard = Protection(setup, self._margin, self._risk)
+        note_ignored(setup.network, "gnn prices links", OWN_MODEL)
+        if self.files == (SHIPPED,):
+            note_ignored(setup.network, "gnn's shipped weights were trained", GAP, THRESHOLD, CAP, OWN_MODEL)
+        note_unused_sic(setup, "gnn")
 
     def act(self, obs: Observation) -> Action:
         forecast = self._guard.forecaster(obs)

@@ -54,7 +54,7 @@ class Turn:
 def next_turn(network: Network, link_gains: LinkGains, allocation: Allocation) -> Turn | None:
     """None once no link would raise the weighted sum in any episode."""
     users = network.users
-    weight = users.weight / users.weight[~users.primary].mean()
+    weight = users.weight / users.weight[users.secondary].mean()
     gains = allocation.gains()
     best = reduce(np.maximum, np.moveaxis(gains, -1, 0), 0.0) * weight  # [B, D, U]
     top = best.max(1)

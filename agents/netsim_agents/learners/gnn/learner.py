@@ -66,7 +66,8 @@ class GnnLearner(Learner):
         network, observer = task.draw_network(), _Observer()
         stations = allocated_stations(network, np.flatnonzero(network.stations.commanded))
         users = network.users
-        links = np.bincount(users.station, users.max_subchannels * ~users.primary).clip(0, network.subchannels).sum()
+        by_station = np.bincount(users.station[users.secondary], users.max_subchannels[users.secondary])
+        links = by_station.clip(0, network.subchannels).sum()
         task.rollout(observer, math.ceil(self._links / links), network=network)
         samples = allocate(
             {name: to_numpy(layer) for name, layer in self._layers.items()},

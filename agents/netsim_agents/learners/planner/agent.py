@@ -7,6 +7,13 @@ from netsim import InputError, Network, Observation, Setup
 from netsim.errors import require_whole
 from netsim.learning.checkpoint import load_checkpoint
 from netsim.physics.arrays import Array, like, stack
+from netsim_agents.common.link import (
+    CAP,
+    GAP,
+    OWN_MODEL,
+    THRESHOLD,
+    note_ignored,
+)
 from netsim_agents.learners.planner.phases import can_refine, refined
 from netsim_agents.learners.planner.policy import Cockpit, Policy, leashed
 from netsim_agents.rules.greedy import Greedy
@@ -56,7 +63,7 @@ class NeuralPlanner(Greedy):
 
     def reset(self, setup: Setup) -> None:
         network = setup.network
-        if not network.uavs or network.users.primary.all():
+        if not network.uavs or not network.users.secondary.any():
             raise InputError("it needs a UAV, and secondary users to fly for")
         for uav in setup.uavs:
             if airframe_of(network, uav) not in self._airframes:
@@ -65,6 +72,10 @@ class NeuralPlanner(Greedy):
         super().reset(setup)
         self._cockpits = {uav: Cockpit(network, uav) for uav in setup.uavs.tolist()}
         self._refines = self._phase_steps > 0 and can_refine(setup, self._guard)
+        if setup.uavs.size and self.files == (SHIPPED,):
+            note_ignored(network, f"{NAME}'s shipped weights were trained", GAP, THRESHOLD, CAP, OWN_MODEL)
+        if setup.surfaces.size and self._refines:
+            note_ignored(network, f"{NAME} refines phases", THRESHOLD, CAP, OWN_MODEL)
 
     def flight(self, obs: Observation) -> Array:
         wanted = steer(self._policy, self._cockpits, obs, self._guarded)

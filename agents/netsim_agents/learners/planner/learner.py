@@ -13,6 +13,11 @@ from netsim.errors import require_whole
 from netsim.learning import Learner, Task
 from netsim.physics.arrays import put, to_numpy
 from netsim.scenario.channels import Channels
+from netsim_agents.common.link import (
+    OWN_MODEL,
+    THRESHOLD,
+    note_ignored,
+)
 from netsim_agents.learners.planner.agent import NAME, NeuralPlanner, airframe_of, steer
 from netsim_agents.learners.planner.policy import Cockpit, Policy, View
 from netsim_agents.optimisers.coverage import Coverage
@@ -80,10 +85,11 @@ class PlannerLearner(Learner):
 
     def start(self, task: Task) -> None:
         for network in task.networks:
-            if network.uavs.commanded.tolist() != [True] or network.users.primary.all():
+            if network.uavs.commanded.tolist() != [True] or not network.users.secondary.any():
                 raise InputError(f"{NAME} trains on one commanded UAV, with secondary users to fly for")
             if network.slots > _MOST_SLOTS or not network.scenario.in_step:
                 raise InputError(f"{NAME} trains on missions of at most {_MOST_SLOTS:,} slots, without jitter")
+            note_ignored(network, f"{NAME} learns to fly", THRESHOLD, OWN_MODEL)
         self._airframes = sorted({airframe_of(network, 0) for network in task.networks})
         self._policy = Policy(self._width).to(task.device)
         fitted = [values for name, values in self._policy.named_parameters() if not name.startswith("trim")]

@@ -6,6 +6,9 @@ from netsim import Observation, Setup
 from netsim.physics.arrays import gather, where
 from netsim.physics.beams import limited_beam
 from netsim_agents.common.limits import AMPLE_W, tightest_victims
+from netsim_agents.common.link import (
+    link_constants,
+)
 from netsim_agents.common.phases import StepSize, ascend
 from netsim_agents.guards import Protection
 from netsim_agents.optimisers.links import phase_pull
@@ -24,7 +27,7 @@ def can_refine(setup: Setup, guard: Protection) -> bool:
         or guard.primaries.size
     ):
         return False
-    alone = guard.secondaries.size == 1 == (~stations.primary).sum()
+    alone = guard.secondaries.size == 1 == stations.secondary.sum()
     return alone and not stations.levels_w[guard.secondaries[0]].size
 
 
@@ -45,13 +48,14 @@ def refined(setup: Setup, guard: Protection, obs: Observation, user: np.ndarray,
     noise_and_interference_w = (
         gather(obs.users.interference_w, ends, -2)[..., 0, :] + network.users.noise_w[user][..., None]
     )
+    gap = link_constants(network)[0]
     listening = np.stack([np.ones(limit_w.shape, bool), np.isfinite(limit_w)], -2)[..., None]
     power_w, limit_w = float(network.stations.max_power_w[station]) / network.subchannels, np.minimum(limit_w, AMPLE_W)
 
     def gradient_at(setting: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         paths = gather(obs.channels(setting)[..., station, :, :, :], ends[..., None], -3) * listening
         beam = limited_beam(paths[..., 0, :, :], paths[..., 1, :, :], power_w, limit_w)
-        pull = phase_pull(forecast.channel, station, ends, paths, beam, noise_and_interference_w)
+        pull = phase_pull(forecast.channel, station, ends, paths, beam, gap * noise_and_interference_w)
         return setting, pull.reshape(setting.shape)
 
     return where(current[..., None, None], ascend(setup, coefficients, gradient_at, steps, _STEP), coefficients)

@@ -65,13 +65,13 @@ class PolicyAgent(Controller):
 
     def reset(self, setup: Setup) -> None:
         network, shape = setup.network, Shape.of(setup.network)
-        if len(setup.stations) < len(network.stations):
+        if set(network.devices("radio").values()) - set(setup.stations.tolist()):
             raise InputError("it is one central controller, and must command every station")
         trained_for, self._policy = self._trained or (shape, new_policy(self.kind, shape, self._settings))
         if shape != trained_for:
             raise InputError(f"it was trained for {trained_for}, but {network.scenario.name} has {shape}")
-        self._station = np.sort(network.users.station)  # of each vertex
-        self._amplitudes = np.sqrt(level_table_w(network, setup.stations))
+        self._station = np.sort(network.users.station[~network.users.listener])  # of each vertex
+        self._amplitudes = np.sqrt(level_table_w(network, np.flatnonzero(network.stations.commanded)))
         self._guard = None
         if self._settings.guard if self._guarded is None else self._guarded:
             self._guard = Protection(setup)
@@ -93,11 +93,11 @@ class PolicyAgent(Controller):
 
         # Idle links land on one more block, which is then cut off.
         shape = len(block), len(network.stations), network.subchannels + 1
-        schedule, beams = np.full(shape, -1), np.zeros(shape, network.propagation.complex)
+        schedule, beams = np.full(shape, -1), np.zeros((*shape, network.antennas), network.propagation.complex)
         places = np.arange(len(block))[:, None], self._station, block
-        schedule[places], beams[places] = state.user, self._amplitudes[self._station, level]
+        schedule[places], beams[*places, 0] = state.user, self._amplitudes[self._station, level]
         schedule, beams = (
-            like(array[..., :-1].reshape(issued.shape), issued)
+            like(array[:, :, :-1].reshape(issued.shape), issued)
             for array, issued in ((schedule, obs.issued.schedule), (beams, obs.issued.beams))
         )
         block_logits = logits[0] + logits[2] @ torch.as_tensor(taken, device=logits[0].device)

@@ -8,7 +8,7 @@ import torch
 from netsim import Action, Controller, InputError, Network, Observation, Rollout, load_scenario
 from netsim.learning import Learner, Task
 from netsim.physics.arrays import to_numpy
-from netsim.physics.signal import link_powers_w
+from netsim.physics.signal import link_powers_w, violates
 from netsim_agents.guards.timing import lag_slots
 from netsim_agents.learners.policy_gradient.agent import Choice, PolicyAgent, new_policy
 from netsim_agents.learners.policy_gradient.reinforce import advantages, head_terms, returns_to_go
@@ -40,14 +40,15 @@ class Explorer(PolicyAgent):
 
 def wronged(obs: Observation, asked: Action) -> np.ndarray:
     """[B]: the primary users whose limits this request would break, on the reported channel."""
-    users, primary = obs.network.users, obs.network.stations.primary
-    channels, schedule, beams, known = map(to_numpy, (obs.channels(), asked.schedule, asked.beams, obs.users.known))
+    users, stations, reports = obs.network.users, obs.network.stations, obs.users
+    channels, schedule, beams, known = map(to_numpy, (obs.channels(), asked.schedule, asked.beams, reports.known))
+    beams = np.where(stations.jammer[:, None, None, None], to_numpy(obs.issued.beams), beams)
     signal_w, others_w = link_powers_w(channels, schedule, beams)
-    user, signal_w, others_w = (array[..., primary, :, :] for array in (schedule, signal_w, others_w))
-    too_weak = signal_w < users.min_sinr[user] * (others_w.sum(-4) + users.noise_w[user])
-    too_loud = others_w[:, ~primary].sum(-4) > users.max_interference_w[user]
+    user, signal_w, others_w = (array[..., stations.primary, :, :] for array in (schedule, signal_w, others_w))
+    sinr, secondary_w = signal_w / (others_w.sum(1) + users.noise_w[user]), others_w[:, stations.secondary].sum(1)
+    violated = violates(secondary_w, sinr, users.max_interference_w[user], users.min_sinr[user])
     heard = (user >= 0) & known[np.arange(len(user))[:, None, None, None], user]
-    return ((too_weak | too_loud) & heard).sum((1, 2, 3))
+    return (violated & heard).sum((1, 2, 3))
 
 
 class PolicyGradient(Learner):
@@ -121,7 +122,7 @@ class PolicyGradient(Learner):
 
     def _rewards(self, network: Network, rollout: Rollout, explorer: Explorer, lag: int) -> tuple[np.ndarray, ...]:
         """[T, B] each: the reward in bit/s, and the violations that it charges for."""
-        rate_bps = to_numpy(rollout["users/rate_bps"])[..., ~network.users.primary].sum(-1).T
+        rate_bps = to_numpy(rollout["users/rate_bps"])[..., network.users.secondary].sum(-1).T
         violations = np.zeros(rate_bps.shape)
         if self.settings.guard:  # what the guard mends is still the request's fault, while that stays in force
             for slot, count in explorer.wronged.items():

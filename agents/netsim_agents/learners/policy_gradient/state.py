@@ -14,7 +14,7 @@ _TYPICAL_MPS = 1.0
 
 
 class Shape(NamedTuple):
-    """What a network's weights are tied to."""
+    """What a network's weights are tied to. Listeners and jammers are no part of it."""
 
     users: list[int]  # of each station
     primary: list[bool]  # of each station
@@ -24,14 +24,16 @@ class Shape(NamedTuple):
     @classmethod
     def of(cls, network: Network) -> "Shape":
         stations, name = network.stations, network.scenario.name
-        plain = stations.commanded.all() and all(levels_w.size for levels_w in stations.levels_w)
-        if not plain or network.antennas > 1 or network.layers > 1 or network.surfaces or (stations.uav >= 0).any():
+        cells = np.flatnonzero(~stations.jammer)
+        levels = [len(stations.levels_w[cell]) for cell in cells]
+        plain = stations.commanded & (stations.antennas == 1) & (stations.layers == 1) & (stations.uav < 0)
+        if not (plain[cells].all() and all(levels)) or network.surfaces:
             raise InputError(
                 f"{name} does not fit a policy-gradient agent: every station must be commanded and on the ground, "
                 "with one antenna, one layer and power_levels_dbm, and there can be no surface, as in crn"
             )
-        users = [len(members) for members in stations.members]
-        return cls(users, stations.primary.tolist(), network.subchannels, max(map(len, stations.levels_w)))
+        users = [len(stations.members[cell]) for cell in cells]
+        return cls(users, stations.primary[cells].tolist(), network.subchannels, max(levels))
 
     @property
     def features(self) -> int:
@@ -46,7 +48,7 @@ class Shape(NamedTuple):
 
 @dataclass(frozen=True)
 class State:
-    """Vertices are grouped by station. B is the batch, flattened."""
+    """Vertices are grouped by station, and listeners have none. B is the batch, flattened."""
 
     user: np.ndarray  # [B, U]: the user at each vertex
     features: np.ndarray  # [B, U, F]
@@ -66,11 +68,12 @@ def observe(obs: Observation, nearest_first: bool) -> State:
     to_stations_m = distances_m(position_m, stations_m)
     own_m = to_stations_m[:, everyone, users.station]
     user = np.lexsort((own_m * nearest_first, np.broadcast_to(users.station, own_m.shape)))
+    user = user[:, users.listener.sum() :]  # their station of -1 sorts them first
     holds = (schedule[..., 0][:, users.station] == everyone[:, None]).astype(np.float32)
     speed_mps = np.hypot(velocity_mps[..., :1], velocity_mps[..., 1:2])
     columns = (
         _scaled(own_m[..., None]),
-        _scaled(to_stations_m),
+        _scaled(to_stations_m[..., ~obs.network.stations.jammer]),
         velocity_mps[..., :2] / (speed_mps + _TYPICAL_MPS),
         np.broadcast_to(users.primary[:, None], speed_mps.shape),
         holds,
@@ -80,7 +83,7 @@ def observe(obs: Observation, nearest_first: bool) -> State:
     between_m = distances_m(position_m, position_m).astype(np.float32)
     # Before the first allocation, any link might interfere with any other.
     joined = (holds @ holds.mT > 0) | (obs.slot == 0)
-    edges = (joined & (everyone != everyone[:, None])) / (1 + between_m / _TYPICAL_M)
+    edges = (joined & ~np.eye(user.shape[1], dtype=bool)) / (1 + between_m / _TYPICAL_M)
     wanting = active | users.primary & ~known
     return State(user, features[rows, user], _scaled(between_m), edges, wanting[rows, user])
 
