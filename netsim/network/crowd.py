@@ -40,6 +40,8 @@ def crowds(network: Network, seeds: Seeds) -> Iterator[Crowd]:
             walks.append((span, stream(network.mobility[name], "positions_m", walkers, ground_m.shape)))
 
     everyone = read_only(np.ones(position_m.shape[:-1], bool))
+    if not (walks or tracks or switches):
+        yield from itertools.repeat(Crowd(position_m, read_only(0 * position_m), everyone, everyone))
     for slot in itertools.count():
         next_m, present = position_m.copy(), everyone.copy() if tracks else everyone
         for span, walk in walks:

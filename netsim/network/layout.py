@@ -155,7 +155,7 @@ class Surfaces(_Named):
         if not is_numpy(coefficients):
             applied = surface.realised(coefficients, hardware) * like(self.element_mask[index], coefficients)
             return applied, to_numpy(surface.amplifies(coefficients)).any(-1)
-        applied = np.array(coefficients, np.result_type(coefficients, np.complex64), order="C")
+        applied = coefficients.astype(np.promote_types(coefficients.dtype, np.complex64), "C")
         return applied, _realise(applied.shape[:-1], applied, hardware, count)
 
     def realise(self, coefficients: Array) -> Array:

@@ -12,7 +12,7 @@ from netsim.network.shadowing import Shadowing
 from netsim.network.source import TrueChannel
 from netsim.network.streams import draws_for
 from netsim.network.taps import rician_taps
-from netsim.physics.arrays import Array, cast, length, like, read_only, root, take
+from netsim.physics.arrays import Array, cast, length, like, read_only, root, take, to_numpy
 from netsim.scenario.draws import Purpose, Seeds
 
 
@@ -107,7 +107,7 @@ class _Hops:
             shadow = self._shadowing.next(ends.step_m[..., stations:], ends.step_m[..., :stations], False)[0]
         centres_m, (gain, los_share, _) = line_of_sight.between_ends(propagation, ends_m, shadow)
         incident = line_of_sight.to_surfaces(propagation, ends_m, centres_m, gain)
-        if shadow is None and (centres_m < like(self._too_near_m, centres_m)).any():
+        if shadow is None and np.count_nonzero(to_numpy(centres_m) < self._too_near_m):
             propagation.require_passive(incident)  # a UAV may have flown up to a surface
         if self._scatter:
             moved_m, split = take(ends.total_m, propagation.end_of_port, -1), propagation.station_ports

@@ -20,8 +20,11 @@ def direct(taps: np.ndarray, effective: np.ndarray, /, stations: np.ndarray, res
     by_path = np.empty((users * antennas, taps.shape[1]), taps.dtype)
     spectrum = np.empty((users * antennas, subchannels), taps.dtype)
     for x, station in enumerate(stations):
-        _fill_spectrum(spectrum, taps, station * antennas, by_path, response)
-        _store(effective[x], spectrum)
+        if antennas == 1:  # there is nothing to reorder
+            _fill_spectrum(effective[x].reshape(users, subchannels), taps, station, by_path, response)
+        else:
+            _fill_spectrum(spectrum, taps, station * antennas, by_path, response)
+            _store(effective[x], spectrum)
 
 
 @kernel
@@ -37,7 +40,7 @@ def with_surfaces(
     offset_hz: np.ndarray,
 ) -> None:
     """[U, K, M], [1 or U, R N, S A], [U, R, S], [R, N] -> [X, U, D, A]"""
-    count, users, subchannels, antennas = effective.shape
+    _, users, subchannels, antennas = effective.shape
     cascades = _cascades(taps, incident, coefficients, stations, antennas)
     by_path, turn = np.empty((users * antennas, taps.shape[1]), taps.dtype), np.empty(subchannels, taps.dtype)
     total = np.empty((users * antennas, subchannels), taps.dtype)
@@ -45,7 +48,7 @@ def with_surfaces(
     for x, station in enumerate(stations):
         _fill_spectrum(total, taps, station * antennas, by_path, response)
         for surface in range(len(coefficients)):
-            _fill_spectrum(reflected, cascades, (surface * count + x) * antennas, by_path, response)
+            _fill_spectrum(reflected, cascades[surface], x * antennas, by_path, response)
             for user in range(users):
                 fill_turn(turn, delay_s[user, surface, station], offset_hz)
                 for path in range(user * antennas, (user + 1) * antennas):
@@ -58,21 +61,34 @@ def with_surfaces(
 def _cascades(
     taps: np.ndarray, incident: np.ndarray, coefficients: np.ndarray, stations: np.ndarray, antennas: int
 ) -> np.ndarray:
-    """[U, K, R X A]: the taps from these stations' antennas by way of each surface, summed over its elements."""
+    """[R, U, K, X A]: the taps from these stations' antennas by way of each surface, summed over its elements."""
     (users, tap_count, ports), (surfaces, elements) = taps.shape, coefficients.shape
-    lit = np.zeros((ports, surfaces * len(stations) * antennas), taps.dtype)  # 0 but from each element
-    cascades, rows = np.empty((users * tap_count, lit.shape[1]), taps.dtype), taps.reshape(users * tap_count, ports)
-    step = len(rows) // len(incident)
-    for measured in range(len(incident)):
-        for surface in range(surfaces):
-            arriving, leaving = incident[measured, surface * elements :], lit[ports - (surfaces - surface) * elements :]
-            for x, station in enumerate(stations):
-                for antenna in range(antennas):
-                    port, path = station * antennas + antenna, (surface * len(stations) + x) * antennas + antenna
-                    for element in range(elements):
-                        leaving[element, path] = coefficients[surface, element] * arriving[element, port]
-        np.dot(rows[measured * step : (measured + 1) * step], lit, cascades[measured * step : (measured + 1) * step])
-    return cascades.reshape(users, tap_count, lit.shape[1])
+    rows, paths, real = users * tap_count, len(stations) * antennas, taps.real.dtype
+    cascades, onward = np.empty((surfaces, rows, paths), taps.dtype), np.empty((rows, elements), taps.dtype)
+    lit = np.empty((2 * elements, paths), taps.dtype)  # laid out as by `as_real_matrix`
+    step = rows // len(incident)
+    for surface in range(surfaces):
+        for row, from_ports in enumerate(taps.reshape(rows, ports)):
+            from_elements = from_ports[ports - (surfaces - surface) * elements :]
+            for element in range(elements):
+                onward[row, element] = from_elements[element]
+        for measured in range(len(incident)):
+            _fill_lit(lit, incident[measured, surface * elements :], coefficients[surface], stations)
+            own = slice(measured * step, (measured + 1) * step)
+            np.dot(onward[own].view(real), lit.view(real), cascades[surface, own].view(real))
+    return cascades.reshape(surfaces, users, tap_count, paths)
+
+
+@formula
+def _fill_lit(lit: np.ndarray, incident: np.ndarray, coefficients: np.ndarray, stations: np.ndarray) -> None:
+    """[2 N, X A]: what leaves each element of what these stations' antennas send, and that times j."""
+    antennas = lit.shape[1] // len(stations)
+    for x, station in enumerate(stations):
+        for antenna in range(antennas):
+            for element, coefficient in enumerate(coefficients):
+                leaving = coefficient * incident[element, station * antennas + antenna]
+                lit[2 * element, x * antennas + antenna] = leaving
+                lit[2 * element + 1, x * antennas + antenna] = complex(-leaving.imag, leaving.real)
 
 
 @formula

@@ -82,6 +82,8 @@ def where(condition: Array, x: Array, y: Array) -> Array:
 @in_kernels(lambda condition: condition)
 def every(condition: Array) -> bool:
     """Whether all of some booleans are true."""
+    if type(condition) is np.ndarray:
+        return np.count_nonzero(condition) == condition.size  # `all` has four times the overhead
     return bool(condition if isinstance(condition, _TRUTHS) else condition.all())
 
 

@@ -7,7 +7,6 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
-from scipy.special import stdtrit
 
 
 def interval(values: np.ndarray) -> tuple[float, float]:
@@ -18,6 +17,8 @@ def interval(values: np.ndarray) -> tuple[float, float]:
         return float(values[0]) if len(values) else math.nan, math.nan
     if np.isinf(values).any():  # as a user's metric in dB can be
         return sum(values[np.isinf(values)].tolist()), math.nan
+    from scipy.special import stdtrit
+
     return float(values.mean()), float(stdtrit(len(values) - 1, 0.975) * values.std(ddof=1) / math.sqrt(len(values)))
 
 

@@ -139,9 +139,7 @@ class Job:
                     if seeds.numbers[0] in self.unfinished:
                         continue
                     for name, values in figures.items():
-                        values.append(
-                            np.broadcast_to(to_numpy(summary.get(name, np.nan)), len(seeds.numbers)).astype(float)
-                        )
+                        values.append(np.full(len(seeds.numbers), to_numpy(summary.get(name, np.nan)), float))
                     if writer:
                         writer.end({name: values[-1] for name, values in figures.items()})
         except (RunError, MemoryError) as error:

@@ -1,6 +1,5 @@
 """Slots gathered into arrays that are ready to write."""
 
-from collections.abc import Iterable
 from dataclasses import dataclass
 from itertools import chain
 from typing import Any, NamedTuple
@@ -35,13 +34,12 @@ class Block:
 
 def gather_block(episode: int, slots: list[Waiting], kinds: list[str], datasets: dict[str, Stored]) -> Block:
     """`kinds` lists the kinds of message."""
-    episodes = slots[0].running.size
+    episodes, axis = slots[0].running.size, slots[0].running.ndim
 
-    def gathered(name: str, rows: Iterable[Any]) -> np.ndarray:
-        block = np.empty((episodes, len(slots), *datasets[name].shape[2:]), datasets[name].dtype)
-        for step, row in enumerate(rows):
-            block[:, step] = row
-        return block
+    def gathered(name: str, rows: list[Any]) -> np.ndarray:
+        shape, dtype = datasets[name].shape[2:], datasets[name].dtype
+        block = np.concatenate(rows, axis, dtype=dtype, casting="unsafe") if shape else np.array(rows, dtype).T
+        return block.reshape(episodes, len(slots), *shape)
 
     running = np.array([slot.running for slot in slots]).reshape(len(slots), episodes).T
     rows = {name: gathered(name, [slot.rows[name] for slot in slots]) for name in slots[0].rows}

@@ -121,14 +121,15 @@ def _eliminate(gram: np.ndarray, rows: np.ndarray) -> None:
     count, antennas, subchannels = rows.shape
     factor = np.empty(subchannels, rows.dtype)
     for pivot in range(count):
+        its_gram, its_row = gram[pivot].copy(), rows[pivot].copy()  # a loop from an array into itself is not vectorised
         for row in range(count):
             if row == pivot:
                 continue
             for d in range(subchannels):
-                factor[d] = scaled(gram[row, pivot, d], np.float32(1) / gram[pivot, pivot, d].real)
+                factor[d] = scaled(gram[row, pivot, d], np.float32(1) / its_gram[pivot, d].real)
             for column in range(pivot + 1, count):
                 for d in range(subchannels):
-                    gram[row, column, d] -= factor[d] * gram[pivot, column, d]
+                    gram[row, column, d] -= factor[d] * its_gram[column, d]
             for antenna in range(antennas):
                 for d in range(subchannels):
-                    rows[row, antenna, d] -= factor[d] * rows[pivot, antenna, d]
+                    rows[row, antenna, d] -= factor[d] * its_row[antenna, d]
