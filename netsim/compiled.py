@@ -23,6 +23,8 @@ F = TypeVar("F", bound=Callable[..., Any])
 
 # Not "nnan" or "ninf": limits and ages are often infinite. Division by zero gives infinity, as in NumPy.
 _OPTIONS: Any = {"fastmath": {"contract", "reassoc", "nsz", "arcp"}, "error_model": "numpy", "no_cfunc_wrapper": True}
+# A call that stays a call counts references to each array that it is given, which can cost more than its work.
+_INLINED = _OPTIONS | {"forceinline": True}
 _IN_KERNELS: dict[Callable[..., Any], Callable[..., Any]] = {}  # what a kernel runs when it calls each function
 _UNANNOUNCED: list[Callable[..., Any]] = []  # those that Numba has not yet been told of
 _interpreting = ContextVar("interpreting", default=False)
@@ -150,8 +152,8 @@ def _compiled(function: Any, signature: tuple) -> Any:
 
     while _UNANNOUNCED:
         _announce(_UNANNOUNCED.pop())
-    options = sorted(_OPTIONS["fastmath"]), os.environ.get("NUMBA_BOUNDSCHECK")
-    version = hashlib.sha256(repr((signature, options, _fingerprint(function))).encode())
+    options = sorted(_OPTIONS["fastmath"]), sorted(_INLINED), os.environ.get("NUMBA_BOUNDSCHECK")
+    version = hashlib.sha256(repr((signature, _field_names(signature), options, _fingerprint(function))).encode())
     named = types.FunctionType(function.__code__, function.__globals__, argdefs=function.__defaults__)
     named.__qualname__ = f"{function.__name__}_{version.hexdigest()[:16]}"
     one = numba.njit(**_OPTIONS)(named)
@@ -166,12 +168,15 @@ def _compiled(function: Any, signature: tuple) -> Any:
     return one.overloads[signature]
 
 
+def _field_names(types: Any) -> list:
+    """Of the named tuples among some Numba types, whose own names leave them out."""
+    return [(one.fields, _field_names(one.types)) for one in types if hasattr(one, "instance_class")]
+
+
 def _announce(function: Callable[..., Any]) -> None:
     from numba.extending import overload
 
-    # A call that stays a call counts references to each array that it is given, which can cost more than its work.
-    inlined = _OPTIONS | {"forceinline": True}
-    overload(function, inlined, strict=False)(lambda *arguments, **keywords: _IN_KERNELS[function])
+    overload(function, _INLINED, strict=False)(lambda *arguments, **keywords: _IN_KERNELS[function])
 
 
 @cache
