@@ -83,3 +83,23 @@ def test_it_works_where_no_cache_can_be_written():
     blocked = os.path.abspath("__pycache__")
     out, _ = start(HOME=blocked, XDG_CACHE_HOME=blocked, NUMBA_CACHE_DIR=blocked).communicate()
     assert float(out) == 3
+
+
+def test_commands_that_simulate_nothing_do_not_import_numba(cli):
+    assert cli("run", "irs-uav", "-o", "run.h5").status == 0
+    commands = [
+        *(f"check {name}" for name in ("irs-uav", "urban", "crn")),
+        *("list", "init irs-uav -o mine.yaml", "inspect run.h5", "inspect run.h5 --slot 3"),
+        *("plot run.h5 -o run.png", "view run.h5 -o run.html", "export run.h5 -o run.csv"),
+    ]
+    script = f"""
+import sys
+from netsim.cli.main import main
+for command in {commands}:
+    try:
+        main(command.split())
+    except SystemExit as stop:
+        assert not stop.code and "numba" not in sys.modules, command
+"""
+    done = subprocess.run([sys.executable, "-c", script], capture_output=True, text=True)
+    assert done.returncode == 0, done.stderr

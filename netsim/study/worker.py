@@ -9,10 +9,11 @@ import threading
 import traceback
 import warnings
 from collections.abc import Callable
+from functools import partial
 from pathlib import Path
 from typing import Any, BinaryIO, Self, TypeVar
 
-from netsim.errors import InputError, Note, RunError
+from netsim.errors import InputError, Note, RunError, note
 from netsim.plugins import FAULTS, own_neighbours
 
 T = TypeVar("T")
@@ -55,7 +56,9 @@ class Worker:
         try:
             pickle.dump(message, child.stdin)
             child.stdin.flush()
-            return pickle.load(child.stdout)
+            while (reply := pickle.load(child.stdout))[0] == "note":
+                note(reply[1])
+            return reply
         except (EOFError, OSError, ValueError, pickle.UnpicklingError):
             status = child.wait()
             self._child = None
@@ -91,6 +94,14 @@ def _reply(kind: str, value: Any) -> None:
     _replies.flush()
 
 
+def _pass_on_notes(show: Callable[..., None], message: Warning | str, category: type[Warning], *where: Any) -> None:
+    if category is Note:
+        with _asking:
+            _reply("note", str(message))
+    else:
+        show(message, category, *where)
+
+
 def serve() -> None:
     global _replies
     requests, _replies = os.fdopen(os.dup(0), "rb"), os.fdopen(os.dup(1), "wb")
@@ -98,7 +109,8 @@ def serve() -> None:
     os.dup2(2, 1)  # what a controller prints must not mix with the replies
     sys.stdout = sys.stderr
     sys.path.append("")
-    warnings.simplefilter("ignore", Note)  # the sweep has given them once
+    warnings.filterwarnings("ignore", category=Note, module=r"netsim\.")  # the sweep has given the scenario's once
+    warnings.showwarning = partial(_pass_on_notes, warnings.showwarning)
     sys.dont_write_bytecode = True  # cached bytecode misses an edit that keeps the file's size and second
 
     def listen() -> None:

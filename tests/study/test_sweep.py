@@ -179,3 +179,9 @@ def test_a_table_too_wide_for_the_terminal_loses_no_digit_or_name(cli, monkeypat
     monkeypatch.setenv("COLUMNS", "40")
     assert "±" in roomy
     assert cli(*arguments).out.split() == roomy.split()
+
+
+def test_a_controller_s_note_reaches_the_user_once(cli):
+    vary = ["--vary", "link.max_sinr_db=10,20", "--set", "time.duration_s=0.002"]
+    outcome = cli("sweep", "mu-miso", "-c", "wmmse", *vary, "--episodes", 1, "--record", "none", "-o", "out")
+    assert outcome.status == 0 and outcome.err.count("not for the cap") == 1

@@ -3,8 +3,7 @@
 import math
 from collections.abc import Callable
 from functools import partial, wraps
-from typing import Any, NamedTuple, TypeVar
-from weakref import WeakKeyDictionary
+from typing import NamedTuple, TypeVar
 
 import numpy as np
 
@@ -18,16 +17,7 @@ T = TypeVar("T")
 
 def per_network(function: Callable[..., T]) -> Callable[..., T]:
     """Work out `function(network, ...)` once for each network, since controllers are made for each episode."""
-    results: WeakKeyDictionary[Network, dict[tuple, T]] = WeakKeyDictionary()
-
-    @wraps(function)
-    def cached(network: Network, *arguments: Any) -> T:
-        known = results.setdefault(network, {})
-        if arguments not in known:
-            known[arguments] = function(network, *arguments)
-        return known[arguments]
-
-    return cached
+    return wraps(function)(lambda network, *arguments: network.shared(function, *arguments))
 
 
 def cheapest_speed_mps(limits: FlightLimits, power_w: Callable[[np.ndarray, np.ndarray], np.ndarray]) -> float:
