@@ -24,6 +24,7 @@ format: $(VENV)/.dev
 bench: $(VENV)/.installed
 	$(INSTALL) --editable '.[bench]'
 	$(BIN)/python benchmarks/speed.py
+	$(BIN)/python benchmarks/against_release.py
 
 wheel-check: $(VENV)/.dev
 	bash .ci/wheel-check $(abspath $(BIN))/python

@@ -64,7 +64,6 @@ class PolicyController(Controller):
 
     controls: tuple[str, ...] = PARTS
     batched = True
-    answers_last = True  # in its turn, as the environment's agent does, so that it sees the same `issued`
 
     def __init__(
         self,

@@ -23,7 +23,7 @@ from netsim.scenario import PARTS
 class Remote(Controller):
     """Stands for code outside the run, which `Simulation.next_decision` and `Simulation.answer` let decide."""
 
-    batched = answers_last = True
+    batched = True
 
     def __init__(self, controls: tuple[str, ...]) -> None:
         self.controls = controls
@@ -107,12 +107,11 @@ class Decider:
 def deciders(world: World, assignments: Sequence[Assignment]) -> list[Decider]:
     """In the order in which they decide. Within a turn, what others must plan round comes first, and jammers last."""
 
-    def place(number: int) -> tuple[int, bool, bool, bool, bool]:
+    def place(number: int) -> tuple[int, bool, bool, bool]:
         one = assignments[number]
         has_primary = world.network.stations.primary[one.indices["radio"]].any()
         only_jams = one.parts == ["radio"] and world.network.stations.jammer[one.indices["radio"]].all()
-        answers_last = getattr(one.controller, "answers_last", False)
-        return PARTS.index(one.parts[-1]), answers_last, only_jams, not has_primary, not len(one.indices["surface"])
+        return PARTS.index(one.parts[-1]), only_jams, not has_primary, not len(one.indices["surface"])
 
     order = sorted(range(len(assignments)), key=place)
     return [

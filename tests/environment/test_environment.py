@@ -105,6 +105,15 @@ def test_the_default_reward_counts_rate_power_violations_and_the_miss():
     assert total(Reward(False, 0, 0))[0].sum() == pytest.approx(rate)
 
 
+def test_secondary_stations_plan_round_a_primary_agent_as_they_do_round_its_controller():
+    options, short = {"controls": "radio", "devices": "pbs"}, {"time.duration_s": 3}
+    env = make("crn", short, training=False, **options)
+    action = np.full(env.action_space.shape, 0.5)
+    info = play(env, lambda _: action, seed=5)[1]
+    result = netsim.run("crn", PolicyController(lambda _: action, **options), seed=5, overrides=short, record="none")
+    assert info["sum_rate_bps"] == pytest.approx(result.summary["sum_rate_bps"]) and info["sum_rate_bps"] > 0
+
+
 def test_an_observation_of_ones_own_serves_both_environments_and_the_controller():
     def east(obs):
         return obs.uavs.position_m[0, 0]
