@@ -32,6 +32,7 @@ class Board:
     """The newest command issued to every device, which all controllers see at once and without loss."""
 
     issued: Action
+    awaited: simpy.Event | None = None  # the answer of code outside the run, which later controllers wait for
 
 
 class ControllerNode(Node):
@@ -54,6 +55,8 @@ class ControllerNode(Node):
         turn = Step[self.decider.setup.parts[-1].upper()]
         while True:
             slot = yield self.clock.until(turn)
+            if self._board.awaited:
+                yield self._board.awaited
             self._inbox.read(self.mailbox.take())
             due = [part for part in self._devices if self.network.timing.due(part, slot.index)]
             if not due:
@@ -62,6 +65,7 @@ class ControllerNode(Node):
             self._heard.clear()
             if self.decider.remote:
                 action = self.decider.checked(slot.index, (yield self._ask(obs)))
+                self._board.awaited = None
             else:
                 action = self.decider.act(obs)
             slot.add("control/decision_time_s", self.decider.spent_s())
@@ -83,6 +87,7 @@ class ControllerNode(Node):
     def _ask(self, obs: Observation) -> simpy.Event:
         self.question.succeed(obs)
         self.question, self.answer = self.env.event(), self.env.event()
+        self._board.awaited = self.answer
         return self.answer
 
     def _issue(self, slot: Slot, parts: list[str], action: Action) -> None:
