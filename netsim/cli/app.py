@@ -19,9 +19,9 @@ COMMANDS = {
     "compare": "studies:compare",
     "sweep": "studies:sweep",
     "reproduce": "reproduce:reproduce",
-    "plot": "figures:plot",
-    "view": "figures:view",
-    "export": "figures:export",
+    "plot": "plots:plot",
+    "view": "plots:view",
+    "export": "plots:export",
 }
 
 

@@ -56,7 +56,7 @@ def steps_shown(title: str) -> Iterator[Callable[[study.Step], None]]:
 
 
 def carry_out(plan: study.Study, output: Path, figures: Path, quick: bool, **how: Any) -> study.Sweep:
-    """Run a study, print its tables and, if nothing failed, draw its figures."""
+    """Run a study, print its tables and, if nothing failed, draw its plots."""
     plan = plan.shortened() if quick else plan
     with steps_shown(plan.name or str(plan.scenario)) as progress:
         done = study.run_study(plan, output, progress=progress, **how)

@@ -14,7 +14,7 @@ from netsim.control.node import Node, World
 from netsim.control.slot import Rows
 from netsim.engine.air import Air
 from netsim.network import Network
-from netsim.network.streams import BlockDraws, blocks
+from netsim.network.streams import RegionDraws, regions
 from netsim.nodes.controller import COMMANDS, Board, ControllerNode
 from netsim.nodes.decider import deciders
 from netsim.nodes.device import Device
@@ -43,7 +43,7 @@ class Cast:
         for stream, (part, kind) in enumerate(COMMANDS.items(), 1):
             jammed = part == "radio" and network.jammers()
             draws = (
-                BlockDraws(world.seeds, Purpose.LOSS, blocks(stream, network.stations.owners))
+                RegionDraws(world.seeds, Purpose.LOSS, regions(stream, network.stations.owners))
                 if jammed
                 else world.seeds.draws(Purpose.LOSS, stream)
             )

@@ -14,7 +14,7 @@ from netsim.errors import RunError
 from netsim.network.layout import Stations, Surfaces, Users
 from netsim.network.links import Gains, LinkGrid
 from netsim.network.own_models import OwnModels
-from netsim.network.streams import Block, blocks
+from netsim.network.streams import Region, regions
 from netsim.network.subchannels import as_real_matrix
 from netsim.physics.arrays import Array, at_least, cast, dot, length, like, read_only, root, take, to_numpy, where
 from netsim.physics.geometry import (
@@ -122,7 +122,7 @@ class Propagation:
         self.real_response = as_real_matrix(self.response)
 
     def _split_streams(self, stations: Stations, users: Users) -> None:
-        """The blocks of each random array: over [U, E], [U, K, M], [R, S] and [R N, 1, S A]."""
+        """The regions of each random array: over [U, E], [U, K, M], [R, S] and [R N, 1, S A]."""
         padded = np.where(stations.jammer, stations.antennas, stations.antennas[~stations.jammer].max())
         antennas = [
             owner if antenna < count else None
@@ -130,12 +130,15 @@ class Propagation:
             for antenna in range(self.antennas)
         ]
         surfaces, elements = [""] * self.surfaces, [""] * (self.surfaces * self.elements)
-        self.link_blocks = blocks(0, users.owners, stations.owners + surfaces)
-        self.tap_blocks = []
-        for stream, (rows, ports) in blocks(0, users.owners, [*antennas, *elements]):
+        self.link_regions = regions(0, users.owners, stations.owners + surfaces)
+        self.tap_regions = []
+        for stream, (rows, ports) in regions(0, users.owners, [*antennas, *elements]):
             classes = np.unique(self.links.kind[np.ix_(rows, np.unique(self.end_of_port[ports]))])
-            self.tap_blocks.append(Block(stream, (rows, np.flatnonzero(self._has_tap[classes].any(0)), ports)))
-        self.hop_blocks, self.hop_tap_blocks = blocks(1, surfaces, stations.owners), blocks(1, elements, [""], antennas)
+            self.tap_regions.append(Region(stream, (rows, np.flatnonzero(self._has_tap[classes].any(0)), ports)))
+        self.hop_regions, self.hop_tap_regions = (
+            regions(1, surfaces, stations.owners),
+            regions(1, elements, [""], antennas),
+        )
 
     @cached_property
     def tap_amplitude(self) -> np.ndarray:
@@ -217,8 +220,8 @@ class Propagation:
 
     def require_passive(self, incident: Array) -> None:
         """Refuse a geometry in which some beam would make a surface catch more than a station sends."""
-        blocks = to_numpy(incident).reshape(-1, self.surfaces, self.elements, self.stations, self.antennas)
-        caught = np.linalg.norm(blocks.swapaxes(2, 3), 2, axis=(-2, -1)).max(0) ** 2
+        by_hop = to_numpy(incident).reshape(-1, self.surfaces, self.elements, self.stations, self.antennas)
+        caught = np.linalg.norm(by_hop.swapaxes(2, 3), 2, axis=(-2, -1)).max(0) ** 2
         if caught.max() > 1:
             surface, station = np.unravel_index(caught.argmax(), caught.shape)
             scenario = self._scenario

@@ -7,7 +7,7 @@ import numpy as np
 from netsim.compiled import kernel
 from netsim.network.links import FADINGS
 from netsim.network.propagation import Propagation
-from netsim.network.streams import Block
+from netsim.network.streams import Region
 from netsim.physics.arrays import Array, cast, is_numpy, like, namespace, take, where
 from netsim.physics.geometry import path_phasor
 from netsim.scenario.draws import Draws, Purpose, Seeds
@@ -66,35 +66,35 @@ class Scatter:
         return taps
 
 
-class BlockScatter:
-    """Like Scatter, with one for each block."""
+class RegionScatter:
+    """Like Scatter, with one for each region."""
 
     def __init__(
-        self, propagation: Propagation, fading: np.ndarray, taps: int, seeds: Seeds, split: list[Block]
+        self, propagation: Propagation, fading: np.ndarray, taps: int, seeds: Seeds, split: list[Region]
     ) -> None:
         self._shape, self._dtype = (*seeds.lead, fading.shape[0], taps, fading.shape[1]), propagation.complex
-        self._blocks = []
+        self._regions = []
         for stream, (rows, own_taps, ports) in split:
             draws = seeds.draws(Purpose.FADING, stream)
-            self._blocks.append(
+            self._regions.append(
                 (Scatter(propagation, fading[np.ix_(rows, ports)], len(own_taps), draws), rows, own_taps, ports)
             )
-        self.moves = any(scatter.moves for scatter, *_ in self._blocks)
+        self.moves = any(scatter.moves for scatter, *_ in self._regions)
 
     def next(self, receivers_moved_m: Array = None, ports_moved_m: Array = None) -> Array:
         taps: Array = np.zeros(self._shape, self._dtype)
         taps = like(taps, ports_moved_m) if self.moves else taps
-        for scatter, rows, own_taps, ports in self._blocks:
+        for scatter, rows, own_taps, ports in self._regions:
             moved_m = (take(receivers_moved_m, rows, -1), take(ports_moved_m, ports, -1)) if scatter.moves else ()
             taps[(..., *np.ix_(rows, own_taps, ports))] = like(cast(scatter.next(*moved_m), self._dtype), taps)
         return taps
 
 
 def scatter_for(
-    propagation: Propagation, fading: np.ndarray, taps: int, seeds: Seeds, split: list[Block]
-) -> Scatter | BlockScatter:
+    propagation: Propagation, fading: np.ndarray, taps: int, seeds: Seeds, split: list[Region]
+) -> Scatter | RegionScatter:
     if len(split) > 1:
-        return BlockScatter(propagation, fading, taps, seeds, split)
+        return RegionScatter(propagation, fading, taps, seeds, split)
     return Scatter(propagation, fading, taps, seeds.draws(Purpose.FADING, split[0].stream))
 
 

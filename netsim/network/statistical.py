@@ -44,8 +44,8 @@ class StatisticalChannels:
     def __init__(self, propagation: Propagation, seeds: Seeds, still: bool) -> None:
         self._propagation, links = propagation, propagation.links
         fading, taps = links.fading[:, propagation.end_of_port], len(propagation.response)
-        self._scatter = scatter_for(propagation, fading, taps, seeds, propagation.tap_blocks)
-        draws = draws_for(seeds, Purpose.SHADOWING, propagation.link_blocks)
+        self._scatter = scatter_for(propagation, fading, taps, seeds, propagation.tap_regions)
+        draws = draws_for(seeds, Purpose.SHADOWING, propagation.link_regions)
         self._shadowing = Shadowing(links, propagation.site, draws) if links.random else None
         self._hops = _Hops(propagation, seeds) if propagation.surfaces else None
         self._users, self._ends = _Odometer(), _Odometer()
@@ -90,13 +90,13 @@ class _Hops:
         self._scatter = self._shadowing = None
         if hops.fading.any():
             fading = propagation.at_hop_ports(hops.fading)
-            self._scatter = scatter_for(propagation, fading, 1, seeds, propagation.hop_tap_blocks)
+            self._scatter = scatter_for(propagation, fading, 1, seeds, propagation.hop_tap_regions)
         if hops.typical_shadowing_db.any():
             site = propagation.site[: propagation.stations]
             site = np.where(
                 site < len(site), site, np.arange(len(site))
             )  # a jammer may share a UAV with a surface alone
-            self._shadowing = Shadowing(hops, site, draws_for(seeds, Purpose.SHADOWING, propagation.hop_blocks))
+            self._shadowing = Shadowing(hops, site, draws_for(seeds, Purpose.SHADOWING, propagation.hop_regions))
         self.needs_travel = bool(self._scatter or self._shadowing)
         self._too_near_m = np.where(propagation.one_airframe, 0, propagation.near_field_m)
 

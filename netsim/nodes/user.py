@@ -13,7 +13,7 @@ from netsim.control.slot import Rows, Slot
 from netsim.network import Channel, Network
 from netsim.network.crowd import crowds
 from netsim.network.reception import heard_from_matched_w, interference_by_station_w
-from netsim.network.streams import Block, blocks, draws_for
+from netsim.network.streams import Region, draws_for, regions
 from netsim.network.taps import rayleigh_taps
 from netsim.nodes.queues import Queues
 from netsim.physics.arrays import Array, put, read_only, stack
@@ -22,8 +22,8 @@ from netsim.scenario.draws import Purpose
 REPORT = MessageKind("report", "users", "controllers")
 
 
-def _lanes(network: Network) -> list[Block]:
-    return blocks(0, network.users.owners)
+def _lanes(network: Network) -> list[Region]:
+    return regions(0, network.users.owners)
 
 
 class Users(Node):
@@ -44,7 +44,7 @@ class Users(Node):
         world.declare(REPORT, scenario.csi, len(network.users), draws_for(seeds, Purpose.LOSS, network.shared(_lanes)))
         self._crowds, self._error_draws = (
             crowds(network, seeds),
-            draws_for(seeds, Purpose.CSI_ERROR, network.propagation.tap_blocks),
+            draws_for(seeds, Purpose.CSI_ERROR, network.propagation.tap_regions),
         )
         self._report_every = scenario.time.every(scenario.csi.period_s)
         self.queues = Queues(network, seeds) if network.users.queued.any() else None

@@ -1,1 +1,1 @@
-"""Tables, figures and the HTML viewer."""
+"""Tables, plots and the HTML viewer."""

@@ -1,4 +1,4 @@
-"""The figures that a study file declares."""
+"""The plots that a study file declares."""
 
 from collections.abc import Iterator
 from pathlib import Path
@@ -19,7 +19,7 @@ from netsim.study.schema import Drawing
 
 
 def draw_study(study: Study, sweep: Sweep, folder: Path, quick: bool = False) -> Iterator[Path]:
-    """Draw each figure into `folder`, in place of an earlier one. A quick study's figures say what they are."""
+    """Draw each plot into `folder`, in place of an earlier one. A quick study's plots say what they are."""
     for name, drawing in study.figures.items():
         for unknown in set(drawing.y) - set(sweep.figures) if drawing.draw in ("lines", "bars") else ():
             raise study.fault(("figures", name, "y"), f"{unknown} is not one of: {', '.join(sweep.figures)}")

@@ -9,7 +9,7 @@ from matplotlib.text import Text
 
 
 def cover_characters(figure: Figure) -> None:
-    """Let the figure's texts fall back on installed fonts, and warn of any character that none of them has."""
+    """Let the plot's texts fall back on installed fonts, and warn of any character that none of them has."""
     texts = figure.findobj(Text)
     missing = {character for text in texts for character in _lacking(text)}
     if not missing:

@@ -1,4 +1,4 @@
-"""`netsim plot`: from traces, sweep folders or training folders to a figure."""
+"""`netsim plot`: from traces, sweep folders or training folders to a plot."""
 
 import logging
 from collections.abc import Mapping, Sequence

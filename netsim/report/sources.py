@@ -1,4 +1,4 @@
-"""Traces opened for a figure, each under the name that its legend shows."""
+"""Traces opened for a plot, each under the name that its legend shows."""
 
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import ExitStack, contextmanager

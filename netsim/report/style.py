@@ -1,4 +1,4 @@
-"""How every figure looks, and how it is saved. Nothing here touches pyplot."""
+"""How every plot looks, and how it is saved. Nothing here touches pyplot."""
 
 import io
 import os
@@ -75,14 +75,14 @@ def credit(figure: Figure, source: str | Path, detail: str = "") -> None:
 
 @contextmanager
 def styled() -> Iterator[None]:
-    """Make and draw figures inside this, as a block or a decorator. The user's matplotlibrc has no effect there."""
+    """Make and draw plots inside this, as a block or a decorator. The user's matplotlibrc has no effect there."""
     with matplotlib.style.context(["default", _SETTINGS]), warnings.catch_warnings():
         warnings.filterwarnings("ignore", "Glyph")  # `save` says it once, and only if no font has it
         yield
 
 
 def panels(heights_in: Sequence[float], columns: int = 1, sharex: bool = True) -> tuple[Plot, list[Axes]]:
-    """A figure with a row of each height, one column or one page wide, and its axes in reading order."""
+    """A plot with a row of each height, one column or one page wide, and its axes in reading order."""
     figure = Plot(figsize=(COLUMN_IN if columns == 1 else PAGE_IN, sum(heights_in) + 0.4), layout="constrained")
     grid = figure.subplots(len(heights_in), columns, sharex=sharex, squeeze=False, height_ratios=heights_in)
     figure.align_ylabels()
@@ -132,7 +132,7 @@ def band(axes: Axes, x: np.ndarray, mean: np.ndarray, half: np.ndarray, **line: 
 
 
 def legend(figure: Figure, skip: Sequence[str] = ()) -> None:
-    """One legend below the figure, which grows to hold it, with each label once."""
+    """One legend below the plot, which grows to hold it, with each label once."""
     entries: dict[str, Any] = {}
     for axes in figure.axes:
         if not axes.get_legend():

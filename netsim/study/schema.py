@@ -30,7 +30,7 @@ Texts = Annotated[list[str], OneOrMore]
 
 
 class Method(Block):
-    """One line of a figure: controllers that are ready to `run`, or a learner to `train`."""
+    """One line of a plot: controllers that are ready to `run`, or a learner to `train`."""
 
     run: Texts = key("a controller, or several training folders that count as one method", [])
     train: str | None = key("a learner, with any ,key=value options", None)
@@ -56,7 +56,7 @@ class Method(Block):
 
 
 class Drawing(Block):
-    """One figure of a study."""
+    """One plot of a study."""
 
     draw: Literal["lines", "bars", "cdf", "curves", "rates", "map", "walks"] = key("the kind of figure")
     title: str = key("above the figure", "")

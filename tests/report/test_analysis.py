@@ -202,6 +202,6 @@ def test_a_run_is_read_while_it_writes_and_after_it_is_killed(writer, cli):
 
 
 def test_the_libraries_are_imported_only_on_use(flight):
-    code = "import sys, netsim, netsim.cli.figures, netsim.report.viewer; netsim.open_trace(sys.argv[1]).figures()\n"
+    code = "import sys, netsim, netsim.cli.plots, netsim.report.viewer; netsim.open_trace(sys.argv[1]).figures()\n"
     code += "print({'pandas', 'xarray', 'matplotlib', 'torch'} & set(sys.modules))"
     assert subprocess.check_output([sys.executable, "-c", code, flight], text=True) == "set()\n"

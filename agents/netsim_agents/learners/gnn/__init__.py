@@ -1,1 +1,1 @@
-"""`gnn`: a graph network that allocates blocks and power levels, link by link."""
+"""`gnn`: a graph network that allocates subchannels and power levels, link by link."""

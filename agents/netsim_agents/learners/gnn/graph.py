@@ -1,8 +1,8 @@
 """The graph on which one link chooses.
 
-The user with most to gain has the turn. Its options are the levels on its few best blocks, and passing. Edges join
-each option to its rivals (waiting users who could use that block) and to the block's holders. Every list is ranked
-by value, never by index, and has a fixed length, so neither numbering nor the network's size shows.
+The user with most to gain has the turn. Its options are the levels on its few best subchannels, and passing. Edges join
+each option to its rivals (waiting users who could use that subchannel) and to the subchannel's holders. Every list is
+ranked by value, never by index, and has a fixed length, so neither numbering nor the network's size shows.
 """
 
 from dataclasses import dataclass
@@ -43,11 +43,11 @@ class Graph:
 
 @dataclass(frozen=True)
 class Turn:
-    """One user's turn in each of T episodes. Option o is level o % K on `blocks[o // K]`."""
+    """One user's turn in each of T episodes. Option o is level o % K on `subchannels[o // K]`."""
 
     episode: np.ndarray  # [T]
     user: np.ndarray  # [T]
-    blocks: np.ndarray  # [T, up to SHORTLIST]
+    subchannels: np.ndarray  # [T, up to SHORTLIST]
     graph: Graph
 
 
@@ -97,9 +97,9 @@ def next_turn(network: Network, link_gains: LinkGains, allocation: Allocation) -
 
 
 def _shortlist(gain: np.ndarray, holders: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """A user's best blocks, and how many each stands for (0 for padding): [T, D], [T, S, D] -> [T, M], [T, M].
+    """A user's best subchannels, and how many each stands for (0 for padding): [T, D], [T, S, D] -> [T, M], [T, M].
 
-    Without fading, blocks with the same holders are alike, and one of them is enough.
+    Without fading, subchannels with the same holders are alike, and one of them is enough.
     """
     same = (gain[:, :, None] == gain[:, None, :]) & (holders[..., None] == holders[:, :, None]).all(1)
     first = same.argmax(2) == np.arange(gain.shape[1])
@@ -125,7 +125,7 @@ class _Edges:
         self._each = np.arange(len(self.station))[:, None]
 
     def _over_noise(self, station: np.ndarray, user: np.ndarray, power_w: np.ndarray) -> np.ndarray:
-        """What a user would hear from a station on the link's block, as log2(1 + power / noise) / 2 BITS."""
+        """What a user would hear from a station on the link's subchannel, as log2(1 + power / noise) / 2 BITS."""
         gain = self._link_gains.gain[self._episode, station, user, self._block]
         return np.log2(
             1 + power_w * gain / self._link_gains.noise_and_interference_w[self._episode, user, self._block]
@@ -163,7 +163,7 @@ class _Edges:
         return features, [abs(regret).sum(1), likely.sum(1), likely.sum(1) / (TINY + keenness**4).sum(1)]
 
     def holders(self) -> list[np.ndarray]:
-        """Features [C, N] of the edges to the links on the block: primary ones, then the most strongly coupled."""
+        """Features [C, N] of the edges to the links on the subchannel: primary ones, then the most strongly coupled."""
         allocation, stations, where = self._allocation, self._network.stations, (self._link[0], ..., self._link[1])
         holder, power_w, station = allocation.user[where], allocation.power_w[where], np.arange(len(stations))
         present = holder >= 0

@@ -92,7 +92,7 @@ def allocate(
         allocation.room[turn.episode[passes], turn.user[passes]] = 0
         if (adds := np.flatnonzero(~passes)).size:
             place, level = np.divmod(option[adds], allocation.levels_w.shape[1])
-            allocation.add(turn.episode[adds], turn.blocks[adds, place], turn.user[adds], level)
+            allocation.add(turn.episode[adds], turn.subchannels[adds, place], turn.user[adds], level)
         if keep:
             choices.append((turn, option))
         number += 1

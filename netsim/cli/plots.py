@@ -59,11 +59,11 @@ def plot(
     episode: EpisodeOption = None,
     slots: SlotsOption = None,
     smooth: Annotated[int, typer.Option(min=1, help="Points in a learning curve's moving mean.")] = 1,
-    title: Annotated[str, typer.Option(help="A title above the figure.")] = "",
+    title: Annotated[str, typer.Option(help="A title above the plot.")] = "",
     width_in: Annotated[float | None, typer.Option(help="The width in inches; 3.5 for a single plot.")] = None,
     force: ForceOption = False,
 ) -> None:
-    """Draw a figure for a paper from traces, a sweep or training folders."""
+    """Draw a plot for a paper from traces, a sweep or training folders."""
     from netsim.report import plotting
 
     options = plotting.Options(tuple(metrics or ()), x, _pairs(where), episode, _slots(slots), smooth)
