@@ -27,8 +27,11 @@ class Arrival:
         short = any(may_run_flat(network, route.uav) for route in self._routes)
         self._endurance = Endurance(setup, self._routes) if short else None
 
-    def __call__(self, obs: Observation, acceleration_mps2: Array) -> Array:
-        """The nearest accelerations that keep the flight limits and the arrival: [..., V, 3] -> [..., V, 3]."""
+    def __call__(self, obs: Observation, acceleration_mps2: Array, proven: bool = False) -> Array:
+        """The nearest accelerations that keep the flight limits and the arrival: [..., V, 3] -> [..., V, 3].
+
+        `proven` commands pass as they are: the caller holds a whole flight that starts with them, and arrives.
+        """
         position_m, velocity_mps = doubles(obs.uavs.position_m), doubles(obs.uavs.velocity_mps)
         command_mps2 = np.empty(position_m.shape)
         command_mps2[...] = to_numpy(acceleration_mps2)
@@ -37,10 +40,10 @@ class Arrival:
             command_mps2[..., uav, :] = feasible_acceleration(*rows, limits, self._slot_s)
 
         lead, slot = position_m.shape[:-2], obs.slot + self._lag  # the slot in which this command will act
-        flown = self._fly_ahead(obs.slot, position_m, velocity_mps) if self._lag else []
-        if self._endurance and obs.due("flight"):
+        flown = self.fly_ahead(obs.slot, position_m, velocity_mps) if self._lag else []
+        if self._endurance and obs.due("flight") and not proven:
             self._deadline = self._endurance.ration(obs, flown, command_mps2, position_m, velocity_mps)
-        for route in self._routes:
+        for route in [] if proven else self._routes:
             _guard(lead, command_mps2, position_m, velocity_mps, self._deadline, route, slot)
         if self._lag and obs.due("flight"):
             self._under_way.append((slot, command_mps2.copy()))
@@ -50,7 +53,7 @@ class Arrival:
         tensors = (like(x, obs.uavs.position_m) for x in (command_mps2, acceleration_mps2, position_m, velocity_mps))
         return self._with_gradient(*tensors)
 
-    def _fly_ahead(self, now: int, position_m: np.ndarray, velocity_mps: np.ndarray) -> list[np.ndarray]:
+    def fly_ahead(self, now: int, position_m: np.ndarray, velocity_mps: np.ndarray) -> list[np.ndarray]:
         """Fly the commands under way, in place. Gives each slot's velocity and acceleration, [2, ..., V, 3]."""
         flown = []
         for slot in range(now, now + self._lag):

@@ -1,5 +1,7 @@
 """`ao` and `no-irs`: alternating optimisation of a whole episode, with knowledge of its future."""
 
+from dataclasses import replace
+
 import numpy as np
 
 from netsim import Action, Controller, InputError, Observation, Setup
@@ -11,7 +13,7 @@ from netsim_agents.common.link import (
     note_ignored,
 )
 from netsim_agents.guards.channel_forecast import RISK
-from netsim_agents.optimisers.missions import FlightSearch
+from netsim_agents.optimisers.missions import BURSTS, FlightSearch, mission_of
 from netsim_agents.optimisers.plan_evaluation import Plan, PlanEvaluation
 from netsim_agents.optimisers.tuning import Tuning, tunable
 from netsim_agents.rules.greedy import LEAST_EFFICIENCY
@@ -86,9 +88,8 @@ class AlternatingOptimiser(Controller):
         network, slot_s = setup.network, setup.scenario.time.slot_s
         others_j = np.delete(rows["uavs/power_w"], uav, 1).sum() * slot_s
         users = setup.future.user_positions_m, setup.future.users_on
-        search = FlightSearch(
-            network, uav, *users, rows["uavs/position_m"], self.reflects, others_j, self._demand_bps()
-        )
+        mission = replace(mission_of(network, uav), others_j=others_j)
+        search = FlightSearch(network, uav, *users, rows["uavs/position_m"], self.reflects, mission, self._demand_bps())
         now_mps2 = rows["uavs/acceleration_mps2"]
         flown_mps = search.mission.start_mps + np.insert(now_mps2[:, uav].cumsum(0), 0, 0, axis=0) * slot_s
         commands = []
@@ -109,7 +110,7 @@ class AlternatingOptimiser(Controller):
         bits = rows["traffic/delivered_bits"][:-1].sum(0) + rows["traffic/queue_bits"][-1]
         bits += rows["traffic/dropped_packets"].sum(0) * packet_bits[network.users.group]
         floor_bps = LEAST_EFFICIENCY * network.scenario.spectrum.bandwidth_hz
-        return max(1.25 * bits[secondary].sum() / network.scenario.time.duration_s, floor_bps)
+        return max(BURSTS * bits[secondary].sum() / network.scenario.time.duration_s, floor_bps)
 
 
 class NoIrs(AlternatingOptimiser):

@@ -11,10 +11,11 @@ from netsim_agents.optimisers.routes import tours
 from netsim_agents.optimisers.trajectory import Mission, best_flights
 from netsim_agents.rules.flying import served_by
 
+BURSTS = 1.25  # flights are planned for this many times the traffic on offer
 _MOST_TARGETS = 4
 
 
-def mission_of(network: Network, uav: int, others_j: float = 0.0) -> Mission:
+def mission_of(network: Network, uav: int) -> Mission:
     scenario, spec = network.scenario, network.uavs.specs[uav]
     # With nowhere to arrive, a flat battery only ends the mission early.
     battery_j = np.inf if spec.destination_m is None or spec.battery_j is None else spec.battery_j
@@ -28,7 +29,6 @@ def mission_of(network: Network, uav: int, others_j: float = 0.0) -> Mission:
         None if spec.destination_m is None else np.array(spec.destination_m, float),
         spec.arrival_tolerance_m,
         battery_j=max(battery_j - max_payload_w(network, uav) * scenario.time.duration_s, 1e-9),
-        others_j=others_j,
     )
 
 
@@ -43,17 +43,18 @@ class FlightSearch:
         wanting: np.ndarray,
         uavs_m: np.ndarray,
         reflects: bool = True,
-        others_j: float = 0.0,
+        mission: Mission | None = None,
         demand_bps: float = np.inf,
     ) -> None:
-        """`demand_bps` is the traffic on offer, beyond which a better channel carries no more."""
-        self.mission = mission_of(network, uav, others_j)
+        """`mission` is by default the whole episode's. Beyond `demand_bps`, a better channel carries no more."""
+        self.mission = mission or mission_of(network, uav)
         samples = self.mission.samples
         self._users_m, self._wanting, self._uavs_m = users_m[samples], wanting[samples], uavs_m[samples]
         self._coverage = Coverage(network, self._users_m, self._wanting, reflects)
         self._network, self._uav, self._demand_bps = network, uav, demand_bps
 
-    def _rate_bps(self, position_m: np.ndarray) -> np.ndarray:
+    def rate_bps(self, position_m: np.ndarray) -> np.ndarray:
+        """With this UAV at these places in the mission's samples: [..., X, 3] -> [..., X]."""
         flown = np.arange(len(self._network.uavs))[:, None] == self._uav
         rate_bps = self._coverage(np.where(flown, position_m[..., None, :], self._uavs_m))
         return rate_bps / (1 + (rate_bps / self._demand_bps) ** 8) ** (1 / 8)
@@ -75,6 +76,6 @@ class FlightSearch:
             targets_m += list(stations_m[:_MOST_TARGETS])
         return tours(mission, np.array(targets_m))
 
-    def best(self, starts_mps: list[np.ndarray], keep: int = 1) -> list[np.ndarray]:
+    def best(self, starts_mps: list[np.ndarray], keep: int = 1, quick: bool = False) -> list[np.ndarray]:
         """Velocities [T + 1, 3] of the best flights near these."""
-        return best_flights(self.mission, self._rate_bps, starts_mps, keep)
+        return best_flights(self.mission, self.rate_bps, starts_mps, keep, quick)

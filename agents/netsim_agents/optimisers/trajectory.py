@@ -12,7 +12,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from netsim.physics.arrays import dot, length
-from netsim.physics.kinematics import FlightLimits
+from netsim.physics.kinematics import FlightLimits, feasible_acceleration
 
 _MOST_KNOTS, _MOST_SAMPLES = 400, 200
 _STEP = 1e-3  # of central differences, in m, m/s and m/s^2
@@ -33,7 +33,8 @@ class Mission:
     tolerance_m: float = 5.0
     end_mps: np.ndarray | None = None  # the velocity on arrival; free if None
     battery_j: float = math.inf  # what propulsion may draw
-    others_j: float = 0.0  # drawn by other UAVs, which counts against efficiency
+    others_j: float = 0.0  # drawn by other UAVs, or before the start, which counts against efficiency
+    earlier_bits: float = 0.0  # carried before the start, which counts for it
 
     @property
     def samples(self) -> np.ndarray:
@@ -52,6 +53,21 @@ class Mission:
         during_mps = velocity_mps[:-1]
         position_m = self.start_m + (during_mps.cumsum(0) - during_mps) * self.slot_s
         return np.stack([position_m, during_mps, np.diff(velocity_mps, axis=0) / self.slot_s], 1)
+
+    def allows(self, velocity_mps: np.ndarray) -> bool:
+        """Whether a flight [T + 1, 3] would be flown uncut, last on the battery, and arrive."""
+        position_m, during_mps, wanted_mps2 = self.states(velocity_mps).swapaxes(0, 1)
+        applied_mps2 = feasible_acceleration(wanted_mps2, position_m, during_mps, self.limits, self.slot_s)
+        end_m = position_m[-1] + during_mps[-1] * self.slot_s
+        return bool(
+            abs(applied_mps2 - wanted_mps2).max() < 1e-9
+            and self.power_w(during_mps, wanted_mps2).sum() * self.slot_s <= self.battery_j
+            and (self.destination_m is None or length(end_m - self.destination_m) <= self.tolerance_m)
+        )
+
+    def efficiency(self, rate_bps: np.ndarray, power_w: np.ndarray) -> float:
+        """In bit/J, from each slot's rate and power, [T] each."""
+        return (self.earlier_bits + rate_bps.sum() * self.slot_s) / (self.others_j + power_w.sum() * self.slot_s)
 
 
 class Descent:
@@ -140,7 +156,8 @@ class Descent:
         rate_bps = self._rate_bps(states[self._samples, 0] + self._moves[:, None])
         over = self._limits(near)
 
-        own_j, total_bps = power_w[0].sum() * mission.slot_s, rate_bps[0].sum() + 1e-9
+        earlier_bps = mission.earlier_bits / (mission.slots * mission.slot_s) * len(self._samples)
+        own_j, total_bps = power_w[0].sum() * mission.slot_s, rate_bps[0].sum() + earlier_bps + 1e-9
         pull = np.maximum(self._prices + stiffness * over[0], 0)
         drain = max(self._battery_price + stiffness * weight * self._overdrawn(own_j), 0)
         cost = weight * math.log((own_j + mission.others_j) / total_bps)
@@ -172,7 +189,7 @@ class Descent:
     def _overdrawn(self, energy_j: float) -> float:
         return energy_j / self._mission.battery_j - 1 + _MARGIN
 
-    def improve(self, iterations: int) -> bool:
+    def improve(self, iterations: int, reprice: bool = True) -> bool:
         """Descend, then update the prices of the limits. True if every limit is kept."""
         from scipy.optimize import Bounds, minimize
 
@@ -181,6 +198,8 @@ class Descent:
             self._cost, self._x, jac=True, method="L-BFGS-B", bounds=Bounds(*self._bounds.T), options=options
         )
         self._x, self.merit = found.x, -found.fun / self._knots
+        if not reprice:
+            return False
         states = mission.states(self.velocity_mps)
         over = self._limits(states)
         overdrawn = self._overdrawn(mission.power_w(states[:, 1], states[:, 2]).sum() * mission.slot_s)
@@ -202,16 +221,27 @@ def _differences(values: np.ndarray) -> np.ndarray:
 
 
 def best_flights(
-    mission: Mission, rate_bps: Callable[[np.ndarray], np.ndarray], starts_mps: list[np.ndarray], keep: int = 1
+    mission: Mission,
+    rate_bps: Callable[[np.ndarray], np.ndarray],
+    starts_mps: list[np.ndarray],
+    keep: int = 1,
+    quick: bool = False,
 ) -> list[np.ndarray]:
-    """Try every start briefly, and finish the `keep` most promising: velocities [T + 1, 3] each, best first."""
+    """Try every start briefly, and finish the `keep` most promising: velocities [T + 1, 3] each, best first.
+
+    A `quick` search drops half of the starts after each few steps, and stops at the first flight within the limits.
+    """
     descents, effort = [Descent(mission, rate_bps, start) for start in starts_mps], 20 + len(mission.knot_slots) // 3
+    while quick and len(descents) > 2 * keep:
+        for descent in descents:
+            descent.improve(effort // 2, reprice=False)
+        descents = sorted(descents, key=lambda descent: -descent.merit)[: max(len(descents) // 2, 2 * keep)]
     for descent in descents:
         descent.improve(effort)
     descents = sorted(descents, key=lambda descent: -descent.merit)[:keep]
     for descent in descents:
         for _ in range(8):
             before = descent.merit
-            if descent.improve(2 * effort) and abs(descent.merit - before) < 2e-4:
+            if descent.improve(effort if quick else 2 * effort) and (quick or abs(descent.merit - before) < 2e-4):
                 break
     return [descent.velocity_mps for descent in sorted(descents, key=lambda descent: -descent.merit)]

@@ -32,6 +32,13 @@ def tunable(network: Network) -> list[int]:
     ]
 
 
+def favourites(network: Network, gain: np.ndarray, wanting: np.ndarray, surface: int) -> np.ndarray:
+    """The few secondary users whom a surface reaches best: [..., U, E], [..., U] -> [few, ...]."""
+    secondary = wanting & network.users.secondary
+    nearest = np.argsort(-gain[..., len(network.stations) + surface] * secondary)
+    return nearest.T[: min(_MOST_FAVOURED, secondary.sum(-1).max())]
+
+
 @dataclass
 class _Setting:
     """Every slot's commands, their worth, and the gradient of that worth over the coefficients."""
@@ -83,11 +90,9 @@ class Tuning:
 
     def surface_step(self, iterations: int) -> None:
         """Try co-phasing for each of the strongest users, then climb the gradient with a step for each slot."""
-        setup, best, stations = self._setup, self._best, len(self._network.stations)
-        secondary = self._wanting & self._network.users.secondary
+        setup, best = self._setup, self._best
         for surface in setup.surfaces.tolist():
-            nearest = np.argsort(-self._air.gain[..., stations + surface] * secondary)
-            for user in nearest.T[: min(_MOST_FAVOURED, secondary.sum(-1).max())]:
+            for user in favourites(self._network, self._air.gain, self._wanting, surface):
                 coefficients = best.coefficients.copy()
                 coefficients[:, surface] = co_phased_for(setup, self._air.channel, surface, user)
                 best.take(self._served(coefficients))

@@ -10,7 +10,7 @@ from netsim_agents.common.link import (
     note_unused_sic,
 )
 from netsim_agents.common.sequence import InSequence
-from netsim_agents.guards import Arrival, Protection
+from netsim_agents.guards import Arrival, ChannelForecast, Protection
 from netsim_agents.guards.channel_forecast import RISK, checked_risk
 from netsim_agents.guards.serving import silence
 from netsim_agents.rules.allocation import Allocation
@@ -60,8 +60,12 @@ class Greedy(InSequence):
         return co_phase(self.setup, obs, self._guard.forecaster.channel(obs), self._priority)
 
     def radio(self, obs: Observation) -> tuple[Array, Array]:
+        forecast = self._guard.forecaster(obs)
+        return self._guard.in_any_mix(obs, forecast, *self._allocate(obs, forecast))
+
+    def _allocate(self, obs: Observation, forecast: ChannelForecast) -> tuple[Array, Array]:
         """Primary stations of continuous power first, then stations with levels, then the other secondary ones."""
-        guard, forecast, priority = self._guard, self._guard.forecaster(obs), self._priority
+        guard, priority = self._guard, self._priority
         schedule, beams = silence(obs)
         if self._smooth_primaries.size:
             schedule, beams = guard.serve_primaries(obs, forecast, schedule, beams, self._smooth_primaries)
@@ -72,12 +76,12 @@ class Greedy(InSequence):
             allocation.link_by_link(priority.reshape(-1, priority.shape[-1]))
             schedule, beams = as_commands(forecast, allocation.user, allocation.power_w, schedule, beams)
         if self._beaming is None:
-            return guard.in_any_mix(obs, forecast, schedule, beams)
+            return schedule, beams
         budget_w = left_w = guard.budget_w(obs, forecast, schedule, beams)
         if self._levelled.size:
             left_w = read_only((budget_w - guard.leak_w(forecast, beams).sum(-3)).clip(0))
         schedule, beams = self._beaming(obs, forecast, schedule, beams, left_w, priority)
-        return guard.in_any_mix(obs, forecast, *guard.limit(forecast, schedule, beams, budget_w))
+        return guard.limit(forecast, schedule, beams, budget_w)
 
 
 def _note_link_model(setup: Setup, with_levels: np.ndarray) -> None:

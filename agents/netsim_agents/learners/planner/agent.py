@@ -14,8 +14,8 @@ from netsim_agents.common.link import (
     THRESHOLD,
     note_ignored,
 )
-from netsim_agents.learners.planner.phases import can_refine, refined
 from netsim_agents.learners.planner.policy import Cockpit, Policy, leashed
+from netsim_agents.optimisers.refinement import can_refine, refined
 from netsim_agents.rules.greedy import Greedy
 from netsim_agents.rules.phasing import favoured_user
 
@@ -86,4 +86,4 @@ class NeuralPlanner(Greedy):
         if not self._refines:
             return coefficients
         user = favoured_user(setup, obs, self._guard.forecaster.channel(obs), int(setup.surfaces[0]), self._priority)
-        return refined(setup, self._guard, obs.after(coefficients=coefficients), user, self._phase_steps)
+        return refined(setup, self._guard, obs.after(coefficients=coefficients), user[..., None], self._phase_steps)

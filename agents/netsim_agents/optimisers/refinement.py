@@ -32,7 +32,7 @@ def can_refine(setup: Setup, guard: Protection) -> bool:
 
 
 def refined(setup: Setup, guard: Protection, obs: Observation, user: np.ndarray, steps: int) -> np.ndarray:
-    """[..., R, N]: the issued coefficients, moved so that `user` [...] loses less to nulling the primary users.
+    """[..., R, N]: the issued coefficients, moved so that `user` [..., 1 or D] loses less to nulling the primaries.
 
     They stay as they are in an episode with a report that no longer holds.
     """
@@ -44,10 +44,8 @@ def refined(setup: Setup, guard: Protection, obs: Observation, user: np.ndarray,
     budget_w = guard.budget_w(obs, forecast, obs.issued.schedule, obs.issued.beams)
     tightest = tightest_victims(forecast.mean[..., station, guard.victims, :, :], budget_w)
     limit_w = pick(budget_w[..., None], tightest)[..., 0]
-    ends = np.stack([user[..., None] + 0 * tightest, guard.victims[tightest]], -2)
-    noise_and_interference_w = (
-        gather(obs.users.interference_w, ends, -2)[..., 0, :] + network.users.noise_w[user][..., None]
-    )
+    ends = np.stack([user + 0 * tightest, guard.victims[tightest]], -2)
+    noise_and_interference_w = gather(obs.users.interference_w, ends, -2)[..., 0, :] + network.users.noise_w[user]
     gap = link_constants(network)[0]
     listening = np.stack([np.ones(limit_w.shape, bool), np.isfinite(limit_w)], -2)[..., None]
     power_w, limit_w = float(network.stations.max_power_w[station]) / network.subchannels, np.minimum(limit_w, AMPLE_W)
