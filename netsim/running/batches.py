@@ -8,7 +8,7 @@ from netsim.network import Network
 LIMIT_BYTES = 2**31  # leaves room under 4 GB for the libraries and a learner
 _SPLIT_BYTES = 2**29  # a larger batch is no faster, and this leaves room for a controller with large arrays of its own
 # An episode in flight: its random streams, and its working arrays for each value of the largest one. The shipped
-# scenarios take 20 to 85 bytes a value.
+# scenarios take 15 to 120 bytes a value.
 _EPISODE_BYTES, _VALUE_BYTES = 32_000, 100
 
 
