@@ -15,6 +15,7 @@ from netsim.control.slot import Rows
 from netsim.engine.air import Air
 from netsim.network import Network
 from netsim.network.streams import RegionDraws, regions
+from netsim.nodes.airspace import AirspaceMonitor
 from netsim.nodes.controller import COMMANDS, Board, ControllerNode
 from netsim.nodes.decider import deciders
 from netsim.nodes.device import Device
@@ -57,6 +58,7 @@ class Cast:
             *(device for part in devices.values() for device in part),
             users,
             *controllers,
+            *([AirspaceMonitor(world)] if network.scenario.airspace and network.uavs else []),
         ]
 
     @cached_property

@@ -10,6 +10,7 @@ from netsim.control import Controller
 from netsim.control.assignment import Controllers
 from netsim.network import Network
 from netsim.running import Result, Rollout, rollout
+from netsim.running.result import broke_airspace
 
 _FAILED_WORTH = 1e-3  # of a completed mission; above zero, so that checkpoints which complete none are still ranked
 
@@ -84,4 +85,5 @@ class Learner:
         summary = result.summary
         value = summary["energy_efficiency_bit_per_j"] or summary["sum_rate_bps"]
         completed = summary["completed"] + _FAILED_WORTH * (1 - summary["completed"])
-        return value * (1 - (summary["pu_violation_rate"] or 0)) * completed
+        lawful = 1 - (1 - _FAILED_WORTH) * float(broke_airspace(result.figures).mean())
+        return value * (1 - (summary["pu_violation_rate"] or 0)) * completed * lawful

@@ -87,6 +87,21 @@ def arrival_error_m(mean: Rows, network: Network) -> Array | None:
     return namespace(misses_m[0]).max(stack(misses_m, -1), axis=-1) if misses_m else None
 
 
+@figure("s", "airspace/no_fly_s")
+def no_fly_s(mean: Rows, network: Network) -> Array:
+    return mean["airspace/no_fly_s"].sum(-1) * mean["duration_s"] / network.scenario.time.slot_s
+
+
+@figure("m", "airspace/least_separation_m")
+def min_separation_m(mean: Rows, network: Network) -> Array:
+    return mean["airspace/least_separation_m"]
+
+
+@figure("s", "airspace/too_close_s")
+def too_close_s(mean: Rows, network: Network) -> Array:
+    return mean["airspace/too_close_s"] * mean["duration_s"] / network.scenario.time.slot_s
+
+
 @figure("1", "duration_s")
 def completed(mean: Rows, network: Network) -> Array:
     done = mean["duration_s"] > (network.slots - 0.5) * network.scenario.time.slot_s

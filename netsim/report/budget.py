@@ -8,7 +8,7 @@ from netsim.network import Network
 from netsim.network.crowd import start_m
 from netsim.physics.arrays import abs2
 from netsim.physics.units import to_db, w_to_dbm
-from netsim.report.tables import link_model, narrow, remarked, table, unit_text
+from netsim.report.tables import airspace_rules, link_model, narrow, remarked, table, unit_text
 from netsim.scenario.draws import Seeds
 from netsim.scenario.timing import slots_late
 
@@ -89,9 +89,11 @@ def timing_lines(network: Network) -> list[str]:
 
 
 def model_lines(network: Network) -> list[str]:
-    """The link model, the user's metrics and nodes, and the backhaul that carries their messages."""
+    """The link model, the airspace, the user's metrics and nodes, and the backhaul that carries their messages."""
     scenario, backhaul = network.scenario, network.scenario.control.backhaul
     lines = [f"Link model: {link_model(scenario.link)}."]
+    if scenario.airspace:
+        lines.append(f"Airspace: {airspace_rules(scenario.airspace)}.")
     if network.metrics:
         named = (remarked(name, unit_text(str(metric.units))) for name, metric in network.metrics.items())
         lines.append(f"Metrics: {', '.join(named)}.")

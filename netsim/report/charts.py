@@ -12,7 +12,7 @@ from matplotlib.ticker import NullLocator
 
 from netsim.errors import InputError
 from netsim.report import style
-from netsim.report.tables import incomplete, label_of, number, remarked
+from netsim.report.tables import incomplete, label_of, number, remarked, trespassing
 from netsim.study import estimate
 from netsim.study.results import figures_in, units_in
 
@@ -26,7 +26,7 @@ def draw_metric(
 ) -> None:
     """A line for each value of `by`, with 95% intervals.
 
-    Oracles are dashed, points with violations hollow, and those with a mission that was not completed crossed out.
+    Oracles are dashed, points with violations hollow, and those with a failed mission or a broken airspace crossed out.
     """
     _require(rows, metric)
     label, places = label_of(metric, units_in(rows)), _x_axis(axes, rows[x])
@@ -39,14 +39,15 @@ def draw_metric(
         axes.plot(at, mean, linestyle="--" if oracle else "-", label=name, **look)
         hollow = np.array([_violates(point) for _, point in points])
         axes.plot(at[hollow], mean[hollow], linestyle="", markerfacecolor="white", zorder=3, **look)
-        crossed = np.array([bool(_incomplete(point)) for _, point in points])
+        crossed = np.array([bool(_failures(point)) for _, point in points])
         axes.plot(at[crossed], mean[crossed], "x", color=look["color"], markersize=8, markeredgewidth=0.8, zorder=4)
     axes.set(xlabel=style.axis_title(label_of(x)), ylabel=style.axis_title(label))
     style.cite(axes, f"{_statistic(rows, metric)}, against {x}")
     if metric in (VIOLATIONS, COMPLETED):
         style.from_zero(axes)
         return
-    notes = ["crossed: missions not completed"] * bool(_incomplete(rows))
+    notes = ["crossed: missions not completed"] * bool(incomplete(rows))
+    notes += ["crossed: airspace broken"] * bool(trespassing(rows))
     if VIOLATIONS in rows and rows[VIOLATIONS].notna().any():
         notes.append("hollow: with primary-user violations" if _violates(rows) else "no primary-user violations")
     style.note(axes, "\n".join(notes))
@@ -55,13 +56,13 @@ def draw_metric(
 def draw_bars(axes: Axes, rows: pd.DataFrame, metric: str = "sum_rate_bps", by: Columns = "controller") -> None:
     """A bar for each value of `by`, with its 95% interval and its violations.
 
-    An oracle's is hatched, and one with a mission that was not completed is pale.
+    An oracle's is hatched, and one with a failed mission or a broken airspace is pale.
     """
     _require(rows, metric)
     label, names, ends = label_of(metric, units_in(rows)), [], [0.0]
     for index, (name, oracle, series) in enumerate(_series(rows, by)):
         mean, half = np.array(estimate(series, metric)) / label.scale
-        failed = _incomplete(series)
+        failed = _failures(series)
         colour = style.colour(index), 0.3 if failed else 1.0
         length = mean if np.isfinite(mean) else np.nan
         axes.barh(index, length, 0.7, color=colour, hatch="////" * oracle, edgecolor="white", linewidth=0)
@@ -86,7 +87,7 @@ def metric_figure(
 ) -> Figure:
     """`draw_metric` for one metric or several, above panels of any violations and failed missions."""
     metrics = [metric] if isinstance(metric, str) else list(metric)
-    duties = (VIOLATIONS, "Violations (%)", _violates(rows)), (COMPLETED, "Completed (%)", _incomplete(rows))
+    duties = (VIOLATIONS, "Violations (%)", _violates(rows)), (COMPLETED, "Completed (%)", incomplete(rows))
     extra = {name: title for name, title, broken in duties if broken and name not in metrics}
     figure, grid = style.panels([2.0] * len(metrics) + [0.9] * len(extra))
     for axes, name in zip(grid, [*metrics, *extra], strict=True):
@@ -114,7 +115,7 @@ def trace_pools(rows: pd.DataFrame, folder: Path, by: Columns = "controller") ->
     if rows.empty or rows["trace"].eq("").any():
         raise InputError(f"{folder} has no traces; sweep it again without --record none")
     return {
-        remarked(name, _incomplete(series)): [folder / trace for trace in series["trace"].unique()]
+        remarked(name, _failures(series)): [folder / trace for trace in series["trace"].unique()]
         for name, _, series in _series(rows, by)
     }
 
@@ -149,8 +150,8 @@ def _violates(rows: pd.DataFrame) -> bool:
     return VIOLATIONS in rows and bool((rows[VIOLATIONS] > 0).any())
 
 
-def _incomplete(rows: pd.DataFrame) -> str:
-    return incomplete(rows.get(COMPLETED, ()))
+def _failures(rows: pd.DataFrame) -> str:
+    return ", ".join(filter(None, [incomplete(rows), trespassing(rows)]))
 
 
 def _text(value: object) -> str:

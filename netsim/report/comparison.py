@@ -19,11 +19,13 @@ from netsim.report.tables import (
     plus_minus,
     remarked,
     table,
+    trespassing,
 )
 from netsim.study import Results, Sweep
 
 _SCORES = ("sum_rate_bps", "throughput_bps", "energy_efficiency_bit_per_j")
 _DUTIES = ("pu_violation_rate", "completed")
+_AIRSPACE = ("no_fly_s", "min_separation_m")
 _SHOWN = (*_SCORES, *_DUTIES, "arrival_error_m")
 _SHORT = {
     "sum_rate_bps": "Sum rate",
@@ -32,6 +34,8 @@ _SHORT = {
     "pu_violation_rate": "Violations",
     "completed": "Completed",
     "arrival_error_m": "Arrival\nerror",
+    "no_fly_s": "In zones",
+    "min_separation_m": "Separation",
     "decision_time_s": "Decision",
     "min_rate_bps": "Weakest user",
     "p5_rate_bps": "5th percentile",
@@ -43,7 +47,7 @@ def method_name(results: Results, controller: str) -> str:
     rows = results.rows(controller)
     count = rows["training"].nunique()
     oracle, trainings = "oracle" * bool(rows["oracle"].any()), f"{count} trainings" * (count > 1)
-    return remarked(controller, oracle, trainings, incomplete(rows["completed"]))
+    return remarked(controller, oracle, trainings, incomplete(rows), trespassing(rows))
 
 
 def _applying(results: Results, figures: Sequence[str]) -> list[str]:
@@ -76,9 +80,9 @@ def _gaps(results: Results, controller: str, baseline: str, figures: Sequence[st
 
 
 def _further_tables(results: Results) -> list[Table]:
-    """Users' rates and the user's own metrics, two to a table, each beside its paired difference from the first."""
+    """The airspace, users' rates and the user's own metrics, two to a table, each beside its paired difference."""
     first, paired, tables = results.controllers[0], len(results.controllers) > 1, []
-    groups = _applying(results, USERS_RATES), _applying(results, own_figures(results.figures))
+    groups = [_applying(results, names) for names in (_AIRSPACE, USERS_RATES, own_figures(results.figures))]
     for figures in (group[start : start + 2] for group in groups for start in range(0, len(group), 2)):
         rows = []
         for values, point in results.points():
@@ -127,7 +131,8 @@ def sweep_tables(sweep: Sweep) -> list[Table]:
             if controller != first and first in point.controllers:
                 ahead = (_lead(point, first, controller, score) for score in scores)
                 leads.append([*start, *ahead, *_gaps(point, first, controller, duties)])
-    leader = remarked(first, incomplete(sweep.frame["completed"][sweep.frame["controller"] == first]))
+    leading = sweep.frame[sweep.frame["controller"] == first]
+    leader = remarked(first, incomplete(leading), trespassing(leading))
     headings = [*(f"{_SHORT[score]}\n%" for score in scores), *(f"{_SHORT[duty]}\npoints" for duty in duties)]
     tables = [
         table(f"{name}: means ± 95%", ["Controller", *keys, *_headings(sweep, figures)], means),

@@ -8,7 +8,17 @@ import numpy as np
 from rich.table import Table
 
 from netsim.physics.arrays import abs2
-from netsim.report.tables import counted, link_model, narrow, number, remarked, result_table, table, unit_text
+from netsim.report.tables import (
+    airspace_rules,
+    counted,
+    link_model,
+    narrow,
+    number,
+    remarked,
+    result_table,
+    table,
+    unit_text,
+)
 from netsim.running import Result
 from netsim.trace import Trace
 from netsim.trace.completion import completed
@@ -40,6 +50,7 @@ def run_tables(trace: Trace) -> list[Table]:
         *_members(trace),
         *([("Nodes", ", ".join(trace.scenario.nodes))] if trace.scenario.nodes else []),
         ("Link model", link_model(trace.scenario.link)),
+        *([("Airspace", airspace_rules(trace.scenario.airspace))] if trace.scenario.airspace else []),
         ("Channels recorded", "yes" if "channels/effective" in trace else "no"),
         ("Format version", trace.attrs["format_version"]),
     ]
@@ -94,7 +105,7 @@ def _switched_off(part: Selection) -> Table:
 def slot_tables(trace: Trace, episode: int, slot: int) -> list[Table]:
     trace.require(episode, slot)
     part = select(trace, episode, slice(slot, slot + 1))
-    tables = _users(part), _stations(part), _uavs(part), _values(part)
+    tables = _users(part), _stations(part), _uavs(part), _airspace(part), _values(part)
     return [*(grid for grid in tables if grid.row_count), _messages(trace, episode, slot)]
 
 
@@ -145,6 +156,17 @@ def _uavs(part: Selection) -> Table:
         )
         rows = zip(part.trace.names("uavs"), *vectors, map(number, part.read("uavs/power_w", 0, 0)), strict=True)
     return table("", ["UAV", "Position m", "Velocity m/s", "Acceleration m/s²", "Power W"], rows)
+
+
+def _airspace(part: Selection) -> Table:
+    trace, rows = part.trace, []
+    if "airspace/no_fly_s" in trace:
+        inside_s = zip(trace.names("uavs"), part.read("airspace/no_fly_s", 0, 0), strict=True)
+        rows += [(f"{name} in no-fly zones", number(time_s), "s") for name, time_s in inside_s]
+    for name, title in (("airspace/separation_m", "Least separation"), ("airspace/too_close_s", "Time too close")):
+        if name in trace:
+            rows.append((title, number(float(part.read(name, 0, 0))), trace.datasets[name].units))
+    return table("", ["Airspace in this slot", "Value", "Unit"], rows)
 
 
 def _values(part: Selection) -> Table:

@@ -7,7 +7,7 @@ import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.collections import LineCollection
 from matplotlib.figure import Figure
-from matplotlib.patches import Rectangle
+from matplotlib.patches import Circle, Rectangle
 
 from netsim.movement import Movement
 from netsim.report import style
@@ -27,6 +27,7 @@ def draw_map(axes: Axes, traces: Traces, episode: int = 0, slots: slice = ALL) -
     with selections(traces, episode, slots) as parts:
         first = next(iter(parts.values()))
         _ground(axes, first)
+        _zones(axes, first)
         _users(axes, first)
         for rank, (name, part) in enumerate(parts.items()):
             for index, uav in enumerate(part.trace.names("uavs")):
@@ -109,6 +110,16 @@ def _ground(axes: Axes, part: Selection) -> None:
             _mark(axes, position_m, marker, colour, label, size=7)
             if len(fixed) <= MAX_NAMES // 2:
                 _name(axes, name, position_m)
+
+
+def _zones(axes: Axes, part: Selection) -> None:
+    airspace, colour = part.trace.scenario.airspace, style.ROLE_COLOURS["jammer"]
+    zones = airspace.no_fly if airspace else {}
+    for name, zone in zones.items():
+        look: dict[str, Any] = {"facecolor": (colour, 0.12), "edgecolor": colour, "linewidth": 0.6}
+        axes.add_patch(Circle(zone.centre_m, zone.radius_m, label="no-fly zone", **look))
+        if len(zones) <= MAX_NAMES // 2:
+            axes.text(*zone.centre_m, style.shown(name, 24), ha="center", va="center", fontsize=6, color=colour)
 
 
 def _walks_m(part: Selection) -> tuple[np.ndarray, np.ndarray, np.ndarray]:

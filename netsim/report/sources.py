@@ -8,7 +8,8 @@ from matplotlib.figure import Figure
 
 from netsim.errors import InputError
 from netsim.report.style import credit, shown
-from netsim.report.tables import incomplete, remarked
+from netsim.report.tables import incomplete, remarked, trespassing
+from netsim.running.result import AIRSPACE_BREACHES
 from netsim.trace import Trace
 from netsim.trace.completion import completed
 from netsim.trace.selection import ALL, Selection, select
@@ -47,7 +48,9 @@ def credit_traces(figure: Figure, paths: Iterable[str | Path]) -> None:
 
 
 def remarks(part: Selection) -> list[str]:
-    """What a legend must say of these episodes: that they saw the future, or that missions failed."""
-    failed = incomplete(completed(part.trace)[part.episodes.start : part.episodes.stop])
-    failed = "not completed" if failed and len(part.episodes) == 1 else failed
-    return list(filter(None, ["oracle" * bool(part.trace.attrs["oracle"]), failed]))
+    """What a legend must say of these episodes: that they saw the future, failed, or broke the airspace."""
+    trace, chosen = part.trace, slice(part.episodes.start, part.episodes.stop)
+    figures = {name: trace.read(f"summary/{name}", chosen) for name in AIRSPACE_BREACHES if f"summary/{name}" in trace}
+    failures = [incomplete({"completed": completed(trace)[chosen]}), trespassing(figures)]
+    failures = [text.removeprefix("100% ") for text in failures] if len(part.episodes) == 1 else failures
+    return list(filter(None, ["oracle" * bool(trace.attrs["oracle"]), *failures]))

@@ -2,15 +2,16 @@
 
 import math
 from collections.abc import Iterable, Mapping, Sequence
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
-from numpy.typing import ArrayLike
 from rich import box
 from rich.table import Table
 from rich.text import Text
 
 from netsim.running import Result, interval
+from netsim.running.result import broke_airspace
+from netsim.scenario.airspace import Airspace
 from netsim.scenario.base import OwnModel
 from netsim.scenario.models.link import Shannon
 
@@ -28,6 +29,9 @@ LABELS = {
     "pu_violation_rate": Label("Primary-user violations", "%", 0.01),
     "completed": Label("Missions completed", "%", 0.01),
     "arrival_error_m": Label("Arrival error", "m", 1),
+    "no_fly_s": Label("Time in no-fly zones", "s", 1),
+    "too_close_s": Label("Time too close", "s", 1),
+    "min_separation_m": Label("Least separation", "m", 1),
     "primary_rate_bps": Label("Primary sum rate", "Mbit/s", 1e6),
     "min_rate_bps": Label("Weakest user's rate", "Mbit/s", 1e6),
     "p5_rate_bps": Label("5th percentile user rate", "Mbit/s", 1e6),
@@ -76,10 +80,19 @@ def own_figures(names: Iterable[str]) -> list[str]:
     return [name for name in names if name not in LABELS]
 
 
-def incomplete(completed: ArrayLike) -> str:
-    """Such as "25% not completed", from each episode's figure `completed`; empty if none is known to have failed."""
-    failed = 1 - interval(np.asarray(completed))[0]
-    return f"{number(100 * failed, 3)}% not completed" if failed > 0 else ""
+def incomplete(figures: Any) -> str:
+    """Such as "25% not completed", from each episode's figures by name; empty if none is known to have failed."""
+    return _share_of(1 - interval(np.asarray(figures.get("completed", ())))[0], "not completed")
+
+
+def trespassing(figures: Any) -> str:
+    """Likewise, such as "25% broke the airspace"."""
+    broke = broke_airspace(figures)
+    return _share_of(float(broke.mean()) if broke.size else 0.0, "broke the airspace")
+
+
+def _share_of(share: float, what: str) -> str:
+    return f"{number(100 * share, 3)}% {what}" if share > 0 else ""
 
 
 def remarked(name: str, *remarks: str) -> str:
@@ -93,6 +106,13 @@ def link_model(link: Shannon | OwnModel) -> str:
     limits = {"a gap of": link.gap_db or None, "outage below": link.min_sinr_db, "a cap at": link.max_sinr_db}
     parts = [f"{words} {value_db:g} dB" for words, value_db in limits.items() if value_db is not None]
     return ", ".join(["Shannon", *parts, *["SIC"] * link.sic])
+
+
+def airspace_rules(airspace: Airspace) -> str:
+    """In a few words."""
+    rules = [counted(len(airspace.no_fly), "no-fly zone")] * bool(airspace.no_fly)
+    rules += [f"UAVs at least {airspace.min_separation_m:g} m apart"] * bool(airspace.min_separation_m)
+    return ", and ".join(rules) or "no rules"
 
 
 def number(value: float, digits: int = 4) -> str:
@@ -135,7 +155,9 @@ def narrow(grid: Table) -> Table:
 
 def result_table(result: Result) -> Table:
     count = len(result.figures["sum_rate_bps"])
-    name = remarked(result.controller, "oracle" * result.oracle, incomplete(result.figures["completed"]))
+    name = remarked(
+        result.controller, "oracle" * result.oracle, incomplete(result.figures), trespassing(result.figures)
+    )
     title = f"{result.scenario} under {name}, {count} episode{'s' * (count != 1)}"
     rows = []
     for figure in dict.fromkeys([*LABELS, *result.figures]):

@@ -10,6 +10,7 @@ function include(x, y) {
 for (let i = 0; i < data.place.length; i += 2) include(data.place[i], data.place[i + 1]);
 for (let i = 0; i < (data.flight?.length ?? 0); i += FLIGHT) include(data.flight[i], data.flight[i + 1]);
 for (const { x, y } of run.areas) [0, 1].forEach((corner) => include(x[corner], y[corner]));
+for (const { centre: [x, y], radius } of run.zones) [-radius, radius].forEach((side) => include(x + side, y + side));
 for (const node of [...run.stations, ...run.surfaces, ...run.uavs]) include(...(node.place ?? node.destination ?? []));
 
 const fitted = () => ({ x: (bounds.left + bounds.right) / 2, y: (bounds.low + bounds.high) / 2, zoom: 1 });
@@ -66,6 +67,7 @@ function drawMap() {
   const spot = (node) => (node.place ? at(...node.place) : at(uavs[node.uav].x, uavs[node.uav].y));
   marks = [];
   drawGround(g, w, h, at);
+  drawZones(g, at);
   drawUsers(g, at, spot);
   for (const [index, node] of [...run.stations, ...run.surfaces].entries()) {
     if (!node.place) continue;
@@ -96,6 +98,26 @@ function drawGround(g, w, h, at) {
   g.globalAlpha = 1;
   polyline(g, [[14, h - 17], [14, h - 13], [14 + pixels, h - 13], [14 + pixels, h - 17]], ink.muted);
   label(g, step < 1 ? `${Number(step.toPrecision(1))} m` : withUnit(step, "m"), 14 + pixels / 2, h - 23, ink.muted, "center");
+}
+
+function drawZones(g, at) {
+  for (const { name, centre, radius } of run.zones) {
+    const [x, y] = at(...centre);
+    ring(g, [x, y], radius * pixelsPerMetre, ink.bad, 1);
+    Object.assign(g, { fillStyle: ink.bad, globalAlpha: 0.12 });
+    g.fill();
+    g.globalAlpha = 1;
+    if (radius * pixelsPerMetre > 16) label(g, name, x, y, ink.bad, "center");
+    marks.push({ x, y, text: `${name}, a no-fly zone\n${withUnit(radius, "m")} in radius` });
+  }
+}
+
+// A UAV's ring is half the least separation, so two that overlap at one height are too close.
+function drawBreaches(g, [x, y], index) {
+  const [inside, close] = [data.noFly?.row(state.slot)[index] > 0, data.tooClose?.row(state.slot)[0] > 0];
+  if (data.tooClose) ring(g, [x, y], (run.separation / 2) * pixelsPerMetre, close ? ink.bad : ink.muted, 1);
+  if (inside) ring(g, [x, y], 18, ink.bad, 2);
+  return inside ? "\nin a no-fly zone" : "";
 }
 
 function drawUsers(g, at, spot) {
@@ -163,7 +185,8 @@ function drawUav(g, w, at, uav, index) {
   const top = side * Math.sin(2 * uav.heading) < 0 ? y - 21 : y + 8; // clear of the path
   label(g, name, x + side, top, ink.text, align);
   label(g, text, x + side, top + 13, ink.muted, align);
-  marks.push({ x, y, text: `${name}, ${uav.z.toFixed(0)} m up\n${text}` });
+  const breach = drawBreaches(g, [x, y], index);
+  marks.push({ x, y, text: `${name}, ${uav.z.toFixed(0)} m up\n${text}${breach}` });
 }
 
 explain($("map"), (x, y) => {

@@ -101,6 +101,9 @@ function describe() {
     `${withUnit(run.slotSeconds, "s")} a slot`,
     ...(run.done < run.planned ? [`${stop} ${run.done} of ${run.planned} slots`] : []),
     ...(run.failed ? ["mission not completed"] : []),
+    ...[[data.noFly, "in no-fly zones"], [data.tooClose, "too close"]]
+      .filter(([seconds]) => seconds)
+      .map(([seconds, what]) => `${withUnit(seconds.reduce((sum, part) => sum + part, 0), "s")} ${what}`),
   ];
   document.title = `${run.scenario} under ${run.controller} · netsim`;
   $("scenario").textContent = run.scenario;

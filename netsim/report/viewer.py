@@ -19,6 +19,7 @@ from netsim.physics.signal import TOLERANCE
 from netsim.physics.units import to_db, w_to_dbm
 from netsim.report.output import writing
 from netsim.report.tables import unit_text
+from netsim.scenario.airspace import Airspace
 from netsim.scenario.nodes import Station, Surface
 from netsim.trace import Trace
 from netsim.trace.completion import completed
@@ -83,7 +84,7 @@ def _check_size(part: Selection) -> None:
 
 def _facts(part: Selection) -> dict[str, Any]:
     trace, scenario, episode = part.trace, part.trace.scenario, part.episodes.start
-    uavs = list(scenario.uavs)
+    uavs, airspace = list(scenario.uavs), scenario.airspace or Airspace()
 
     def placed(name: str, node: Station | Surface) -> dict[str, Any]:
         return {"name": name, "place": node.position_m, "uav": uavs.index(node.mount) if node.mount else -1}
@@ -131,6 +132,8 @@ def _facts(part: Selection) -> dict[str, Any]:
             for group in scenario.users.values()
             if group.area_m
         ],
+        "zones": [{"name": name, "centre": z.centre_m, "radius": z.radius_m} for name, z in airspace.no_fly.items()],
+        "separation": airspace.min_separation_m,
         "kinds": [kind.name for kind in trace.kinds],
         "parties": message_parties(trace),
         "values": [_described(part, name) for name in trace.own_datasets],
@@ -174,6 +177,8 @@ def _rows(block: Selection) -> dict[str, np.ndarray]:
     if "uavs/name" in trace:
         flight = read("uavs/position_m"), read("uavs/velocity_mps"), read("uavs/power_w")[..., None]
         rows["flight"] = np.concatenate(flight, -1)
+    breaches = {"noFly": "airspace/no_fly_s", "tooClose": "airspace/too_close_s"}
+    rows |= {key: read(name).reshape(len(block.slots), -1) for key, name in breaches.items() if name in trace}
     if "surfaces/name" in trace:
         coefficients = read("surfaces/coefficients")
         rows["phase"] = (np.rint(np.angle(coefficients) * 128 / np.pi) % 256).astype("u1")

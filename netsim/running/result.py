@@ -8,6 +8,8 @@ from typing import Any
 
 import numpy as np
 
+AIRSPACE_BREACHES = ("no_fly_s", "too_close_s")
+
 
 def interval(values: np.ndarray) -> tuple[float, float]:
     """The mean and the half-width of its 95% Student interval, leaving out NaN; NaN where there are too few values."""
@@ -20,6 +22,11 @@ def interval(values: np.ndarray) -> tuple[float, float]:
     from scipy.special import stdtrit
 
     return float(values.mean()), float(stdtrit(len(values) - 1, 0.975) * values.std(ddof=1) / math.sqrt(len(values)))
+
+
+def broke_airspace(figures: Any) -> np.ndarray:
+    """[E]: whether a UAV entered a zone or came too close to another. `figures` is a mapping or a table, by name."""
+    return np.any([np.asarray(figures[name], float) > 0 for name in AIRSPACE_BREACHES if name in figures], 0)
 
 
 def merged_units(runs: Iterable[Mapping[str, str]]) -> dict[str, str]:

@@ -20,7 +20,7 @@ from netsim.network import Network
 from netsim.physics.arrays import to_numpy
 from netsim.running.batches import split_size
 from netsim.running.inputs import input_files
-from netsim.running.result import Result
+from netsim.running.result import Result, broke_airspace
 from netsim.scenario import Overrides, ScenarioSource, load_scenario
 from netsim.scenario.draws import Seeds
 from netsim.scenario.idle import idle_notes
@@ -147,6 +147,8 @@ class Job:
                 error.add_note(f"the slots before it are in {writer.path}")
             raise
         joined = {name: np.concatenate(values) for name, values in figures.items()}
+        if broke_airspace(joined).any():
+            note(f"{self.label} did not keep the airspace's rules; no_fly_s and too_close_s say for how long")
         units = {name: str(metric.units) for name, metric in self.network.shared(metrics_of).items()}
         return Result(
             self.network.scenario.name, self.label, self.oracle, joined, writer.path if writer else None, units

@@ -1,6 +1,7 @@
 """Rules that span several keys of a scenario."""
 
 import difflib
+import itertools
 import math
 from collections.abc import Collection
 
@@ -36,6 +37,7 @@ def check_sense(scenario: Scenario) -> None:
     _above_ground(scenario)
     _masts_only(scenario)
     _in_reach(scenario)
+    _airspace(scenario)
 
 
 def _time(scenario: Scenario) -> None:
@@ -193,3 +195,20 @@ def _in_reach(scenario: Scenario) -> None:
         has_mission = uav.movement is None and uav.destination_m is not None
         if has_mission and (reason := out_of_reach(uav, scenario.time.slots, scenario.time.slot_s)):
             raise scenario.fault(("uavs", name, "destination_m"), f"out of reach: {reason}")
+
+
+def _airspace(scenario: Scenario) -> None:
+    """A recorded flight is measured, but not refused."""
+    airspace = scenario.airspace
+    if airspace is None:
+        return
+    flown = {name: uav for name, uav in scenario.uavs.items() if uav.movement is None}
+    for end in ("start_m", "destination_m"):
+        points_m = {name: getattr(uav, end) for name, uav in flown.items() if getattr(uav, end) is not None}
+        for (name, point_m), (label, zone) in itertools.product(points_m.items(), airspace.no_fly.items()):
+            if (depth_m := zone.radius_m - math.dist(point_m[:2], zone.centre_m)) > 0:
+                raise scenario.fault(("uavs", name, end), f"is {depth_m:.4g} m inside the no-fly zone {label}")
+        for (first, first_m), (name, point_m) in itertools.combinations(points_m.items(), 2):
+            if (apart_m := math.dist(first_m, point_m)) < airspace.min_separation_m:
+                least = f"airspace.min_separation_m is {airspace.min_separation_m:g}"
+                raise scenario.fault(("uavs", name, end), f"is {apart_m:.4g} m from {first}'s, but {least}")

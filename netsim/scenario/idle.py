@@ -66,6 +66,10 @@ def _idle(scenario: Scenario) -> Iterator[Idle]:
             yield from _keys(uav, ("uavs", name), "max_climb_mps", "without altitude_m the flight is level")
         if uav.destination_m is None:
             yield from _keys(uav, ("uavs", name), "arrival_tolerance_m", "there is no destination_m")
+    if scenario.airspace and len(scenario.uavs) < 2:
+        yield from _keys(scenario.airspace, ("airspace",), "min_separation_m", "it takes two UAVs")
+    if scenario.airspace and not scenario.uavs:
+        yield from _keys(scenario.airspace, ("airspace",), "no_fly", "there is no UAV")
     if not scenario.uavs:
         yield from _keys(scenario.channels, ("channels",), "air_ground", "there is no UAV")
         yield from _keys(scenario.control, ("control",), "flight", "there is no UAV")

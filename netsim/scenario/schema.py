@@ -8,6 +8,7 @@ from pydantic import PrivateAttr
 
 from netsim.errors import InputError
 from netsim.physics.units import to_ns
+from netsim.scenario.airspace import Airspace
 from netsim.scenario.base import Block, Decibels, Name, OwnModel, Seconds, Word, key, one_of
 from netsim.scenario.channels import Channels
 from netsim.scenario.models.link import Shannon
@@ -119,6 +120,7 @@ class Scenario(Block):
     stations: dict[Name, Station] = key("base stations by name", min_length=1, max_length=512)
     users: dict[Name, UserGroup] = key("groups of users by name", min_length=1, max_length=1024)
     uavs: dict[Name, Uav] = key("UAVs by name", {}, max_length=64)
+    airspace: Airspace | None = key("no-fly zones, and the least separation between UAVs", None)
     surfaces: dict[Name, Surface] = key("reflecting surfaces by name", {}, max_length=64)
     channels: Channels = key("path loss, shadowing and fading", Channels())
     link: LinkChoice = key("from SINR to rate", Shannon())

@@ -7,6 +7,7 @@ from pathlib import Path
 
 import numpy as np
 import pytest
+from support import Scripted
 
 import netsim
 
@@ -47,6 +48,14 @@ lossy = _fixture("irs-uav-stale", "time.duration_s=0.04", "csi.loss=0.3", "csi.j
 cells = _fixture("crn-crowded", "time.duration_s=6", episodes=3, batch=3, record="channels", controller=Rash())
 city = _fixture("crn-city", "time.duration_s=2", controller="random")
 long = _fixture("crn", "time.duration_s=1e4", "users.su2=null", "stations.sbs2=null", controller=Rash())
+# A straight flight through a zone, from 10 s to 14 s, and past another UAV at 30 m.
+trespass = _fixture(
+    "irs-uav",
+    "time.duration_s=25",
+    "uavs.other={start_m: [400, 30, 100], start_velocity_mps: [-15, 0, 0], min_speed_mps: 3}",
+    "airspace={min_separation_m: 50, no_fly: {school: {centre_m: [180, 0], radius_m: 30}}}",
+    controller=Scripted(("flight",)),
+)
 WATCHED = Path(__file__).with_name("watched.yaml")  # with a jammer, a listener, metrics and a node
 
 

@@ -186,3 +186,7 @@ def test_a_page_past_the_limit_is_refused_with_a_range_that_fits(cli, flight, mo
     assert cli("view", flight, "--slots", re.search(r"--slots (5:\d+)", refusal.err)[1]).out == "Wrote run-1.html\n"
     assert "--force" in cli("view", flight, "-o", "run-1.html").err
     assert ".html" in cli("view", flight, "-o", flight, "--force").err
+
+
+def test_the_page_shows_breaches_of_the_airspace(show, trespass):
+    assert "4 s in no-fly zones · 2.67 s too close" in show(trespass, slot=12).text_content("#facts")

@@ -8,6 +8,7 @@ from netsim import Observation, Setup
 from netsim.compiled import kernel
 from netsim.physics.arrays import Array, is_numpy, like, stack, to_numpy
 from netsim.physics.kinematics import doubles, feasible_acceleration, split, store
+from netsim_agents.guards.airspace import Avoidance, has_rules
 from netsim_agents.guards.endurance import Endurance, may_run_flat
 from netsim_agents.guards.route import Route, route_of
 from netsim_agents.guards.way_home import guarded, horizon_of, state_of
@@ -21,16 +22,18 @@ class Arrival:
         specs, uavs = network.uavs.specs, setup.uavs.tolist()
         self._routes = [route_of(network, uav, effort) for uav in uavs if specs[uav].destination_m is not None]
         self._roaming = {uav: specs[uav].limits for uav in uavs if specs[uav].destination_m is None}
-        self._slot_s, self._lag = network.scenario.time.slot_s, self._routes[0].lag if self._routes else 0
+        self._avoidance = Avoidance(setup, effort) if uavs and has_rules(network) else None
+        self._foreseen = self._avoidance.routes if self._avoidance else self._routes
+        self._slot_s, self._lag = network.scenario.time.slot_s, self._foreseen[0].lag if self._foreseen else 0
         self._under_way: deque[tuple[int, np.ndarray]] = deque(maxlen=self._lag + 1)  # with the slot that each acts in
         self._deadline = np.full((*setup.lead, 1), network.slots)  # the first slot that will not be flown
         short = any(may_run_flat(network, route.uav) for route in self._routes)
         self._endurance = Endurance(setup, self._routes) if short else None
 
     def __call__(self, obs: Observation, acceleration_mps2: Array, proven: bool = False) -> Array:
-        """The nearest accelerations that keep the flight limits and the arrival: [..., V, 3] -> [..., V, 3].
+        """The nearest accelerations that keep the flight limits, the airspace and the arrival: [..., V, 3] each.
 
-        `proven` commands pass as they are: the caller holds a whole flight that starts with them, and arrives.
+        `proven` commands start a whole flight that the caller holds, and that arrives. Only the airspace changes them.
         """
         position_m, velocity_mps = doubles(obs.uavs.position_m), doubles(obs.uavs.velocity_mps)
         command_mps2 = np.empty(position_m.shape)
@@ -45,6 +48,8 @@ class Arrival:
             self._deadline = self._endurance.ration(obs, flown, command_mps2, position_m, velocity_mps)
         for route in [] if proven else self._routes:
             _guard(lead, command_mps2, position_m, velocity_mps, self._deadline, route, slot)
+        if self._avoidance and obs.due("flight"):
+            self._avoidance(command_mps2, position_m, velocity_mps, self._deadline, slot)
         if self._lag and obs.due("flight"):
             self._under_way.append((slot, command_mps2.copy()))
 
@@ -59,7 +64,7 @@ class Arrival:
         for slot in range(now, now + self._lag):
             sent_mps2 = next((sent for acts, sent in reversed(self._under_way) if acts <= slot), 0 * position_m)
             flown.append(np.array([velocity_mps, sent_mps2]))
-            for route in self._routes:
+            for route in self._foreseen:
                 applied_mps2, place_m, moving_mps = (
                     x[..., route.uav, :] for x in (flown[-1][1], position_m, velocity_mps)
                 )

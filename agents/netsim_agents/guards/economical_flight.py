@@ -82,6 +82,22 @@ def economical_mps2(
 
 
 @formula
+def fly_slot(
+    route: Route, state: State, flat_mps2: complex, up_mps2: float, slot_s: float
+) -> tuple[State, complex, float]:
+    """The state after one slot, and the horizontal and vertical accelerations that the flight limits allowed."""
+    rise_mps2, level = vertical(up_mps2, state.height_m, state.climb_mps, route.limits, slot_s)
+    applied_mps2 = nearest_level(flat_mps2, state.velocity_mps, level, slot_s)
+    after = State(
+        state.position_m + state.velocity_mps * slot_s,
+        state.height_m + state.climb_mps * slot_s,
+        state.velocity_mps + applied_mps2 * slot_s,
+        state.climb_mps + rise_mps2 * slot_s,
+    )
+    return after, applied_mps2, rise_mps2
+
+
+@formula
 def fly_step(
     route: Route, drain: Drain, state: State, flat_mps2: complex, up_mps2: float, left: int, every: int, slot_s: float
 ) -> tuple[State, float]:
@@ -89,15 +105,9 @@ def fly_step(
     flat_mps2, up_mps2 = guarded(route, horizon_of(left, every, slot_s), state, flat_mps2, up_mps2)
     energy_j = 0.0
     for _ in range(every if every < left else left):
-        rise_mps2, level = vertical(up_mps2, state.height_m, state.climb_mps, route.limits, slot_s)
-        applied_mps2 = nearest_level(flat_mps2, state.velocity_mps, level, slot_s)
+        after, applied_mps2, rise_mps2 = fly_slot(route, state, flat_mps2, up_mps2, slot_s)
         energy_j += power_w(route, drain, state, applied_mps2, rise_mps2) * slot_s
-        state = State(
-            state.position_m + state.velocity_mps * slot_s,
-            state.height_m + state.climb_mps * slot_s,
-            state.velocity_mps + applied_mps2 * slot_s,
-            state.climb_mps + rise_mps2 * slot_s,
-        )
+        state = after
     return state, energy_j
 
 

@@ -32,8 +32,7 @@ class Route(NamedTuple):
 def route_of(network: Network, uav: int, effort: float) -> Route:
     """`effort` is the share of the acceleration limit that the way home plans on."""
     scenario, spec = network.scenario, network.uavs.specs[uav]
-    assert spec.destination_m is not None
-    limits, (east_m, north_m, height_m) = spec.limits, spec.destination_m
+    limits, (east_m, north_m, height_m) = spec.limits, spec.destination_m or (math.nan,) * 3
     every = scenario.time.every(scenario.part("flight").period_s)
     least, usual, most = (network.timing.command_lag_quantile("flight", share) for share in (_RISK, 0.5, 1 - _RISK))
     loss = scenario.delivery("flight").loss
