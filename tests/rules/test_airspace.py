@@ -12,6 +12,7 @@ from netsim.errors import InputError, Note
 from netsim.physics.airspace import closest_m, share_within
 from netsim.physics.kinematics import split
 from netsim_agents.guards import Guarded
+from netsim_agents.optimisers.mpc import Mpc
 
 SMALL = {"spectrum.subchannels": 6, "surfaces.irs.elements": [2, 3]}
 ONCOMING = {
@@ -21,6 +22,7 @@ ONCOMING = {
     "min_speed_mps": 3,
 }
 HEAD_ON = SMALL | {"uavs.other": ONCOMING, "airspace.min_separation_m": 50}
+QUICK_AO = "ao,rounds=1,flights=1,phase_steps=0"
 WALL = [(200, -60, 45), (200, 0, 45), (200, 60, 45)]  # across the straight way home
 
 
@@ -149,3 +151,19 @@ def test_a_zone_too_near_to_turn_from_is_said():
     with warnings.catch_warnings():
         warnings.simplefilter("error", Note)
         netsim.run("irs-uav", "greedy", overrides=SMALL | zones((95, 0, 45)), record="none")
+
+
+@pytest.mark.parametrize("controller", [QUICK_AO, Mpc(phase_steps=0)], ids=["ao", "mpc"])
+def test_the_optimisers_plan_round_zones_and_each_other(controller):
+    overrides = HEAD_ON | zones((200, 120, 60)) | {"time.duration_s": 32}
+    assert clearance_m(play("irs-uav", controller, SMALL | {"time.duration_s": 32}), [(200, 120, 60)]) < 0
+    run, greedy = (play("irs-uav", one, overrides) for one in (controller, "greedy"))
+    assert clearance_m(run, [(200, 120, 60)]) > 0
+    assert apart_m(run) > 50
+    assert run.summary["completed"].all()
+    assert run.summary["energy_efficiency_bit_per_j"] > greedy.summary["energy_efficiency_bit_per_j"]
+
+
+def test_ao_refuses_an_airspace_that_it_cannot_keep():
+    with pytest.raises(InputError, match="within the airspace"):
+        play("irs-uav", QUICK_AO, SMALL | zones((55, 0, 45)))

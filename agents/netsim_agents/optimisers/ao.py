@@ -12,6 +12,7 @@ from netsim_agents.common.link import (
     THRESHOLD,
     note_ignored,
 )
+from netsim_agents.guards.airspace import has_rules
 from netsim_agents.guards.channel_forecast import RISK
 from netsim_agents.optimisers.missions import BURSTS, FlightSearch, mission_of
 from netsim_agents.optimisers.plan_evaluation import Plan, PlanEvaluation
@@ -61,6 +62,7 @@ class AlternatingOptimiser(Controller):
                 break
         if not self.plan.arrives:
             limited = " on the battery" * any(spec.battery_j is not None for spec in network.uavs.specs)
+            limited += " within the airspace" * has_rules(network)
             raise InputError(f"it found no flight that lasts the mission and ends at the destination{limited}")
 
     def act(self, obs: Observation) -> Action:

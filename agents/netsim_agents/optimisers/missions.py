@@ -1,5 +1,6 @@
 """The trajectory step for one UAV of a network."""
 
+from dataclasses import replace
 from functools import partial
 
 import numpy as np
@@ -7,6 +8,7 @@ import numpy as np
 from netsim import Network
 from netsim_agents.common.flight import max_payload_w
 from netsim_agents.optimisers.coverage import Coverage
+from netsim_agents.optimisers.keep_out import keep_out_of
 from netsim_agents.optimisers.routes import tours
 from netsim_agents.optimisers.trajectory import Mission, best_flights
 from netsim_agents.rules.flying import served_by
@@ -28,6 +30,7 @@ def mission_of(network: Network, uav: int) -> Mission:
         partial(network.propulsion_w, uav),
         None if spec.destination_m is None else np.array(spec.destination_m, float),
         spec.arrival_tolerance_m,
+        keep_out=keep_out_of(network),
         battery_j=max(battery_j - max_payload_w(network, uav) * scenario.time.duration_s, 1e-9),
     )
 
@@ -52,6 +55,8 @@ class FlightSearch:
         self._users_m, self._wanting, self._uavs_m = users_m[samples], wanting[samples], uavs_m[samples]
         self._coverage = Coverage(network, self._users_m, self._wanting, reflects)
         self._network, self._uav, self._demand_bps = network, uav, demand_bps
+        if keep_out := self.mission.keep_out:
+            self.mission = replace(self.mission, keep_out=keep_out.among(np.delete(uavs_m, uav, 1)))
 
     def rate_bps(self, position_m: np.ndarray) -> np.ndarray:
         """With this UAV at these places in the mission's samples: [..., X, 3] -> [..., X]."""

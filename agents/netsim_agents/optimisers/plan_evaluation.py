@@ -22,7 +22,7 @@ class Plan:
     commands: Action
     rows: dict[str, np.ndarray]  # by trace dataset
     objective: float  # bit/J, or bit/s where nothing flies
-    arrives: bool
+    arrives: bool  # and keeps the airspace on the way
     violation_rate: float
 
     @property
@@ -94,7 +94,8 @@ class PlanEvaluation:
         # The trace holds amplitudes after the hardware's loss, which would be lost again if they were commanded.
         coefficients = None if applied is None else np.sign(applied)
         commands = Action(rows.get("uavs/acceleration_mps2"), coefficients, rows["radio/schedule"], rows["radio/beams"])
-        last, arrives = max(int(rows["running"].sum()) - 1, 0), True
+        last = max(int(rows["running"].sum()) - 1, 0)
+        arrives = not (summary.get("no_fly_s") or summary.get("too_close_s"))
         for uav, spec in enumerate(network.uavs.specs):
             if spec.destination_m is not None and network.uavs.commanded[uav]:
                 end_m = (

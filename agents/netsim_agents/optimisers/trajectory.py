@@ -13,6 +13,7 @@ import numpy as np
 
 from netsim.physics.arrays import dot, length
 from netsim.physics.kinematics import FlightLimits, feasible_acceleration
+from netsim_agents.optimisers.keep_out import MARGIN_M, KeepOut
 
 _MOST_KNOTS, _MOST_SAMPLES = 400, 200
 _STEP = 1e-3  # of central differences, in m, m/s and m/s^2
@@ -32,6 +33,7 @@ class Mission:
     destination_m: np.ndarray | None = None
     tolerance_m: float = 5.0
     end_mps: np.ndarray | None = None  # the velocity on arrival; free if None
+    keep_out: KeepOut | None = None
     battery_j: float = math.inf  # what propulsion may draw
     others_j: float = 0.0  # drawn by other UAVs, or before the start, which counts against efficiency
     earlier_bits: float = 0.0  # carried before the start, which counts for it
@@ -55,12 +57,13 @@ class Mission:
         return np.stack([position_m, during_mps, np.diff(velocity_mps, axis=0) / self.slot_s], 1)
 
     def allows(self, velocity_mps: np.ndarray) -> bool:
-        """Whether a flight [T + 1, 3] would be flown uncut, last on the battery, and arrive."""
+        """Whether a flight [T + 1, 3] would be flown uncut, keep the airspace, last on the battery, and arrive."""
         position_m, during_mps, wanted_mps2 = self.states(velocity_mps).swapaxes(0, 1)
         applied_mps2 = feasible_acceleration(wanted_mps2, position_m, during_mps, self.limits, self.slot_s)
         end_m = position_m[-1] + during_mps[-1] * self.slot_s
         return bool(
             abs(applied_mps2 - wanted_mps2).max() < 1e-9
+            and not (self.keep_out and (self.keep_out.intrusion_m(position_m, during_mps * self.slot_s) > 0).any())
             and self.power_w(during_mps, wanted_mps2).sum() * self.slot_s <= self.battery_j
             and (self.destination_m is None or length(end_m - self.destination_m) <= self.tolerance_m)
         )
@@ -144,6 +147,9 @@ class Descent:
             miss_m = np.zeros(next_m.shape[:-1])
             miss_m[..., -1] = length(next_m[..., -1, :] - mission.destination_m) - 0.9 * mission.tolerance_m
             over.append(miss_m / min(self._unit_m, 20 * mission.tolerance_m))
+        if mission.keep_out:
+            into_m = mission.keep_out.intrusion_m(position_m, next_m - position_m) + MARGIN_M
+            over += list(np.moveaxis(into_m, -2, 0) / min(self._unit_m, 100 * MARGIN_M))
         return np.stack(over, -2)
 
     def _cost(self, x: np.ndarray) -> tuple[float, np.ndarray]:
