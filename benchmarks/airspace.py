@@ -72,7 +72,7 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--controllers", nargs="+", default=["greedy", "random"])
     parser.add_argument("--cases", nargs="+", default=list(CASES), choices=list(CASES), metavar="CASE")
-    parser.add_argument("--layouts", nargs=2, type=int, default=[1000, 1025], metavar=("FIRST", "END"))
+    parser.add_argument("--layouts", nargs=2, type=int, default=[1000, 1020], metavar=("FIRST", "END"))
     parser.add_argument("--episodes", type=int, default=4)
     arguments = parser.parse_args()
     warnings.simplefilter("ignore", Note)

@@ -17,6 +17,9 @@ from netsim_agents.guards.route import Route, route_of
 _TRIES, _LAST_TRIES = 64, 1500  # escapes tried for a decision, and when none of those keeps every rule
 _MOST_STEPS = 400  # of an escape
 _MARGIN_M = 1.0
+_RESERVE = (
+    0.15  # of the time left, where another's UAV may need giving way to, or a battery's deadline may come forward
+)
 _FORESIGHT = 3  # a flight with no known end is followed for this many times what it takes to stop from full speed
 
 
@@ -33,6 +36,7 @@ class Avoidance:
         self._flyers = [_flyer(network, uav, uavs, effort) for uav in uavs]
         self.routes = [flyer.route for flyer in self._flyers]
         self._lead, self._slots = setup.lead, network.slots
+        self._gives_way = bool(self._flyers[0].separation_m) and len(uavs) < len(network.uavs)
         self._escapes = np.zeros((*setup.lead, len(network.uavs), len(Escape._fields)))
         for flyer in self._flyers:
             self._escapes[..., flyer.route.uav, -1] = flyer.cruise_mps
@@ -55,9 +59,13 @@ class Avoidance:
         ahead_s = (edges - slot + route.lag) * route.slot_s
         paths_m = position_m[..., None, :] + velocity_mps[..., None, :] * ahead_s[:, None]
 
-        def improve(flyer: Flyer, plan: list[np.ndarray], tries: np.ndarray, after: bool, brakes: bool) -> np.ndarray:
-            state = position_m, velocity_mps, deadline, np.array(tries, int)[..., None]
-            return np.asarray(search(self._lead, *plan, *state, flyer, edges, after, brakes))
+        unsure = (deadline < self._slots) | self._gives_way
+        early = deadline - (unsure * _RESERVE * (deadline - slot)).astype(int)
+
+        def improve(flyer: Flyer, plan: list[np.ndarray], tries: np.ndarray, after: bool, last: bool) -> np.ndarray:
+            """The `last` resort may brake, and use the time in reserve."""
+            state = position_m, velocity_mps, deadline if last else early, np.array(tries, int)[..., None]
+            return np.asarray(search(self._lead, *plan, *state, flyer, edges, after, last))
 
         everywhere = np.ones(self._lead, int)
         for flyer in self._flyers[1:]:  # the first must keep clear of these escapes
@@ -100,13 +108,11 @@ def _flyer(network: Network, uav: int, own: tuple[int, ...], effort: float) -> F
         zone_margins_m = np.minimum(margin_m, (np.hypot(*(centres_m - home_m[:2]).T) - radii_m) / 2)
     uav_margins_m = np.empty(len(specs))
     foresight = np.full(len(specs), math.ceil(_FORESIGHT * max(stopping_s) / stride_s) + 2)
-    certainty = np.full(len(specs), network.slots + 1)
     for other, spec in enumerate(specs):
         uav_margins_m[other] = margin_m + _stray_m(route, spec.max_acceleration_mps2, stride)
         if other not in own:  # it may turn this way before a decision can answer
             answer_s = (route.lag + route.every) * route.slot_s + stopping_s[uav] / 4
             uav_margins_m[other] += spec.max_acceleration_mps2 * answer_s**2
-            certainty[other] = math.ceil(2 * answer_s / stride_s)
         elif spec.destination_m is not None:
             foresight[other] = network.slots + 1
         if home_m is not None and spec.destination_m is not None:
@@ -123,7 +129,6 @@ def _flyer(network: Network, uav: int, own: tuple[int, ...], effort: float) -> F
         float(airspace.min_separation_m),
         uav_margins_m,
         foresight,
-        certainty,
         _samples(),
     )
 

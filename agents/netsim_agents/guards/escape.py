@@ -44,7 +44,6 @@ class Flyer(NamedTuple):
     separation_m: float
     uav_margins_m: np.ndarray  # [V]
     foresight: np.ndarray  # [V]: for how many steps each UAV's path means anything
-    certainty: np.ndarray  # [V]: and for how many it is sure enough to give up the arrival for
     samples: np.ndarray  # [X, 7]: fixed, evenly spread numbers from 0 to 1, from which escapes are proposed
 
 
@@ -187,16 +186,16 @@ def _intrusion(flyer: Flyer, before: State, after: State, paths_m: np.ndarray, s
     fault, step_m, rise_m = 0.0, after.position_m - before.position_m, after.height_m - before.height_m
     for zone in range(len(flyer.radii_m)):
         clear_m = closest_m(before.position_m - flyer.centres_m[zone], step_m, 0.0, 0.0) - flyer.radii_m[zone]
-        fault += _shortfall(clear_m, flyer.zone_margins_m[zone], True)
+        fault += _shortfall(clear_m, flyer.zone_margins_m[zone])
     for other in range(len(paths_m) if flyer.separation_m else 0):
         if other != flyer.route.uav and step < flyer.foresight[other]:
             (from_m, from_up_m), (to_m, to_up_m) = split(paths_m[other, step]), split(paths_m[other, step + 1])
             gap_m, above_m = before.position_m - from_m, before.height_m - from_up_m
             apart_m = closest_m(gap_m, step_m - (to_m - from_m), above_m, rise_m - (to_up_m - from_up_m))
-            fault += _shortfall(apart_m - flyer.separation_m, flyer.uav_margins_m[other], step < flyer.certainty[other])
+            fault += _shortfall(apart_m - flyer.separation_m, flyer.uav_margins_m[other])
     return fault
 
 
 @formula
-def _shortfall(clear_m: float, margin_m: float, certain: bool) -> float:
-    return at_least(margin_m - clear_m, 0.0) + _PER_BREACHED_M * at_least(-clear_m, 0.0) * certain
+def _shortfall(clear_m: float, margin_m: float) -> float:
+    return at_least(margin_m - clear_m, 0.0) + _PER_BREACHED_M * at_least(-clear_m, 0.0)
