@@ -142,7 +142,6 @@ def test_it_gives_up_efficiency_to_arrive_on_a_small_battery():
         ("irs-uav -c ao --set time.duration_s=1e5", "past its limit"),
         ("irs-uav -c ao,rounds=0", "rounds must be"),
         ("crn -c ao", "power levels"),
-        ("mu-miso -c no-irs", "several layers"),
     ],
 )
 def test_it_says_what_it_cannot_handle(cli, arguments, cause):

@@ -15,9 +15,11 @@ from netsim_agents.common.link import (
 from netsim_agents.guards.airspace import has_rules
 from netsim_agents.guards.channel_forecast import RISK
 from netsim_agents.optimisers.missions import BURSTS, FlightSearch, mission_of
+from netsim_agents.optimisers.mpc import Mpc
+from netsim_agents.optimisers.objectives import Objective, checked_objective
 from netsim_agents.optimisers.plan_evaluation import Plan, PlanEvaluation
 from netsim_agents.optimisers.tuning import Tuning, tunable
-from netsim_agents.rules.greedy import LEAST_EFFICIENCY
+from netsim_agents.rules.greedy import LEAST_EFFICIENCY, Greedy
 
 MAX_VALUES = 20_000_000  # in the channels of a whole episode
 
@@ -25,6 +27,7 @@ MAX_VALUES = 20_000_000  # in the channels of a whole episode
 class AlternatingOptimiser(Controller):
     """An oracle that plans flight, surface phases, schedule, beams and power in turn, for the most bits per joule.
 
+    `objective` may also be sum-rate, min-rate or fair.
     It starts from `greedy`'s run and keeps a step only if the engine scores it higher. There are at most `rounds`
     passes over all steps. Each finishes the best `flights` of its starts, and takes `phase_steps` gradient steps.
     After `reset`, `history` lists each step's name and the objective after it, and `plan` is what will be flown.
@@ -34,7 +37,8 @@ class AlternatingOptimiser(Controller):
     oracle = True
     reflects = True
 
-    def __init__(self, rounds: int = 2, flights: int = 2, phase_steps: int = 12) -> None:
+    def __init__(self, rounds: int = 2, flights: int = 2, phase_steps: int = 12, objective: str = "efficiency") -> None:
+        self._aim = checked_objective(objective)
         require_whole("rounds", rounds, 1, 1000)
         require_whole("flights", flights, 1, 1000)
         require_whole("phase_steps", phase_steps, 0, 1000)
@@ -46,11 +50,15 @@ class AlternatingOptimiser(Controller):
             note_ignored(setup.network, "ao proposes flights", THRESHOLD, OWN_MODEL)
         if tunable(setup.network):
             note_ignored(setup.network, "ao proposes powers and phases", OWN_MODEL)
-        network, self._evaluation = setup.network, PlanEvaluation(setup)
+        network = setup.network
+        self._objective = Objective(network, self._aim)
+        # Tuning knows only the sum rate of one layer. For anything else, `mpc` sets the surfaces and the radio.
+        self._tunes = self._objective.is_plain_sum and network.layers == 1
+        self._evaluation = PlanEvaluation(setup, self._objective, self._rule)
         dark = np.zeros((network.slots, *network.command_shapes()["coefficients"]))
         self._coefficients = None if self.reflects or not network.surfaces else dark
-        self.plan = max(self._evaluation.greedy(Action(coefficients=self._coefficients)), key=lambda plan: plan.rank)
-        self.history = [("greedy", self.plan.objective)]
+        self.plan = max(self._evaluation.unaided(Action(coefficients=self._coefficients)), key=lambda plan: plan.rank)
+        self.history = [("greedy" if self._tunes else "mpc", self.plan.objective)]
         first = self.plan
         for round_ in range(self._rounds):
             before = self.plan.objective
@@ -69,6 +77,9 @@ class AlternatingOptimiser(Controller):
         fields = vars(self.plan.commands).items()
         return Action(**{name: values[obs.slot] for name, values in fields if values is not None})
 
+    def _rule(self, commands: Action) -> Controller:
+        return Greedy() if self._tunes else _Along(commands.acceleration_mps2, self._aim, self._phase_steps)
+
     def _consider(self, step: str, plan: Plan) -> None:
         if plan.rank[:2] > self.plan.rank[:2]:
             self.history.clear()  # the objectives so far were of plans that broke a constraint
@@ -77,6 +88,8 @@ class AlternatingOptimiser(Controller):
 
     def _tune(self, plan: Plan) -> None:
         """Improve the radio and then the surfaces along this plan's flight."""
+        if not self._tunes:
+            return
         tuning = Tuning(self.setup, plan)
         tuning.radio_step()
         self._consider("radio", *self._evaluation.evaluate(tuning.commands))
@@ -91,9 +104,10 @@ class AlternatingOptimiser(Controller):
         others_j = np.delete(rows["uavs/power_w"], uav, 1).sum() * slot_s
         users = setup.future.user_positions_m, setup.future.users_on
         mission = replace(mission_of(network, uav), others_j=others_j)
-        search = FlightSearch(network, uav, *users, rows["uavs/position_m"], self.reflects, mission, self._demand_bps())
+        aims = self._demand_bps(), self._objective
+        search = FlightSearch(network, uav, *users, rows["uavs/position_m"], self.reflects, mission, *aims)
         now_mps2 = rows["uavs/acceleration_mps2"]
-        flown_mps = search.mission.start_mps + np.insert(now_mps2[:, uav].cumsum(0), 0, 0, axis=0) * slot_s
+        flown_mps = mission.flown_mps(now_mps2[:, uav])
         commands = []
         for velocity_mps in search.best([flown_mps, *(search.starts_mps() if explore else [])], self._flights):
             commands.append(Action(now_mps2.copy(), self._coefficients))
@@ -113,6 +127,22 @@ class AlternatingOptimiser(Controller):
         bits += rows["traffic/dropped_packets"].sum(0) * packet_bits[network.users.group]
         floor_bps = LEAST_EFFICIENCY * network.scenario.spectrum.bandwidth_hz
         return max(BURSTS * bits[secondary].sum() / network.scenario.time.duration_s, floor_bps)
+
+
+class _Along(Mpc):
+    """`mpc`, told of the flight [T, V, 3] if another controller has it."""
+
+    def __init__(self, acceleration_mps2: np.ndarray | None, objective: str, phase_steps: int) -> None:
+        super().__init__(objective, phase_steps=phase_steps)
+        self._acceleration_mps2 = acceleration_mps2
+
+    def _path_m(self, obs: Observation, slots: np.ndarray) -> np.ndarray:
+        path_m = super()._path_m(obs, slots)
+        if self._acceleration_mps2 is not None:
+            for uav in np.flatnonzero(obs.network.uavs.commanded).tolist():
+                mission = mission_of(obs.network, uav)
+                path_m[:, uav] = mission.states(mission.flown_mps(self._acceleration_mps2[:, uav]))[slots, 0]
+        return path_m
 
 
 class NoIrs(AlternatingOptimiser):
@@ -135,8 +165,6 @@ def _require_fit(setup: Setup) -> None:
         if lossy or late or scenario.time.every(scenario.part(part).period_s) > 1:
             fault = "can be lost" if lossy else "arrive late" if late else "are held for several slots"
             raise InputError(f"it needs every command to act in its own slot, but {part} commands {fault}; use greedy")
-    if network.layers > 1:
-        raise InputError("it serves one user a subchannel, but a station has several layers; use wmmse")
     if not network.users.secondary.any():
         raise InputError("there is no secondary user to plan for")
     if not (setup.uavs.size or tunable(network)):

@@ -6,6 +6,7 @@ lies in the same direction as the user served.
 """
 
 import math
+from collections.abc import Iterator
 
 import numpy as np
 
@@ -49,14 +50,32 @@ class Coverage:
             self._lit_near = abs(modes.U[..., 0]).sum(-1).astype(float) * modes.S[..., 0]
             self._together = (network.surfaces.uav[:, None] == stations.uav) & (stations.uav >= 0)
 
-    def __call__(self, uavs_m: Array) -> Array:
-        """[..., X, V, 3] -> [..., X], in bit/s"""
+    def __call__(self, uavs_m: Array, weight: np.ndarray | None = None) -> Array:
+        """[..., X, V, 3] -> [..., X], in bit/s. `weight` [U], of at most 1, weighs the users' rates."""
+        total = 0 * uavs_m.sum((-2, -1))
+        for members, efficiency in self._efficiencies(uavs_m):
+            if weight is not None:
+                efficiency = efficiency * weight[members, None]
+            if self._reflects:  # a surface has one setting, so it favours one user on every subchannel
+                total = total + _soft_best(efficiency.mean(-1), -1)
+            else:
+                total = total + _soft_best(efficiency, -2).mean(-1)
+        return total * self._usable_hz
+
+    def alone_bps(self, uavs_m: np.ndarray) -> np.ndarray:
+        """Each user's rate if its station served no other: [..., X, V, 3] -> [..., X, U]."""
+        rate_bps = np.zeros((*uavs_m.shape[:-2], len(self._network.users)))
+        for members, efficiency in self._efficiencies(uavs_m):
+            rate_bps[..., members] = efficiency.mean(-1) * self._usable_hz
+        return rate_bps
+
+    def _efficiencies(self, uavs_m: Array) -> Iterator[tuple[np.ndarray, Array]]:
+        """Each secondary station's n users, and their spectral efficiency on each victim's subchannels [..., n, Y]."""
         network, count = self._network, len(self._network.stations)
         ends_m = network.propagation.ends_m(uavs_m)
         gain, share, _ = network.propagation.mean_gain(ends_m[..., None, :, :], self._users_m)
         share = share + 0 * gain
         reflected = root(gain[..., count:]) @ self._lit(ends_m) if self._reflects else None
-        total = 0 * gain[..., 0, 0]
         for station in self._serving:
             members, others_w = self._members[station], self._each_w * (np.arange(count) != station)
             noise_and_interference_w = gain[..., members, :count] @ like(others_w, gain) + like(
@@ -64,12 +83,8 @@ class Coverage:
             )
             snr = (self._wanting[..., members] * float(self._each_w[station]) / noise_and_interference_w)[..., None]
             direct = self._direct(station, ends_m[..., station, None, :], gain[..., station], share[..., station])
-            if reflected is None:
-                total = total + _soft_best(link_efficiency(direct**2 * snr, self._link), -2).mean(-1)
-            else:  # a surface has one setting, so it favours one user on every subchannel
-                helped = link_efficiency((direct + reflected[..., members, station, None]) ** 2 * snr, self._link)
-                total = total + _soft_best(helped.mean(-1), -1)
-        return total * self._usable_hz
+            amplitude = direct if reflected is None else direct + reflected[..., members, station, None]
+            yield members, link_efficiency(amplitude**2 * snr, self._link)
 
     def _direct(self, station: int, station_m: Array, gain: Array, share: Array) -> Array:
         """[..., n, Y]: each member's amplitude for a beam of unit power, on each victim's subchannels."""

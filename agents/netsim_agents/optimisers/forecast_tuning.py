@@ -4,6 +4,7 @@ import numpy as np
 
 from netsim import Observation
 from netsim.network.reception import at_scheduled_users_w
+from netsim.physics.arrays import norm2
 from netsim.physics.beams import limited_beam
 from netsim_agents.common.limits import AMPLE_W
 from netsim_agents.common.link import link_constants
@@ -11,7 +12,7 @@ from netsim_agents.guards import ChannelForecast, Protection
 from netsim_agents.guards.command_history import Command
 from netsim_agents.optimisers.links import allotted_w
 from netsim_agents.rules.beaming import pick
-from netsim_agents.rules.quotas import needs
+from netsim_agents.rules.quotas import needs, within_quotas
 from netsim_agents.rules.victims import most_at_risk, within_margin
 
 
@@ -23,6 +24,21 @@ def worth(obs: Observation, forecast: ChannelForecast, command: Command, priorit
     rate = network.link.spectral_efficiency(signal_w[served] / noise_and_interference_w[served])
     everyone = np.arange(len(network.users))
     return float(priority @ np.minimum(np.bincount(schedule[served], rate, len(everyone)), needs(obs, everyone)))
+
+
+def divided(
+    obs: Observation, forecast: ChannelForecast, command: Command, stations: list[int], shares: np.ndarray
+) -> Command:
+    """With these stations' subchannels divided among their users by `shares` [U]. The beams are still to be set."""
+    network, schedule = obs.network, command[0].copy()
+    for station in stations:
+        members, in_use = network.stations.members[station], schedule[station, :, 0] >= 0
+        if (own := shares[members] * obs.users.active[members]).any():
+            room = np.diff(np.round(own.cumsum() / own.sum() * in_use.sum()), prepend=0)
+            gain = norm2(forecast.expected[station, members]) * in_use
+            row = within_quotas(gain, gain, np.inf, room)
+            schedule[station, :, 0] = np.where(row >= 0, members[row], -1)
+    return schedule, command[1]
 
 
 def water_filled(

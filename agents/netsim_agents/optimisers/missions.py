@@ -9,12 +9,13 @@ from netsim import Network
 from netsim_agents.common.flight import max_payload_w
 from netsim_agents.optimisers.coverage import Coverage
 from netsim_agents.optimisers.keep_out import keep_out_of
-from netsim_agents.optimisers.routes import tours
+from netsim_agents.optimisers.objectives import Objective
+from netsim_agents.optimisers.routes import round_of_visits, tours
 from netsim_agents.optimisers.trajectory import Mission, best_flights
 from netsim_agents.rules.flying import served_by
 
 BURSTS = 1.25  # flights are planned for this many times the traffic on offer
-_MOST_TARGETS = 4
+_MOST_TARGETS, _MOST_VISITS = 4, 40
 
 
 def mission_of(network: Network, uav: int) -> Mission:
@@ -48,9 +49,16 @@ class FlightSearch:
         reflects: bool = True,
         mission: Mission | None = None,
         demand_bps: float = np.inf,
+        objective: Objective | None = None,
+        earlier_bits: np.ndarray | None = None,
     ) -> None:
-        """`mission` is by default the whole episode's. Beyond `demand_bps`, a better channel carries no more."""
-        self.mission = mission or mission_of(network, uav)
+        """`mission` is by default the whole episode's. Beyond `demand_bps`, a better channel carries no more.
+
+        `earlier_bits` [U] is what each user got before the mission, for an objective that balances them.
+        """
+        self._objective = objective or Objective(network, "efficiency")
+        self._earlier_bits = np.zeros(len(network.users)) if earlier_bits is None else earlier_bits
+        self.mission = replace(mission or mission_of(network, uav), per_joule=self._objective.per_joule)
         samples = self.mission.samples
         self._users_m, self._wanting, self._uavs_m = users_m[samples], wanting[samples], uavs_m[samples]
         self._coverage = Coverage(network, self._users_m, self._wanting, reflects)
@@ -59,13 +67,22 @@ class FlightSearch:
             self.mission = replace(self.mission, keep_out=keep_out.among(np.delete(uavs_m, uav, 1)))
 
     def rate_bps(self, position_m: np.ndarray) -> np.ndarray:
-        """With this UAV at these places in the mission's samples: [..., X, 3] -> [..., X]."""
+        """With this UAV at these places in the mission's samples: [..., X, 3] -> [..., X]. Its mean is the objective.
+
+        Users are balanced for the first flight along the leading axes, and the others must be near it.
+        """
         flown = np.arange(len(self._network.uavs))[:, None] == self._uav
-        rate_bps = self._coverage(np.where(flown, position_m[..., None, :], self._uavs_m))
+        objective, uavs_m = self._objective, np.where(flown, position_m[..., None, :], self._uavs_m)
+        if objective.balances:
+            span_s = self.mission.slots * self.mission.slot_s / position_m.shape[-2]
+            bits = self._coverage.alone_bps(uavs_m) * span_s
+            objective.balance(bits.reshape(-1, *bits.shape[-2:])[0], self._earlier_bits)
+            return objective.by_span(bits, self._earlier_bits) / span_s
+        rate_bps = self._coverage(uavs_m, None if objective.is_plain_sum else objective.weight)
         return rate_bps / (1 + (rate_bps / self._demand_bps) ** 8) ** (1 / 8)
 
     def starts_mps(self) -> list[np.ndarray]:
-        """Tours of the users' centre, and of the users who are nearest to the way."""
+        """Tours of the users' centre, and of the users who are nearest to the way; or of all, to balance them."""
         mission, network = self.mission, self._network
         weight = self._wanting & served_by(network, self._uav)
         served = weight.any(0)
@@ -74,12 +91,15 @@ class FlightSearch:
         if not served.any():
             return tours(mission, end_m[None])
         detour_m = sum(np.linalg.norm(places_m - point_m, axis=-1) for point_m in (mission.start_m, end_m))
-        targets_m = [places_m.mean(0)] * (len(places_m) > 1) + list(places_m[np.argsort(detour_m)[:_MOST_TARGETS]])
+        nearest = np.lexsort((detour_m, -self._objective.weight[served]))
+        visits = [round_of_visits(mission, places_m[nearest[:_MOST_VISITS]])] if self._objective.balances else []
+        targets_m = [places_m.mean(0)] * (len(places_m) > 1 or bool(visits))
+        targets_m += [] if visits else list(places_m[nearest[:_MOST_TARGETS]])
         # A surface that relays does best near one end of the link.
         if self._uav not in network.stations.uav[network.users.station[~network.users.listener]]:
             stations_m = network.propagation.ends_m(network.start_m())[np.unique(network.users.station[served])]
             targets_m += list(stations_m[:_MOST_TARGETS])
-        return tours(mission, np.array(targets_m))
+        return visits + tours(mission, np.array(targets_m))
 
     def best(self, starts_mps: list[np.ndarray], keep: int = 1, quick: bool = False) -> list[np.ndarray]:
         """Velocities [T + 1, 3] of the best flights near these."""

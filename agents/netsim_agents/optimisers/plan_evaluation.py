@@ -1,6 +1,7 @@
 """Plans, and what the engine makes of them in the episode's own world."""
 
 import copy
+from collections.abc import Callable
 from dataclasses import dataclass
 
 import numpy as np
@@ -8,9 +9,9 @@ import numpy as np
 from netsim import Action, Controller, Network, Observation, Rollout, Setup, rollout
 from netsim.control.action import FIELDS
 from netsim.physics.arrays import length
-from netsim_agents.rules.greedy import Greedy
+from netsim_agents.optimisers.objectives import Objective
 
-_ROWS = ("running", "radio/schedule", "radio/beams", "users/active")
+_ROWS = ("running", "radio/schedule", "radio/beams", "users/active", "users/rate_bps")
 _UAV_ROWS = ("uavs/position_m", "uavs/velocity_mps", "uavs/acceleration_mps2", "uavs/power_w")
 _TRAFFIC_ROWS = ("traffic/delivered_bits", "traffic/queue_bits", "traffic/dropped_packets")
 
@@ -21,7 +22,7 @@ class Plan:
 
     commands: Action
     rows: dict[str, np.ndarray]  # by trace dataset
-    objective: float  # bit/J, or bit/s where nothing flies
+    objective: float  # bit/J for the efficiency of a flight, and otherwise bit/s
     arrives: bool  # and keeps the airspace on the way
     violation_rate: float
 
@@ -47,21 +48,24 @@ class _Script(Controller):
 class PlanEvaluation:
     """Runs commands through the engine, so that a plan's objective is exactly what a run will score."""
 
-    def __init__(self, setup: Setup) -> None:
+    def __init__(self, setup: Setup, objective: Objective, rule: Callable[[Action], Controller]) -> None:
+        """`rule(commands)` makes the controller for the parts that these leave open."""
+        self._objective, self._rule = objective, rule
         self._seeds, self._real = setup.future.seeds, setup.network
         scenario = setup.scenario
         # Reports have their own random streams, so making them perfect changes no other draw.
         self._ideal = copy.copy(self._real)
         self._ideal.scenario = scenario.model_copy(update={"csi": type(scenario.csi)()})
 
-    def greedy(self, commands: Action) -> list[Plan]:
-        """What `greedy` does with the parts left open: with perfect reports, and with the scenario's own."""
+    def unaided(self, commands: Action) -> list[Plan]:
+        """What the rule does with the parts left open: with perfect reports, and with the scenario's own."""
         same = self._real.scenario.csi == self._ideal.scenario.csi
         return [self._run(network, [commands])[0] for network in [self._ideal, self._real][: 2 - same]]
 
     def evaluate(self, *commands: Action) -> list[Plan]:
-        """Each must leave the same parts open. Those go to `greedy`, with perfect reports."""
-        batches = [list(commands)] if self._ideal.scenario.in_step else [[one] for one in commands]
+        """Each must leave the same parts open. Those go to the rule, with perfect reports."""
+        together = self._ideal.scenario.in_step and self._rule(commands[0]).batched
+        batches = [list(commands)] if together else [[one] for one in commands]
         return [plan for batch in batches for plan in self._run(self._ideal, batch)]
 
     def _run(self, network: Network, commands: list[Action]) -> list[Plan]:
@@ -70,7 +74,10 @@ class PlanEvaluation:
         present = {part for part in FIELDS if network.devices(part)}
         cast = [
             one
-            for one, parts in ((script, present & {*script.controls}), (Greedy(), present - {*script.controls}))
+            for one, parts in (
+                (script, present & {*script.controls}),
+                (self._rule(commands[0]), present - {*script.controls}),
+            )
             if parts
         ]
         seeds = self._seeds
@@ -106,6 +113,16 @@ class PlanEvaluation:
         figure = next(
             name for name in ("energy_efficiency_bit_per_j", "throughput_bps", "sum_rate_bps") if name in summary
         )
-        return Plan(
-            commands, rows, float(np.nan_to_num(summary[figure])), arrives, summary.get("pu_violation_rate", 0.0)
-        )
+        value = float(np.nan_to_num(summary[figure]))
+        if not (self._objective.is_plain_sum and self._objective.per_joule):
+            value = self._value(rows, summary.get("energy_j", 0.0))
+        return Plan(commands, rows, value, arrives, summary.get("pu_violation_rate", 0.0))
+
+    def _value(self, rows: dict[str, np.ndarray], energy_j: float) -> float:
+        """The objective, from the bits of the users who ever had data."""
+        time = self._real.scenario.time
+        bits = rows["users/rate_bps"].sum(0, float) * time.slot_s
+        if "traffic/delivered_bits" in rows:
+            bits = np.where(self._real.users.queued, rows["traffic/delivered_bits"].sum(0), bits)
+        value = self._objective.value(bits, rows["users/active"].sum(0) > 0)
+        return value / (energy_j if self._objective.per_joule and energy_j > 0 else time.duration_s)

@@ -11,12 +11,15 @@ from netsim_agents.common.flight import max_payload_w
 from netsim_agents.guards import Arrival
 from netsim_agents.guards.timing import hold_slots
 from netsim_agents.optimisers.missions import BURSTS, FlightSearch, mission_of
+from netsim_agents.optimisers.objectives import Objective
 from netsim_agents.optimisers.trajectory import Mission
 from netsim_agents.rules.flying import Pursuit
 
 _MOST_STEPS = 400  # a longer mission is planned in steps of several slots
+_MOST_LINKS, _LEAST_SAMPLES = 1000, 25  # the cost of a step grows with users times samples
 _MEMORY_S = 10.0  # a user is planned for until this long after it last had data
 _FAR = 5  # times `moved_m`: users who have come this far may be better served by another tour
+_SELDOM = 3  # times `replan_s`: the least time between searches of new tours
 _ON_COURSE = 1e-6  # in m and m/s
 _CATCH_UP_S = 3.0  # the time in which a UAV makes up for being off course
 _RISK = 4e-4  # a loss of commands that is less likely than this is not planned for
@@ -42,7 +45,7 @@ class _Flight:
 class Replanning:
     """Call it with each flight decision of one episode. UAVs without a plan fly as `greedy`'s do."""
 
-    def __init__(self, setup: Setup, replan_s: float, moved_m: float) -> None:
+    def __init__(self, setup: Setup, objective: Objective, replan_s: float, moved_m: float) -> None:
         self._network = network = setup.network
         time = network.scenario.time
         self._uavs, self._pursuit, self._arrival = setup.uavs.tolist(), Pursuit(setup), Arrival(setup)
@@ -52,19 +55,32 @@ class Replanning:
         self._reliable = not hold_slots(network, "flight", _RISK)
         self._flights: dict[int, _Flight] = {}
         self._wanted_s = np.full(len(network.users), -np.inf)  # when each user last had data
-        self._next_plan = 0.0  # the first slot for which it may plan again
+        self._next_plan = self._next_search = 0.0  # the first slots in which it may plan, and try tours, again
         self._planned_for_m = self._explored_for_m = np.full((len(network.users), 3), np.inf)
         self._rate_bps = np.zeros(network.slots)  # what the plans expected
+        self._objective, self._bits = objective, np.zeros(len(network.users))
         self.plans = 0
 
-    def __call__(self, obs: Observation) -> np.ndarray:
-        """Accelerations, [V, 3]."""
+    def wanting(self, obs: Observation) -> np.ndarray:
+        """[U]: the secondary users to plan for."""
         self._wanted_s[obs.users.active] = obs.time_s
+        return (self._wanted_s >= obs.time_s - _MEMORY_S) & self._network.users.secondary
+
+    def path_m(self, position_m: np.ndarray, slots: np.ndarray) -> np.ndarray:
+        """Where the UAVs will be in these slots; those without a plan stay put: [V, 3], [X] -> [X, V, 3]."""
+        path_m = np.repeat(position_m[None], len(slots), 0)
+        for uav, flight in self._flights.items():
+            path_m[:, uav] = flight.position_m[np.maximum(slots - flight.slot, 0)]
+        return path_m
+
+    def __call__(self, obs: Observation, bits: np.ndarray) -> np.ndarray:
+        """Accelerations [V, 3], given what each user has got so far [U]."""
+        wanting, self._bits = self.wanting(obs), bits
         slot, command_mps2 = obs.slot + self._lag, self._pursuit(obs)
         if slot >= self._network.slots or not obs.due("flight"):
             return self._arrival(obs, command_mps2)
         state = self._ahead(obs)
-        self._replan(obs, slot, state)
+        self._replan(obs, slot, state, wanting)
         for uav, flight in self._flights.items():
             command_mps2[uav] = self._following_mps2(flight, slot, *state[:, uav])
         return self._arrival(obs, command_mps2, self._reliable and self._on_course(slot, state))
@@ -78,21 +94,22 @@ class Replanning:
     def _on_course(self, slot: int, state: np.ndarray) -> bool:
         return all(uav in self._flights and self._flights[uav].holds(slot, *state[:, uav]) for uav in self._uavs)
 
-    def _replan(self, obs: Observation, slot: int, state: np.ndarray) -> None:
+    def _replan(self, obs: Observation, slot: int, state: np.ndarray, wanting: np.ndarray) -> None:
         """Plan again if users have moved, come or gone, or if a UAV is off course."""
-        wanting = (self._wanted_s >= obs.time_s - _MEMORY_S) & self._network.users.secondary
         if not wanting.any() or slot < self._next_plan or self._network.slots - slot < 3:
             return
         users_m = np.where(wanting[:, None], obs.users.position_m, np.inf)
         if _furthest_m(users_m, self._planned_for_m) < self._moved_m and self._on_course(slot, state):
             return
         explore = _furthest_m(users_m, self._explored_for_m) >= _FAR * self._moved_m
+        explore &= slot >= self._next_search
         for uav in self._uavs:
             self._plan(obs, uav, slot, state, wanting, explore)
         self._planned_for_m, self.plans = users_m, self.plans + 1
         # A search that finds nothing, as on a battery that cannot last, is costly and seldom worth repeating.
         self._next_plan = slot + self._replan_slots * (1 if len(self._flights) == len(self._uavs) else 4**self.plans)
-        self._explored_for_m = users_m if explore else self._explored_for_m
+        if explore:
+            self._explored_for_m, self._next_search = users_m, slot + _SELDOM * self._replan_slots
 
     def _plan(
         self, obs: Observation, uav: int, slot: int, state: np.ndarray, wanting: np.ndarray, explore: bool
@@ -103,11 +120,10 @@ class Replanning:
         steps = min(mission.slots, _MOST_STEPS)
         coarse = replace(mission, slots=steps, slot_s=mission.slot_s * (mission.slots / steps))
         edges, slots = np.linspace(0, mission.slots, steps + 1), np.arange(mission.slots + 1)
-        uavs_m = np.repeat(state[None, 0], steps, 0)
-        for other, flight in self._flights.items():
-            uavs_m[:, other] = flight.position_m[slot - flight.slot + edges[:-1].astype(int)]
+        uavs_m = self.path_m(state[0], slot + edges[:-1].astype(int))
         users_m, steady = (np.broadcast_to(x, (steps, *x.shape)) for x in (obs.users.position_m, wanting))
-        search = FlightSearch(network, uav, users_m, steady, uavs_m, True, coarse, _demand_bps(network, obs, wanting))
+        aims = _demand_bps(network, obs, wanting), self._objective, self._bits
+        search = FlightSearch(network, uav, users_m, steady, uavs_m, True, coarse, *aims)
 
         kept_mps = [] if old is None else [old.velocity_mps[slot - old.slot :]]
         starts_mps = [_resampled(kept, slots, edges) for kept in kept_mps]
@@ -122,8 +138,7 @@ class Replanning:
         sampled = edges[coarse.samples].astype(int)
         rates_bps = [np.interp(slots[:-1], sampled, search.rate_bps(one.position_m[sampled])) for one in flights]
         ranks = [
-            (one.proven, mission.efficiency(rate_bps, one.power_w))
-            for one, rate_bps in zip(flights, rates_bps, strict=True)
+            (one.proven, mission.value(rate_bps, one.power_w)) for one, rate_bps in zip(flights, rates_bps, strict=True)
         ]
         best = ranks.index(max(ranks))
         self._flights[uav], self._rate_bps[slot:] = flights[best], rates_bps[best]
@@ -145,7 +160,9 @@ class Replanning:
             tolerance_m=whole.tolerance_m * (1.0 if self._reliable else 0.2),
             battery_j=max(whole.battery_j + unreserved_j - spent_j[uav], 1e-9),
             others_j=spent_j.sum() + np.delete(to_spend_j, uav).sum(),
-            earlier_bits=self._rate_bps[:slot].sum() * self._slot_s,
+            earlier_bits=0.0 if self._objective.balances else self._rate_bps[:slot].sum() * self._slot_s,
+            per_joule=self._objective.per_joule,
+            most_samples=int(np.clip(_MOST_LINKS // len(network.users), _LEAST_SAMPLES, whole.most_samples)),
         )
 
     def _following_mps2(

@@ -1,5 +1,7 @@
 """First guesses for the trajectory step, which only finds the best flight near the one that it is given."""
 
+from itertools import combinations
+
 import numpy as np
 
 from netsim.physics.kinematics import spatial
@@ -7,6 +9,7 @@ from netsim_agents.common.flight import cheapest_speed_mps
 from netsim_agents.optimisers.trajectory import Mission
 
 _TURN = 0.7  # the share of the acceleration limit
+_DASH = 0.95  # the share of the highest speed
 
 
 def tours(mission: Mission, targets_m: np.ndarray) -> list[np.ndarray]:
@@ -37,6 +40,31 @@ def tours(mission: Mission, targets_m: np.ndarray) -> list[np.ndarray]:
         heading_rad = heading_rad + np.clip(turn_rad, -most_rad, most_rad)
     level_mps = [np.interp(np.arange(mission.slots + 1), knots, tour) for tour in np.transpose(flown_mps)]
     return [spatial(tour, 0.0) for tour in level_mps]
+
+
+def round_of_visits(mission: Mission, places_m: np.ndarray) -> np.ndarray:
+    """Velocities [T + 1, 3]: fast from place to place [X, 3], with the spare time spent equally over each."""
+    start_m, places_m = mission.start_m @ [1, 1j, 0], places_m @ [1, 1j, 0]
+    end_m = [] if mission.destination_m is None else [mission.destination_m @ [1, 1j, 0]]
+    way_m = _short_way_m(np.array([start_m, *places_m, *end_m]), len(places_m))
+    flying = abs(np.diff(way_m)) / (_DASH * mission.limits.max_speed_mps * mission.slot_s)  # slots on each leg
+    flying *= mission.slots / max(flying.sum(), mission.slots)
+    staying = (mission.slots - flying.sum()) / len(places_m) * (np.arange(len(flying)) < len(places_m))
+    times = np.cumsum([0, *np.column_stack([flying, staying]).ravel()])
+    position_m = np.interp(np.arange(mission.slots + 2), times, way_m.repeat(2)[1:])
+    return spatial(np.diff(position_m) / mission.slot_s, 0.0)
+
+
+def _short_way_m(way_m: np.ndarray, count: int) -> np.ndarray:
+    """Reorder the `count` points after the first, by reversing stretches for as long as that shortens the way."""
+    shortened = True
+    while shortened:
+        shortened = False
+        for first, last in combinations(range(1, count + 1), 2):
+            trial_m = np.concatenate([way_m[:first], way_m[last : first - 1 : -1], way_m[last + 1 :]])
+            if abs(np.diff(trial_m)).sum() < abs(np.diff(way_m)).sum() - 1e-6:
+                way_m, shortened = trial_m, True
+    return way_m
 
 
 def _cruise_mps(mission: Mission) -> float:

@@ -15,7 +15,7 @@ from netsim.physics.arrays import dot, length
 from netsim.physics.kinematics import FlightLimits, feasible_acceleration
 from netsim_agents.optimisers.keep_out import MARGIN_M, KeepOut
 
-_MOST_KNOTS, _MOST_SAMPLES = 400, 200
+_MOST_KNOTS = 400
 _STEP = 1e-3  # of central differences, in m, m/s and m/s^2
 _MARGIN = 2e-3  # limits are tightened by this much, which is what the Lagrangian may leave unmet
 
@@ -37,11 +37,13 @@ class Mission:
     battery_j: float = math.inf  # what propulsion may draw
     others_j: float = 0.0  # drawn by other UAVs, or before the start, which counts against efficiency
     earlier_bits: float = 0.0  # carried before the start, which counts for it
+    per_joule: bool = True  # False: the most bits, whatever they cost
+    most_samples: int = 200
 
     @property
     def samples(self) -> np.ndarray:
         """The slots in which the rate is worked out: all of them, or evenly spread ones on a long mission."""
-        count = min(self.slots, _MOST_SAMPLES)
+        count = min(self.slots, self.most_samples)
         return ((np.arange(count) + 0.5) * self.slots / count).astype(int)
 
     @property
@@ -56,6 +58,10 @@ class Mission:
         position_m = self.start_m + (during_mps.cumsum(0) - during_mps) * self.slot_s
         return np.stack([position_m, during_mps, np.diff(velocity_mps, axis=0) / self.slot_s], 1)
 
+    def flown_mps(self, acceleration_mps2: np.ndarray) -> np.ndarray:
+        """The velocities under these commands: [T, 3] -> [T + 1, 3]."""
+        return self.start_mps + np.insert(acceleration_mps2.cumsum(0), 0, 0, axis=0) * self.slot_s
+
     def allows(self, velocity_mps: np.ndarray) -> bool:
         """Whether a flight [T + 1, 3] would be flown uncut, keep the airspace, last on the battery, and arrive."""
         position_m, during_mps, wanted_mps2 = self.states(velocity_mps).swapaxes(0, 1)
@@ -68,9 +74,10 @@ class Mission:
             and (self.destination_m is None or length(end_m - self.destination_m) <= self.tolerance_m)
         )
 
-    def efficiency(self, rate_bps: np.ndarray, power_w: np.ndarray) -> float:
-        """In bit/J, from each slot's rate and power, [T] each."""
-        return (self.earlier_bits + rate_bps.sum() * self.slot_s) / (self.others_j + power_w.sum() * self.slot_s)
+    def value(self, rate_bps: np.ndarray, power_w: np.ndarray) -> float:
+        """In bit/J or in bits, from each slot's rate and power, [T] each."""
+        bits = self.earlier_bits + rate_bps.sum() * self.slot_s
+        return bits / (self.others_j + power_w.sum() * self.slot_s) if self.per_joule else bits
 
 
 class Descent:
@@ -166,10 +173,10 @@ class Descent:
         own_j, total_bps = power_w[0].sum() * mission.slot_s, rate_bps[0].sum() + earlier_bps + 1e-9
         pull = np.maximum(self._prices + stiffness * over[0], 0)
         drain = max(self._battery_price + stiffness * weight * self._overdrawn(own_j), 0)
-        cost = weight * math.log((own_j + mission.others_j) / total_bps)
+        cost = weight * math.log((own_j + mission.others_j) ** mission.per_joule / total_bps)
         cost += ((pull**2 - self._prices**2).sum() + (drain**2 - self._battery_price**2) / weight) / (2 * stiffness)
 
-        per_w = mission.slot_s * (weight / (own_j + mission.others_j) + drain / mission.battery_j)
+        per_w = mission.slot_s * (weight * mission.per_joule / (own_j + mission.others_j) + drain / mission.battery_j)
         slope = np.zeros_like(states)
         by_state = _differences(power_w * per_w + (over * pull).sum(-2))
         slope[..., : self._axes] = by_state.T.reshape(-1, 3, self._axes)
