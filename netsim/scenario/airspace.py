@@ -2,17 +2,17 @@
 
 import numpy as np
 
-from netsim.scenario.base import Block, Metres, Name, key
+from netsim.scenario.base import Metres, Name, Section, key
 
 
-class Zone(Block):
+class Zone(Section):
     """A circle that no UAV may fly over, at any height."""
 
     centre_m: tuple[Metres, Metres] = key("x, y")
     radius_m: float = key("its radius", gt=0, le=1e7)
 
 
-class Airspace(Block):
+class Airspace(Section):
     """Where UAVs may fly. The engine measures these rules, and the built-in controllers keep them."""
 
     min_separation_m: float = key("the least distance between any two UAVs, heights included", 0.0, ge=0, le=1e7)

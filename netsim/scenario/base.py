@@ -28,7 +28,7 @@ def key(description: str, default: Any = ..., **limits: Any) -> Any:
     return Field(default, description=description, **limits)
 
 
-class Block(BaseModel):
+class Section(BaseModel):
     model_config = ConfigDict(frozen=True, extra="forbid", allow_inf_nan=False, defer_build=True)
 
     @field_validator("*", mode="before")
@@ -40,14 +40,14 @@ class Block(BaseModel):
         return value
 
 
-class OwnModel(Block):
+class OwnModel(Section):
     """A model from your own file. Every other key goes to its constructor."""
 
     model_config = ConfigDict(extra="allow")
     model: str = key("`file.py:Class` or `module:Class`", pattern=":")
 
 
-def one_of(*choices: type[Block]) -> Any:
+def one_of(*choices: type[Section]) -> Any:
     """The type of a block whose `model` key picks a built-in class (the first, if absent) or a user's own."""
     names = [choice.model_fields["model"].default for choice in choices]
 

@@ -6,7 +6,7 @@ import numpy as np
 from pydantic import model_validator
 
 from netsim.physics.tdl import rms_spread_s, tdl_profile
-from netsim.scenario.base import Block, Decibels, Name, Positive, key, one_of
+from netsim.scenario.base import Decibels, Name, Positive, Section, key, one_of
 from netsim.scenario.models.pathloss import AlHourani, LogDistance, StreetCanyon, Tr38901
 
 if TYPE_CHECKING:
@@ -17,7 +17,7 @@ Fading = Literal["none", "fixed", "redrawn", "jakes"]
 FREE_SPACE = {"path_loss": LogDistance(), "min_distance_m": 1e-3}
 
 
-class Taps(Block):
+class Taps(Section):
     """The delay profile of the scattered power."""
 
     profile: Literal["exponential", "tdl-a", "tdl-b", "tdl-c", "tdl-d", "tdl-e"] = key(
@@ -42,7 +42,7 @@ class Taps(Block):
         return np.arange(self.count) * self.spacing_s, powers / powers.sum(), 0.0
 
 
-class LinkClass(Block):
+class LinkClass(Section):
     """The channel of one class of link."""
 
     path_loss: PathLossModel = key("the large-scale loss", LogDistance())
@@ -82,7 +82,7 @@ class LinkClass(Block):
         return delays_s, powers, share
 
 
-class Override(Block):
+class Override(Section):
     """Different values for the links between two ends. It takes every key of a link class."""
 
     between: tuple[Name, Name] = key("a station and a user group or surface, or a surface and a user group")
@@ -96,7 +96,7 @@ class Override(Block):
     taps: Taps | None = None
 
 
-class Channels(Block):
+class Channels(Section):
     """A link is air-ground if either end is on a UAV."""
 
     air_ground: LinkClass = key("links with an end on a UAV", LinkClass())

@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from netsim.errors import InputError
-from netsim.scenario.base import Block
+from netsim.scenario.base import Section
 from netsim.scenario.channels import Taps
 from netsim.scenario.nodes import Station, Surface, UserGroup
 from netsim.scenario.schema import Key, Scenario
@@ -98,7 +98,7 @@ def _channels(scenario: Scenario) -> Iterator[Idle]:
     channels, ends = scenario.channels, scenario.ends
     walking = {name for name, group in scenario.users.items() if group.movement or group.mobility.model != "static"}
     moving = walking | {name for name, end in ends.items() if end.mount}
-    links: list[tuple[Key, Block, bool]] = [
+    links: list[tuple[Key, Section, bool]] = [
         (("channels", "air_ground"), channels.air_ground, True),
         (("channels", "ground_ground"), channels.ground_ground, bool(walking)),
     ]

@@ -7,7 +7,7 @@ from pydantic import AfterValidator, Field
 
 from netsim.movement import MovementFile
 from netsim.physics.kinematics import FlightLimits
-from netsim.scenario.base import Block, Decibels, Metres, Name, NotNegative, Point, Positive, key, one_of
+from netsim.scenario.base import Decibels, Metres, Name, NotNegative, Point, Positive, Section, key, one_of
 from netsim.scenario.models.airframe import FixedWing, RotaryWing
 from netsim.scenario.models.mobility import GaussMarkov, RandomWalk, RandomWaypoint, Static
 from netsim.scenario.models.traffic import Activity, ConstantRate, FullBuffer, OnOff, Poisson
@@ -41,7 +41,7 @@ Dbm = Annotated[float, Field(ge=-200, le=120)]
 CONTROLLER = "a controller for this device alone"
 
 
-class Station(Block):
+class Station(Section):
     """A base station. Give `position_m` or `mount`."""
 
     role: Literal["primary", "secondary", "jammer"] = key(
@@ -71,21 +71,21 @@ class Station(Block):
         return (1, self.antennas) if isinstance(self.antennas, int) else self.antennas
 
 
-class Area(Block):
+class Area(Section):
     """A rectangle on the ground."""
 
     x: Span = key("[lowest, highest]")
     y: Span = key("[lowest, highest]")
 
 
-class Protection(Block):
+class Protection(Section):
     """What a primary user is owed on each subchannel that it is served on."""
 
     max_interference_dbm: Dbm | None = key("the limit on power received from secondary stations", None)
     min_sinr_db: Decibels | None = key("the lowest SINR", None)
 
 
-class Queue(Block):
+class Queue(Section):
     """Each user's queue, where traffic is not a full buffer."""
 
     packet_bits: int = key("the size of a packet", 12_000, ge=1, le=10**12)
@@ -99,7 +99,7 @@ class Queue(Block):
         return int((self.deadline_s or 1e15) / slot_s + 1e-9)
 
 
-class UserGroup(Block):
+class UserGroup(Section):
     """Single-antenna users of one station. Give `count` and `area_m`, or `positions_m`, or `movement`."""
 
     role: Literal["served", "listener"] = key("a listener has a channel, and is never served", "served")
@@ -124,7 +124,7 @@ class UserGroup(Block):
     activity: Activity | None = key("users switch on and off; one that is off frees its subchannels", None)
 
 
-class Uav(Block):
+class Uav(Section):
     """An aircraft. It flies as commanded from `start_m`, or follows `movement`."""
 
     start_m: Point | None = key("q[0]; with a movement file that has no heights, only its z is used", None)
@@ -149,7 +149,7 @@ class Uav(Block):
         return FlightLimits(self.min_speed_mps, self.max_speed_mps, self.max_acceleration_mps2, *vertical)
 
 
-class Amplitude(Block):
+class Amplitude(Section):
     """An element's amplitude, (1 - minimum) ((sin(phase - offset) + 1) / 2)^exponent + minimum."""
 
     minimum: float = key("the lowest amplitude", 0.2, ge=0, le=1)
@@ -157,7 +157,7 @@ class Amplitude(Block):
     offset_rad: float = key("the phase offset", 0.43 * math.pi, ge=-7, le=7)
 
 
-class Surface(Block):
+class Surface(Section):
     """A reflecting surface (IRS). Give `position_m` or `mount`."""
 
     position_m: Point | None = key("x, y, z of its centre, on a wall", None)

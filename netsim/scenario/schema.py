@@ -9,7 +9,7 @@ from pydantic import PrivateAttr
 from netsim.errors import InputError
 from netsim.physics.units import to_ns
 from netsim.scenario.airspace import Airspace
-from netsim.scenario.base import Block, Decibels, Name, OwnModel, Seconds, Word, key, one_of
+from netsim.scenario.base import Decibels, Name, OwnModel, Seconds, Section, Word, key, one_of
 from netsim.scenario.channels import Channels
 from netsim.scenario.models.link import Shannon
 from netsim.scenario.nodes import Station, Surface, Uav, UserGroup
@@ -22,7 +22,7 @@ PARTS = ("flight", "surface", "radio")  # in the order in which they decide
 Key = tuple[str | int, ...]
 
 
-class Time(Block):
+class Time(Section):
     """The slot clock."""
 
     slot_s: float = key("the length of a slot", ge=1e-6, le=1e5)
@@ -47,7 +47,7 @@ class Time(Block):
         return round(period_s / self.slot_s) if period_s else 1
 
 
-class Spectrum(Block):
+class Spectrum(Section):
     """The shared band."""
 
     carrier_hz: float = key("the centre frequency", ge=1e6, le=1e13)
@@ -60,7 +60,7 @@ class Spectrum(Block):
         return self.bandwidth_hz / self.subchannels
 
 
-class Delivery(Block):
+class Delivery(Section):
     """How messages travel."""
 
     delay_s: Seconds = key("the least time that a message takes", 0.0)
@@ -76,7 +76,7 @@ class Csi(Delivery):
     interference: bool = key("whether reports hold the interference from each station in the slot before", False)
 
 
-class Part(Block):
+class Part(Section):
     """When one part is decided, and by whom."""
 
     controller: str | None = key("a controller for this part alone", None)
@@ -85,7 +85,7 @@ class Part(Block):
     commands: Delivery | None = key("replaces the scenario's `commands` for this part", None)
 
 
-class Control(Block):
+class Control(Section):
     """Who decides what `-c` leaves open."""
 
     controller: str = key("the scenario's own controller, with any options", "greedy")
@@ -110,7 +110,7 @@ class Places:
         return InputError(": ".join(filter(None, parts)))
 
 
-class Scenario(Block):
+class Scenario(Section):
     """A network, its channels, and the timing of its control."""
 
     name: str = key("by default the file's name", "scenario", max_length=200)

@@ -8,7 +8,7 @@ from pydantic import BeforeValidator, Field, PrivateAttr, ValidationError, field
 
 from netsim.errors import InputError
 from netsim.running.run import MAX_EPISODES
-from netsim.scenario.base import Block, key
+from netsim.scenario.base import Section, key
 from netsim.scenario.explain import explain
 from netsim.scenario.schema import Key, Places
 from netsim.scenario.yamlfile import read_yaml
@@ -29,7 +29,7 @@ Seeds = Annotated[list[Annotated[int, Field(ge=0, lt=2**63)]], OneOrMore]
 Texts = Annotated[list[str], OneOrMore]
 
 
-class Method(Block):
+class Method(Section):
     """One line of a plot: controllers that are ready to `run`, or a learner to `train`."""
 
     run: Texts = key("a controller, or several training folders that count as one method", [])
@@ -55,7 +55,7 @@ class Method(Block):
         return self
 
 
-class Drawing(Block):
+class Drawing(Section):
     """One plot of a study."""
 
     draw: Literal["lines", "bars", "cdf", "curves", "rates", "map", "walks"] = key("the kind of figure")
@@ -68,7 +68,7 @@ class Drawing(Block):
     smooth: int = key("points in the running mean of a curve", 1, ge=1)
 
 
-class Quick(Block):
+class Quick(Section):
     """What `--quick` uses instead. It also keeps only each learner's first seed."""
 
     episodes: int = key("for each cell", 2, ge=1, le=MAX_EPISODES)
@@ -76,7 +76,7 @@ class Quick(Block):
     vary: Any = key("a smaller grid", None)
 
 
-class Study(Block):
+class Study(Section):
     scenario: Any = key("a shipped name or a file")
     name: str = key("by default the file's name", "")
     set: dict[str, Any] = key("scenario keys changed at every point", {})

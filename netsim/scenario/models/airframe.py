@@ -5,7 +5,7 @@ from typing import Literal
 
 from netsim.physics.arrays import Array, dot, length
 from netsim.physics.energy import propulsion_w
-from netsim.scenario.base import Block, NotNegative, Positive, key
+from netsim.scenario.base import NotNegative, Positive, Section, key
 
 # The rotor of Zeng, Xu and Zhang (2019), which weighs 20 N.
 _MASS_KG, _AIR_KG_PER_M3, _DISC_M2, _INDUCED_W, _INDUCED_MPS = 2.04, 1.225, 0.503, 88.63, 4.03
@@ -19,7 +19,7 @@ class Airframe:
         raise NotImplementedError
 
 
-class BuiltInAirframe(Block, Airframe):
+class BuiltInAirframe(Section, Airframe):
     def constants(self) -> tuple[float, ...]:
         """As `propulsion_w` takes them."""
         raise NotImplementedError

@@ -7,7 +7,7 @@ from pydantic import model_validator
 
 from netsim.physics.arrays import Array
 from netsim.physics.signal import SHANNON, link_efficiency, spectral_efficiency
-from netsim.scenario.base import Block, Decibels, key
+from netsim.scenario.base import Decibels, Section, key
 
 
 class LinkModel:
@@ -18,7 +18,7 @@ class LinkModel:
         raise NotImplementedError
 
 
-class Shannon(Block, LinkModel):
+class Shannon(Section, LinkModel):
     """log2(1 + SINR / gap), between an outage threshold and a cap."""
 
     model: Literal["shannon"] = "shannon"

@@ -11,7 +11,7 @@ from pydantic import model_validator
 
 from netsim.compiled import kernel
 from netsim.physics.arrays import scaled
-from netsim.scenario.base import Block, NotNegative, Positive, Seconds, key
+from netsim.scenario.base import NotNegative, Positive, Seconds, Section, key
 from netsim.scenario.draws import Draws, turn
 
 _TRIES = 5  # headings drawn for each leg of a random walk; a user for whom none fits waits
@@ -37,7 +37,7 @@ class Mobility:
         raise NotImplementedError
 
 
-class Static(Block, Mobility):
+class Static(Section, Mobility):
     """Users stay where they are placed."""
 
     model: Literal["static"] = "static"
@@ -46,7 +46,7 @@ class Static(Block, Mobility):
         return itertools.repeat(users.start_m)
 
 
-class RandomWalk(Block, Mobility):
+class RandomWalk(Section, Mobility):
     """A uniform heading and speed for each leg; a leg that would leave the area is drawn again."""
 
     model: Literal["random-walk"] = "random-walk"
@@ -84,7 +84,7 @@ def _walk(
             ends_m[leg, user, 0], ends_m[leg, user, 1] = x, y
 
 
-class RandomWaypoint(Block, Mobility):
+class RandomWaypoint(Section, Mobility):
     """Each user heads for a uniform point of the area at a uniform speed, pauses, and picks the next."""
 
     model: Literal["random-waypoint"] = "random-waypoint"
@@ -114,7 +114,7 @@ class RandomWaypoint(Block, Mobility):
             yield (position_m := np.where(share >= 1, target_m, position_m + share * (target_m - position_m)))
 
 
-class GaussMarkov(Block, Mobility):
+class GaussMarkov(Section, Mobility):
     """Each user's velocity wanders about a mean of its own heading, and is mirrored at the area's edge."""
 
     model: Literal["gauss-markov"] = "gauss-markov"

@@ -7,7 +7,7 @@ from typing import Any, ClassVar, Literal
 from netsim.compiled import formula
 from netsim.physics import pathloss
 from netsim.physics.arrays import Array
-from netsim.scenario.base import Block, Decibels, Positive, key
+from netsim.scenario.base import Decibels, Positive, Section, key
 
 _LOG_DISTANCE, _UMA, _UMI, _AL_HOURANI = range(4)
 
@@ -48,7 +48,7 @@ class PathLoss:
         return None
 
 
-class BuiltInPathLoss(Block, PathLoss):
+class BuiltInPathLoss(Section, PathLoss):
     def constants(self, carrier_hz: float) -> tuple[float, ...]:
         """Its kind, its state and four numbers of its own, as `built_in_loss` takes them."""
         raise NotImplementedError

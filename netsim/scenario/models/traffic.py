@@ -8,7 +8,7 @@ from typing import Literal
 
 import numpy as np
 
-from netsim.scenario.base import Block, Positive, key
+from netsim.scenario.base import Positive, Section, key
 from netsim.scenario.draws import Draws
 
 
@@ -30,7 +30,7 @@ class Traffic:
         raise NotImplementedError
 
 
-class Activity(Block):
+class Activity(Section):
     """On and off periods of exponential length, sampled at the start of each slot."""
 
     mean_on_s: Positive = key("the mean length of an on period")
@@ -46,13 +46,13 @@ class Activity(Block):
             on = draws.uniform(count) < share + (on - share) * kept
 
 
-class FullBuffer(Block):
+class FullBuffer(Section):
     """There is always data to send."""
 
     model: Literal["full-buffer"] = "full-buffer"
 
 
-class _Rated(Block, Traffic):
+class _Rated(Section, Traffic):
     rate_bps: float = key("each user's offered rate (while on, for on-off)", ge=0, le=1e12)
 
     def _per_slot(self, users: Sources) -> float:
