@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from netsim.control.action import FIELDS, Action
-from netsim.control.slot import Envelope, Rows
+from netsim.control.slot import Rows
 from netsim.trace.format import APPLIED, AS_APPLIED, AS_STORED, EVENTS, Stored
 
 
@@ -18,7 +18,7 @@ class Waiting(NamedTuple):
     rows: Rows
     running: np.ndarray
     issued: Action
-    messages: list[Envelope]  # without their payloads
+    messages: list[tuple]  # Envelopes without their payloads
 
 
 @dataclass(frozen=True)
@@ -54,7 +54,7 @@ def gather_block(episode: int, slots: list[Waiting], kinds: list[str], datasets:
         sent[:, step[mine], events["events/receiver"][mine]] = True
         sent &= running[..., None]
         issued = {name: gathered(f"commands/{name}", [getattr(slot.issued, name) for slot in slots]) for name in names}
-        unequal = [(values != rows[APPLIED[name]]).reshape(*sent.shape, -1).any(-1) for name, values in issued.items()]
+        unequal = [_unequal(values, rows[APPLIED[name]], sent.shape) for name, values in issued.items()]
         differs = sent & np.any(unequal, 0)
         rows[f"commands/{part}"] = np.where(differs, AS_STORED, sent * AS_APPLIED)
         for name, values in issued.items() if differs.any() else ():
@@ -68,12 +68,18 @@ def gather_block(episode: int, slots: list[Waiting], kinds: list[str], datasets:
     return Block(episode, slots[0].slot, rows, columns | {"events/episode": episode + member}, running)
 
 
-def _events(messages: list[Envelope], kinds: list[str], episodes: int) -> tuple[dict[str, np.ndarray], np.ndarray]:
+def _unequal(first: np.ndarray, second: np.ndarray, shape: tuple[int, ...]) -> np.ndarray:
+    """Whether each entry of these leading axes differs. Real and imaginary parts compare far faster as reals."""
+    first, second = (x.reshape(*shape, -1).view(x.real.dtype) for x in (first, second))
+    return (first != second).any(-1)
+
+
+def _events(messages: list[tuple], kinds: list[str], episodes: int) -> tuple[dict[str, np.ndarray], np.ndarray]:
     """A row for each sender of each message, [M], and the episodes [B, M] in which it was sent.
 
     Arrival times are [B, M], with -1 where it was lost.
     """
-    kind, senders, receiver, slot, sent_ns, arrival_ns, arrives, episode, _ = zip(*messages, strict=True)
+    kind, senders, receiver, slot, sent_ns, arrival_ns, arrives, episode = zip(*messages, strict=True)
     counts = np.array(list(map(len, senders)))
     shared = {"slot": slot, "kind": list(map(kinds.index, kind)), "receiver": receiver, "sent_ns": sent_ns}
     events = {f"events/{name}": np.repeat(column, counts) for name, column in shared.items()}

@@ -12,7 +12,7 @@ from typing import Any, Self
 import numpy as np
 
 from netsim.control.dataset import Dataset, Declarations, dtype_of
-from netsim.control.slot import Envelope, Slot
+from netsim.control.slot import Slot
 from netsim.errors import RunError
 from netsim.interrupts import uninterrupted
 from netsim.network import Network
@@ -87,15 +87,15 @@ class TraceWriter:
         if slot.index == 0:
             self._agree(self._declare())
         rows = {name: slot.rows[name] for name in self._kept}
-        messages = [Envelope(*message[:-1], None) for message in slot.messages]
+        messages = [message[:-1] for message in slot.messages]
         with self._lock:
             self._raise_timer_failure()
-            for message in messages:
+            for message in slot.messages:
                 if message.kind not in self._kinds:
                     self._add_kind(message.kind, slot.index)
             self._slots.append(Waiting(slot.index, rows, slot.running, slot.issued, messages))
             if slot.index == 0:  # a waiting slot also holds its commands and messages, and Python's own overhead
-                senders = sum(len(message.senders) for message in messages)
+                senders = sum(len(message.senders) for message in slot.messages)
                 self._slot_bytes = (
                     2 * sum(row.nbytes for row in rows.values()) + 4000 + 100 * senders * slot.running.size
                 )
