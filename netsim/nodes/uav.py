@@ -5,13 +5,13 @@ from typing import Any, ClassVar
 
 import numpy as np
 
-from netsim.compiled import formula, kernel
+from netsim.compiled import kernel
 from netsim.control.clock import Process, Step
 from netsim.control.dataset import Dataset
 from netsim.control.node import World
 from netsim.control.slot import Slot
 from netsim.nodes.device import Device
-from netsim.physics.arrays import ROUNDING, Array, dot, is_numpy, like, put, to_numpy
+from netsim.physics.arrays import ROUNDING, Array, dot, inner, is_numpy, like, put, to_numpy
 from netsim.physics.energy import kinetic_power_w, propulsion_w, turning_share
 from netsim.physics.kinematics import feasible_acceleration
 from netsim.scenario.models.airframe import BuiltInAirframe
@@ -104,17 +104,12 @@ def _was_cut(change_mps2: np.ndarray, /) -> bool:
     return max(abs(change_mps2[0]), abs(change_mps2[1]), abs(change_mps2[2])) > ROUNDING
 
 
-@formula
-def _dot(x: np.ndarray, y: np.ndarray) -> float:
-    return x[0] * y[0] + x[1] * y[1] + x[2] * y[2]
-
-
 @kernel
 def _both_powers_w(
     velocity_mps: np.ndarray, acceleration_mps2: np.ndarray, both_w: np.ndarray, /, airframe: tuple, slot_s: float
 ) -> None:
-    speed2, acceleration2 = _dot(velocity_mps, velocity_mps), _dot(acceleration_mps2, acceleration_mps2)
-    along = _dot(acceleration_mps2, velocity_mps)
+    speed2, acceleration2 = inner(velocity_mps, velocity_mps), inner(acceleration_mps2, acceleration_mps2)
+    along = inner(acceleration_mps2, velocity_mps)
     turning2 = acceleration2 - turning_share(along, speed2) * along
     both_w[0] = propulsion_w(math.sqrt(speed2), acceleration2, velocity_mps[2], airframe)
     both_w[1] = propulsion_w(math.sqrt(speed2), turning2, velocity_mps[2], airframe)

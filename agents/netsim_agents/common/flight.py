@@ -10,6 +10,7 @@ import numpy as np
 from netsim import Network
 from netsim.compiled import formula
 from netsim.physics.arrays import at_least, at_most, cis, modulus
+from netsim.physics.energy import station_power_w
 from netsim.physics.kinematics import FlightLimits, arc_angle_rad, clipped, direction, towards
 
 T = TypeVar("T")
@@ -35,16 +36,10 @@ def economical_speed_mps(network: Network, uav: int) -> float:
 
 def max_payload_w(network: Network, uav: int) -> float:
     """What the stations and surfaces on a UAV draw from its battery at full power."""
-    scenario = network.scenario
-    stations = zip(scenario.stations.values(), network.stations.max_power_w, network.stations.uav == uav, strict=True)
-    surfaces = zip(scenario.surfaces.values(), network.surfaces.elements, network.surfaces.uav == uav, strict=True)
-    stations_w = sum(
-        power_w * network.timing.data_fraction / station.amplifier_efficiency + station.circuit_power_w
-        for station, power_w, carried in stations
-        if carried
-    )
-    surfaces_w = sum(surface.element_power_w * elements for surface, elements, carried in surfaces if carried)
-    return float(stations_w + surfaces_w)
+    stations, surfaces = network.stations, network.surfaces
+    radiated_w = stations.max_power_w * network.timing.data_fraction
+    stations_w = station_power_w(radiated_w, stations.amplifier_efficiency, stations.circuit_power_w)
+    return float(stations_w[stations.uav == uav].sum() + surfaces.power_w[surfaces.uav == uav].sum())
 
 
 class Arc(NamedTuple):

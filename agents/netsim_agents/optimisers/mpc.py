@@ -19,6 +19,7 @@ from netsim_agents.optimisers.tuning import favourites, tunable
 from netsim_agents.optimisers.wmmse import Wmmse
 from netsim_agents.rules.greedy import Greedy
 from netsim_agents.rules.phasing import co_phased_for
+from netsim_agents.rules.quotas import has_quotas
 
 _MOST_SPANS = 100  # into which the rest of the mission is cut, to share it among the users
 
@@ -68,9 +69,8 @@ class Mpc(Greedy):
             self._wmmse.setup = setup
             self._wmmse.reset(setup)
         # A whole slot is a coarse step in the least rate, so the last few are divided, unless quotas are in the way.
-        tied = network.users.queued | (network.users.max_subchannels < network.subchannels)
         divisible = self._aim == "min-rate" and network.subchannels > 1 and not layered
-        self._divisible = [s for s in self._tunable if divisible and not tied[network.stations.members[s]].any()]
+        self._divisible = [s for s in self._tunable if divisible and not has_quotas(network, s)]
         if setup.uavs.size:
             note_ignored(network, "mpc plans flights", THRESHOLD, OWN_MODEL)
         if self._tunable:

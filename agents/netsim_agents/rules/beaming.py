@@ -15,7 +15,7 @@ from netsim_agents.common.link import (
     rate_to_rank_by,
 )
 from netsim_agents.guards import ChannelForecast
-from netsim_agents.rules.quotas import highest, needs, within_quotas
+from netsim_agents.rules.quotas import has_quotas, highest, needs, within_quotas
 from netsim_agents.rules.victims import Victims, most_at_risk, within_margin
 
 
@@ -42,8 +42,7 @@ class Beaming:
         users, self._network, self._stations, self._planned = network.users, network, stations, planned
         self._noise_w = np.repeat(users.noise_w[:, None], network.subchannels, 1).astype(network.propagation.real)
         self._victims, self._link = np.flatnonzero(users.primary), kernel_link(network)
-        limited = users.queued | (users.max_subchannels < network.subchannels)
-        self._has_quotas = [limited[members].any() for members in network.stations.members]
+        self._has_quotas = {station: has_quotas(network, station) for station in stations}
         order = np.array(planned + stations, int)
         secondary = network.stations.secondary[order]
         # For each station: the secondary ones before it, and the users who are still to be planned for after it.

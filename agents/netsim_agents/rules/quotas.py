@@ -2,11 +2,17 @@
 
 import numpy as np
 
-from netsim import Observation
+from netsim import Network, Observation
 from netsim.compiled import formula, kernel
 from netsim.physics.arrays import Array, to_numpy
 
 _SPARE = 1.2  # a queue is offered this much more than it needs, since the rate is only a forecast
+
+
+def has_quotas(network: Network, station: int) -> bool:
+    """Whether a queue, or a limit on subchannels, caps what any of this station's users may be given."""
+    users, members = network.users, network.stations.members[station]
+    return bool((users.queued[members] | (users.max_subchannels[members] < network.subchannels)).any())
 
 
 def needs(obs: Observation, members: np.ndarray) -> np.ndarray:
