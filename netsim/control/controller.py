@@ -97,6 +97,7 @@ class Controller(Speaker):
     devices: tuple[str, ...] | None = None  # names of the UAVs, surfaces and stations that it takes; None for all
     batched = False  # True: one instance sees arrays with any leading axes; False: each episode gets a deep copy
     oracle = False  # True: it may read `setup.future`, and every table says so
+    untrained = False  # True: its network has learnt nothing, and every table says so
     files: tuple[Path, ...] = ()  # weights or other files that its results depend on, hashed into traces
     label: str | None = None  # its name in traces and tables
     setup: Setup  # set just before `reset`

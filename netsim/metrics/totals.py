@@ -21,6 +21,7 @@ _TAKEN = {
     *BUILT_IN,
     "episodes",
     "oracle",
+    "untrained",
     "trace",
     "cell",
     "controller",

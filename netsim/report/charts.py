@@ -168,8 +168,8 @@ def _series(rows: pd.DataFrame, by: Columns) -> Iterator[tuple[str, bool, pd.Dat
     keys = leaves if len(set(leaves)) == len(leaves) else columns
     for values, series in groups:
         parts = [value if key == "controller" else f"{key}={value}" for key, value in zip(keys, values, strict=True)]
-        oracle = "oracle" in series and bool(series["oracle"].any())
-        yield style.shown(", ".join(parts)) + " (oracle)" * oracle, oracle, series
+        marks = [mark for mark in ("oracle", "untrained") if mark in series and series[mark].any()]
+        yield style.shown(", ".join(parts)) + "".join(f" ({mark})" for mark in marks), "oracle" in marks, series
 
 
 def _x_axis(axes: Axes, column: pd.Series) -> dict[str, float]:

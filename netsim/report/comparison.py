@@ -46,8 +46,8 @@ _SHORT = {
 def method_name(results: Results, controller: str) -> str:
     rows = results.rows(controller)
     count = rows["training"].nunique()
-    oracle, trainings = "oracle" * bool(rows["oracle"].any()), f"{count} trainings" * (count > 1)
-    return remarked(controller, oracle, trainings, incomplete(rows), trespassing(rows))
+    marks = [mark for mark in ("oracle", "untrained") if rows[mark].any()]
+    return remarked(controller, *marks, f"{count} trainings" * (count > 1), incomplete(rows), trespassing(rows))
 
 
 def _applying(results: Results, figures: Sequence[str]) -> list[str]:

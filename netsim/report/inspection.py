@@ -35,14 +35,14 @@ def stored_result(trace: TraceFile) -> Result:
     if "completed" not in figures:
         figures["completed"] = completed(trace)[trace.read("episodes/finished") > 0]
     controller, oracle = str(trace.attrs["controller"]), bool(trace.attrs["oracle"])
-    return Result(trace.scenario.name, controller, oracle, figures, trace.path, trace.units())
+    return Result(trace.scenario.name, controller, oracle, figures, trace.path, trace.units(), trace.untrained)
 
 
 def run_tables(trace: Trace) -> list[Table]:
     done, result = trace.slots_done, stored_result(trace)
     facts = [
         ("Scenario", result.scenario),
-        ("Controller", result.controller + " (oracle)" * result.oracle),
+        ("Controller", result.controller + " (oracle)" * result.oracle + " (untrained)" * result.untrained),
         ("Seed", trace.attrs["seed"]),
         ("Episodes finished", f"{len(result.figures['sum_rate_bps'])} of {len(done)}"),
         ("Slots", f"{done.sum():,} of {len(done) * trace.sizes['T']:,}"),

@@ -168,8 +168,8 @@ def _trace_rows(paths: list[Path]) -> "pd.DataFrame":
         for (name, part), frame in zip(parts.items(), figures, strict=True):
             bare = name.removesuffix(remarked("", *remarks(part)))  # a bar has its own marks
             label = remarked(bare, f"{len(frame):,} episode{'s' * (len(frame) != 1)}" * uneven)
-            frames[label, bool(part.trace.attrs["oracle"]), ""] = frame
-        rows = pd.concat(frames, names=["controller", "oracle", "training"]).reset_index()
+            frames[label, bool(part.trace.attrs["oracle"]), part.trace.untrained, ""] = frame
+        rows = pd.concat(frames, names=["controller", "oracle", "untrained", "training"]).reset_index()
         rows.attrs["units"] = merged_units(part.trace.units() for part in parts.values())
         return rows
 

@@ -156,7 +156,11 @@ def narrow(grid: Table) -> Table:
 def result_table(result: Result) -> Table:
     count = len(result.figures["sum_rate_bps"])
     name = remarked(
-        result.controller, "oracle" * result.oracle, incomplete(result.figures), trespassing(result.figures)
+        result.controller,
+        "oracle" * result.oracle,
+        "untrained" * result.untrained,
+        incomplete(result.figures),
+        trespassing(result.figures),
     )
     title = f"{result.scenario} under {name}, {count} episode{'s' * (count != 1)}"
     rows = []

@@ -93,7 +93,7 @@ def _facts(part: Selection) -> dict[str, Any]:
         limits = w_to_dbm(trace.read("users/max_interference_w")), to_db(trace.read("users/min_sinr"))
     return {
         "scenario": scenario.name,
-        "controller": str(trace.attrs["controller"]),
+        "controller": str(trace.attrs["controller"]) + " (untrained)" * trace.untrained,
         "oracle": bool(trace.attrs["oracle"]),
         "seed": str(trace.attrs["seed"]),  # it may be too long for a JavaScript number
         "episode": episode,

@@ -109,6 +109,7 @@ def replay(
                 begun,
                 progress,
                 unfinished=set(np.flatnonzero(~part.finished[:begun]).tolist()),
+                untrained=trace.untrained,
             )
             job.recorders += [tape] if verify or faults else []
             if onlooker:

@@ -46,6 +46,7 @@ class Result:
     figures: dict[str, np.ndarray]  # one value an episode; NaN where a figure does not apply
     trace: Path | None
     units: dict[str, str] = field(default_factory=dict)  # of each figure, as its metric declares
+    untrained: bool = False
 
     @property
     def summary(self) -> dict[str, Any]:
@@ -54,5 +55,6 @@ class Result:
         return {name: mean if math.isfinite(mean) else None for name, mean in means.items()} | {
             "episodes": len(self.figures["sum_rate_bps"]),
             "oracle": self.oracle,
+            "untrained": self.untrained,
             "trace": self.trace and str(self.trace),
         }

@@ -90,9 +90,11 @@ class Job:
     progress: Progress | None = None
     recorders: list[Recorder] = field(default_factory=list)
     unfinished: Container[int] = ()  # episodes that stop midway, and so have no figures
+    untrained: bool = False
     _slots_done: int = 0
 
     def __post_init__(self) -> None:
+        self.untrained |= any(one.controller.untrained for one in self.assignments)
         if not 0 <= self.seed < 2**63:
             raise InputError(f"the seed must be from 0 to 2^63 - 1, not {self.seed}")
         if not 1 <= self.episodes <= MAX_EPISODES:
@@ -119,6 +121,7 @@ class Job:
         path = None if output is None else claim(output, force, input_files(self.network, self.assignments))
         stem = re.sub(r"[^\w-]+", "-", self.network.scenario.name).strip("-")[:60] or "run"
         attributes = header.attributes(self.network, self.assignments, self.label, self.seed, self.oracle)
+        attributes["untrained"] = int(self.untrained)
         return TraceWriter(Destination(path, stem), self.network, self.episodes, attributes, record == "channels")
 
     def record(self, slot: Slot) -> None:
@@ -150,6 +153,5 @@ class Job:
         if broke_airspace(joined).any():
             note(f"{self.label} did not keep the airspace's rules; no_fly_s and too_close_s say for how long")
         units = {name: str(metric.units) for name, metric in self.network.shared(metrics_of).items()}
-        return Result(
-            self.network.scenario.name, self.label, self.oracle, joined, writer.path if writer else None, units
-        )
+        trace = writer.path if writer else None
+        return Result(self.network.scenario.name, self.label, self.oracle, joined, trace, units, self.untrained)

@@ -67,6 +67,7 @@ def open_sweep(folder: str | Path) -> Sweep:
             keep_default_na=False,
             na_values={name: [""] for name in figures},
         )
+        frame["untrained"] = frame.get("untrained", 0)  # release 0.1.0 did not record it
         frame = frame[columns(manifest["keys"], figures)].astype(dict.fromkeys(figures, float))
         if figures and "completed" not in figures:
             frame.insert(len(frame.columns) - 1, "completed", _completed(frame, folder))
@@ -132,7 +133,8 @@ def write_index(folder: Path, manifest: dict[str, Any]) -> None:
     for cell in manifest["cells"]:
         if cell["status"] == "done" and (record := finished(folder, f"{CELLS}/{cell['id']}.json")):
             figures = {name: np.array(values, float) for name, values in record["figures"].items()}
-            runs.append(Run(cell, record["oracle"], figures, next(iter(record["files"]), "")))
+            trace = next(iter(record["files"]), "")
+            runs.append(Run(cell, record["oracle"], figures, trace, record.get("untrained", False)))
             units.append(record["units"])
     write_json(folder / MANIFEST, {"format_version": FORMAT_VERSION, "units": merged_units(units)} | manifest, indent=1)
     write_csv(folder / TABLE, *episode_table(manifest["keys"], runs))

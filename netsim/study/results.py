@@ -20,7 +20,7 @@ if TYPE_CHECKING:
 
 
 def columns(keys: Sequence[str], figures: Iterable[str]) -> list[str]:
-    return ["cell", "controller", "oracle", "training", *keys, "seed", "episode", *figures, "trace"]
+    return ["cell", "controller", "oracle", "untrained", "training", *keys, "seed", "episode", *figures, "trace"]
 
 
 def figures_in(table_columns: Iterable[str]) -> list[str]:
@@ -53,6 +53,7 @@ class Run(NamedTuple):
     oracle: bool
     figures: Mapping[str, np.ndarray]
     trace: str
+    untrained: bool = False
 
 
 def episode_table(keys: Sequence[str], runs: Sequence[Run]) -> tuple[list[str], Iterator[tuple[Any, ...]]]:
@@ -60,8 +61,8 @@ def episode_table(keys: Sequence[str], runs: Sequence[Run]) -> tuple[list[str], 
     names = list(dict.fromkeys(name for run in runs for name in run.figures))
 
     def rows() -> Iterator[tuple[Any, ...]]:
-        for cell, oracle, figures, trace in runs:
-            start = cell["id"], cell["controller"], int(oracle), cell["training"] or ""
+        for cell, oracle, figures, trace, untrained in runs:
+            start = cell["id"], cell["controller"], int(oracle), int(untrained), cell["training"] or ""
             values = [as_cell(value) for value in cell["values"].values()]
             table = np.transpose(np.broadcast_arrays(*(figures.get(name, math.nan) for name in names))).tolist()
             yield from ((*start, *values, cell["seed"], episode, *row, trace) for episode, row in enumerate(table))
@@ -160,7 +161,8 @@ class Results:
             first, *others = rows["trace"].unique()
             trace = self.folder / first if self.folder and first and not others else None
             figures = {name: rows[name].to_numpy(float) for name in self.figures}
-            summary = Result(self.scenario, controller, bool(rows["oracle"].any()), figures, trace).summary
+            oracle, untrained = (bool(rows[mark].any()) for mark in ("oracle", "untrained"))
+            summary = Result(self.scenario, controller, oracle, figures, trace, untrained=untrained).summary
             summaries[controller] = summary | {"episodes": len(rows) // rows["training"].nunique()}
         return summaries
 

@@ -122,7 +122,7 @@ class _Sweeper:
                 (self._folder / task.record).unlink(missing_ok=True)
 
     def _note(self, task: Task, record: dict[str, Any]) -> None:
-        results = {"figures", "units", "files", "inputs", "oracle"}
+        results = {"figures", "units", "files", "inputs", "oracle", "untrained"}
         self._spent[task.id] = {name: record[name] for name in record.keys() - results}
 
     def _do(self, phase: str, named: Sequence[tuple[str, Task]]) -> None:

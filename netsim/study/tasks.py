@@ -104,7 +104,12 @@ class Cell(Task):
         else:
             result = run(self.scenario, self.source, record="none", **options)
         figures = {name: [None if x != x else x for x in values.tolist()] for name, values in result.figures.items()}
-        return {"oracle": result.oracle, "figures": figures, "units": result.units}, traces
+        return {
+            "oracle": result.oracle,
+            "untrained": result.untrained,
+            "figures": figures,
+            "units": result.units,
+        }, traces
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -67,6 +67,11 @@ class TraceFile:
             self.close()
             raise self._damaged(error) from None
 
+    @property
+    def untrained(self) -> bool:
+        """Whether an untrained network acted. Release 0.1.0 did not record it."""
+        return bool(self.attrs.get("untrained"))
+
     def _damaged(self, cause: object) -> InputError:
         return InputError(f"{self.path}: the trace is truncated or damaged ({cause})")
 

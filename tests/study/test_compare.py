@@ -115,3 +115,17 @@ def test_an_empty_method_and_an_unknown_figure_are_refused():
         results.estimate("random", "rate")
     with pytest.raises(netsim.InputError, match="rate is not one of: sum_rate_bps"):
         results.difference("random", "random", "rate")
+
+
+def test_an_untrained_network_is_marked_wherever_it_is_shown(cli):
+    Path("mine/steady.py").write_text(
+        Path("mine/steady.py").read_text() + "class Blank(Steady):\n    untrained = True\n"
+    )
+    blank, marked = "mine/steady.py:Blank", "Blank (untrained)"
+    for kept in ((), ("-o", "kept")):
+        out = cli("compare", "world.yaml", "-c", STEADY, "-c", blank, "--episodes", 1, *kept).out
+        assert marked in out and "Steady (untrained)" not in out
+    assert [one["untrained"] for one in open_sweep("kept").summary.values()] == [False, True]
+    assert marked in " ".join(cli("run", "world.yaml", "-c", blank, "-o", "run.h5").out.split())
+    assert marked in cli("inspect", "run.h5").out
+    assert netsim.replay("run.h5").untrained and not netsim.replay("run.h5", controller=STEADY).untrained

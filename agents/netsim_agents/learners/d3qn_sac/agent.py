@@ -54,6 +54,7 @@ class D3qnSac(InSequence):
         require_whole("seed", seed, 0, 2**63 - 1)
         self.settings, self._seed = settings_of(preset, options), seed
         self.policy: Policy | None = None
+        self.untrained = weights is None
         if weights is not None:
             self.files = (Path(weights),)
             self._load(weights, PRESETS[preset] | options)

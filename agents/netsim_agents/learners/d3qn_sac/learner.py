@@ -157,7 +157,7 @@ class D3qnSacLearner(Learner):
 
     def controller(self) -> Controller:
         agent = D3qnSac(**self.settings.form())
-        agent.policy = self.policy
+        agent.policy, agent.untrained = self.policy, False
         return agent
 
     def weights(self) -> dict[str, Any]:
