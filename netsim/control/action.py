@@ -11,6 +11,8 @@ from netsim.physics.arrays import Array, abs2, cast, is_numpy, put, read_only, t
 from netsim.physics.signal import level_below_w
 
 FIELDS = {"flight": ("acceleration_mps2",), "surface": ("coefficients",), "radio": ("schedule", "beams")}
+# Fields that go to users along with the radio's commands, each with what a scenario needs for it to be obeyed.
+ORDERS = {"serving": "users with several stations and association: commanded"}
 _LARGEST = 1e15  # its square still fits single precision
 
 
@@ -25,6 +27,7 @@ class Action:
     coefficients: Array = None  # [..., R, N], complex, modulus up to 1
     schedule: Array = None  # [..., S, D, L], an index into the users, or -1 for idle
     beams: Array = None  # [..., S, D, L, A], complex, in square-root watts
+    serving: Array = None  # [..., U], the station to hand each user over to, or -1 to leave it
 
 
 def field_types(network: Network) -> dict[str, type]:
@@ -57,18 +60,22 @@ class ActionCheck:
     """Puts an Action on the engine's back end and in its precision, or raises a RunError that names the fault."""
 
     def __init__(self, network: Network, lead: tuple[int, ...], device: object) -> None:
-        self._users, self._device, types = len(network.users), device, field_types(network)
-        self._expected = [
-            (name, lead + shape, np.dtype(types[name])) for name, shape in network.command_shapes().items()
-        ]
+        self._device, types, orders = device, field_types(network), network.order_limits()
+        shapes = network.command_shapes() | {name: limits.shape for name, limits in orders.items()}
+        self._expected = [(name, lead + shape, np.dtype(types.get(name, int))) for name, shape in shapes.items()]
+        self._choices = {"schedule": len(network.users)} | {name: limits.choices for name, limits in orders.items()}
+        self._unheeded = ORDERS.keys() - orders.keys()
 
     def __call__(self, action: object) -> Action:
         if not isinstance(action, Action):
             raise RunError(f"act must return a netsim.Action, not {type(action).__name__}")
         if (action.schedule is None) != (action.beams is None):
             raise RunError("schedule and beams must be given together")
+        for name in self._unheeded:
+            if getattr(action, name) is not None:
+                raise RunError(f"it returned {name}, which needs {ORDERS[name]}")
         return Action(
-            *[self._field(getattr(action, name), name, shape, dtype) for name, shape, dtype in self._expected]
+            **{name: self._field(getattr(action, name), name, shape, dtype) for name, shape, dtype in self._expected}
         )
 
     def _field(self, value: Array, name: str, shape: tuple[int, ...], dtype: np.dtype) -> Array:
@@ -85,19 +92,19 @@ class ActionCheck:
             if given.kind == "b" or not np.can_cast(given, dtype, "same_kind"):
                 raise RunError(f"{name} cannot hold values of type {given}")
             value = cast(value, dtype)
-        if name == "schedule":
-            if not _within((), to_numpy(value).flatten(), self._users):
-                raise RunError(f"schedule holds an index outside -1 to {self._users - 1}")
+        if choices := self._choices.get(name):
+            if not _within((), to_numpy(value).flatten(), choices):
+                raise RunError(f"{name} holds an index outside -1 to {choices - 1}")
         elif not _squared_size(value) < _LARGEST**2:
             raise RunError(f"{name} holds NaN, infinity or a value past {_LARGEST:g}")
         return value
 
 
 @kernel
-def _within(schedule: np.ndarray, /, users: int) -> bool:
+def _within(indices: np.ndarray, /, choices: int) -> bool:
     outside = 0
-    for user in schedule:
-        outside += (user < -1) | (user >= users)
+    for index in indices:
+        outside += (index < -1) | (index >= choices)
     return outside == 0
 
 

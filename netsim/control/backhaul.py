@@ -121,10 +121,10 @@ class Voice:
     def send(self, receiver: str, kind: str, payload: dict[str, Any]) -> None:
         backhaul = self._backhaul
         self.count_step()
-        if not (isinstance(kind, str) and re.fullmatch(r"[\w -]{1,60}", kind, re.ASCII)) or kind in RESERVED_KINDS:
-            raise RunError(
-                f"a message's kind is up to 60 plain letters, and none of {', '.join(RESERVED_KINDS)}; not {kind!r}"
-            )
+        if not (isinstance(kind, str) and re.fullmatch(r"[\w -]{1,60}", kind, re.ASCII)):
+            raise RunError(f"a message's kind is up to 60 plain letters, not {kind!r}")
+        if kind in RESERVED_KINDS:
+            raise RunError(f"a message's kind cannot be {kind!r}, which is one of the engine's own")
         receivers = [number for number, party in enumerate(backhaul.parties) if receiver in party.addresses]
         if not receivers and receiver != "controllers":
             known = ", ".join(dict.fromkeys(address for party in backhaul.parties for address in party.addresses))

@@ -15,15 +15,17 @@ URGENT, _BEFORE_TIMEOUTS, _LAST = 0, 0.5, 2
 
 class Step(IntEnum):
     MOVE = 0
-    AIM = 1  # stations that run themselves
-    MEASURE = 2
-    FLIGHT = 3  # this and the next two are the controllers' turns
-    SURFACE = 4
-    RADIO = 5
-    TRANSMIT = 6
-    STEER = 7
-    RECEIVE = 8
-    END = 9
+    JOIN = 1  # handovers
+    AIM = 2  # stations that run themselves
+    MEASURE = 3
+    FLIGHT = 4  # this and the next two are the controllers' turns
+    SURFACE = 5
+    RADIO = 6
+    SHARE = 7  # cells tell each other what they decided
+    TRANSMIT = 8
+    STEER = 9
+    RECEIVE = 10
+    END = 11
 
 
 class Signal(simpy.Event):

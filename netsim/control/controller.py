@@ -1,5 +1,6 @@
 """The base class of everything that decides."""
 
+import copy
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
@@ -25,7 +26,7 @@ class Setup:
     uavs: np.ndarray  # indices of the UAVs that it flies
     surfaces: np.ndarray  # indices of the surfaces that it sets
     stations: np.ndarray  # indices of the stations that it commands
-    later: dict[str, set[int]]  # by part, the devices of controllers that decide after it in a slot
+    later: dict[str, set[int]]  # by part, the devices whose commands in a slot it cannot know when it decides
     device: Any  # the engine's torch device, or None for NumPy
     _seeds: Seeds
     _stream: int
@@ -116,3 +117,12 @@ class Controller(Speaker):
 
 def label_of(controller: Controller) -> str:
     return controller.label or type(controller).__name__
+
+
+def copied_for(what: str, controller: Controller) -> Controller:
+    """A deep copy for one "episode" or "cell"."""
+    try:
+        return copy.deepcopy(controller)
+    except Exception as error:
+        reason = f"each {what} needs a deep copy of it, which failed: {error}"
+        raise InputError(f"{label_of(controller)}: {reason}; open such resources in reset") from error

@@ -9,6 +9,7 @@ from typing import Any, ClassVar
 import numpy as np
 import simpy
 
+from netsim.control.action import Action, initial_action
 from netsim.control.backhaul import Backhaul, Speaker, Voice
 from netsim.control.clock import URGENT, Clock, Process, Signal, Step
 from netsim.control.dataset import Dataset
@@ -23,6 +24,14 @@ from netsim.scenario.schema import Delivery
 
 
 @dataclass
+class Board:
+    """The newest command issued to every device. Under a shared view, all controllers see it at once."""
+
+    issued: Action
+    awaited: simpy.Event | None = None  # the answer of code outside the run, which later controllers wait for
+
+
+@dataclass
 class World:
     """One episode, or a batch of them in lock step."""
 
@@ -33,10 +42,15 @@ class World:
     clock: Clock
     backhaul: Backhaul
     routes: dict[str, Route] = field(default_factory=dict)
+    orders: dict[str, Any] = field(default_factory=dict)  # by field of an Action, what carries it to the users
 
     def declare(self, kind: MessageKind, delivery: Delivery, lanes: int, draws: Any) -> None:
         """Make the route that carries a kind of message."""
         self.routes[kind.name] = Route(self.env, kind, delivery, lanes, draws)
+
+    @cached_property
+    def board(self) -> Board:
+        return Board(initial_action(self.network, self.seeds.lead, self.device))
 
     @cached_property
     def switches(self) -> Switches:

@@ -10,8 +10,9 @@ import numpy as np
 
 from netsim.control.action import Action
 from netsim.control.message import Message
+from netsim.control.slot import Slot
 from netsim.network import Channel, Network
-from netsim.physics.arrays import Array, cast, namespace, read_only
+from netsim.physics.arrays import Array, cast, like, namespace, read_only
 
 
 @dataclass(frozen=True)
@@ -60,6 +61,7 @@ class Observation:
     issued: Action  # the newest command to each device, including those of earlier turns in this slot
     messages: tuple[Message, ...] = ()  # from nodes and controllers, since this one last acted
     stations_on: Array = None  # [..., S]: False while a node has a station switched off
+    serving: Array = None  # [..., U]: each user's station in this slot; -1 for a listener, or where it is not known
 
     @property
     def time_s(self) -> float:
@@ -77,9 +79,14 @@ class Observation:
         return namespace(age_s).where(self.users.known, age_s, np.inf)
 
     @property
+    def ends_m(self) -> Array:
+        """[..., E, 3]: where the stations, and then the surfaces, are."""
+        return self.network.propagation.ends_m(self.uavs.position_m)
+
+    @property
     def station_positions_m(self) -> Array:
         """[..., S, 3]"""
-        return self.network.propagation.ends_m(self.uavs.position_m)[..., : len(self.network.stations), :]
+        return self.ends_m[..., : len(self.network.stations), :]
 
     def channels(self, coefficients: Array = None) -> Array:
         """The reported channel, [..., S, U, D, A], if the surfaces are sent `coefficients`, or the issued ones.
@@ -99,13 +106,25 @@ class Observation:
         if not self.due("surface"):
             return self
         issued = Action(self.issued.acceleration_mps2, coefficients, self.issued.schedule, self.issued.beams)
-        return Observation(self.network, self.slot, self.uavs, self.users, issued, self.messages, self.stations_on)
+        return Observation(
+            self.network, self.slot, self.uavs, self.users, issued, self.messages, self.stations_on, self.serving
+        )
 
     def episode(self, index: int | np.ndarray) -> "Observation":
         """One episode of a batch, or several."""
         own = each_array(lambda values: read_only(values[index]), self)
         messages = tuple(filter(None, (message.in_episode(index) for message in self.messages)))
         return dataclasses.replace(own, messages=messages) if self.messages else own
+
+
+def observation(
+    network: Network, slot: Slot, reports: Reports, issued: Action, messages: tuple[Message, ...] = ()
+) -> Observation:
+    """With every device as it is in this slot."""
+    now, before = slot.blank | slot.rows, slot.blank | slot.before
+    motion = now["uavs/position_m"], now["uavs/velocity_mps"], before["uavs/acceleration_mps2"]
+    uavs, serving = UavState(*map(read_only, motion), read_only(before["uavs/energy_j"])), now["users/serving"]
+    return Observation(network, slot.index, uavs, reports, issued, messages, like(now["stations/on"], serving), serving)
 
 
 def each_array(function: Callable[..., Array], record: Any, *others: Any) -> Any:

@@ -6,12 +6,12 @@ from typing import Any, NamedTuple, Protocol
 import numpy as np
 import simpy
 
+from netsim.control.action import ORDERS
 from netsim.control.slot import Envelope
 from netsim.physics.units import to_ns
 from netsim.scenario.schema import Delivery
 
 EVERYONE = -1
-RESERVED_KINDS = ("slot", "report", "flight", "surface", "radio")
 
 
 class MessageKind(NamedTuple):
@@ -25,6 +25,15 @@ class MessageKind(NamedTuple):
     def between_plug_ins(cls, name: str) -> "MessageKind":
         """Its indices count the controllers, then the scenario's nodes."""
         return cls(name, "plug-ins", "plug-ins")
+
+
+def order_kind(field: str) -> MessageKind:
+    return MessageKind(f"{field} order", "controllers", "stations")
+
+
+_SOURCES = {"report": "users", "flight": "uavs", "surface": "surfaces", "radio": "stations"}
+RELAYED = {name: MessageKind(f"relayed {name}", senders, "controllers") for name, senders in _SOURCES.items()}
+RESERVED_KINDS = ("slot", *_SOURCES, *(kind.name for kind in (*RELAYED.values(), *map(order_kind, ORDERS))))
 
 
 class Log(Protocol):
@@ -80,6 +89,10 @@ class Route:
             jitter_ns = (luck[..., 1, :].ravel() * to_ns(self.delivery.jitter_s)).astype(np.int64)
             self.delay_ns = (self._least_ns + jitter_ns).tolist()
 
+    def bundles(self, lanes: range) -> list[range]:
+        """Messages that leave together travel together, unless jitter gives each its own time of arrival."""
+        return [range(lane, lane + 1) for lane in lanes] if self.delivery.jitter_s else [lanes] * bool(lanes)
+
     def send(
         self,
         slot: Log,
@@ -90,11 +103,17 @@ class Route:
         mailboxes: Sequence[Receiver],
         latency_ns: int = 0,
         busy_ns: int = 0,
+        held: np.ndarray | None = None,
     ) -> None:
-        """The message leaves `latency_ns` from now, and can be read `busy_ns` after it arrives."""
+        """The message leaves `latency_ns` from now, and can be read `busy_ns` after it arrives.
+
+        `held` [..., lane] is for one that is passed on: it is false where the first leg had already lost it.
+        """
         now_ns = int(self._env.now)
         arrival_ns = now_ns + latency_ns + self.delay_ns[lanes.start]
         arrives = None if self.arrives is None else self.arrives[..., lanes.start : lanes.stop]
+        if held is not None:
+            arrives = held if arrives is None else arrives & held
         message = Envelope(
             self.kind.name,
             senders,

@@ -16,8 +16,8 @@ class Switches:
         self._named: dict[str, np.ndarray] = {
             name: self.users[..., span] for name, span in network.users.groups.items()
         }
-        for states, names in ((self.users, network.users.names), (self.stations, network.stations.names)):
-            self._named |= {name: states[..., index : index + 1] for index, name in enumerate(names)}
+        self._named |= {name: self.users[..., index : index + 1] for index, name in enumerate(network.users.names)}
+        self._named |= {name: self.stations[..., at[0] : at[-1] + 1] for name, at in network.stations.indices.items()}
 
     def set(self, name: str, on: Any, episode: int | None) -> None:
         """`on` is a boolean, or one for each episode that the node sees."""

@@ -132,10 +132,14 @@ def _own_efficiency(model: Any, sinr: Array) -> Array:
 
 
 def _silence_inactive(rows: Rows) -> None:
-    """Nothing is sent to a user who is absent, off, or has no data."""
+    """Nothing is sent to a user who is absent, off, or has no data; nor by a station that it has left."""
     schedule = rows["radio/schedule"]
     user = at_least(schedule, 0).reshape(*schedule.shape[:-3], -1)
-    wanted = gather(rows["users/active"], user, -1).reshape(schedule.shape) | (schedule < 0)  # a jammer has no user
+    wanted = gather(rows["users/active"], user, -1).reshape(schedule.shape)
+    if "users/handover" in rows:
+        senders = like(np.arange(schedule.shape[-3])[:, None, None], schedule)
+        wanted = wanted & (gather(rows["users/serving"], user, -1).reshape(schedule.shape) == senders)
+    wanted = wanted | (schedule < 0)  # a jammer has no user
     rows["radio/schedule"], rows["radio/beams"] = where(wanted, schedule, -1), rows["radio/beams"] * wanted[..., None]
 
 

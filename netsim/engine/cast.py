@@ -6,7 +6,6 @@ from typing import Any
 
 import numpy as np
 
-from netsim.control.action import initial_action
 from netsim.control.assignment import Assignment
 from netsim.control.backhaul import Party
 from netsim.control.dataset import Dataset, axis_sizes, dtype_of
@@ -16,31 +15,38 @@ from netsim.engine.air import Air
 from netsim.network import Network
 from netsim.network.streams import RegionDraws, regions
 from netsim.nodes.airspace import AirspaceMonitor
-from netsim.nodes.controller import COMMANDS, Board, ControllerNode
+from netsim.nodes.association import Association
+from netsim.nodes.controller import COMMANDS, ControllerNode
 from netsim.nodes.decider import deciders
 from netsim.nodes.device import Device
 from netsim.nodes.irs_controller import IrsController
+from netsim.nodes.orders import Orders
 from netsim.nodes.own import own_nodes
 from netsim.nodes.queues import Queues
+from netsim.nodes.relay import Relay
 from netsim.nodes.station import Station
 from netsim.nodes.switchgear import Switchgear
 from netsim.nodes.uav import Uav
 from netsim.nodes.user import Users
 from netsim.physics.arrays import put, read_only
 from netsim.scenario.draws import Purpose
+from netsim.scenario.schema import entry_of
 
 
 class Cast:
     def __init__(self, world: World, assignments: Sequence[Assignment]) -> None:
         self._network = network = world.network
+        self._orders = world.orders
         devices: dict[str, list[Device]] = {
             "flight": [Uav(world, index) for index in range(len(network.uavs))],
             "surface": [IrsController(world, index) for index in range(len(network.surfaces))],
             "radio": [Station(world, index) for index in range(len(network.stations))],
         }
-        self.board = Board(initial_action(network, world.seeds.lead, world.device))
-        controllers = [ControllerNode(world, decider, devices, self.board) for decider in deciders(world, assignments)]
-        users = Users(world, [controller.mailbox for controller in controllers])
+        self.relay = None if network.scenario.control.view == "shared" else Relay(world)
+        relays = [self.relay] if self.relay else []
+        world.orders |= {name: Orders(world, name) for name in network.order_limits()}
+        controllers = [ControllerNode(world, decider, devices, self.relay) for decider in deciders(world, assignments)]
+        users = Users(world, [*(controller.mailbox for controller in controllers), *relays])
         for stream, (part, kind) in enumerate(COMMANDS.items(), 1):
             jammed = part == "radio" and network.jammers()
             draws = (
@@ -57,7 +63,9 @@ class Cast:
             *switchgear,
             *(device for part in devices.values() for device in part),
             users,
+            *([Association(world)] if network.users.any_roam else []),
             *controllers,
+            *relays,
             *([AirspaceMonitor(world)] if network.scenario.airspace and network.uavs else []),
         ]
 
@@ -70,7 +78,7 @@ class Cast:
         """Every row that a slot can have."""
         network = self._network
         declared = Air.datasets | ControllerNode.datasets
-        for node in (*self.nodes, *self.own):
+        for node in (*self.nodes, *self.own, *self._orders.values()):
             declared = declared | node.datasets
         declared |= Air.primary_datasets if network.stations.primary.any() else {}
         declared |= Air.secrecy_datasets if network.users.listener.any() else {}
@@ -82,7 +90,7 @@ def parties(network: Network, assignments: Sequence[Assignment]) -> list[Party]:
     """The controllers, each known by its devices' names, and then the nodes."""
     names = {"radio": network.stations.names, "surface": network.surfaces.names, "flight": network.uavs.names}
     devices = [[names[part][index] for part in names for index in one.indices[part].tolist()] for one in assignments]
-    controllers = [Party(own[0], ("controllers", *own), []) for own in devices]
+    controllers = [Party(own[0], ("controllers", *own, *map(entry_of, own)), []) for own in devices]
     return controllers + [Party(name, (name,), []) for name in network.nodes]
 
 

@@ -70,10 +70,12 @@ class Simulation:
 
             yield from announce(Step.MOVE, slot, start_ns)  # UAVs and users move, and packets arrive
             self._fade(slot)
+            yield from announce(Step.JOIN, slot, start_ns)  # users are handed over
             yield from announce(Step.AIM, slot, start_ns)  # stations that run themselves go on the air
             yield from announce(Step.MEASURE, slot, start_ns)  # users send their reports
             for turn in (Step.FLIGHT, Step.SURFACE, Step.RADIO):  # controllers decide, and send commands
                 yield from announce(turn, slot, decide_ns)
+            yield from announce(Step.SHARE, slot, decide_ns)  # cells tell each other what they decided
             yield from announce(Step.TRANSMIT, slot, transmit_ns)  # surfaces and stations carry them out
             self._air.receive(slot)
             yield from announce(Step.STEER, slot, transmit_ns)  # UAVs steer, and draw on their batteries
@@ -99,7 +101,7 @@ class Simulation:
 
     def _record(self, slot: Slot) -> bool:
         """Returns whether any episode goes on."""
-        slot.issued = self.cast.board.issued
+        slot.issued = self.world.board.issued
         self.world.backhaul.close_slot(slot.rows, slot.messages)
         self._totals.measure(slot)
         if every(slot.running):

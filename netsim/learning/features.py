@@ -29,7 +29,7 @@ def bounded(values: np.ndarray) -> np.ndarray:
 def scene_m(network: Network) -> tuple[np.ndarray, float]:
     """The centre, and half the longer side, of the ground that the scenario names."""
     scenario = network.scenario
-    points: list = [station.position_m for station in scenario.stations.values()]
+    points: list = [station.position_m for station in network.stations.specs]
     points += [surface.position_m for surface in scenario.surfaces.values()]
     points += [*network.start_m(), *(uav.destination_m for uav in network.uavs.specs)]
     for group in scenario.users.values():

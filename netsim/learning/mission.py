@@ -37,6 +37,8 @@ def stand_in(network: Network, controls: Names | None, devices: Names | None) ->
     present = tuple(part for part in PARTS if network.devices(part) or (part == "radio" and may_jam))
     remote = Remote(present if controls is None else names_of(controls))
     remote.label, remote.devices = "the environment", None if devices is None else names_of(devices)
+    if devices is None and network.scenario.control.view != "shared":  # one policy takes them, and not one a cell
+        remote.devices = tuple(name for part in PARTS for name in network.devices(part))
     if not remote.controls or not set(remote.controls) <= set(present):
         raise InputError(f"controls must be some of {present} in {network.scenario.name}, not {remote.controls}")
     return remote

@@ -200,6 +200,11 @@ def drop_rate(mean: Rows, network: Network) -> Array:
     return _ratio(dropped, arrived)
 
 
+@figure("1", "users/handover")
+def handovers(mean: Rows, network: Network) -> Array:
+    return (mean["users/handover"].sum(-1) * mean["duration_s"] / network.scenario.time.slot_s).round()
+
+
 @figure("s", "duration_s")
 def duration_s(mean: Rows, network: Network) -> Array:
     return mean["duration_s"]

@@ -7,6 +7,7 @@ from functools import cached_property
 import numpy as np
 
 from netsim.compiled import kernel
+from netsim.errors import InputError
 from netsim.network.streams import stream_numbers
 from netsim.network.tracks import Tracks
 from netsim.physics import surface
@@ -16,6 +17,7 @@ from netsim.physics.signal import radiated_w
 from netsim.physics.units import dbm_to_w
 from netsim.scenario import Scenario
 from netsim.scenario.nodes import Station, Surface
+from netsim.scenario.schema import entry_of
 
 
 class _Named:
@@ -31,7 +33,11 @@ def _carriers(scenario: Scenario, nodes: Sequence[Station | Surface]) -> np.ndar
 
 
 class Users(_Named):
-    """Arrays of shape [U]. `groups` maps each group's name to its slice. A listener's `station` is -1."""
+    """Arrays of shape [U]. `groups` maps each group's name to its slice.
+
+    `can_join` [S, U] says which stations may serve each user, and a user `roams` if several may. `home` is the first of
+    them, or -1 for a listener.
+    """
 
     def __init__(self, scenario: Scenario, tracks: Tracks) -> None:
         self.names, self.groups = [], {}
@@ -52,9 +58,10 @@ class Users(_Named):
 
         thermal_dbm = spectrum.noise_dbm_per_hz + 10 * math.log10(spectrum.subchannel_hz)
         limits = [g.protection for g in groups]
-        roles = each([scenario.stations[g.station].role if g.station else g.role for g in groups])
+        roles = each([scenario.role_of(g) for g in groups])
         self.primary, self.secondary, self.listener = (roles == role for role in ("primary", "secondary", "listener"))
-        self.station = each([list(scenario.stations).index(g.station) if g.station else -1 for g in groups])
+        self.can_join = self._can_join(scenario)
+        self.roams, self.home = self.can_join.sum(0) > 1, np.where(self.listener, -1, self.can_join.argmax(0))
         owners = [name if group.role == "listener" else "" for name, group in scenario.users.items()]
         self.owners, self.streams = each(owners).tolist(), dict(zip(self.groups, stream_numbers(owners), strict=True))
         self.noise_w = dbm_to_w(
@@ -67,14 +74,37 @@ class Users(_Named):
         limit_dbm = each([math.inf if p.max_interference_dbm is None else p.max_interference_dbm for p in limits])
         self.max_interference_w = dbm_to_w(limit_dbm)  # inf: no limit
         self.min_sinr = each([0.0 if p.min_sinr_db is None else 10 ** (p.min_sinr_db / 10) for p in limits])
-        self.always_active = not (self.queued.any() or any(g.movement or g.activity for g in groups))
+        self.any_roam = bool(self.roams.any())
+        self.always_active = not (self.any_roam or self.queued.any() or any(g.movement or g.activity for g in groups))
+
+    def _can_join(self, scenario: Scenario) -> np.ndarray:
+        indices = scenario.station_indices()
+        can_join = np.zeros((len(scenario.each_station()), len(self)), bool)
+        for group, span in zip(scenario.users.values(), self.groups.values(), strict=True):
+            for name in group.stations:
+                can_join[indices[name], span] = True
+        return can_join
+
+    def require_fixed(self, who: Array = True, needs: str = "it needs each user to keep one station") -> None:
+        """Raise an InputError if any of these users, [U], can change station."""
+        for user in np.flatnonzero(self.roams & who)[:1]:
+            group = list(self.groups)[self.group[user]]
+            raise InputError(f"{needs}, but those of {group} are handed over (`obs.serving` says who serves whom)")
+
+    @cached_property
+    def station(self) -> np.ndarray:
+        """The station that serves each user, or -1 for a listener. Code that reads this cannot follow a handover."""
+        self.require_fixed()
+        return self.home
 
 
 class Stations(_Named):
-    """Arrays of shape [S], unless noted."""
+    """Arrays of shape [S], unless noted. `indices` maps the name of each station, and each group, to a list."""
 
     def __init__(self, scenario: Scenario, users: Users) -> None:
-        self.names, stations = list(scenario.stations), list(scenario.stations.values())
+        each, self._users = scenario.each_station(), users
+        self.names, self.specs, self.indices = list(each), list(each.values()), scenario.station_indices()
+        stations = self.specs
         subchannels = scenario.spectrum.subchannels
         roles = np.array([s.role for s in stations])
         self.primary, self.secondary, self.jammer = (roles == role for role in ("primary", "secondary", "jammer"))
@@ -87,7 +117,7 @@ class Stations(_Named):
         self.circuit_power_w = np.array([s.circuit_power_w for s in stations])
         self.uav = _carriers(scenario, stations)  # -1 on the ground
         self.levels_w = [dbm_to_w(np.unique(s.power_levels_dbm)) for s in stations]  # rising; empty: any power
-        self.members = [np.flatnonzero(users.station == index) for index in range(len(stations))]
+        self.candidates = [np.flatnonzero(row) for row in users.can_join]  # whom each may serve
         self.max_power_w = np.array(
             [
                 levels_w[-1] * subchannels * s.layers if s.max_power_dbm is None else dbm_to_w(s.max_power_dbm)
@@ -96,12 +126,18 @@ class Stations(_Named):
         )
         self.fixed_user = np.full((len(stations), subchannels), -1)  # [S, D]: whom a matched station serves
         for index in np.flatnonzero(~self.commanded):
-            members = self.members[index]
+            members = self.candidates[index]
             if len(members) > subchannels:
                 reason = f"a matched station needs a subchannel for each of its {len(members)} users"
-                raise scenario.fault(("stations", self.names[index], "policy"), reason)
+                raise scenario.fault(("stations", entry_of(self.names[index]), "policy"), reason)
             for user, share in zip(members, np.array_split(np.arange(subchannels), len(members) or 1), strict=False):
                 self.fixed_user[index, share[: users.max_subchannels[user]]] = user
+
+    @cached_property
+    def members(self) -> list[np.ndarray]:
+        """The users of each station. Code that reads this cannot follow a handover."""
+        self._users.require_fixed()
+        return self.candidates
 
     def consumed_w(self, beams: Array, data_fraction: float) -> Array:
         """Each station's mean power over a slot, if it sends for this share of it: [..., S, D, L, A] -> [..., S]."""

@@ -1,7 +1,7 @@
 """Everything about a scenario that does not change during a run."""
 
 from collections.abc import Callable, Hashable, Sequence
-from typing import Any, Self, TypeVar
+from typing import Any, NamedTuple, Self, TypeVar
 
 import numpy as np
 
@@ -22,6 +22,11 @@ T = TypeVar("T")
 MAX_USERS = 10_000
 MAX_PORTS = 65_536
 MAX_ARRAY = 50_000_000  # values in the largest array of one slot
+
+
+class OrderLimits(NamedTuple):
+    shape: tuple[int, ...]  # for one episode
+    choices: int  # each entry is an index below this, or -1 for no order
 
 
 class Network:
@@ -142,3 +147,10 @@ class Network:
             "schedule": radio,
             "beams": (*radio, self.antennas),
         }
+
+    def order_limits(self) -> dict[str, OrderLimits]:
+        """Of the fields of an Action that go to users, those that some user here obeys."""
+        limits = {}
+        if self.users.any_roam and any(group.association == "commanded" for group in self.scenario.users.values()):
+            limits["serving"] = OrderLimits((len(self.users),), len(self.stations))
+        return limits

@@ -28,6 +28,8 @@ from netsim.physics.geometry import (
 from netsim.physics.units import LIGHT_MPS
 from netsim.scenario import Scenario
 from netsim.scenario.channels import LinkClass
+from netsim.scenario.nodes import Station, Surface
+from netsim.scenario.schema import entry_of
 
 
 class Propagation:
@@ -45,8 +47,9 @@ class Propagation:
         self.station_ports = self.stations * self.antennas
         self._lay_out(scenario, stations, surfaces)
 
-        channels, names, flies = scenario.channels, stations.names + surfaces.names, (self.carrier >= 0).tolist()
-        antenna_db = np.array([s.gain_dbi for s in scenario.stations.values()] + [0.0] * len(surfaces))
+        channels, flies = scenario.channels, (self.carrier >= 0).tolist()
+        names = [entry_of(name) for name in stations.names + surfaces.names]
+        antenna_db = np.array([s.gain_dbi for s in stations.specs] + [0.0] * len(surfaces))
         pairs = [[(end, group, flying) for end, flying in zip(names, flies, strict=True)] for group in scenario.users]
         classes = [[channels.to_users(*pair) for pair in row] for row in pairs]
         self.links = self._grid(pairs, classes, users.group, users.gain_dbi[:, None] + antenna_db, own)
@@ -63,7 +66,7 @@ class Propagation:
             self.hops = self._grid(pairs, classes, np.arange(len(surfaces)), antenna_db[: self.stations], own)
 
     def _lay_out(self, scenario: Scenario, stations: Stations, surfaces: Surfaces) -> None:
-        nodes = list(scenario.ends.values())
+        nodes: list[Station | Surface] = [*stations.specs, *scenario.surfaces.values()]
         masks = [*stations.antenna_mask, *surfaces.element_mask]
         self.carrier = np.concatenate([stations.uav, surfaces.uav])
         # For each end, the first one on the same UAV that is no jammer, or itself.
@@ -225,6 +228,7 @@ class Propagation:
         if caught.max() > 1:
             surface, station = np.unravel_index(caught.argmax(), caught.shape)
             scenario = self._scenario
-            reason = f"it would catch {caught.max():.2f} times the power that {list(scenario.stations)[station]} sends"
+            sender = list(scenario.each_station())[station]
+            reason = f"it would catch {caught.max():.2f} times the power that {sender} sends"
             path = ("surfaces", list(scenario.surfaces)[surface])
             raise scenario.fault(path, f"{reason}; move them apart, lower gain_dbi or raise the path loss")

@@ -1,24 +1,28 @@
 """The controller's process: it reads the reports that have arrived, decides, and sends commands to its devices."""
 
-from dataclasses import dataclass
 from typing import ClassVar
 
+import numpy as np
 import simpy
 
-from netsim.control import Action, Observation, UavState
+from netsim.control import Action, Observation
 from netsim.control.action import FIELDS
 from netsim.control.clock import Process, Step
 from netsim.control.dataset import Dataset
 from netsim.control.message import Message
 from netsim.control.node import Node, World
-from netsim.control.observation import each_array
+from netsim.control.observation import each_array, observation
 from netsim.control.routes import MessageKind
 from netsim.control.slot import Slot
+from netsim.control.view import View
+from netsim.network import Network
 from netsim.nodes.decider import Decider
 from netsim.nodes.device import Device
 from netsim.nodes.inbox import Inbox
-from netsim.physics.arrays import copied, put, read_only
+from netsim.nodes.relay import Relay
+from netsim.physics.arrays import copied, read_only
 from netsim.physics.units import to_ns
+from netsim.scenario import PARTS
 
 COMMANDS = {
     "flight": MessageKind("flight", "controllers", "uavs"),
@@ -27,23 +31,18 @@ COMMANDS = {
 }
 
 
-@dataclass
-class Board:
-    """The newest command issued to every device, which all controllers see at once and without loss."""
-
-    issued: Action
-    awaited: simpy.Event | None = None  # the answer of code outside the run, which later controllers wait for
-
-
 class ControllerNode(Node):
     """It acts at its last part's turn, in the slots in which any of its parts is due."""
 
     datasets: ClassVar = {"control/decision_time_s": Dataset("ET", "f8", "s")}
 
-    def __init__(self, world: World, decider: Decider, devices: dict[str, list[Device]], board: Board) -> None:
+    def __init__(self, world: World, decider: Decider, devices: dict[str, list[Device]], relay: Relay | None) -> None:
+        """`relay` has the news of other cells. Without one, the view is shared."""
         self.join(world)
-        self.decider, self._board, self._inbox = decider, board, Inbox(self.network, self.lead, world.device)
-        scenario, setup = self.network.scenario, decider.setup
+        self.decider, self._board, self._inbox = decider, world.board, Inbox(self.network, self.lead, world.device)
+        scenario, setup, self._relay = self.network.scenario, decider.setup, relay
+        if relay:
+            self._view = self.network.shared(_view, *(tuple(setup.indices(part).tolist()) for part in PARTS))
         self._devices = {part: [devices[part][index] for index in setup.indices(part)] for part in setup.parts}
         self._latency_ns = {part: to_ns(scenario.part(part).latency_s) for part in setup.parts}
         self._sender = range(decider.number, decider.number + 1)
@@ -72,15 +71,9 @@ class ControllerNode(Node):
             self._issue(slot, due, action)
 
     def observe(self, slot: Slot) -> Observation:
-        now, before = slot.blank | slot.rows, slot.blank | slot.before
-        telemetry = (
-            now["uavs/position_m"],
-            now["uavs/velocity_mps"],
-            before["uavs/acceleration_mps2"],
-            before["uavs/energy_j"],
-        )
-        known = self._inbox.reports, self._board.issued, tuple(self._heard), put(now["stations/on"], self.world.device)
-        obs = Observation(self.network, slot.index, UavState(*map(read_only, telemetry)), *known)
+        obs = observation(self.network, slot, self._inbox.reports, self._board.issued, tuple(self._heard))
+        if self._relay:
+            obs = self._view(obs, self._relay.heard())
         # A tensor cannot be locked, so a controller gets copies.
         return obs if self.world.device is None else each_array(copied, obs)
 
@@ -104,3 +97,10 @@ class ControllerNode(Node):
                 waits_ns = self._latency_ns[part], device.busy_ns
                 route.send(slot, lane, self._sender, device.index, command, (device.mailbox,), *waits_ns)
         self._board.issued = Action(**issued)
+        for name, orders in self.world.orders.items():
+            if given[name] is not None and "radio" in parts:
+                orders.send(slot, self._sender, self.decider.setup.stations, given[name])
+
+
+def _view(network: Network, *indices: tuple[int, ...]) -> View:
+    return View(network, {part: np.array(own, int) for part, own in zip(PARTS, indices, strict=True)})

@@ -1,6 +1,5 @@
 """Calls a plug-in Controller: once for a batch or once for each episode, timed, and with its faults named."""
 
-import copy
 import dataclasses
 from collections.abc import Sequence
 from functools import partial
@@ -8,10 +7,10 @@ from typing import Any
 
 from netsim.compiled import working_time_s
 from netsim.control import Action, Controller, Observation, Setup
-from netsim.control.action import FIELDS
+from netsim.control.action import FIELDS, ORDERS
 from netsim.control.assignment import Assignment
 from netsim.control.backhaul import Voice
-from netsim.control.controller import label_of
+from netsim.control.controller import copied_for, label_of
 from netsim.control.node import World
 from netsim.errors import InputError, RunError
 from netsim.network.streams import stream_numbers
@@ -30,7 +29,7 @@ class Remote(Controller):
 
 
 class Decider:
-    """`after` lists the controllers that decide later in a slot."""
+    """`after` lists the controllers whose decisions in a slot it cannot know."""
 
     def __init__(self, world: World, number: int, assignment: Assignment, after: list[Assignment]) -> None:
         controller, seeds = assignment.controller, world.seeds
@@ -38,6 +37,7 @@ class Decider:
         self._controller = controller
         owned = {*type(controller).controls, *controller.controls}
         self._unowned = [name for part in PARTS if part not in owned for name in FIELDS[part]]
+        self._unowned += [] if "radio" in owned else ORDERS
         self._spent_s, self._episodes = 0.0, len(seeds.numbers)
         # The stream follows the first device, so it does not depend on who else takes part.
         first = assignment.parts[0]
@@ -52,7 +52,7 @@ class Decider:
         self._together = controller.batched or not seeds.lead
         self._copies = []
         for place in seeds.places(controller.batched):
-            own, own_seeds = controller if controller.batched else _copied(controller), seeds.of(place)
+            own, own_seeds = controller if controller.batched else copied_for("episode", controller), seeds.of(place)
             voice = Voice(world.backhaul, number, own_seeds, place)
             own.setup = dataclasses.replace(self.setup, _seeds=own_seeds, voice=voice)
             self._call(None, own.reset, own.setup)
@@ -114,15 +114,9 @@ def deciders(world: World, assignments: Sequence[Assignment]) -> list[Decider]:
         return PARTS.index(one.parts[-1]), only_jams, not has_primary, not len(one.indices["surface"])
 
     order = sorted(range(len(assignments)), key=place)
+    shared = world.network.scenario.control.view == "shared"
+    unknown = [order[rank + 1 :] if shared else order[:rank] + order[rank + 1 :] for rank in range(len(order))]
     return [
-        Decider(world, number, assignments[number], [assignments[other] for other in order[rank + 1 :]])
-        for rank, number in enumerate(order)
+        Decider(world, number, assignments[number], [assignments[other] for other in others])
+        for number, others in zip(order, unknown, strict=True)
     ]
-
-
-def _copied(controller: Controller) -> Controller:
-    try:
-        return copy.deepcopy(controller)
-    except Exception as error:
-        reason = f"each episode needs a deep copy of it, which failed: {error}"
-        raise InputError(f"{label_of(controller)}: {reason}; open such resources in reset") from error

@@ -1,5 +1,6 @@
 """Each user's newest report, as one controller holds it."""
 
+from collections.abc import Iterator
 from functools import partial
 
 import numpy as np
@@ -86,6 +87,19 @@ class Inbox:
             interference_w=full(users, network.subchannels, dtype=propagation.real),
             interference_by_station_w=full(*by_station, dtype=propagation.real) if asked else None,
         )
+
+
+def each_report(message: Envelope, users_axis: int) -> Iterator[Envelope]:
+    """A message for each of its senders."""
+    for row, user in enumerate(message.senders):
+        arrives = None if message.arrives is None else message.arrives[..., row : row + 1]
+        reports = one_report(message.payload, row, users_axis)
+        yield message._replace(senders=range(user, user + 1), arrives=arrives, payload=reports)
+
+
+def one_report(reports: Reports, row: int, users_axis: int) -> Reports:
+    rows = (*(slice(None),) * users_axis, slice(row, row + 1))
+    return each_array(lambda values: values if values.shape[users_axis] == 1 else values[rows], reports)
 
 
 def _overwrite(rows: tuple, newer: np.ndarray, held: Array, reported: Array) -> Array:

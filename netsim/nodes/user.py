@@ -7,14 +7,15 @@ import numpy as np
 from netsim.control.clock import Process, Step
 from netsim.control.dataset import Dataset
 from netsim.control.node import Node, World
-from netsim.control.observation import Reports, each_array
-from netsim.control.routes import EVERYONE, Mailbox, MessageKind
+from netsim.control.observation import Reports
+from netsim.control.routes import EVERYONE, MessageKind, Receiver
 from netsim.control.slot import Rows, Slot
 from netsim.network import Channel, Network
 from netsim.network.crowd import crowds
 from netsim.network.reception import heard_from_matched_w, interference_by_station_w
 from netsim.network.streams import Region, draws_for, regions
 from netsim.network.taps import rayleigh_taps
+from netsim.nodes.inbox import one_report
 from netsim.nodes.queues import Queues
 from netsim.physics.arrays import Array, put, read_only, stack
 from netsim.scenario.draws import Purpose
@@ -37,7 +38,7 @@ class Users(Node):
         "users/listening": Dataset("ETU", "u1", recorded=False),
     }
 
-    def __init__(self, world: World, controllers: list[Mailbox]) -> None:
+    def __init__(self, world: World, controllers: list[Receiver]) -> None:
         self.join(world)
         network, seeds, self._controllers = self.network, world.seeds, controllers
         scenario, each = network.scenario, (*self.lead, len(network.users))
@@ -48,7 +49,7 @@ class Users(Node):
         )
         self._report_every = scenario.time.every(scenario.csi.period_s)
         self.queues = Queues(network, seeds) if network.users.queued.any() else None
-        self.serving = self._shown(np.zeros(each, int) + network.users.station)
+        self.serving = self._shown(np.zeros(each, int) + network.users.home)
         self._full_buffers_bits, self._slot_zero = self._shown(np.full(each, np.inf)), np.zeros(each, int)
         self._served = ~network.users.listener if network.users.listener.any() else None
         self._matched = np.flatnonzero(~network.stations.commanded)
@@ -120,16 +121,7 @@ class Users(Node):
         return interference_by_station_w(before["channels/effective"], before["radio/schedule"], before["radio/beams"])
 
     def _report(self, slot: Slot, reports: Reports) -> None:
-        """Reports travel together, unless jitter gives each its own time of arrival."""
         route, everyone = self.world.routes[REPORT.name], range(len(self.network.users))
-        if not route.delivery.jitter_s:
-            route.send(slot, everyone, everyone, EVERYONE, reports, self._controllers)
-            return
-        for user in everyone:
-            sender = everyone[user : user + 1]
-            route.send(slot, sender, sender, EVERYONE, self._own_rows(reports, user), self._controllers)
-
-    def _own_rows(self, reports: Reports, user: int) -> Reports:
-        axis = len(self.lead)
-        rows = (*(slice(None),) * axis, slice(user, user + 1))
-        return each_array(lambda values: values if values.shape[axis] == 1 else values[rows], reports)
+        for senders in route.bundles(everyone):
+            rows = reports if senders == everyone else one_report(reports, senders.start, len(self.lead))
+            route.send(slot, senders, senders, EVERYONE, rows, self._controllers)

@@ -17,6 +17,7 @@ def link_budget(network: Network, seed: int) -> dict[str, np.ndarray]:
     """Median powers on one subchannel in slot 0 of episode 0, [U] each, with stations' power spread evenly.
 
     Direct and reflected powers are for a matched beam and co-phased surfaces; leaks are for beams that ignore the user.
+    A user with several stations has the strongest.
     A listener's are the leaks of the secondary station that it hears best.
     """
     propagation, stations, users = network.propagation, network.stations, network.users
@@ -32,7 +33,8 @@ def link_budget(network: Network, seed: int) -> dict[str, np.ndarray]:
         lit = abs2(propagation.incident(ends_m)).reshape(len(network.surfaces), -1, count, network.antennas)
         reflected_w = (np.sqrt(gain[:, count:]) @ np.sqrt(lit.sum(-1)).sum(1)) ** 2 * each_w
         leak_w = direct_w + gain[:, count:] @ lit.sum((1, 3)) * each_w / stations.antennas
-    station = np.where(users.listener, (leak_w * stations.secondary).argmax(1), users.station)
+    best = np.where(users.can_join.T, direct_w, -1).argmax(1)
+    station = np.where(users.listener, (leak_w * stations.secondary).argmax(1), best)
     own = np.arange(len(users)), station
     signal_w = direct_w[own] * np.where(users.listener, stations.secondary[station], stations.antennas[station])
     secondary_w, jamming_w = (leak_w[:, role].sum(1) for role in (stations.secondary, stations.jammer))

@@ -99,11 +99,11 @@ def _ground(axes: Axes, part: Selection) -> None:
     for group in scenario.users.values():
         if group.area_m:
             (left, right), (low, high) = group.area_m.x, group.area_m.y
-            tint = colours[scenario.stations[group.station].role if group.station else group.role], 0.07
+            tint = colours[scenario.role_of(group)], 0.07
             axes.add_patch(Rectangle((left, low), right - left, high - low, facecolor=tint, edgecolor="white"))
     looks = {role: ("^", colours[role], f"{role} station") for role in ("primary", "secondary")}
     looks["jammer"] = "X", colours["jammer"], "jammer"
-    fixed = [(name, s.position_m, *looks[s.role]) for name, s in scenario.stations.items()]
+    fixed = [(name, s.position_m, *looks[s.role]) for name, s in scenario.each_station().items()]
     fixed += [(name, s.position_m, "s", style.COLOURS[2], "surface") for name, s in scenario.surfaces.items()]
     for name, position_m, marker, colour, label in fixed:
         if position_m:

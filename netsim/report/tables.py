@@ -46,6 +46,7 @@ LABELS = {
     "delay_p95_s": Label("95th percentile delay", "ms", 1e-3),
     "delay_p99_s": Label("99th percentile delay", "ms", 1e-3),
     "drop_rate": Label("Dropped packets", "%", 0.01),
+    "handovers": Label("Handovers", "", 1),
     "duration_s": Label("Mission length", "s", 1),
     "cuts": Label("Commands cut to limits", "", 1),
     "decision_time_s": Label("Decision time a slot", "ms", 1e-3),

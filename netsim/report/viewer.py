@@ -108,7 +108,7 @@ def _facts(part: Selection) -> dict[str, Any]:
         "toleranceDb": _TOLERANCE_DB,
         "stations": [
             placed(name, node) | {"role": role, "layers": node.layers}
-            for (name, node), role in zip(scenario.stations.items(), station_roles(trace), strict=True)
+            for (name, node), role in zip(scenario.each_station().items(), station_roles(trace), strict=True)
         ],
         "surfaces": [placed(name, node) | {"grid": node.grid} for name, node in scenario.surfaces.items()],
         "uavs": [{"name": name, "destination": uav.destination_m} for name, uav in scenario.uavs.items()],
@@ -127,7 +127,7 @@ def _facts(part: Selection) -> dict[str, Any]:
             {
                 "x": group.area_m.x,
                 "y": group.area_m.y,
-                "role": scenario.stations[group.station].role if group.station else group.role,
+                "role": scenario.role_of(group),
             }
             for group in scenario.users.values()
             if group.area_m

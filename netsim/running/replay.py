@@ -223,12 +223,14 @@ class _Player(Controller):
     def __init__(self, tape: _Tape, part: str, index: int) -> None:
         self._tape, self._part, self._index = tape, part, index
         self.controls, self.label = (part,), f"recorded {part}"
+        self._orders = list(tape.network.order_limits()) if part == "radio" else []
 
     def act(self, obs: Observation) -> Action:
         state = self._tape.row(f"commands/{self._part}", obs.slot)[self._index]
+        orders = {name: self._tape.row(f"commands/{name}", obs.slot) for name in self._orders}
         if state == NOT_SENT:
-            return Action()
+            return Action(**orders)
         sources = {
             name: APPLIED[name] if state == AS_APPLIED else f"commands/{name}" for name in COMMAND_FIELDS[self._part]
         }
-        return Action(**{name: self._tape.row(source, obs.slot) for name, source in sources.items()})
+        return Action(**{name: self._tape.row(source, obs.slot) for name, source in sources.items()}, **orders)

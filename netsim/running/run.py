@@ -74,7 +74,8 @@ def run(
 def label_for(assignments: Sequence[Assignment], given: Controllers) -> str:
     """The controllers that were asked for, or else the scenario's own."""
     count = len(given) if isinstance(given, list | tuple) else int(given is not None)
-    return " + ".join(label_of(one.controller) for one in assignments[: count or None]) or "none"
+    originals = [one for one in assignments if not one.copy]
+    return " + ".join(label_of(one.controller) for one in originals[: count or None]) or "none"
 
 
 @dataclass

@@ -10,10 +10,11 @@ from netsim.scenario.models.mobility import RandomWaypoint
 from netsim.scenario.models.pathloss import Tr38901
 from netsim.scenario.nodes import Protection, Station, Surface, Uav, UserGroup
 from netsim.scenario.reach import out_of_reach
-from netsim.scenario.schema import PARTS, Key, Scenario
+from netsim.scenario.schema import PARTS, Key, Scenario, entry_of
 from netsim.scenario.timing import Timing
 
 MAX_SLOTS = 10_000_000
+MAX_STATIONS = 512
 
 
 def check(scenario: Scenario) -> None:
@@ -22,11 +23,15 @@ def check(scenario: Scenario) -> None:
     _names(scenario)
     for name, station in scenario.stations.items():
         _station(scenario, ("stations", name), station)
+    stations = scenario.station_indices()
+    if (count := 1 + max(map(max, stations.values()))) > MAX_STATIONS:
+        raise scenario.fault(("stations",), f"{count:,} stations is past the limit of {MAX_STATIONS}")
     for name, surface in scenario.surfaces.items():
         _placed(scenario, ("surfaces", name), surface)
         if surface.mount is None and surface.normal is None:
             raise scenario.fault(("surfaces", name, "normal"), "a fixed surface needs the direction that it faces")
     for name, group in scenario.users.items():
+        _served_by(scenario, ("users", name, "station"), group, stations)
         _users(scenario, ("users", name), group)
     for name, uav in scenario.uavs.items():
         _uav(scenario, ("uavs", name), uav)
@@ -93,6 +98,8 @@ def _above_ground(scenario: Scenario) -> None:
         for name, node in getattr(scenario, kind).items():
             if node.position_m is not None:
                 heights_m[kind, name, "position_m"] = node.position_m[2]
+            elif layout := getattr(node, "layout", None):
+                heights_m[kind, name, "layout", "height_m"] = layout.height_m
             elif node.mount in lowest_m:
                 heights_m[kind, name, "offset_m"] = lowest_m[node.mount] + node.offset_m[2]
     for name, group in scenario.users.items():
@@ -129,7 +136,10 @@ def _placed(scenario: Scenario, path: Key, node: Station | Surface) -> None:
 
 
 def _station(scenario: Scenario, path: Key, station: Station) -> None:
-    _placed(scenario, path, station)
+    if station.layout is None:
+        _placed(scenario, path, station)
+    elif station.position_m or station.mount:
+        raise scenario.fault((*path, "layout"), "it places the stations, so remove position_m and mount with null")
     if station.max_power_dbm is None and not station.power_levels_dbm:
         raise scenario.fault((*path, "max_power_dbm"), "give max_power_dbm or power_levels_dbm")
     if station.role == "jammer" and (station.policy == "matched" or station.layers > 1):
@@ -140,17 +150,26 @@ def _station(scenario: Scenario, path: Key, station: Station) -> None:
         raise scenario.fault((*path, "max_power_dbm"), "is below the lowest of power_levels_dbm")
 
 
-def _users(scenario: Scenario, path: Key, group: UserGroup) -> None:
+def _served_by(scenario: Scenario, path: Key, group: UserGroup, known: dict[str, list[int]]) -> None:
     if (group.station is None) != (group.role == "listener"):
         reason = "this key is required" if group.station is None else "a listener has no station; null removes it"
-        raise scenario.fault((*path, "station"), reason)
-    role = None
-    if group.station is not None:
-        _exists(scenario, (*path, "station"), group.station, "station", scenario.stations)
-        role = scenario.stations[group.station].role
-    if role == "jammer":
-        raise scenario.fault((*path, "station"), f"{group.station} is a jammer, which serves nobody")
-    if role is None and group.traffic.model != "full-buffer":
+        raise scenario.fault(path, reason)
+    for name in group.stations:
+        _exists(scenario, path, name, "station", known)
+    several = len({index for name in group.stations for index in known[name]}) > 1
+    for name in group.stations:
+        station = scenario.stations[entry_of(name)]
+        if station.role == "jammer":
+            raise scenario.fault(path, f"{name} is a jammer, which serves nobody")
+        if station.role != scenario.role_of(group):
+            raise scenario.fault(path, "a user is primary or secondary, so its stations must all have one role")
+        if several and station.policy == "matched":
+            raise scenario.fault(path, f"{name} runs itself for fixed users, so it cannot take part in handovers")
+
+
+def _users(scenario: Scenario, path: Key, group: UserGroup) -> None:
+    role = scenario.role_of(group)
+    if role == "listener" and group.traffic.model != "full-buffer":
         raise scenario.fault((*path, "traffic"), "a listener is never served, so it has no traffic")
     if group.protection != Protection() and role != "primary":
         raise scenario.fault((*path, "protection"), "only users of a primary station are protected")

@@ -54,8 +54,10 @@ def _idle(scenario: Scenario) -> Iterator[Idle]:
                 idle._replace(given=idle.path[-1] == "elements")
                 for idle in _keys(surface, ("surfaces", name), "elements phase_bits amplitude", reason)
             )
+    stations = scenario.station_indices()
     for name, group in scenario.users.items():
         yield from _users(group, ("users", name))
+        yield from _association(group, ("users", name), len({i for one in group.stations for i in stations[one]}))
     if all(group.noise_dbm is not None for group in scenario.users.values()):
         yield from _keys(scenario.spectrum, ("spectrum",), "noise_dbm_per_hz", "every group gives its own noise_dbm")
     for name, uav in scenario.uavs.items():
@@ -92,6 +94,16 @@ def _users(group: UserGroup, path: Key) -> Iterator[Idle]:
         yield from _keys(group, path, "weight max_subchannels", "a listener is never served")
     if group.traffic.model == "full-buffer":
         yield from _keys(group, path, "queue", "these users have a full buffer; give them traffic")
+
+
+def _association(group: UserGroup, path: Key, stations: int) -> Iterator[Idle]:
+    if stations < 2:
+        yield from _keys(group, path, "association handover", "these users have no choice of station")
+        return
+    if group.association != "strongest":
+        yield from _keys(group.handover, (*path, "handover"), "hysteresis_db", "it is for association: strongest")
+    if group.association == "commanded":
+        yield from _keys(group.handover, (*path, "handover"), "time_to_trigger_s", "a command is obeyed at once")
 
 
 def _channels(scenario: Scenario) -> Iterator[Idle]:
@@ -138,7 +150,7 @@ def _all_behind(scenario: Scenario, surface: Surface) -> str | None:
         can_face(_box_m(station.offset_m), _box_m(surface.offset_m))
         if surface.mount and station.mount == surface.mount
         else can_face(_reach_m(scenario, station), own_m)
-        for station in scenario.stations.values()
+        for station in scenario.each_station().values()
     ):
         return "station"
     in_front = any(can_face(box_m, own_m) for group in scenario.users.values() for box_m in _haunts_m(group))

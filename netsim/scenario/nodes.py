@@ -8,6 +8,7 @@ from pydantic import AfterValidator, Field
 from netsim.movement import MovementFile
 from netsim.physics.kinematics import FlightLimits
 from netsim.scenario.base import Decibels, Metres, Name, NotNegative, Point, Positive, Section, key, one_of
+from netsim.scenario.cells import Handover, Layout
 from netsim.scenario.models.airframe import FixedWing, RotaryWing
 from netsim.scenario.models.mobility import GaussMarkov, RandomWalk, RandomWaypoint, Static
 from netsim.scenario.models.traffic import Activity, ConstantRate, FullBuffer, OnOff, Poisson
@@ -38,11 +39,12 @@ Span = Annotated[tuple[Metres, Metres], AfterValidator(_rising)]
 Direction = Annotated[Point, AfterValidator(_directed)]
 Side = Annotated[int, Field(ge=1, le=4096)]
 Dbm = Annotated[float, Field(ge=-200, le=120)]
+StationName = Annotated[str, Field(min_length=1, max_length=90)]  # a member of a group has a full stop in it
 CONTROLLER = "a controller for this device alone"
 
 
 class Station(Section):
-    """A base station. Give `position_m` or `mount`."""
+    """A base station, or a group of like ones. Give `position_m`, `mount` or `layout`."""
 
     role: Literal["primary", "secondary", "jammer"] = key(
         "whose spectrum it is; a jammer has no users, and radiates evenly unless a controller names it",
@@ -50,6 +52,7 @@ class Station(Section):
     )
     position_m: Point | None = key("x, y, z of a fixed station", None)
     mount: Name | None = key("the UAV that carries it", None)
+    layout: Layout | None = key("makes it a group, on a hexagonal grid", None)
     offset_m: Point = key("from the UAV's position", (0.0, 0.0, 0.0))
     antennas: Side | tuple[Side, Side] = key("a line, or [rows, columns], half a wavelength apart", 1)
     normal: Direction = key("where the array faces; the default puts a line along x", (0.0, 1.0, 0.0))
@@ -69,6 +72,15 @@ class Station(Section):
     @property
     def grid(self) -> tuple[int, int]:
         return (1, self.antennas) if isinstance(self.antennas, int) else self.antennas
+
+    def members(self, name: str) -> dict[str, "Station"]:
+        """The single stations that this entry stands for, by name."""
+        if self.layout is None:
+            return {name: self}
+        return {
+            f"{name}.{index}": self.model_copy(update={"layout": None, "position_m": position_m})
+            for index, position_m in enumerate(self.layout.positions_m())
+        }
 
 
 class Area(Section):
@@ -100,10 +112,16 @@ class Queue(Section):
 
 
 class UserGroup(Section):
-    """Single-antenna users of one station. Give `count` and `area_m`, or `positions_m`, or `movement`."""
+    """Single-antenna users. Give `count` and `area_m`, or `positions_m`, or `movement`."""
 
     role: Literal["served", "listener"] = key("a listener has a channel, and is never served", "served")
-    station: Name | None = key("the station that serves them; a listener has none", None)
+    station: StationName | Annotated[tuple[StationName, ...], Field(min_length=1, max_length=512)] | None = key(
+        "the station that serves them, or a group or list to choose from; a listener has none", None
+    )
+    association: Literal["nearest", "strongest", "commanded"] = key(
+        "which of several stations serves each user; commanded starts from the nearest", "nearest"
+    )
+    handover: Handover = key("when they change station", Handover())
     count: int | None = key("how many", None, ge=0, le=10_000)
     area_m: Area | None = key("where they are dropped, uniformly, and stay", None)
     positions_m: tuple[Annotated[tuple[Metres, ...], Field(min_length=2, max_length=3)], ...] | None = key(
@@ -122,6 +140,11 @@ class UserGroup(Section):
     traffic: TrafficModel = key("the data that arrives for each user", FullBuffer())
     queue: Queue = key("packet size and queue limits", Queue())
     activity: Activity | None = key("users switch on and off; one that is off frees its subchannels", None)
+
+    @property
+    def stations(self) -> tuple[str, ...]:
+        """`station`, as a list of the names of stations and groups."""
+        return (self.station,) if isinstance(self.station, str) else self.station or ()
 
 
 class Uav(Section):

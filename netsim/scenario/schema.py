@@ -22,6 +22,11 @@ PARTS = ("flight", "surface", "radio")  # in the order in which they decide
 Key = tuple[str | int, ...]
 
 
+def entry_of(name: str) -> str:
+    """The key in a scenario that a device comes from: `cell` for the station `cell.3`."""
+    return name.partition(".")[0]
+
+
 class Time(Section):
     """The slot clock."""
 
@@ -92,7 +97,11 @@ class Control(Section):
     flight: Part = key("accelerations of UAVs", Part())
     surface: Part = key("coefficients of surfaces", Part())
     radio: Part = key("schedules and beams of stations", Part())
-    backhaul: Delivery = key("carries the messages of nodes and controllers to each other", Delivery())
+    view: Literal["shared", "delayed", "local"] = key(
+        "local: each cell's controller hears only that cell; delayed: the rest comes over the backhaul",
+        "shared",
+    )
+    backhaul: Delivery = key("carries other cells' news, and the messages of nodes and controllers", Delivery())
 
 
 @dataclass(frozen=True)
@@ -144,8 +153,25 @@ class Scenario(Section):
 
     @property
     def ends(self) -> dict[str, Station | Surface]:
-        """The stations, then the surfaces."""
+        """The entries of stations, then of surfaces."""
         return {**self.stations, **self.surfaces}
+
+    def each_station(self) -> dict[str, Station]:
+        """Every single station by name, with groups spelt out."""
+        return {name: one for entry, station in self.stations.items() for name, one in station.members(entry).items()}
+
+    def station_indices(self) -> dict[str, list[int]]:
+        """The places in `each_station` that every name stands for, be it a station's or a group's."""
+        indices: dict[str, list[int]] = {}
+        for index, name in enumerate(self.each_station()):
+            indices[name] = [index]
+            if name not in self.stations:
+                indices.setdefault(entry_of(name), []).append(index)
+        return indices
+
+    def role_of(self, group: UserGroup) -> str:
+        """ "primary", "secondary" or "listener"."""
+        return self.stations[entry_of(group.stations[0])].role if group.stations else group.role
 
     def part(self, name: str) -> Part:
         return getattr(self.control, name)

@@ -85,7 +85,7 @@ def constants(network: Network) -> dict[str, tuple[Dataset, Any]]:
         "stations/primary": (Dataset("S", "u1"), stations.primary),
         "stations/jammer": (Dataset("S", "u1"), stations.jammer),
         "stations/max_power_w": (Dataset("S", "f8", "W"), stations.max_power_w),
-        "users/station": (Dataset("U", "i4"), users.station),
+        "users/station": (Dataset("U", "i4"), users.home),
         "users/noise_w": (Dataset("U", "f8", "W"), users.noise_w),
         "users/max_interference_w": (Dataset("U", "f8", "W"), users.max_interference_w),
         "users/min_sinr": (Dataset("U", "f8"), users.min_sinr),

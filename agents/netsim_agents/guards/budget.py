@@ -18,6 +18,7 @@ class Budget:
 
     def __init__(self, network: Network, stations: tuple[int, ...], later: frozenset[int]) -> None:
         users, layout, everyone = network.users, network.stations, np.arange(len(network.stations))
+        users.require_fixed(users.primary, "the protection guard needs each primary user to keep one station")
         mine, undecided = np.isin(everyone, stations), np.isin(everyone, list(later))
         self.victims = victims = read_only(np.flatnonzero(users.primary))
         self.share = share_of_limit(network, np.flatnonzero(mine))
@@ -26,7 +27,7 @@ class Budget:
         self.decided = read_only(np.flatnonzero(layout.primary & layout.commanded & ~mine & ~undecided))
         self._known = np.union1d(self.decided, self.primaries)
         self._always_listening = (layout.fixed_user[:, None, :] == victims[:, None]).any(0)
-        self._always_listening |= undecided[users.station[victims], None]
+        self._always_listening |= undecided[users.home[victims], None]
         self._limits = np.array([users.noise_w, users.max_interference_w, users.min_sinr])
         self._needs_sinr, self._real = users.min_sinr[victims].any(), network.propagation.real
         # Whether it stays the same once every user has reported.

@@ -27,7 +27,7 @@ def from_matched_w(
         gains = to_numpy(forecast.gain(most=False)), to_numpy(forecast.gain(most=True))
         each_w = stations.max_power_w / network.subchannels * ~(stations.commanded | stations.jammer)
         heard_w = _most_jamming_w(obs, forecast, victims), signal_w, others_w
-        _under_any_beams(current.shape[:-1], *gains, settled, *heard_w, victims, network.users.station, each_w)
+        _under_any_beams(current.shape[:-1], *gains, settled, *heard_w, victims, network.users.home, each_w)
     return signal_w, others_w
 
 

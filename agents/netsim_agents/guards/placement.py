@@ -35,7 +35,7 @@ def least_favourable_gain(network: Network, forecast: ChannelForecast) -> Array:
     """[..., S, U, D]: the least gain from each user's own station, and the most from the others."""
     if forecast.uncertainty is None:
         return forecast.gain(most=True)
-    own = (network.users.station == np.arange(len(network.stations))[:, None])[..., None]
+    own = (network.users.home == np.arange(len(network.stations))[:, None])[..., None]
     return where(like(own, forecast.mean), forecast.gain(most=False), forecast.gain(most=True))
 
 
@@ -60,7 +60,7 @@ def place_primaries(
         preferred = user.copy() if preferred is None else preferred
         given = map(np.ascontiguousarray, (gain, noise_and_interference_w, wanting, preferred))
         ladders_w = network.shared(_ladders_w)
-        _place(lead, *given, user, ceiling_w, stations, users.station, users.min_sinr, ladders_w)
+        _place(lead, *given, user, ceiling_w, stations, users.home, users.min_sinr, ladders_w)
     return Placement(user, ceiling_w)
 
 
@@ -68,7 +68,7 @@ def _ladders_w(network: Network) -> np.ndarray:
     """[S, K], rising: the powers that each primary station can give all its users at once, padded with the top one."""
     stations, ladders_w = network.stations, {}
     for station in np.flatnonzero(stations.primary & stations.commanded):
-        levels_w, links = stations.levels_w[station], min(len(stations.members[station]), network.subchannels)
+        levels_w, links = stations.levels_w[station], min(len(stations.candidates[station]), network.subchannels)
         top_w = top_power_w(stations.max_power_w[station], links, levels_w)
         ladders_w[station] = np.minimum(levels_w, top_w) if levels_w.size else top_w * _ANY_POWER
     rungs = np.arange(max(map(len, ladders_w.values())))

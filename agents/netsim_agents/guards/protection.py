@@ -6,6 +6,7 @@ from functools import reduce
 import numpy as np
 
 from netsim import Network, Observation, Setup
+from netsim.errors import note
 from netsim.physics.arrays import Array, at_least, cast, every, like, to_numpy, where
 from netsim_agents.guards.budget import Budget
 from netsim_agents.guards.channel_forecast import RISK, ChannelForecast
@@ -26,11 +27,15 @@ class Protection:
         self._history = CommandHistory(network, self.forecaster.hold if margin else 0)
         self.out_of_step = self._history.out_of_step
         stations = tuple(setup.stations.tolist())
-        self._budget = budget = network.shared(Budget, stations, frozenset(setup.later["radio"]))
+        view = network.scenario.control.view
+        undecided = setup.later["radio"] if margin or view == "shared" else ()  # else it trusts its last news of them
+        self._budget = budget = network.shared(Budget, stations, frozenset(undecided))
         self._scaling = network.shared(Scaling, stations)
         self.primaries, self.secondaries, self.victims = budget.primaries, self._scaling.secondaries, budget.victims
         self.decided = budget.decided  # the primary stations of controllers that decide earlier in a slot
         self.share = budget.share  # of each limit; the rest is for other controllers' secondary stations
+        if view == "local" and self.secondaries.size and self.victims.size and not self.primaries.size:
+            note("under a local view no primary user's report arrives, so guarded stations keep off their subchannels")
         self._steady_w: Array = None
         self._jammed = bool(network.shared(Network.jammers) and self.primaries.size)
 

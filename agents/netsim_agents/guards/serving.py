@@ -55,7 +55,7 @@ def serve(
     given = channels, gain, floor_w + secondary_w, wanting
     for station in stations.tolist():
         limits = layout.levels_w[station], layout.max_power_w[station]
-        _serve_alone(lead, schedule, beams, *given, station, users.station, users.min_sinr, *limits, out_of_step)
+        _serve_alone(lead, schedule, beams, *given, station, users.home, users.min_sinr, *limits, out_of_step)
     # Out of step, several keep to their ceilings: a raised power could harm a station that missed its own rise.
     anew = np.array(_too_weak(lead, schedule, beams, gain, floor_w, stations, users.min_sinr), bool)
     anew |= out_of_step and len(stations) > 1

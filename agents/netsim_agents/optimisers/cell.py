@@ -47,25 +47,26 @@ class Cell:
 
     def __init__(self, network: Network, station: int) -> None:
         stations, users = network.stations, network.users
-        self.station, self.members = station, stations.members[station]
-        self.streams = int(min(len(self.members), stations.layers[station], stations.antennas[station]))
+        self.station, self._candidates = station, stations.candidates[station]
+        self.streams = int(min(len(self._candidates), stations.layers[station], stations.antennas[station]))
         self.power_w = float(stations.max_power_w[station])
         self._network, self._subchannel_w = network, self.power_w / network.subchannels
-        self._room = np.minimum(users.max_subchannels[self.members], network.subchannels)
-        self._queued = users.queued[self.members].any()
-        self._limited = bool((self._room < network.subchannels).any())
-        self._serves_all = self.streams == len(self.members) and not (self._limited or has_outage(network))
-        self._everyone = self.members[:, None].repeat(network.subchannels, 1)
+        self._room = np.minimum(users.max_subchannels, network.subchannels)
+        self._queued, self._roam = users.queued[self._candidates].any(), users.roams[self._candidates].any()
+        self._limited = bool((self._room[self._candidates] < network.subchannels).any())
+        self._serves_all = self.streams == len(self._candidates) and not (
+            self._limited or self._roam or has_outage(network)
+        )
 
     def streams_of(self, obs: Observation, problem: Problem) -> tuple[np.ndarray, np.ndarray]:
         """Who is served, or -1, and with what power: [..., K, D] each."""
         active = to_numpy(obs.users.active)
-        lead = active.shape[:-1]
-        if self._serves_all:
-            user = np.empty(lead + self._everyone.shape, int)
-            user[...] = self._everyone
-        else:
-            user = np.append(self.members, -1)[self._select(obs, problem, active[..., self.members, None])]
+        lead, members = active.shape[:-1], self._members(obs)
+        user = np.empty((*lead, members.shape[-1], self._network.subchannels), int)
+        user[...] = members[..., None]
+        if not self._serves_all:
+            place = self._select(obs, problem, user)
+            user = np.where(place < 0, -1, gather(user, place, -2))
         power_w = np.empty(user.shape, self._network.propagation.real)
         _share_power(lead, active, user, power_w, self._network.users.weight, self.power_w)
         return user, power_w
@@ -81,18 +82,28 @@ class Cell:
         towards = _towards(forecast.to_avoid(), self.station, problem.victim)
         return join([rows, towards * root(self._subchannel_w / limit_w)[..., None, :]], -3)
 
-    def _select(self, obs: Observation, problem: Problem, active: np.ndarray) -> np.ndarray:
-        """[..., K, D], places among the members or -1: each stream goes to whom the earlier ones leave most rate."""
-        lead, (count, subchannels) = active.shape[:-2], self._everyone.shape
-        everyone = np.broadcast_to(self._everyone, (*lead, count, subchannels)).copy()
+    def _members(self, obs: Observation) -> np.ndarray:
+        """[M] or [..., M]: the users whom it serves in this slot, padded with -1."""
+        if not self._roam:
+            return self._candidates
+        served = to_numpy(obs.serving) == self.station
+        first = np.argsort(~served, -1, kind="stable")[..., : served.sum(-1).max(initial=1)]
+        return np.where(gather(served, first, -1), first, -1)
+
+    def _select(self, obs: Observation, problem: Problem, everyone: np.ndarray) -> np.ndarray:
+        """Places among the members or -1: each stream goes to whom the earlier ones leave most rate.
+
+        [..., M, D] -> [..., K, D]
+        """
+        lead, (count, subchannels), members = everyone.shape[:-2], everyone.shape[-2:], everyone[..., 0]
         equal_w = np.full(everyone.shape, self._subchannel_w / self.streams, self._network.propagation.real)
         rows, snr = np.ascontiguousarray(to_numpy(self.channels(problem, everyone, equal_w))), np.empty_like(equal_w)
         for victim in range(count, rows.shape[-3]):
             _whiten(lead, rows, np.full((*lead, subchannels), victim))
 
-        weight, free, places = self._network.users.weight[self.members, None].astype(snr.dtype), active, []
-        room = np.broadcast_to(self._room, (*lead, count))
-        need: Array = needs(obs, self.members) if self._queued else math.inf
+        weight, room, places = self._network.users.weight[members, None].astype(snr.dtype), self._room[members], []
+        free = (gather(to_numpy(obs.users.active), members, -1) & (members >= 0))[..., None]
+        need: Array = gather(needs(obs, np.arange(len(self._room))), members, -1) if self._queued else math.inf
         for stream in range(self.streams):
             _snr(lead, rows, snr)
             rate = rate_to_rank_by(self._network, snr)

@@ -50,7 +50,7 @@ def _layout(network: Network, mine: tuple[int, ...]) -> tuple[list[Cell], np.nda
     """This controller's cells, the stations of other controllers, and the noise [U, D]."""
     stations = network.stations
     cells = [
-        Cell(network, station) for station in mine if stations.secondary[station] and len(stations.members[station])
+        Cell(network, station) for station in mine if stations.secondary[station] and len(stations.candidates[station])
     ]
     for cell in cells:
         if stations.levels_w[cell.station].size:

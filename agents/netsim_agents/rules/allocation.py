@@ -107,11 +107,12 @@ class Allocation:
 def _cells(network: Network, indices: tuple[int, ...], capped: bool) -> tuple[Cells, np.ndarray]:
     """With the most subchannels that each user may be given, [U]."""
     stations, users = np.array(indices), network.users
+    users.require_fixed(users.can_join[stations].any(0), "with power levels, it needs each user to keep one station")
     levels_w, primaries = level_table_w(network, stations).T.copy(), stations[network.stations.primary[stations]]
     share = share_of_limit(network, stations) or 1.0
-    most = users.max_subchannels * (np.isin(users.station, stations) & users.secondary)
+    most = users.max_subchannels * (np.isin(users.home, stations) & users.secondary)
     limits = users.max_interference_w, users.min_sinr, share
-    return Cells(levels_w, primaries, users.station, users.primary, *limits, kernel_link(network, capped)), most
+    return Cells(levels_w, primaries, users.home, users.primary, *limits, kernel_link(network, capped)), most
 
 
 @kernel

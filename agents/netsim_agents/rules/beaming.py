@@ -45,12 +45,10 @@ class Beaming:
         self._has_quotas = {station: has_quotas(network, station) for station in stations}
         order = np.array(planned + stations, int)
         secondary = network.stations.secondary[order]
-        # For each station: the secondary ones before it, and the users who are still to be planned for after it.
+        # For each station: the secondary ones before it, and those that are still to be planned after it.
         self._before = {s: order[:turn][secondary[:turn]] for turn, s in enumerate(order.tolist())}
-        self._waiting = {
-            s: np.flatnonzero(np.isin(users.station, order[turn + 1 :]) & users.secondary)
-            for turn, s in enumerate(order.tolist())
-        }
+        secondaries = np.where(network.stations.secondary, np.arange(len(network.stations)), -1)
+        self._after = {s: np.isin(secondaries, order[turn + 1 :]) for turn, s in enumerate(order.tolist())}
 
     def __call__(
         self,
@@ -66,18 +64,18 @@ class Beaming:
         plan, sent = to_numpy(schedule).copy(), to_numpy(beams).copy()
         aims = forecast.mean, forecast.expected, forecast.to_avoid()
         mean, expected, to_avoid = (np.ascontiguousarray(to_numpy(x)) for x in aims)
-        claim = priority * to_numpy(obs.users.active)
+        claim, station_of = priority * to_numpy(obs.users.active), to_numpy(obs.serving)
         heard_w = to_numpy(obs.users.interference_w) + self._noise_w  # [..., U, D]: noise and interference so far
         signal_w = np.zeros(plan.shape[:-1])  # [..., S, D]: of the transmissions so far
         for station in self._planned:
-            _add_station(lead, mean, plan, sent, signal_w, heard_w, station, *self._receivers(station))
+            _add_station(lead, mean, plan, sent, signal_w, heard_w, station_of, station, *self._receivers(station))
 
         for station in self._stations:
-            members, total_w = network.stations.members[station], network.stations.max_power_w[station]
+            members, total_w = network.stations.candidates[station], network.stations.max_power_w[station]
             victims = most_at_risk(forecast, to_avoid, station, self._victims, budget_w, share)
             limits, serving = victims[1:], (station, members, total_w)
             sinr = np.empty((*lead, len(members), network.subchannels), heard_w.dtype)
-            _sinr(lead, expected, heard_w, *limits, sinr, *serving)
+            _sinr(lead, expected, heard_w, station_of, *limits, sinr, *serving)
             rate = rate_to_rank_by(network, sinr)
             row = self._choose(obs, station, rate, claim)
             if self._before[station].size:
@@ -86,7 +84,7 @@ class Beaming:
             power_w = np.zeros((*lead, 2, network.subchannels), heard_w.dtype)
             _send(lead, expected, *limits, row, plan, sent, power_w, *serving)
             if station != self._stations[-1]:
-                _add_station(lead, mean, plan, sent, signal_w, heard_w, station, *self._receivers(station))
+                _add_station(lead, mean, plan, sent, signal_w, heard_w, station_of, station, *self._receivers(station))
             if not is_numpy(beams):
                 user = like(plan[..., station, :, 0], beams)
                 beam = _with_gradient(aims[1], aims[2], station, user, victims, like(power_w, beams))
@@ -94,11 +92,11 @@ class Beaming:
         return (plan, sent) if is_numpy(beams) else (schedule, beams)
 
     def _receivers(self, station: int) -> tuple[np.ndarray, np.ndarray]:
-        return self._before[station], self._waiting[station]
+        return self._before[station], self._after[station]
 
     def _choose(self, obs: Observation, station: int, rate: np.ndarray, claim: np.ndarray) -> np.ndarray:
         """A row of the station's members, or -1, for each subchannel: [..., n, D], [..., U] -> [..., D]."""
-        members = self._network.stations.members[station]
+        members = self._network.stations.candidates[station]
         score = rate * claim.take(members, -1)[..., None]
         if not self._has_quotas[station]:
             return highest(score)
@@ -121,6 +119,7 @@ def _with_gradient(
 def _sinr(
     expected: np.ndarray,
     heard_w: np.ndarray,
+    station_of: np.ndarray,
     victim: np.ndarray,
     limit_w: np.ndarray,
     spread: np.ndarray,
@@ -130,12 +129,15 @@ def _sinr(
     members: np.ndarray,
     total_w: float,
 ) -> None:
-    """[n, D]: what each member would get on each subchannel, with equal power on all."""
+    """[n, D]: what each member would get on each subchannel, with equal power on all; 0 if another serves it."""
     subchannels = len(limit_w)
     power_w, known_w = np.empty(subchannels, sinr.dtype), np.empty(subchannels, sinr.dtype)
     for d in range(subchannels):
         power_w[d], known_w[d] = within_margin(total_w / subchannels, limit_w[d], spread[d])
     for row, user in enumerate(members):
+        if station_of[user] != station:
+            sinr[row].fill(0)
+            continue
         fill_limited_gains_w(sinr[row], expected[station, user], victim, power_w, known_w)
         for d in range(subchannels):
             sinr[row, d] /= heard_w[user, d]
@@ -212,14 +214,17 @@ def _add_station(
     beams: np.ndarray,
     signal_w: np.ndarray,
     heard_w: np.ndarray,
+    station_of: np.ndarray,
     /,
     station: int,
     earlier: np.ndarray,
-    waiting: np.ndarray,
+    later: np.ndarray,
 ) -> None:
-    """Note a station's signals, and add its interference at the `earlier` stations' links and the `waiting` users."""
+    """Note a station's signals, and its interference at the `earlier` stations' links and the `later` ones' users."""
     amplitude = np.empty(heard_w.shape[1], beams.dtype)
-    for user in waiting:
+    for user, own in enumerate(station_of):
+        if own < 0 or not later[own]:
+            continue
         fill_amplitudes(amplitude, mean[station, user], beams[station], 0)
         for d in range(len(amplitude)):
             heard_w[user, d] += abs2(amplitude[d])

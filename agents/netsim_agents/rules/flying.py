@@ -15,10 +15,13 @@ TURN = 0.5  # the share of the acceleration limit used for turns; harder ones co
 ARC = 0.45  # it turns for home once the arc that would take it there needs this share
 
 
-def served_by(network: Network, uav: int) -> np.ndarray:
-    """[U]: the users of the stations on a UAV, or all secondary users if it carries none."""
-    own = (network.stations.uav[network.users.station] == uav) & ~network.users.listener
-    return own if own.any() else network.users.secondary
+def served_by(network: Network, uav: int, serving: np.ndarray | None = None) -> np.ndarray:
+    """[..., U]: the users of the stations on a UAV, or all secondary users if it carries no station that can have any.
+
+    `serving` [..., U] is needed where users change station.
+    """
+    aboard, serving = network.stations.uav == uav, network.users.station if serving is None else serving
+    return aboard[serving] & (serving >= 0) if network.users.can_join[aboard].any() else network.users.secondary
 
 
 class Pursuit:
@@ -32,6 +35,8 @@ class Pursuit:
         if slots_left > 1:  # the last acceleration moves nothing, and only costs energy
             lead, users_m, active = position_m.shape[:-2], doubles(obs.users.position_m), to_numpy(obs.users.active)
             for pilot, served in self._pilots:
+                if obs.network.users.any_roam:
+                    served = served_by(obs.network, pilot.uav, to_numpy(obs.serving))
                 _steer(lead, command_mps2, position_m, velocity_mps, users_m, active & served, pilot, slots_left)
         return like(command_mps2, obs.uavs.position_m)
 
@@ -62,7 +67,7 @@ def _pilot(network: Network, uav: int) -> tuple[_Pilot, np.ndarray]:
         arcs_home=spec.destination_m is not None and spec.min_speed_mps > 0,
         home_m=complex(*(spec.destination_m or (0, 0))[:2]),
     )
-    return pilot, served_by(network, uav)
+    return pilot, served_by(network, uav, network.users.home)
 
 
 @kernel

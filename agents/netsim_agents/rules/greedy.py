@@ -99,7 +99,7 @@ def _note_link_model(setup: Setup, with_levels: np.ndarray) -> None:
 def _turns(network: Network, stations: tuple[int, ...]) -> tuple[np.ndarray, np.ndarray, Beaming | None]:
     """The stations with levels, the primary ones of continuous power, and what plans the rest, if any have users."""
     with_levels = levelled(network, np.array(stations, int))
-    smooth = [s for s in stations if s not in with_levels and len(network.stations.members[s])]
+    smooth = [s for s in stations if s not in with_levels and len(network.stations.candidates[s])]
     primaries = tuple(s for s in smooth if network.stations.primary[s])
     secondaries = tuple(s for s in smooth if s not in primaries)
     beaming = Beaming(network, secondaries, (*primaries, *with_levels.tolist())) if secondaries else None

@@ -87,7 +87,7 @@ class LinkGains:
 def _serve_every_victim(network: Network, primaries: tuple[int, ...]) -> bool:
     """Whether every primary user belongs to one of these stations, and that station has levels."""
     users = network.users
-    return bool(np.isin(users.station[users.primary], levelled(network, np.array(primaries, int))).all())
+    return bool(np.isin(users.home[users.primary], levelled(network, np.array(primaries, int))).all())
 
 
 @kernel

@@ -21,7 +21,8 @@ def co_phase(setup: Setup, obs: Observation, channel: Channel, priority: Array) 
     """[..., R, N]: this controller's surfaces co-phased, and the others as issued. `priority` [..., U] weighs users."""
     rows = [obs.issued.coefficients[..., surface, :] for surface in range(setup.network.propagation.surfaces)]
     for surface in setup.surfaces.tolist():
-        rows[surface] = co_phased_for(setup, channel, surface, favoured_user(setup, obs, channel, surface, priority))
+        user = favoured_user(setup, obs, channel, surface, priority)
+        rows[surface] = co_phased_for(setup, channel, surface, user, obs.serving)
     return stack(rows, -2)
 
 
@@ -30,31 +31,40 @@ def favoured_user(setup: Setup, obs: Observation, channel: Channel, surface: int
     network, reports = setup.network, obs.users
     claim = to_numpy(priority) * to_numpy(reports.active)
     layout = network.shared(_layout)
-    user = _favoured(claim.shape[:-1], to_numpy(reports.gain), to_numpy(channel.incident), claim, surface, *layout)
+    known = to_numpy(reports.gain), to_numpy(channel.incident), claim, to_numpy(obs.serving)
+    user = _favoured(claim.shape[:-1], *known, surface, *layout)
     return like(np.array(user, int), reports.gain)
 
 
-def co_phased_for(setup: Setup, channel: Channel, surface: int, user: Array) -> Array:
-    """[..., N]: the setting that adds this surface's paths in phase for `user` [...], from its own station."""
-    network, propagation = setup.network, channel.propagation
+def co_phased_for(setup: Setup, channel: Channel, surface: int, user: Array, serving: Array = None) -> Array:
+    """[..., N]: the setting that adds this surface's paths in phase for `user` [...], from its own station.
+
+    `serving` [..., U] is needed where users change station.
+    """
+    network, propagation, link = setup.network, channel.propagation, np.empty((*user.shape, 2), int)
+    link[..., 0] = to_numpy(user)
+    if network.users.any_roam and serving is not None:
+        link[..., 1:] = gather(to_numpy(serving), link[..., :1], -1).clip(0)
+    else:
+        link[..., 1] = network.users.station[link[..., 0]]
     if is_numpy(channel.taps):
         wanted = np.empty((*user.shape, network.elements), propagation.complex)
         paths = channel.taps, channel.incident, channel.delay_s
         band = propagation.response, propagation.offset_hz
-        _co_phased_for(user.shape, *paths, user[..., None].copy(), wanted, surface, network.users.station, *band)
+        _co_phased_for(user.shape, *paths, link, wanted, surface, *band)
     else:
         direct, cascade = channel.band_mean(user)
-        station = like(network.users.station, direct)[user][..., None, None]
+        station = like(link[..., 1:, None], direct)
         cascade = cascade[..., surface * network.elements : (surface + 1) * network.elements, :, :]
         wanted = co_phased(gather(direct, station, -2)[..., 0, :], gather(cascade, station[..., None], -2)[..., 0, :])
     return nearest_setting(setup, surface, wanted)
 
 
-def _layout(network: Network) -> tuple[np.ndarray, np.ndarray, np.ndarray, Link | None]:
-    """For `_favoured`. The SNR is for equal power on every subchannel, and 0 for all but secondary users."""
+def _layout(network: Network) -> tuple[np.ndarray, np.ndarray, Link | None]:
+    """For `_favoured`. The SNR [S, U] is for equal power on every subchannel, and 0 for all but secondary users."""
     users, stations = network.users, network.stations
-    snr_per_gain = stations.max_power_w[users.station] / network.subchannels / users.noise_w * users.secondary
-    return users.station, stations.antennas, snr_per_gain, kernel_link(network)
+    snr_per_gain = stations.max_power_w[:, None] / network.subchannels / users.noise_w * users.secondary
+    return stations.antennas, snr_per_gain, kernel_link(network)
 
 
 @kernel
@@ -62,9 +72,9 @@ def _favoured(
     gain: np.ndarray,
     incident: np.ndarray,
     claim: np.ndarray,
+    station_of: np.ndarray,
     /,
     surface: int,
-    station_of: np.ndarray,
     antennas: np.ndarray,
     snr_per_gain: np.ndarray,
     link: Link | None,
@@ -77,17 +87,18 @@ def _favoured(
     for station in range(stations):
         best, best_rate, best_snr, added, lit = -1, 0.0, 0.0, 0.0, -1.0
         for user in range(len(claim)):
-            if station_of[user] != station or claim[user] * snr_per_gain[user] == 0:
+            if station_of[user] != station or claim[user] * snr_per_gain[station, user] == 0:
                 continue
             if lit < 0 or len(incident) > 1:
                 lit = _lit(incident[user % len(incident)], surface * elements, elements, station * padded, padded)
             direct = np.sqrt(gain[user, station] * antennas[station])
             reflected = np.sqrt(gain[user, stations + surface]) * lit
-            snr = (direct + reflected) ** 2 * snr_per_gain[user]
+            snr = (direct + reflected) ** 2 * snr_per_gain[station, user]
             rate = claim[user] * spectral_efficiency(planned_sinr(snr, link))
             if rate > best_rate or (rate == best_rate and snr > best_snr):  # users tie in outage, and at a cap
                 best, best_rate, best_snr = user, rate, snr
-                added = rate - claim[user] * spectral_efficiency(planned_sinr(direct**2 * snr_per_gain[user], link))
+                unaided = planned_sinr(direct**2 * snr_per_gain[station, user], link)
+                added = rate - claim[user] * spectral_efficiency(unaided)
         if best >= 0 and added > most_added:
             favoured, most_added = best, added
     return favoured
@@ -114,13 +125,12 @@ def _co_phased_for(
     wanted: np.ndarray,
     /,
     surface: int,
-    station_of: np.ndarray,
     response: np.ndarray,
     offset_hz: np.ndarray,
 ) -> None:
-    """It works on the paths to the user in `chosen` [1], averaged over the band as in `Channel.band_mean`."""
+    """`chosen` [2] is a user and its station. Their paths are averaged over the band, as in `Channel.band_mean`."""
     user, (tap_count, subchannels), elements = chosen[0], response.shape, len(wanted)
-    station, antennas = station_of[user], incident.shape[2] // delay_s.shape[2]
+    station, antennas = chosen[1], incident.shape[2] // delay_s.shape[2]
     first_antenna, first_element = station * antennas, surface * elements
     direct, onward = np.zeros(antennas, np.complex128), np.zeros(elements, np.complex128)
     turn = np.empty(subchannels, taps.dtype)

@@ -11,12 +11,12 @@ _SPARE = 1.2  # a queue is offered this much more than it needs, since the rate 
 
 def has_quotas(network: Network, station: int) -> bool:
     """Whether a queue, or a limit on subchannels, caps what any of this station's users may be given."""
-    users, members = network.users, network.stations.members[station]
+    users, members = network.users, network.stations.candidates[station]
     return bool((users.queued[members] | (users.max_subchannels[members] < network.subchannels)).any())
 
 
 def needs(obs: Observation, members: np.ndarray) -> np.ndarray:
-    """[..., n]: the spectral efficiency, summed over subchannels, that would empty each one's queue in this slot."""
+    """The spectral efficiency, summed over subchannels, that would empty each one's queue: [n] -> [..., n]."""
     scenario = obs.network.scenario
     bits_per_use = scenario.spectrum.subchannel_hz * obs.network.timing.data_fraction * scenario.time.slot_s
     return to_numpy(obs.users.queue_bits).take(members, -1) * (_SPARE / bits_per_use)
