@@ -32,10 +32,11 @@ def scene_m(network: Network) -> tuple[np.ndarray, float]:
     points: list = [station.position_m for station in network.stations.specs]
     points += [surface.position_m for surface in scenario.surfaces.values()]
     points += [*network.start_m(), *(uav.destination_m for uav in network.uavs.specs)]
-    for group in scenario.users.values():
+    for name, group in scenario.users.items():
+        corners_m = network.grounds[name].low_m, network.grounds[name].high_m
         points += [
             *(group.positions_m or ()),
-            *(zip(group.area_m.x, group.area_m.y, strict=True) if group.area_m else ()),
+            *(corners_m if np.isfinite(corners_m).all() and not group.rings_station else ()),
         ]
     for track in network.tracks.values():
         points += [extreme(track.position_m, (0, 1)) for extreme in (np.nanmin, np.nanmax)]

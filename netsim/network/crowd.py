@@ -12,8 +12,7 @@ from netsim.physics.arrays import read_only
 from netsim.scenario.draws import Purpose, Seeds
 from netsim.scenario.models.mobility import Walkers
 from netsim.scenario.nodes import UserGroup
-
-_HEIGHT_M = 1.5
+from netsim.scenario.placement import HEIGHT_M
 
 
 class Crowd(NamedTuple):
@@ -25,21 +24,23 @@ class Crowd(NamedTuple):
 
 def crowds(network: Network, seeds: Seeds) -> Iterator[Crowd]:
     """Yield slots 0, 1, ..."""
-    slot_s, position_m = network.scenario.time.slot_s, read_only(start_m(network, seeds))
+    slot_s, position_m = network.scenario.time.slot_s, np.empty((*seeds.lead, len(network.users), 3))
     walks, tracks, switches = [], [], []
     for index, name, group, span in _groups(network):
+        drop = _drop(network, seeds, index, name, group, span.stop - span.start)
+        position_m[..., span, :] = drop.start_m + drop.centre_m
         if group.activity:
             draws = seeds.draws(Purpose.ACTIVITY, index)
             switches.append((span, group.activity.states(span.stop - span.start, slot_s, draws)))
         if group.movement:
             tracks.append((span, network.tracks["users", name]))
-        elif group.mobility.model != "static":
-            ground_m = position_m[..., span, :2].copy()
-            low_m, high_m = _corners_m(group)
-            walkers = Walkers(ground_m, low_m, high_m, slot_s, seeds.draws(Purpose.MOBILITY, index))
-            walks.append((span, stream(network.mobility[name], "positions_m", walkers, ground_m.shape)))
+        elif group.moves:
+            ground_m = drop.start_m[..., :2].copy()
+            walkers = Walkers(ground_m, network.grounds[name], slot_s, seeds.draws(Purpose.MOBILITY, index))
+            walk = stream(network.mobility[name], "positions_m", walkers, ground_m.shape)
+            walks.append((span, map(drop.centre_m[..., :2].__add__, walk) if group.rings_station else walk))
 
-    everyone = read_only(np.ones(position_m.shape[:-1], bool))
+    position_m, everyone = read_only(position_m), read_only(np.ones(position_m.shape[:-1], bool))
     if not (walks or tracks or switches):
         yield from itertools.repeat(Crowd(position_m, read_only(0 * position_m), everyone, everyone))
     for slot in itertools.count():
@@ -57,22 +58,32 @@ def crowds(network: Network, seeds: Seeds) -> Iterator[Crowd]:
 
 def start_m(network: Network, seeds: Seeds) -> np.ndarray:
     """[..., U, 3]: where the users are in slot 0."""
-    position_m = np.full((*seeds.lead, len(network.users), 3), _HEIGHT_M)
-    for index, name, group, span in _groups(network):
-        if group.movement:
-            position_m[..., span, :] = network.tracks["users", name].position_m[0]
-            continue
-        if group.positions_m is not None:
-            position_m[..., span, :] = [(*point_m, _HEIGHT_M)[:3] for point_m in group.positions_m]
-        else:
-            low_m, high_m = _corners_m(group)
-            draws = (seeds if group.placement_seed is None else Seeds(group.placement_seed)).draws(
-                Purpose.PLACEMENT, index
-            )
-            position_m[..., span, :2] = low_m + draws.uniform(span.stop - span.start, 2) * (high_m - low_m)
-        if group.height_m is not None:
-            position_m[..., span, 2] = group.height_m
-    return position_m
+    drops = [_drop(network, seeds, *group[:3], group[3].stop - group[3].start) for group in _groups(network)]
+    return np.concatenate([drop.start_m + drop.centre_m for drop in drops], -2)
+
+
+class _Drop(NamedTuple):
+    start_m: np.ndarray  # [..., n, 3], from the centre
+    centre_m: np.ndarray  # the ground under the station that each is round, or 0
+
+
+def _drop(network: Network, seeds: Seeds, index: int, name: str, group: UserGroup, count: int) -> _Drop:
+    start_m, centre_m = np.full((*seeds.lead, count, 3), HEIGHT_M), np.zeros(3)
+    if group.movement:
+        start_m[:] = network.tracks["users", name].position_m[0]
+        return _Drop(start_m, centre_m)
+    if group.positions_m is not None:
+        start_m[:] = [(*point_m, HEIGHT_M)[:3] for point_m in group.positions_m]
+    else:
+        draws = (seeds if group.placement_seed is None else Seeds(group.placement_seed)).draws(Purpose.PLACEMENT, index)
+        start_m[..., :2] = network.grounds[name].points_m(draws.uniform(count, 2))
+        if group.rings_station:
+            stations = np.flatnonzero(network.users.can_join[:, network.users.groups[name].start])
+            sites_m = network.propagation.ends_m(network.start_m())[stations] * [1, 1, 0]
+            centre_m = sites_m[(draws.uniform(count) * len(stations)).astype(int)]
+    if group.height_m is not None:
+        start_m[..., 2] = group.height_m
+    return _Drop(start_m, centre_m)
 
 
 def _groups(network: Network) -> Iterator[tuple[int, str, UserGroup, slice]]:
@@ -81,8 +92,3 @@ def _groups(network: Network) -> Iterator[tuple[int, str, UserGroup, slice]]:
         span = network.users.groups[name]
         if span.stop > span.start:
             yield network.users.streams[name], name, group, span
-
-
-def _corners_m(group: UserGroup) -> np.ndarray:
-    """[2, 2]: the lowest x and y of a group's area, then the highest."""
-    return np.array([group.area_m.x, group.area_m.y] if group.area_m else [(-np.inf, np.inf)] * 2).T

@@ -47,6 +47,10 @@ class LinkGrid:
 
         pairs = list(zip(classes, models, strict=True))
         self.fading = each([FADINGS.index(_fading(link, model)) for link, model in pairs])
+        # Of Jakes fading in time; -1 where a link has none, or fades as its ends move.
+        self.doppler_hz = each(
+            [-1.0 if one.doppler_hz is None or one.fading != "jakes" else one.doppler_hz for one in classes]
+        )
         self.min_distance_m = each([link.min_distance_m for link in classes])
         self.fixed_gain_db = antenna_db - each([link.extra_loss_db for link in classes])
         self._los_share = each([link.profile()[2] for link in classes])

@@ -16,6 +16,7 @@ from netsim.network.tracks import Tracks, read_tracks
 from netsim.physics.arrays import Array, read_only
 from netsim.scenario import Scenario
 from netsim.scenario.draws import Seeds
+from netsim.scenario.grounds import ground_of
 from netsim.scenario.timing import Timing
 
 T = TypeVar("T")
@@ -59,6 +60,7 @@ class Network:
         self.largest_array = self._largest_array()
         groups = scenario.users.items()
         self.mobility = {name: own.build(g.mobility, ("users", name, "mobility"), "positions_m") for name, g in groups}
+        self.grounds = {name: ground_of(scenario, group) for name, group in groups}
         self.traffic = {name: own.build(g.traffic, ("users", name, "traffic"), "packets") for name, g in groups}
         self.airframes = [
             own.build(u.airframe, ("uavs", name, "airframe"), "power_w") for name, u in scenario.uavs.items()
@@ -68,7 +70,7 @@ class Network:
         self.model_files = sorted(own.files)
         if self.surfaces:
             self.propagation.require_passive(self.propagation.incident(self.propagation.ends_m(self.start_m())))
-        self.still = not (self.uavs or any(g.movement or g.mobility.model != "static" for _, g in groups))
+        self.still = not (self.uavs or any(g.moves for _, g in groups))
 
     def shared(self, make: Callable[..., T], *arguments: Hashable) -> T:
         """`make(network, *arguments)`, made once and shared by every episode, so it must never change."""

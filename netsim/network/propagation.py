@@ -41,6 +41,7 @@ class Propagation:
     ) -> None:
         self._scenario = scenario
         self.wavelength_m = LIGHT_MPS / scenario.spectrum.carrier_hz
+        self.slot_s = scenario.time.slot_s
         self.real, self.complex = (np.float32, np.complex64) if scenario.precision == "single" else (float, complex)
         self.stations, self.antennas = stations.antenna_mask.shape
         self.surfaces, self.elements = surfaces.element_mask.shape

@@ -1,5 +1,6 @@
 """The scattered part of a set of links, at unit power."""
 
+import itertools
 import math
 
 import numpy as np
@@ -16,19 +17,27 @@ SINUSOIDS = 32
 
 
 class Scatter:
-    """Gaussian taps [..., X, K, Y] between X receivers and Y ports. `fading` [X, Y] indexes FADINGS.
+    """Gaussian taps [..., X, K, Y] between X receivers and Y ports.
 
-    Jakes fading is a sum of waves with Gaussian amplitudes. They leave and arrive at angles spread evenly round each
-    end, so the correlation is J0(k d) for each end that has moved by d, at every lag.
+    `fading` [X, Y] indexes FADINGS, and `doppler_hz` [X, Y] is as in LinkGrid. Jakes fading is a sum of waves with
+    Gaussian amplitudes. They leave and arrive at angles spread evenly round each end, so the correlation is J0(k d) for
+    each end that has moved by d, at every lag. With a Doppler shift f it is as if the receiver alone moved, at f
+    wavelengths a second.
     """
 
-    def __init__(self, propagation: Propagation, fading: np.ndarray, taps: int, draws: Draws) -> None:
-        self._propagation, self._draws = propagation, draws
+    def __init__(
+        self, propagation: Propagation, fading: np.ndarray, doppler_hz: np.ndarray, taps: int, draws: Draws
+    ) -> None:
+        self._propagation, self._draws, self._slots = propagation, draws, itertools.count()
         self._shape = (fading.shape[0], taps, fading.shape[1])
-        self._links = {
+        self._links: dict[str | float, np.ndarray] = {
             FADINGS[kind]: fading[:, None] == kind for kind in np.flatnonzero(np.bincount(fading.flat)) if kind
         }
         self.moves = "jakes" in self._links
+        if self.moves and doppler_hz.max() >= 0:
+            if not (self._links["jakes"][:, 0] & (doppler_hz < 0)).any():
+                del self._links["jakes"]
+            self._links |= {shift_hz: doppler_hz[:, None] == shift_hz for shift_hz in set(doppler_hz.flat) - {-1}}
         if "fixed" in self._links:
             self._fixed = draws.complex_normal(*self._shape)
         elif not self._links:
@@ -43,10 +52,13 @@ class Scatter:
 
     def next(self, receivers_moved_m: Array = None, ports_moved_m: Array = None) -> Array:
         """The next slot's taps. If it `moves`, it needs the distances travelled so far, [..., X] and [..., Y]."""
-        taps = None
+        taps, slot = None, next(self._slots)
         for fading, links in self._links.items():
             if fading == "jakes":
                 values = self._jakes(receivers_moved_m, ports_moved_m)
+            elif isinstance(fading, float):
+                as_if_m = fading * slot * self._propagation.slot_s * self._propagation.wavelength_m
+                values = self._jakes(0 * receivers_moved_m + as_if_m, 0 * ports_moved_m)
             else:
                 values = self._fixed if fading == "fixed" else self._draws.complex_normal(*self._shape)
             taps = values if taps is None else where(like(links, values), values, like(taps, values))
@@ -70,15 +82,20 @@ class RegionScatter:
     """Like Scatter, with one for each region."""
 
     def __init__(
-        self, propagation: Propagation, fading: np.ndarray, taps: int, seeds: Seeds, split: list[Region]
+        self,
+        propagation: Propagation,
+        fading: np.ndarray,
+        doppler_hz: np.ndarray,
+        taps: int,
+        seeds: Seeds,
+        split: list[Region],
     ) -> None:
         self._shape, self._dtype = (*seeds.lead, fading.shape[0], taps, fading.shape[1]), propagation.complex
         self._regions = []
         for stream, (rows, own_taps, ports) in split:
-            draws = seeds.draws(Purpose.FADING, stream)
-            self._regions.append(
-                (Scatter(propagation, fading[np.ix_(rows, ports)], len(own_taps), draws), rows, own_taps, ports)
-            )
+            draws, links = seeds.draws(Purpose.FADING, stream), np.ix_(rows, ports)
+            scatter = Scatter(propagation, fading[links], doppler_hz[links], len(own_taps), draws)
+            self._regions.append((scatter, rows, own_taps, ports))
         self.moves = any(scatter.moves for scatter, *_ in self._regions)
 
     def next(self, receivers_moved_m: Array = None, ports_moved_m: Array = None) -> Array:
@@ -91,11 +108,11 @@ class RegionScatter:
 
 
 def scatter_for(
-    propagation: Propagation, fading: np.ndarray, taps: int, seeds: Seeds, split: list[Region]
+    propagation: Propagation, fading: np.ndarray, doppler_hz: np.ndarray, taps: int, seeds: Seeds, split: list[Region]
 ) -> Scatter | RegionScatter:
     if len(split) > 1:
-        return RegionScatter(propagation, fading, taps, seeds, split)
-    return Scatter(propagation, fading, taps, seeds.draws(Purpose.FADING, split[0].stream))
+        return RegionScatter(propagation, fading, doppler_hz, taps, seeds, split)
+    return Scatter(propagation, fading, doppler_hz, taps, seeds.draws(Purpose.FADING, split[0].stream))
 
 
 @kernel

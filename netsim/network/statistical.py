@@ -43,8 +43,10 @@ class StatisticalChannels:
 
     def __init__(self, propagation: Propagation, seeds: Seeds, still: bool) -> None:
         self._propagation, links = propagation, propagation.links
-        fading, taps = links.fading[:, propagation.end_of_port], len(propagation.response)
-        self._scatter = scatter_for(propagation, fading, taps, seeds, propagation.tap_regions)
+        fading, doppler_hz = links.fading[:, propagation.end_of_port], links.doppler_hz[:, propagation.end_of_port]
+        self._scatter = scatter_for(
+            propagation, fading, doppler_hz, len(propagation.response), seeds, propagation.tap_regions
+        )
         draws = draws_for(seeds, Purpose.SHADOWING, propagation.link_regions)
         self._shadowing = Shadowing(links, propagation.site, draws) if links.random else None
         self._hops = _Hops(propagation, seeds) if propagation.surfaces else None
@@ -89,8 +91,8 @@ class _Hops:
         self._propagation, hops = propagation, propagation.hops
         self._scatter = self._shadowing = None
         if hops.fading.any():
-            fading = propagation.at_hop_ports(hops.fading)
-            self._scatter = scatter_for(propagation, fading, 1, seeds, propagation.hop_tap_regions)
+            fading, doppler_hz = map(propagation.at_hop_ports, (hops.fading, hops.doppler_hz))
+            self._scatter = scatter_for(propagation, fading, doppler_hz, 1, seeds, propagation.hop_tap_regions)
         if hops.typical_shadowing_db.any():
             site = propagation.site[: propagation.stations]
             site = np.where(

@@ -58,12 +58,17 @@ class LinkClass(Section):
         "of sight",
         None,
     )
+    doppler_hz: float | None = key(
+        "makes fading jakes with this highest Doppler shift, however the ends move", None, ge=0, le=1e7
+    )
     rician_k_db: Decibels | None = key("line of sight over all taps' scattering; if absent, Rayleigh (or TDL's)", None)
     taps: Taps | None = key("the delay profile; one tap if absent", None)
 
     @model_validator(mode="before")
     @classmethod
     def _scatters_if_described(cls, keys: Any) -> Any:
+        if isinstance(keys, dict) and keys.get("doppler_hz") is not None:
+            return {"fading": "jakes"} | keys
         return (
             {"fading": "redrawn"} | keys if isinstance(keys, dict) and keys.keys() & {"rician_k_db", "taps"} else keys
         )
@@ -92,6 +97,7 @@ class Override(Section):
     shadowing_db: float | None = key("", None, ge=0, le=30)
     decorrelation_m: Positive | None = None
     fading: Fading | None = None
+    doppler_hz: float | None = key("", None, ge=0, le=1e7)
     rician_k_db: Decibels | None = None
     taps: Taps | None = None
 
@@ -110,7 +116,7 @@ class Channels(Section):
         for override in self.overrides.values():
             if set(override.between) == {first, second}:
                 changes |= {name: value for name, value in override if value is not None and name != "between"}
-        return changes
+        return {"fading": "jakes"} | changes if "doppler_hz" in changes else changes
 
     def written(self, path_loss: object, first: str, second: str, airborne: bool) -> tuple[str, ...]:
         """The key that gives a pair of ends this path loss."""

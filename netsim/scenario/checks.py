@@ -5,8 +5,8 @@ import itertools
 import math
 from collections.abc import Collection
 
+from netsim.scenario.grounds import check_placement
 from netsim.scenario.models.airframe import FixedWing
-from netsim.scenario.models.mobility import RandomWaypoint
 from netsim.scenario.models.pathloss import Tr38901
 from netsim.scenario.nodes import Protection, Station, Surface, Uav, UserGroup
 from netsim.scenario.reach import out_of_reach
@@ -175,17 +175,7 @@ def _users(scenario: Scenario, path: Key, group: UserGroup) -> None:
         raise scenario.fault((*path, "protection"), "only users of a primary station are protected")
     if group.queue.deadline_s is not None and group.queue.deadline_s < scenario.time.slot_s:
         raise scenario.fault((*path, "queue", "deadline_s"), "is shorter than a slot, so no packet could meet it")
-    if group.movement is not None:
-        return
-    if group.positions_m is None and (group.count is None or group.area_m is None):
-        raise scenario.fault(path, "give count and area_m, or positions_m, or movement")
-    if isinstance(group.mobility, RandomWaypoint) and group.area_m is None:
-        raise scenario.fault((*path, "area_m"), "random waypoints need an area")
-    if group.area_m is not None and group.mobility.model != "static":
-        (west, east), (south, north) = group.area_m.x, group.area_m.y
-        for index, (x, y, *_) in enumerate(group.positions_m or ()):
-            if not (west <= x <= east and south <= y <= north):
-                raise scenario.fault((*path, "positions_m", index), "lies outside area_m, in which these users move")
+    check_placement(scenario, path, group)
 
 
 def _uav(scenario: Scenario, path: Key, uav: Uav) -> None:

@@ -9,7 +9,9 @@ import numpy as np
 from netsim.errors import InputError
 from netsim.scenario.base import Section
 from netsim.scenario.channels import Taps
+from netsim.scenario.grounds import cells_of, ground_of
 from netsim.scenario.nodes import Station, Surface, UserGroup
+from netsim.scenario.placement import HEIGHT_M, Placement
 from netsim.scenario.schema import Key, Scenario
 
 _ANYWHERE = (-math.inf, math.inf)
@@ -57,6 +59,7 @@ def _idle(scenario: Scenario) -> Iterator[Idle]:
     stations = scenario.station_indices()
     for name, group in scenario.users.items():
         yield from _users(group, ("users", name))
+        yield from _placement(scenario, group, ("users", name))
         yield from _association(group, ("users", name), len({i for one in group.stations for i in stations[one]}))
     if all(group.noise_dbm is not None for group in scenario.users.values()):
         yield from _keys(scenario.spectrum, ("spectrum",), "noise_dbm_per_hz", "every group gives its own noise_dbm")
@@ -86,14 +89,20 @@ def _idle(scenario: Scenario) -> Iterator[Idle]:
 def _users(group: UserGroup, path: Key) -> Iterator[Idle]:
     if group.noise_dbm is not None:
         yield from _keys(group, path, "noise_figure_db", "noise_dbm is the whole noise; null removes it")
-    if group.movement is not None:
-        yield from _keys(group, path, "mobility area_m positions_m placement_seed", "these users follow `movement`")
-    elif group.positions_m is not None:
-        yield from _keys(group, path, "placement_seed", "these users start at positions_m")
     if group.role == "listener":
         yield from _keys(group, path, "weight max_subchannels", "a listener is never served")
     if group.traffic.model == "full-buffer":
         yield from _keys(group, path, "queue", "these users have a full buffer; give them traffic")
+
+
+def _placement(scenario: Scenario, group: Placement, path: Key) -> Iterator[Idle]:
+    if group.movement is not None:
+        unused = "mobility area_m ring cells positions_m placement_seed"
+        yield from _keys(group, path, unused, f"these {path[0]} follow `movement`")
+    elif group.positions_m is not None:
+        yield from _keys(group, path, "placement_seed", f"these {path[0]} start at positions_m")
+    if not cells_of(scenario, group):
+        yield from _keys(group, path, "min_distance_m", f"these {path[0]} are not dropped over cells")
 
 
 def _association(group: UserGroup, path: Key, stations: int) -> Iterator[Idle]:
@@ -108,7 +117,7 @@ def _association(group: UserGroup, path: Key, stations: int) -> Iterator[Idle]:
 
 def _channels(scenario: Scenario) -> Iterator[Idle]:
     channels, ends = scenario.channels, scenario.ends
-    walking = {name for name, group in scenario.users.items() if group.movement or group.mobility.model != "static"}
+    walking = {name for name, group in scenario.users.items() if group.moves}
     moving = walking | {name for name, end in ends.items() if end.mount}
     links: list[tuple[Key, Section, bool]] = [
         (("channels", "air_ground"), channels.air_ground, True),
@@ -118,6 +127,7 @@ def _channels(scenario: Scenario) -> Iterator[Idle]:
         (("channels", "overrides", name), one, bool(moving & {*one.between}))
         for name, one in channels.overrides.items()
     ]
+    has_doppler = any(dict(link)["doppler_hz"] for _, link, _ in links)  # an override inherits it, or lends it
     for path, link, moves in links:
         given = dict(link)
         if given["fading"] == "none":
@@ -126,8 +136,10 @@ def _channels(scenario: Scenario) -> Iterator[Idle]:
             yield from _keys(link, path, "taps", "a hop from a station to a surface has one tap")
         elif given["taps"] is not None:
             yield from _taps(given["taps"], (*path, "taps"))
-        if given["fading"] in ("jakes", "fixed") and not moves:
-            reason = "jakes fades as the ends move, and none does, so it is the same as fixed"
+        if given["fading"] not in ("jakes", None):
+            yield from _keys(link, path, "doppler_hz", f"it is for jakes, and fading is {given['fading']}")
+        if given["fading"] in ("jakes", "fixed") and not (moves or has_doppler):
+            reason = "without doppler_hz, jakes fades as the ends move, and none does, so it is the same as fixed"
             yield Idle((*path, "fading"), reason, given["fading"] == "jakes")
 
 
@@ -153,7 +165,7 @@ def _all_behind(scenario: Scenario, surface: Surface) -> str | None:
         for station in scenario.each_station().values()
     ):
         return "station"
-    in_front = any(can_face(box_m, own_m) for group in scenario.users.values() for box_m in _haunts_m(group))
+    in_front = any(can_face(box_m, own_m) for group in scenario.users.values() for box_m in _haunts_m(scenario, group))
     return None if in_front else "user"
 
 
@@ -170,14 +182,15 @@ def _reach_m(scenario: Scenario, node: Station | Surface) -> np.ndarray:
     return np.array([_ANYWHERE, _ANYWHERE, heights_m]) + _box_m(node.offset_m)
 
 
-def _haunts_m(group: UserGroup) -> list[np.ndarray]:
+def _haunts_m(scenario: Scenario, group: Placement) -> list[np.ndarray]:
     """Boxes that hold every place where these users can be."""
     if group.movement:
         return [np.array([_ANYWHERE, _ANYWHERE, (0, math.inf)])]
-    boxes_m = [_box_m((*point_m, 1.5)[:3]) for point_m in group.positions_m or [(0, 0)]]
+    boxes_m = [_box_m((*point_m, HEIGHT_M)[:3]) for point_m in group.positions_m or [(0, 0)]]
     for box_m in boxes_m:
         if group.height_m is not None:
             box_m[2] = group.height_m
-        if group.positions_m is None or group.mobility.model != "static":
-            box_m[:2] = (group.area_m.x, group.area_m.y) if group.area_m else _ANYWHERE
+        if group.positions_m is None or group.moves:
+            ground = ground_of(scenario, group)
+            box_m[:2] = _ANYWHERE if group.rings_station else np.stack([ground.low_m, ground.high_m], -1)
     return boxes_m

@@ -7,26 +7,18 @@ from pydantic import AfterValidator, Field
 
 from netsim.movement import MovementFile
 from netsim.physics.kinematics import FlightLimits
-from netsim.scenario.base import Decibels, Metres, Name, NotNegative, Point, Positive, Section, key, one_of
+from netsim.scenario.base import Decibels, Name, NotNegative, Point, Positive, Section, key, one_of
 from netsim.scenario.cells import Handover, Layout
 from netsim.scenario.models.airframe import FixedWing, RotaryWing
-from netsim.scenario.models.mobility import GaussMarkov, RandomWalk, RandomWaypoint, Static
 from netsim.scenario.models.traffic import Activity, ConstantRate, FullBuffer, OnOff, Poisson
+from netsim.scenario.placement import Placement, Span
 
 if TYPE_CHECKING:
-    MobilityModel = Any
     TrafficModel = Any
     AirframeModel = Any
 else:
-    MobilityModel = one_of(Static, RandomWalk, RandomWaypoint, GaussMarkov)
     TrafficModel = one_of(FullBuffer, Poisson, ConstantRate, OnOff)
     AirframeModel = one_of(FixedWing, RotaryWing)
-
-
-def _rising(pair: tuple[float, float]) -> tuple[float, float]:
-    if pair[0] > pair[1]:
-        raise ValueError("give the lower bound first")
-    return pair
 
 
 def _directed(vector: Point) -> Point:
@@ -35,7 +27,6 @@ def _directed(vector: Point) -> Point:
     return vector
 
 
-Span = Annotated[tuple[Metres, Metres], AfterValidator(_rising)]
 Direction = Annotated[Point, AfterValidator(_directed)]
 Side = Annotated[int, Field(ge=1, le=4096)]
 Dbm = Annotated[float, Field(ge=-200, le=120)]
@@ -83,13 +74,6 @@ class Station(Section):
         }
 
 
-class Area(Section):
-    """A rectangle on the ground."""
-
-    x: Span = key("[lowest, highest]")
-    y: Span = key("[lowest, highest]")
-
-
 class Protection(Section):
     """What a primary user is owed on each subchannel that it is served on."""
 
@@ -111,8 +95,8 @@ class Queue(Section):
         return int((self.deadline_s or 1e15) / slot_s + 1e-9)
 
 
-class UserGroup(Section):
-    """Single-antenna users. Give `count` and `area_m`, or `positions_m`, or `movement`."""
+class UserGroup(Placement):
+    """Single-antenna users. Give `count` and where to drop them, or `positions_m`, or `movement`."""
 
     role: Literal["served", "listener"] = key("a listener has a channel, and is never served", "served")
     station: StationName | Annotated[tuple[StationName, ...], Field(min_length=1, max_length=512)] | None = key(
@@ -122,15 +106,6 @@ class UserGroup(Section):
         "which of several stations serves each user; commanded starts from the nearest", "nearest"
     )
     handover: Handover = key("when they change station", Handover())
-    count: int | None = key("how many", None, ge=0, le=10_000)
-    area_m: Area | None = key("where they are dropped, uniformly, and stay", None)
-    positions_m: tuple[Annotated[tuple[Metres, ...], Field(min_length=2, max_length=3)], ...] | None = key(
-        "listed starting points, [x, y] or [x, y, z]", None
-    )
-    placement_seed: int | None = key("gives every episode the same drop", None, ge=0)
-    height_m: Metres | None = key("if absent, the listed or recorded height, or else 1.5", None)
-    mobility: MobilityModel = key("how they move", Static())
-    movement: MovementFile | None = key("a movement file, in place of the drop and `mobility`", None)
     gain_dbi: Decibels = key("of the antenna", 0.0)
     noise_figure_db: Decibels = key("added to the thermal noise", 0.0)
     noise_dbm: Dbm | None = key("the whole noise on one subchannel, in place of density and figure", None)

@@ -36,6 +36,17 @@ def test_jakes_fading_has_the_bessel_autocorrelation():
     assert correlation[1].real / correlation[0].real == pytest.approx(0.74, abs=0.02)
 
 
+@pytest.mark.parametrize("speed_mps", [0, 20])
+def test_a_doppler_shift_gives_the_bessel_autocorrelation_however_the_user_moves(speed_mps):
+    scenario = one_link(path_loss=UNIT_GAIN, doppler_hz=50)
+    scenario["users"]["other"] = {"station": "bs", "positions_m": [[0, 100]]}
+    scenario["channels"]["overrides"] = {"faster": {"between": ["bs", "other"], "doppler_hz": 120}}
+    settings = driving(speed_mps) | {"time": {"slot_s": 1e-3, "duration_s": 1}, "stations.bs.antennas": 8}
+    series = np.array([air.channel.effective()[:, 0, :, 0] for air in airs(scenario, settings, 400, 25)])
+    expected = j0(2 * np.pi * 1e-3 * np.outer(np.arange(25), [50, 120]))
+    assert (series * series[0].conj()).mean((1, 3)) == pytest.approx(expected, abs=0.06)
+
+
 @pytest.mark.parametrize(("fading", "correlation"), [("fixed", 1), ("redrawn", 0)])
 def test_fixed_fading_stays_and_redrawn_fading_does_not(fading, correlation):
     first, second = (air.channel.effective() for air in airs(one_link(path_loss=UNIT_GAIN, fading=fading), (), 4000, 2))

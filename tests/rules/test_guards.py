@@ -55,6 +55,21 @@ def test_protection_holds_when_reports_are_whole_seconds_old(scenario):
     assert run.summary["sum_rate_bps"].min() > 0
 
 
+@pytest.mark.parametrize("late", [{"csi.delay_s": 0.004}, {"control.radio.period_s": 0.005}])
+def test_protection_allows_for_a_doppler_shift_where_nothing_moves(late):
+    scenario = one_link(doppler_hz=30) | {"time": {"slot_s": 1e-3, "duration_s": 0.03}}
+    scenario["stations"]["tv"] = {
+        "role": "primary",
+        "position_m": [0, 300, 9],
+        "max_power_dbm": 30,
+        "policy": "matched",
+    }
+    scenario["users"]["pu"] = {"station": "tv", "positions_m": [[0, 200]], "protection": {"max_interference_dbm": -90}}
+    careful, trusting = (play(scenario, one, late, batch=40).summary for one in ("greedy", "greedy,margin=false"))
+    assert careful["pu_violation_rate"].mean() <= 0.01 < 0.2 < trusting["pu_violation_rate"].mean()
+    assert careful["sum_rate_bps"].min() > 0
+
+
 def test_greedy_is_silent_on_the_subchannels_of_a_primary_user_it_has_not_heard():
     watcher = Scripted(("flight",))
     run = play("irs-uav", watcher, SMALL | {"csi.loss": 0.7, "spectrum.subchannels": 8}, batch=8)

@@ -35,7 +35,7 @@ class Ageing:
         self._bound, self._surfaces_known = bound, surfaces_known
         self._error = 0.0 if error_db is None else 10 ** (error_db / 10)
         links, hops = network.propagation.links, network.propagation.hops
-        self._any_jakes = (links.fading == _JAKES).any()
+        self._any_jakes, self._any_doppler = (links.fading == _JAKES).any(), (links.doppler_hz >= 0).any()
         self._shadowing = np.stack([links.typical_shadowing_db, links.decorrelation_m], -1).astype(float)
         self._ports = np.concatenate([network.stations.antennas, network.surfaces.elements])
         self._focus = np.maximum(self._ports / bound**2, 1) if aimed else 1.0
@@ -77,10 +77,21 @@ class Ageing:
     def _correlation(self, motion: Motion, current: np.ndarray) -> np.ndarray:
         """[..., U, E]: between the reported scattering and the coming one."""
         wavelength_m, correlation = self._propagation.wavelength_m, np.empty(motion.slack_m.shape)
-        jakes = jakes_correlation(motion.moved_m, wavelength_m) if self._any_jakes else np.ones(motion.moved_m.shape)
+        moved_m, slack_m = self._as_if_moved_m(motion) if self._any_doppler else (motion.moved_m, motion.slack_m)
+        jakes = jakes_correlation(moved_m, wavelength_m) if self._any_jakes else np.ones(moved_m.shape)
         fading = self._propagation.links.fading
-        _correlate(current.shape[:-1], jakes, motion.slack_m, current, correlation, fading, wavelength_m)
+        _correlate(current.shape[:-1], jakes, slack_m, current, correlation, fading, wavelength_m)
         return correlation
+
+    def _as_if_moved_m(self, motion: Motion) -> tuple[np.ndarray, np.ndarray]:
+        """`moved_m` and `slack_m`, where a link with a Doppler shift fades as if its user alone moved, steadily."""
+        speed_mps = self._propagation.links.doppler_hz * self._propagation.wavelength_m
+        moved_m = (speed_mps * motion.age_s[..., None])[..., None] * [1, 0]
+        steady = speed_mps >= 0
+        return (
+            np.where(steady[..., None], moved_m, motion.moved_m),
+            np.where(steady, speed_mps * motion.hold_s, motion.slack_m),
+        )
 
     def _sight_gain(self, motion: Motion) -> np.ndarray:
         """[..., U, E]: each link's gain with a line of sight, over that without."""

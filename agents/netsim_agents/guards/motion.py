@@ -15,6 +15,8 @@ class Motion(NamedTuple):
     distance_m: np.ndarray  # [..., U, E], at least 1
     moved_m: np.ndarray  # [..., U, E, 2]: how far a link's user, and its other end, have come since the report
     slack_m: np.ndarray  # [..., U, E]: how far the two together may be from where they are expected
+    age_s: np.ndarray  # [..., U]: of each report, at the command's first use
+    hold_s: float  # for how much longer the command may stand
 
 
 def usual_speed_mps(network: Network) -> np.ndarray:
@@ -34,10 +36,11 @@ def extrapolated(obs: Observation, lag: int, hold: int) -> Motion:
     uavs_mps = to_numpy(obs.uavs.velocity_mps)
     ends_m = network.propagation.ends_m(to_numpy(obs.uavs.position_m) + uavs_mps * (lag * slot_s))
     links = reports.gain.shape
-    motion = Motion(np.empty((*links[:-1], 3)), ends_m, np.empty(links), np.empty((*links, 2)), np.empty(links))
+    users_m, age_s = np.empty((*links[:-1], 3)), np.empty(links[:-1])
+    motion = Motion(users_m, ends_m, np.empty(links), np.empty((*links, 2)), np.empty(links), age_s, hold * slot_s)
     reported = map(to_numpy, (reports.slot, reports.position_m, reports.velocity_mps, reports.ends_m))
     limits = network.shared(usual_speed_mps), network.shared(_max_acceleration_mps2), network.propagation.carrier
-    _extrapolate(links[:-2], *reported, uavs_mps, *motion, obs.slot, lag, hold, float(slot_s), *limits)
+    _extrapolate(links[:-2], *reported, uavs_mps, *motion[:-1], obs.slot, lag, hold, float(slot_s), *limits)
     return motion
 
 
@@ -63,6 +66,7 @@ def _extrapolate(
     distance_m: np.ndarray,
     moved_m: np.ndarray,
     slack_m: np.ndarray,
+    age_s: np.ndarray,
     /,
     slot: int,
     lag: int,
@@ -76,6 +80,7 @@ def _extrapolate(
     turning_s2 = slot_s**2 * (lag + hold) * (lag + hold - 1) / 2
     for user in range(len(measured)):
         ahead = (slot - measured[user] if measured[user] >= 0 else 0) + lag  # slots from measurement to first use
+        age_s[user] = ahead * slot_s
         for axis in range(3):
             users_m[user, axis] = users_then_m[user, axis] + users_mps[user, axis] * (ahead * slot_s)
         speed_mps = _length(users_mps[user])

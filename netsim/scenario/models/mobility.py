@@ -11,6 +11,7 @@ from pydantic import model_validator
 
 from netsim.compiled import kernel
 from netsim.physics.arrays import scaled
+from netsim.physics.ground import Ground, stays_on
 from netsim.scenario.base import NotNegative, Positive, Seconds, Section, key
 from netsim.scenario.draws import Draws, turn
 
@@ -23,10 +24,19 @@ class Walkers:
     """One group of users."""
 
     start_m: np.ndarray  # [..., n, 2]
-    low_m: np.ndarray  # [2], a corner of the group's area, or -inf
-    high_m: np.ndarray  # [2], the opposite corner, or inf
+    ground: Ground  # where they are to stay
     slot_s: float
     draws: Draws
+
+    @property
+    def low_m(self) -> np.ndarray:
+        """[2]: a corner of the rectangle that holds their ground, or -inf."""
+        return self.ground.low_m
+
+    @property
+    def high_m(self) -> np.ndarray:
+        """[2]: the opposite corner, or inf."""
+        return self.ground.high_m
 
 
 class Mobility:
@@ -59,7 +69,7 @@ class RandomWalk(Section, Mobility):
         longest_m = self.max_speed_mps * slots * users.slot_s
         while True:
             words, ends_m = users.draws.words(_LEGS, _TRIES, count), np.empty((*lead, _LEGS, count, 2))
-            _walk(tuple(lead), position_m.copy(), words, ends_m, (*users.low_m, *users.high_m), longest_m)
+            _walk(tuple(lead), position_m.copy(), words, ends_m, users.ground.sites_m, users.ground.limits_m, longest_m)
             for end_m in ends_m.swapaxes(0, -3):
                 for slot in range(1, slots):
                     yield position_m + (end_m - position_m) * (slot / slots)
@@ -68,17 +78,22 @@ class RandomWalk(Section, Mobility):
 
 @kernel
 def _walk(
-    start_m: np.ndarray, words: np.ndarray, ends_m: np.ndarray, /, area_m: tuple[float, ...], longest_m: float
+    start_m: np.ndarray,
+    words: np.ndarray,
+    ends_m: np.ndarray,
+    /,
+    sites_m: np.ndarray,
+    limits_m: tuple[float, ...],
+    longest_m: float,
 ) -> None:
     """Where each leg ends: [n, 2], [leg, try, n] -> [leg, n, 2]. One word holds both a length and a heading."""
-    west, south, east, north = area_m
     for user in range(len(start_m)):
         x, y = start_m[user, 0], start_m[user, 1]
         for leg in range(_LEGS):
             for attempt in range(_TRIES):
                 word = words[leg, attempt, user]
                 step_m = scaled(turn(word), (word >> 10) * (longest_m / 2**22))
-                if west <= x + step_m.real <= east and south <= y + step_m.imag <= north:
+                if stays_on(complex(x, y), step_m, sites_m, limits_m):
                     x, y = x + step_m.real, y + step_m.imag
                     break
             ends_m[leg, user, 0], ends_m[leg, user, 1] = x, y
@@ -105,7 +120,10 @@ class RandomWaypoint(Section, Mobility):
             drawn = users.draws.uniform(position_m.shape[-2], 3)
             there = (position_m == target_m).all(-1, keepdims=True)
             leaving = there & (wait_s <= 1e-9)
-            target_m = np.where(leaving, users.low_m + drawn[..., :2] * (users.high_m - users.low_m), target_m)
+            waypoint_m = users.ground.points_m(drawn[..., :2])
+            if not users.ground.is_rectangle:  # one who cannot walk straight there draws again in the next slot
+                leaving &= users.ground.allows(position_m, np.where(leaving, waypoint_m, position_m))[..., None]
+            target_m = np.where(leaving, waypoint_m, target_m)
             new_mps = self.min_speed_mps + drawn[..., 2:] * (self.max_speed_mps - self.min_speed_mps)
             speed_mps = np.where(leaving, new_mps, speed_mps)
             wait_s = np.where(leaving, self.pause_s, wait_s - there * users.slot_s)
@@ -115,7 +133,7 @@ class RandomWaypoint(Section, Mobility):
 
 
 class GaussMarkov(Section, Mobility):
-    """Each user's velocity wanders about a mean of its own heading, and is mirrored at the area's edge."""
+    """Each user's velocity wanders about a mean of its own heading, and is turned back at the area's edge."""
 
     model: Literal["gauss-markov"] = "gauss-markov"
     mean_speed_mps: NotNegative = key("the length of the mean velocity", 1.0)
@@ -129,9 +147,16 @@ class GaussMarkov(Section, Mobility):
         mean_mps = self.mean_speed_mps * np.stack([np.cos(heading_rad), np.sin(heading_rad)], -1)
         wander_mps = self.spread_mps * users.draws.normal(count, 2)
         while True:
-            free_m = position_m + (mean_mps + wander_mps) * users.slot_s
-            edge_m = np.clip(free_m, users.low_m, users.high_m)
-            yield (position_m := np.clip(2 * edge_m - free_m, users.low_m, users.high_m))
-            mirror = np.where(edge_m == free_m, 1.0, -1.0)
+            position_m, mirror = _bounced(users.ground, position_m, position_m + (mean_mps + wander_mps) * users.slot_s)
+            yield position_m
             fresh_mps = self.spread_mps * math.sqrt(1 - kept**2) * users.draws.normal(count, 2)
             mean_mps, wander_mps = mirror * mean_mps, mirror * kept * wander_mps + fresh_mps
+
+
+def _bounced(ground: Ground, start_m: np.ndarray, free_m: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Where steps end, and the sign that each component of the velocity takes. A rectangle's sides are mirrors."""
+    if ground.is_rectangle:
+        edge_m = np.clip(free_m, ground.low_m, ground.high_m)
+        return np.clip(2 * edge_m - free_m, ground.low_m, ground.high_m), np.where(edge_m == free_m, 1.0, -1.0)
+    allowed = ground.allows(start_m, free_m)[..., None]
+    return np.where(allowed, free_m, start_m), np.where(allowed, 1.0, -1.0)
