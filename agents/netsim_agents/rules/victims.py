@@ -35,6 +35,12 @@ def most_at_risk(
     channel = np.zeros((*each, antennas), to_avoid.dtype)
     victims = Victims(np.zeros(each, int), channel, np.empty(each, real), np.zeros(each, real))
     _most_at_risk(each[:-1], to_avoid, spread, growth, to_numpy(budget_w), *victims, station, users, share)
+    if (
+        forecast.uncertainty is not None
+        and not forecast.channel.propagation.port_mask[station * antennas :][1:antennas].any()
+    ):
+        victims.spread[...] += abs(channel[..., 0])  # one antenna cannot null the known part, so power pays for it too
+        channel.fill(0)
     return victims
 
 
