@@ -23,6 +23,7 @@ from netsim.metrics import Totals
 from netsim.network import Network
 from netsim.nodes.environment import Environment
 from netsim.physics.arrays import every, like, namespace, read_only, where
+from netsim.scenario import PARTS
 from netsim.scenario.draws import Seeds
 
 SLOT_EVENT, _THE_CLOCK = MessageKind("slot", "clock", "everyone"), range(-1, 0)
@@ -116,7 +117,8 @@ class Simulation:
 
     def declarations(self) -> Declarations:
         """Complete once slot 0 has been played, which shows the shapes of the metrics' values."""
-        kinds = [SLOT_EVENT, *(route.kind for route in self.world.routes.values())]
+        routes = {name: self.world.routes[name] for name in ("report", *PARTS)} | self.world.routes  # the usual first
+        kinds = [SLOT_EVENT, *(route.kind for route in routes.values())]
         datasets = self.cast.datasets | self.world.backhaul.datasets() | self._totals.datasets
         return Declarations(datasets, kinds, {name: str(metric.units) for name, metric in self._totals.metrics.items()})
 

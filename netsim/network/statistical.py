@@ -6,6 +6,7 @@ import numpy as np
 
 from netsim.network import line_of_sight
 from netsim.network.channel import Channel
+from netsim.network.links import FADINGS
 from netsim.network.propagation import Propagation
 from netsim.network.scatter import scatter_for
 from netsim.network.shadowing import Shadowing
@@ -53,10 +54,18 @@ class StatisticalChannels:
         self._users, self._ends = _Odometer(), _Odometer()
         self._needs_travel = links.random or self._scatter.moves or (self._hops and self._hops.needs_travel)
         self._still = still
+        grids = links, propagation.hops or links
+        self._constant = still and all(grid.fading.max() <= FADINGS.index("fixed") for grid in grids)
+        self._last: TrueChannel | None = None
         self._large_scale: _LargeScale | None = None
         self._blocked: Array = False
 
     def next(self, ends_m: Array, users_m: Array) -> TrueChannel:
+        if self._last is None or not self._constant:
+            self._last = self._drawn(ends_m, users_m)
+        return self._last
+
+    def _drawn(self, ends_m: Array, users_m: Array) -> TrueChannel:
         propagation = self._propagation
         if self._needs_travel:
             self._users.move_to(users_m)

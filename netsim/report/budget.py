@@ -101,7 +101,14 @@ def model_lines(network: Network) -> list[str]:
         lines.append(f"Metrics: {', '.join(named)}.")
     if network.nodes:
         lines.append(f"Nodes: {', '.join(remarked(name, type(x).__name__) for name, x in network.nodes.items())}.")
-    if network.nodes or backhaul.delay_s or backhaul.jitter_s or backhaul.loss:
+    for name, group in scenario.users.items():
+        if network.users.roams[network.users.groups[name]].any():
+            rule = "as commanded" if group.association == "commanded" else f"to the {group.association} station"
+            lines.append(f"The users of {name} are handed over {rule}.")
+    if (view := scenario.control.view) != "shared":
+        others = "over the backhaul" if view == "delayed" else "never"
+        lines.append(f"Each cell has its own controller, which hears the other cells {others}.")
+    if network.nodes or view == "delayed" or backhaul.delay_s or backhaul.jitter_s or backhaul.loss:
         longest = f" to {backhaul.delay_s + backhaul.jitter_s:g}" * bool(backhaul.jitter_s)
         lines.append(f"Backhaul messages take {backhaul.delay_s:g}{longest} s; {100 * backhaul.loss:g}% are lost.")
     return lines

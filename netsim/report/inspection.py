@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 from rich.table import Table
 
+from netsim.control.routes import RELAYED
 from netsim.physics.arrays import abs2
 from netsim.report.tables import (
     airspace_rules,
@@ -49,6 +50,7 @@ def run_tables(trace: Trace) -> list[Table]:
         ("Messages", f"{trace.message_count(done):,}"),
         *_members(trace),
         *([("Nodes", ", ".join(trace.scenario.nodes))] if trace.scenario.nodes else []),
+        *([("View", trace.scenario.control.view)] if trace.scenario.control.view != "shared" else []),
         ("Link model", link_model(trace.scenario.link)),
         *([("Airspace", airspace_rules(trace.scenario.airspace))] if trace.scenario.airspace else []),
         ("Channels recorded", "yes" if "channels/effective" in trace else "no"),
@@ -81,7 +83,7 @@ def _plug_in_tables(part: Selection) -> list[Table]:
 
 def _own_messages(part: Selection) -> Table:
     kinds = part.trace.kinds
-    own = [index for index, kind in enumerate(kinds) if kind.senders == "plug-ins"]
+    own = [index for index, kind in enumerate(kinds) if kind.senders == "plug-ins" or kind in RELAYED.values()]
     sent, lost, delay_ns = np.zeros((3, len(kinds)))
     for block in part.messages() if own else ():
         missed = block["arrived_ns"] < 0
@@ -126,6 +128,12 @@ def _users(part: Selection) -> Table:
         "Power\nmW": map(number, shares["power_w"][0, 0] * 1e3),
         "Rate\nMbit/s": map(number, part.read("users/rate_bps", 0, 0) / 1e6),
     }
+    if "users/handover" in trace:
+        stations, states = [*trace.names("stations"), "-"], ("serving", "handover", "interrupted")
+        columns["Station"] = [
+            remarked(stations[station], "new" * new, "interrupted" * interrupted)
+            for station, new, interrupted in zip(*(part.read(f"users/{x}", 0, 0).tolist() for x in states), strict=True)
+        ]
     if "users/secrecy_bps" in trace:
         columns["Secret\nMbit/s"] = map(number, part.read("users/secrecy_bps", 0, 0) / 1e6)
     title = f"Episode {part.episodes.start}, slot {part.slots.start}, at {part.time_s[0]:g} s"

@@ -47,6 +47,7 @@ def fixed_panels(parts: timelines.Parts, kind: str) -> list[Callable[..., None]]
             panel(timelines.draw_rate),
             *holders({"secondary": np.flatnonzero(user_roles(first.trace) == "secondary")} if len(parts) == 1 else {}),
             *jamming * (len(parts) == 1),
+            *[partial(spectrum.draw_serving, part=first)] * (len(parts) == 1 and "users/handover" in first.trace),
             *limits,
             *violations,
             *[panel(timelines.draw_power)] * flying,
@@ -54,6 +55,7 @@ def fixed_panels(parts: timelines.Parts, kind: str) -> list[Callable[..., None]]
         "rate": [*(panel(timelines.draw_rate, name=name) for name in rates), *violations],
         "energy": [panel(timelines.draw_power), panel(timelines.draw_energy)],
         "spectrum": [*holders(spectrum.user_groups(first)), *jamming, *sharing],
+        "serving": [partial(spectrum.draw_serving, part=first)],
         "interference": [*limits, *violations],
         "queues": [panel(timelines.draw_queues, column=column) for column in timelines.QUEUE_TITLES],
     }

@@ -33,7 +33,7 @@ class Options:
 
 
 _AVERAGED = ("rate", "energy", "queues", "values")
-_OVER_TIME = ("overview", "map", "walks", *_AVERAGED, "spectrum", "interference")
+_OVER_TIME = ("overview", "map", "walks", *_AVERAGED, "spectrum", "serving", "interference")
 _KINDS = {"trace": (*_OVER_TIME, "cdf", "bars"), "sweep": ("lines", "bars", "cdf", "curves"), "training": ("curves",)}
 _USES = dict.fromkeys(_OVER_TIME, ("episode", "slots")) | {
     "values": ("metrics", "episode", "slots"),

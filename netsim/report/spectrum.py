@@ -1,4 +1,4 @@
-"""Who holds each subchannel over time."""
+"""Who holds each subchannel, and which station serves each user, over time."""
 
 from dataclasses import replace
 from typing import Any
@@ -10,7 +10,7 @@ from matplotlib.patches import Patch
 from matplotlib.ticker import MaxNLocator
 
 from netsim.report import style
-from netsim.trace.derived import station_roles, transmissions, user_roles
+from netsim.trace.derived import serving_stations, station_roles, transmissions, user_roles
 from netsim.trace.selection import Selection
 
 MAX_COLUMNS = 500
@@ -18,10 +18,11 @@ _FREE = "#f2f2f2"
 
 
 def user_groups(part: Selection) -> dict[str, np.ndarray]:
-    """The users of each station, or of each role where there are many stations."""
+    """The users of each station, or of each role where stations are many or hand users over."""
     stations, station, roles = part.trace.names("stations"), part.trace.read("users/station"), user_roles(part.trace)
+    few = len(stations) <= 6 and "users/handover" not in part.trace
     masks = {name: station == index for index, name in enumerate(stations)}
-    masks = masks if len(stations) <= 6 else {role: roles == role for role in ("primary", "secondary")}
+    masks = masks if few else {role: roles == role for role in ("primary", "secondary")}
     return {name: np.flatnonzero(mask) for name, mask in masks.items() if mask.any()}
 
 
@@ -54,6 +55,22 @@ def draw_jamming(axes: Axes, part: Selection) -> None:
     axes.set_title(style.shown(", ".join(jammers), 24), loc="left", pad=3)
 
 
+def draw_serving(axes: Axes, part: Selection) -> None:
+    """Each user's station. Beyond the number of colours, stations share them."""
+    shown, names = _shown(part), part.trace.names("stations")
+    serving = np.concatenate([serving_stations(block)[0] for block in shown.blocks("users/rate_bps")])
+    if "users/interrupted" in part.trace:
+        serving[
+            np.concatenate([block.read("users/interrupted", 0) for block in shown.blocks("users/rate_bps")]) > 0
+        ] = -1
+    count = len(style.COLOURS)
+    classes = {
+        style.shown(name, 20) + ", …" * (index + count < len(names)): style.colour(index)
+        for index, name in enumerate(names[:count])
+    }
+    _image(axes, part, np.where(serving < 0, 0, serving % count + 1), classes, "User", "each user's station")
+
+
 def _held(part: Selection, users: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """[slot, subchannel] each, for the first episode: how many of `users` are served, and one of them.
 
@@ -75,15 +92,22 @@ def _shown(part: Selection) -> Selection:
     return replace(part, episodes=part.episodes[:1]).thinned(MAX_COLUMNS)
 
 
-def _image(axes: Axes, part: Selection, classes: np.ndarray, colours: dict[str, str]) -> None:
+def _image(
+    axes: Axes,
+    part: Selection,
+    classes: np.ndarray,
+    colours: dict[str, str],
+    rows: str = "Subchannel",
+    what: str = "the use of each subchannel",
+) -> None:
     slot_s, step = part.trace.attrs["slot_s"], _shown(part).slots.step
     extent = part.slots.start * slot_s, part.slots.stop * slot_s, -0.5, classes.shape[1] - 0.5
     palette = ListedColormap([_FREE, *colours.values()])
     look: dict[str, Any] = {"aspect": "auto", "origin": "lower", "interpolation": "nearest"}
     axes.imshow(classes.T, palette, vmin=-0.5, vmax=len(colours) + 0.5, extent=extent, **look)
-    axes.set(xlabel="Time (s)", ylabel="Subchannel")
+    axes.set(xlabel="Time (s)", ylabel=rows)
     axes.yaxis.set_major_locator(MaxNLocator(4, integer=True, min_n_ticks=1))
     axes.grid(False)
     style.side_legend(axes, [Patch(color=colour) for colour in colours.values()], list(colours))
     style.note(axes, f"episode {part.episodes.start}" + f", one slot in {step}" * (step > 1))
-    style.cite(axes, f"the use of each subchannel over time, in episode {part.episodes.start}")
+    style.cite(axes, f"{what} over time, in episode {part.episodes.start}")

@@ -71,6 +71,7 @@ const totals = {
   energy: runningSum(
     bySlot((slot) => run.uavs.reduce((sum, _, uav) => sum + data.flight.row(slot)[FLIGHT * uav + 6] * run.slotSeconds, 0)),
   ),
+  handovers: runningSum(bySlot((slot) => data.handover?.row(slot).reduce((sum, changed) => sum + changed, 0) ?? 0)),
   messages: runningSum(data.messageCount),
 };
 const topRate = largest(data.rate) || 1;
@@ -89,13 +90,16 @@ const isOff = (station, slot) => data.stationOn?.row(slot)[station] === 0;
 const stationName = (station, slot) => run.stations[station].name + (isOff(station, slot) ? " (off)" : "");
 const stationInk = (station, slot) => (isOff(station, slot) ? ink.muted : run.stations[station].role === "secondary" ? ink.text : ink[run.stations[station].role]);
 
+const stationOf = (user, slot) => data.serving?.row(slot)[user.index] ?? user.station;
+
 // What a user is doing, if it is not being served.
 function idleState(user, slot) {
   if (Number.isNaN(data.place.row(slot)[2 * user.index])) return "absent";
   if (data.userOn?.row(slot)[user.index] === 0) return "off";
   if (user.role === "listener") return "listening";
+  if (data.interrupted?.row(slot)[user.index]) return "handing over";
   if (!data.active.row(slot)[user.index]) return "idle";
-  if (isOff(user.station, slot)) return "station off";
+  if (isOff(stationOf(user, slot), slot)) return "station off";
   return Number.isNaN(data.margin.row(slot)[user.index]) ? "unserved" : "";
 }
 

@@ -130,10 +130,14 @@ function drawUsers(g, at, spot) {
   for (const user of run.users) {
     g.globalAlpha = 0.5 * dimmed(user);
     polyline(g, past.map((when) => place(user, when)), user.colour);
-    if (!idleState(user, slot)) {
+    if (idleState(user, slot) === "handing over" || (data.serving && idleState(user, slot) === "unserved")) {
+      g.setLineDash([2, 5]);
+      polyline(g, [spot(run.stations[stationOf(user, slot)]), place(user, slot)], user.colour);
+      g.setLineDash([]);
+    } else if (!idleState(user, slot)) {
       g.globalAlpha = (user.primary ? 0.45 : 0.8) * dimmed(user);
       const width = 0.8 + (count > 24 ? 2 : 5) * Math.sqrt(rate[user.index] / topRate);
-      polyline(g, [spot(run.stations[user.station]), place(user, slot)], user.colour, width);
+      polyline(g, [spot(run.stations[stationOf(user, slot)]), place(user, slot)], user.colour, width);
     }
   }
   const named = [];
@@ -142,15 +146,16 @@ function drawUsers(g, at, spot) {
     if (idle === "absent") continue;
     g.globalAlpha = dimmed(user) * (idle === "idle" || idle === "off" ? 0.4 : 1);
     shape(g, [x, y], { primary: DIAMOND, listener: PLUS }[user.role], count > 24 ? 3.5 : 5, user.colour);
+    if (data.handover?.row(slot)[user.index]) ring(g, [x, y], 9, ink.text);
     if (isViolated(user, slot)) ring(g, [x, y], 11, ink.bad, 2);
     const free = () => named.every(([a, b]) => Math.abs(a - x) > 42 || Math.abs(b - y) > 12);
     if (focus === user.index || (count / camera.zoom ** 2 <= 24 && named.length < 60 && free())) {
-      const side = !idle && spot(run.stations[user.station])[1] < y ? 1 : -1; // away from its link
+      const side = !idle && spot(run.stations[stationOf(user, slot)])[1] < y ? 1 : -1; // away from its link
       label(g, user.name, x, y + side * (isViolated(user, slot) ? 19 : 14), user.colour, "center");
       named.push([x, y]);
     }
     const doing = idle || withUnit(rate[user.index], "bit/s");
-    const whose = user.station < 0 ? "a listener" : `of ${run.stations[user.station].name}`;
+    const whose = user.station < 0 ? "a listener" : `of ${run.stations[stationOf(user, slot)].name}`;
     marks.push({ x, y, user: user.index, text: `${user.name}, ${whose}\n${doing}` });
   }
   g.globalAlpha = 1;

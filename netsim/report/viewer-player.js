@@ -114,6 +114,7 @@ function describe() {
     primary: primaries.length,
     listener: listeners.length,
     jammer: run.stations.some(({ role }) => role === "jammer"),
+    handover: data.serving,
     flight: data.flight,
     surface: data.phase,
     values: run.values.length,

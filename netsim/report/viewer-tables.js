@@ -53,11 +53,12 @@ function fillSecondaries() {
   const entries = secondaries.map((user) => {
     const [idle, i] = [idleState(user, state.slot), user.index];
     const aside = Number.isFinite(queue?.[i]) ? withUnit(queue[i], "bit") : `${held[i]} subch.`;
-    const cells = [user.name, idle ? null : [0, rate[i] / topRate], aside, idle || withUnit(rate[i], "bit/s")];
+    const station = data.serving ? [run.stations[stationOf(user, state.slot)].name] : [];
+    const cells = [user.name, ...station, idle ? null : [0, rate[i] / topRate], aside, idle || withUnit(rate[i], "bit/s")];
     return { cells, user: i, colour: user.colour, quiet: Boolean(idle) };
   });
   $("secondary-note").textContent = `${queue ? "queue and " : ""}rate${ranked(entries, ({ user }) => -rate[user], "fastest")}`;
-  fill($("secondary"), ["name", "bar", "aside", ""], entries);
+  fill($("secondary"), ["name", ...(data.serving ? ["station"] : []), "bar", "aside", ""], entries);
 }
 
 const limitNames = new Set(
@@ -134,5 +135,6 @@ function fillHeader() {
   $("violations").textContent = `${Number((100 * share).toPrecision(3))}%`;
   $("violations").title = `${totals.violations[slot]} of ${totals.transmissions[slot]} primary transmissions, from slot ${run.first}`;
   $("violations").className = share ? "bad" : "";
+  $("handovers").textContent = totals.handovers[slot];
   $("energy").textContent = withUnit(totals.energy[slot], "J");
 }

@@ -38,6 +38,7 @@ from netsim.trace.selection import ALL, Selection, select
 MAX_DATA_BYTES = 2**27  # once unpacked in the browser
 _SCRIPTS = ("viewer-data.js", "viewer-map.js", "viewer-radio.js", "viewer-tables.js", "viewer-player.js")
 _MESSAGE_BYTES = 13
+_USUAL_KINDS = 5  # slot events, reports and the three commands
 _MOST_ENTRIES = 32  # shown of one log or metric
 _FREE, _JAMMED = -1, -2  # in place of a subchannel's holder
 _TOLERANCE_DB = 10 * math.log10(1 + TOLERANCE)
@@ -70,7 +71,7 @@ def write_page(
 
 def _check_size(part: Selection) -> None:
     most_messages = 1 + sum(part.trace.sizes.get(axis, 0) for axis in "UVRS")
-    if any(kind.senders == "plug-ins" for kind in part.trace.kinds):  # these may send any number
+    if len(part.trace.kinds) > _USUAL_KINDS:  # plug-ins may send any number, and the backhaul repeats the rest
         sent = sum(len(block["kind"]) for block in part.messages())
         most_messages = max(most_messages, math.ceil(sent / len(part.slots)))
     slot_bytes = sum(row.nbytes for row in _rows(part.thinned(1)).values()) + _MESSAGE_BYTES * most_messages
@@ -168,6 +169,8 @@ def _rows(block: Selection) -> dict[str, np.ndarray]:
     }
     if "primary/violations" in trace:
         rows["violations"] = np.stack([read("primary/violations"), read("primary/transmissions")], -1).astype("<i4")
+    if "users/handover" in trace:
+        rows |= {name: read(f"users/{name}") for name in ("serving", "handover", "interrupted")}
     if "stations/on" in trace:
         rows["userOn"], rows["stationOn"] = (switched_on(block, kind)[0].astype("u1") for kind in ("users", "stations"))
     if "users/secrecy_bps" in trace:

@@ -27,6 +27,13 @@ def primary_users(trace: TraceFile) -> np.ndarray:
     return user_roles(trace) == "primary"
 
 
+def serving_stations(part: Selection) -> np.ndarray:
+    """[episode, slot, user]: -1 for a listener."""
+    if "users/serving" in part.trace:
+        return part.read("users/serving")
+    return np.broadcast_to(part.trace.read("users/station"), part.shape("users/rate_bps"))
+
+
 def switched_on(part: Selection, kind: str) -> np.ndarray:
     """[episode, slot, member] of the "users" or "stations". Only a node can switch one off."""
     name = f"{kind}/on"

@@ -190,3 +190,16 @@ def test_a_page_past_the_limit_is_refused_with_a_range_that_fits(cli, flight, mo
 
 def test_the_page_shows_breaches_of_the_airspace(show, trespass):
     assert "4 s in no-fly zones · 2.67 s too close" in show(trespass, slot=12).text_content("#facts")
+
+
+def test_the_page_plot_and_tables_show_who_serves_whom(show, cli):
+    result = netsim.run("uav-fleet", overrides={"time.duration_s": 40})
+    with netsim.open_trace(result.trace) as trace:
+        serving, names = trace.read("users/serving", 0), trace.names("stations")
+    slot, user = np.argwhere(np.diff(serving, axis=0))[-1] + [1, 0]
+    page = show(result.trace, slot=slot)
+    name, station, *_, doing = table(page, "secondary")[user]
+    assert (name, station, doing) == (f"su.{user}", names[serving[slot, user]], "handing over")
+    assert float(page.text_content("#handovers")) == result.summary["handovers"]
+    line = next(line for line in cli("inspect", result.trace, "--slot", slot).out.splitlines() if f"su.{user} " in line)
+    assert f"{names[serving[slot, user]]} (new) (interrupted)" in line

@@ -65,8 +65,8 @@ class Cell:
         user = np.empty((*lead, members.shape[-1], self._network.subchannels), int)
         user[...] = members[..., None]
         if not self._serves_all:
-            place = self._select(obs, problem, user)
-            user = np.where(place < 0, -1, gather(user, place, -2))
+            everyone, user = user, self._select(obs, problem, user)
+            _name_users(lead, everyone, user)
         power_w = np.empty(user.shape, self._network.propagation.real)
         _share_power(lead, active, user, power_w, self._network.users.weight, self.power_w)
         return user, power_w
@@ -86,9 +86,9 @@ class Cell:
         """[M] or [..., M]: the users whom it serves in this slot, padded with -1."""
         if not self._roam:
             return self._candidates
-        served = to_numpy(obs.serving) == self.station
-        first = np.argsort(~served, -1, kind="stable")[..., : served.sum(-1).max(initial=1)]
-        return np.where(gather(served, first, -1), first, -1)
+        members = np.full(obs.serving.shape, -1)
+        count = _list_members(members.shape[:-1], to_numpy(obs.serving), members, self.station)
+        return members[..., : int(np.max(count, initial=1))]
 
     def _select(self, obs: Observation, problem: Problem, everyone: np.ndarray) -> np.ndarray:
         """Places among the members or -1: each stream goes to whom the earlier ones leave most rate.
@@ -135,6 +135,23 @@ def _normalised(channels: Array, station: int, user: np.ndarray, power_w: np.nda
         return rows
     user = like(at_least(user, 0), channels)
     return _towards(channels, station, user) * root(like(power_w, channels) / gather(noise_w, user, -2))[..., None, :]
+
+
+@kernel
+def _list_members(serving: np.ndarray, members: np.ndarray, /, station: int) -> int:
+    count = 0
+    for user in range(len(serving)):
+        if serving[user] == station:
+            members[count], count = user, count + 1
+    return count
+
+
+@kernel
+def _name_users(everyone: np.ndarray, place: np.ndarray, /) -> None:
+    """Turn places among the members into users."""
+    for stream in range(place.shape[0]):
+        for d in range(place.shape[1]):
+            place[stream, d] = everyone[place[stream, d], d] if place[stream, d] >= 0 else -1
 
 
 @kernel
