@@ -43,3 +43,17 @@ def linear(env):
     """A fixed policy that depends on every feature."""
     weights = np.random.default_rng(0).normal(size=(*env.observation_space.shape, *env.action_space.shape))
     return lambda seen: np.tanh(seen @ weights / np.sqrt(len(weights)))
+
+
+def grid(sites=7, users=9, view="shared", **keys):
+    """Cells 100 m apart, among which fast users are handed over."""
+    walkers = {"count": users, "area_m": {"x": [-120, 120], "y": [-120, 120]}}
+    walkers["mobility"] = {"model": "random-walk", "max_speed_mps": 30}
+    return {
+        "time": {"slot_s": 1, "duration_s": 6},
+        "spectrum": {"carrier_hz": 2e9, "bandwidth_hz": 1e6, "subchannels": 2},
+        "stations": {"cell": {"layout": {"hex": sites, "spacing_m": 100}, "antennas": 2, "max_power_dbm": 20}},
+        "users": {"ue": {"station": "cell", **walkers, **keys}},
+        "channels": {"ground_ground": {"fading": "redrawn", "path_loss": {"exponent": 4}}},
+        "control": {"view": view} | ({"backhaul": {"delay_s": 2}} if view == "delayed" else {}),
+    }

@@ -1,5 +1,6 @@
 """From a policy's numbers to the fields of an Action, whichever space they came from."""
 
+import math
 from typing import Any
 
 import numpy as np
@@ -7,26 +8,33 @@ import numpy as np
 from netsim.compiled import kernel
 from netsim.control import Action, Observation
 from netsim.errors import InputError
+from netsim.learning.orders import OrderChoices
+from netsim.learning.roster import Roster
 from netsim.network import Network
 from netsim.physics.arrays import abs2, norm2, scaled
 from netsim.physics.kinematics import direction, split, store
 
 
 class Commands:
-    """For the devices in `indices`, which lists them for each part. V, R and S count only those."""
+    """For the devices in `indices`, which lists them for each part. V, R and S count only those.
 
-    def __init__(self, network: Network, indices: dict[str, np.ndarray]) -> None:
-        self.network = network
+    With `agents`, they are the devices of that many like agents, one after another. A space is then one agent's, and
+    choices have an axis of agents after the leading ones.
+    """
+
+    def __init__(
+        self, network: Network, indices: dict[str, np.ndarray], roster: Roster | None = None, agents: int | None = None
+    ) -> None:
+        self.network, self.roster = network, roster or Roster(network, indices)
+        self.orders, self.agents = OrderChoices(self.roster), () if agents is None else (agents,)
         self.uavs, self.surfaces, self.stations = indices["flight"], indices["surface"], indices["radio"]
         specs = [network.uavs.specs[uav] for uav in self.uavs]
         self.climbs = any(spec.altitude_m for spec in specs)
         self._limits_mps2 = np.array([spec.max_acceleration_mps2 for spec in specs], float)
-        # A jammer has no users, so it is given one that stands for jamming.
-        self._jams = network.stations.jammer[self.stations]
-        self.members = [
-            np.zeros(1, int) if jams else network.stations.members[station]
-            for station, jams in zip(self.stations, self._jams, strict=True)
-        ]
+
+    def of_one(self, rows: np.ndarray) -> np.ndarray:
+        """The first agent's share of an array's rows."""
+        return rows[: len(rows) // math.prod(self.agents)]
 
     def acceleration_mps2(self, obs: Observation, steering: np.ndarray) -> np.ndarray:
         """`steering` [..., V, 2 or 3] is ahead, left and up, in units of the limit."""
@@ -58,7 +66,7 @@ class Commands:
     def transmissions(self, action: Action) -> tuple[np.ndarray, np.ndarray]:
         """One episode's `user` and `power_w`, as `radio` takes them."""
         power_w = norm2(action.beams[self.stations])
-        user = np.where(self._jams[:, None, None], 0, action.schedule[self.stations])
+        user = np.where(self.roster.jams[:, None, None], 0, action.schedule[self.stations])
         return np.where(power_w > 0, user, -1), power_w
 
 

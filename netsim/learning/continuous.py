@@ -12,6 +12,7 @@ from netsim.compiled import formula, kernel
 from netsim.control import Action, Observation
 from netsim.errors import InputError, note
 from netsim.learning.commands import Commands, are_choices, numbers
+from netsim.learning.roster import padded
 from netsim.physics.arrays import TINY, cis
 
 
@@ -19,35 +20,38 @@ class ContinuousActions:
     def __init__(self, commands: Commands, structured: bool, power_range_db: float | None) -> None:
         self._commands, self._structured, self._range_db = commands, structured, float(power_range_db or 0)
         network, stations, own = commands.network, commands.network.stations, commands.stations
-        antennas, radio = stations.antennas[own].max(initial=0), (len(own), network.subchannels, network.layers)
+        antennas, one = stations.antennas[own].max(initial=0), commands.of_one
+        radio = len(one(own)), network.subchannels, network.layers
+        # The entries that are choices, with how many values each can take.
+        choices = {name: one(counts) for name, counts in commands.orders.counts.items()}
+        choices["user"] = np.broadcast_to(1 + one(commands.roster.counts)[:, None, None], radio)
+        self._choices = {name: counts for name, counts in choices.items() if counts.size}
         shapes = {
-            "acceleration": (len(commands.uavs), 2 + commands.climbs),
+            "acceleration": (len(one(commands.uavs)), 2 + commands.climbs),
             "beam": (*radio, antennas * (antennas > 1), 2),
-            "phase": (len(commands.surfaces), network.elements),
+            "phase": (len(one(commands.surfaces)), network.elements),
             "power": radio,
-            "user": radio,
+            **{name: counts.shape for name, counts in self._choices.items()},
         }
-        self._shapes = {name: tuple(map(int, shape)) for name, shape in shapes.items() if math.prod(shape)}
+        self._shapes = {name: tuple(map(int, shape)) for name, shape in sorted(shapes.items()) if math.prod(shape)}
         ends = [0, *itertools.accumulate(map(math.prod, self._shapes.values()))]
         self._places = dict(zip(self._shapes, itertools.starmap(slice, itertools.pairwise(ends)), strict=True))
         self._size = ends[-1]
-        self._users, choices = _padded([np.append(-1, members) for members in commands.members], int)
-        self._choices = choices[:, None, None]
-        self._levels_w, self._levels = _padded([stations.levels_w[station] for station in own], float)
+        self._levels_w, self._levels = padded([stations.levels_w[station] for station in own], float)
         self._budget_w, self._layers = stations.max_power_w[own].astype(float), stations.layers[own]
 
     def space(self) -> spaces.Space:
         if not self._structured:
             return spaces.Box(-1, 1, (self._size,))
         parts: dict[str, Any] = {name: spaces.Box(-1, 1, shape) for name, shape in self._shapes.items()}
-        if "user" in parts:
-            parts["user"] = spaces.MultiDiscrete(np.broadcast_to(self._choices, self._shapes["user"]))
-        return spaces.Dict(parts)
+        return spaces.Dict(parts | {name: spaces.MultiDiscrete(counts) for name, counts in self._choices.items()})
 
     def decode(self, obs: Observation, chosen: Any) -> Action:
         """Numbers beyond [-1, 1] are clipped."""
         lead, commands, fields = obs.users.active.shape[:-1], self._commands, {}
-        parts = self._named(chosen, lead) if self._structured else self._cut(chosen, lead)
+        parts = (self._named if self._structured else self._cut)(chosen, lead + commands.agents)
+        if commands.agents:
+            parts = {name: x.reshape(*lead, -1, *self._shapes[name][1:]) for name, x in parts.items()}
         if "acceleration" in parts:
             fields["acceleration_mps2"] = commands.acceleration_mps2(obs, parts["acceleration"])
         if "phase" in parts:
@@ -55,41 +59,45 @@ class ContinuousActions:
         if "user" in parts:
             user, power = np.array(parts["user"], order="C"), np.ascontiguousarray(parts["power"])
             power_w, limits = np.empty(power.shape), (self._layers, self._budget_w, self._levels_w, self._levels)
-            _allocate(lead, power, user, power_w, self._users, *limits, self._range_db)
+            _allocate(lead, power, user, power_w, commands.roster.users(obs), *limits, self._range_db)
             pairs = parts["beam"] if "beam" in parts else np.zeros((*power.shape, 1, 2))
             fields |= commands.radio(obs, user, power_w, np.ascontiguousarray(pairs).view(complex)[..., 0])
-        return Action(**fields)
+        orders = {name: commands.orders.decode(obs, name, parts[name]) for name in commands.orders.counts}
+        return Action(**fields, **orders)
 
     def _named(self, chosen: Any, lead: tuple[int, ...]) -> dict[str, np.ndarray]:
         if not isinstance(chosen, Mapping) or chosen.keys() != self._shapes.keys():
             raise InputError(f"the action must be a dict of {', '.join(self._shapes)}")
         parts = {name: numbers(name, chosen[name], lead + shape) for name, shape in self._shapes.items()}
-        if "user" in parts and not are_choices(parts["user"], self._choices):
-            raise InputError("user must be 0 for idle, or count from 1 through the station's own users")
-        return {name: x.astype(int) if name == "user" else x.clip(-1, 1) for name, x in parts.items()}
+        for name, counts in self._choices.items():
+            if not are_choices(parts[name], counts):
+                meaning = "idle, or count from 1 through the station's own users"
+                raise InputError(f"{name} must be 0 for {meaning if name == 'user' else 'no order, or count from 1'}")
+        return {name: x.astype(int) if name in self._choices else x.clip(-1, 1) for name, x in parts.items()}
 
     def _cut(self, chosen: Any, lead: tuple[int, ...]) -> dict[str, np.ndarray]:
         flat = numbers("the action", chosen, (*lead, self._size)).clip(-1, 1)
         parts = {name: flat[..., self._places[name]].reshape(lead + shape) for name, shape in self._shapes.items()}
-        if "user" in parts:
-            parts["user"] = _interval(parts["user"], self._choices).astype(int)
-        return parts
+        return parts | {name: _interval(parts[name], counts).astype(int) for name, counts in self._choices.items()}
 
     def encode(self, obs: Observation, action: Action) -> Any:
         """The nearest action of the space to one episode's commands."""
-        commands, parts = self._commands, {}
+        commands = self._commands
+        parts = {name: commands.orders.encode(obs, name, action) for name in commands.orders.counts}
         if "acceleration" in self._shapes:
             parts["acceleration"] = commands.steering(obs, action.acceleration_mps2)
         if "phase" in self._shapes:
             parts["phase"] = np.angle(action.coefficients[commands.surfaces]) / np.pi
         if "user" in self._shapes:
             beams, (schedule, power_w) = action.beams[commands.stations], commands.transmissions(action)
-            user = (schedule[..., None] == self._users[:, None, None]).argmax(-1)
-            parts["user"] = user if self._structured else _centre(user, self._choices)
+            users = np.insert(commands.roster.users(obs), 0, -1, -1)
+            parts["user"] = user = (schedule[..., None] == users[:, None, None]).argmax(-1)
             parts["power"] = np.where(user > 0, self._power(power_w), -1)
             if "beam" in self._shapes:
                 unit = (beams / np.sqrt(power_w + TINY)[..., None])[..., : self._shapes["beam"][-2]]
                 parts["beam"] = np.stack([unit.real, unit.imag], -1)
+        if not self._structured:
+            parts |= {name: _centre(parts[name], counts) for name, counts in self._choices.items()}
         parts = {name: x if x.dtype.kind == "i" else x.clip(-1, 1).astype(np.float32) for name, x in parts.items()}
         return parts if self._structured else np.concatenate([parts[name].ravel() for name in self._shapes])
 
@@ -107,15 +115,6 @@ class ContinuousActions:
         return power
 
 
-def _padded(rows: list[np.ndarray], dtype: type) -> tuple[np.ndarray, np.ndarray]:
-    """Rows of different lengths as one table, and those lengths."""
-    lengths = np.array([len(row) for row in rows], int)
-    table: np.ndarray = np.full((len(rows), lengths.max(initial=0)), -1, dtype)
-    for index, row in enumerate(rows):
-        table[index, : len(row)] = row
-    return table, lengths
-
-
 @formula
 def _interval(value: Any, count: Any) -> Any:
     """Which of `count` equal parts of [-1, 1] holds each value, as a real number."""
@@ -131,20 +130,21 @@ def _allocate(
     power: np.ndarray,
     user: np.ndarray,
     power_w: np.ndarray,
-    /,
     users: np.ndarray,
+    /,
     layers: np.ndarray,
     budget_w: np.ndarray,
     levels_w: np.ndarray,
     levels: np.ndarray,
     range_db: float,
 ) -> None:
-    """`user` [S, D, L] comes as a place in each station's row of `users`, and leaves as the user there."""
+    """`user` [S, D, L] comes as 0 or a place from 1 in each station's row of `users`, and leaves as that user."""
     stations, subchannels, most_layers = user.shape
     for row in range(stations):
         for d in range(subchannels):
             for layer in range(most_layers):
-                user[row, d, layer] = users[row, user[row, d, layer]] if layer < layers[row] else -1
+                place = user[row, d, layer] - 1
+                user[row, d, layer] = users[row, place] if place >= 0 and layer < layers[row] else -1
                 asked = power[row, d, layer]
                 if user[row, d, layer] < 0:
                     power_w[row, d, layer] = 0.0

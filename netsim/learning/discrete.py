@@ -1,4 +1,4 @@
-"""Actions as choices: one for each UAV, surface, and user or transmission. `Discrete` numbers their combinations."""
+"""Actions as choices: one for each UAV, surface, user or transmission, and order. `Discrete` numbers combinations."""
 
 import itertools
 import math
@@ -10,6 +10,8 @@ from gymnasium import spaces
 from netsim.control import Action, Observation
 from netsim.errors import InputError
 from netsim.learning.commands import Commands, are_choices, numbers
+from netsim.learning.roster import at
+from netsim.network import Network
 from netsim.physics.arrays import TINY, norm2, phase_of
 
 MAX_COMBINATIONS = 2**16  # a Q network has an output for each
@@ -18,14 +20,14 @@ _POWER_STEPS = 4  # of a station that has no levels of its own
 
 class DiscreteActions:
     def __init__(self, commands: Commands, combined: bool, power_range_db: float | None) -> None:
-        self._commands, self._combined, network = commands, combined, commands.network
+        self._commands, self._combined, one = commands, combined, commands.of_one
         steering = np.array(list(itertools.product((0, 1, -1), repeat=2 + commands.climbs)))
         self._steering = steering / np.maximum(np.linalg.norm(steering, axis=1, keepdims=True), 1)
-        secondary = np.flatnonzero(network.users.secondary)
-        self._targets = secondary if len(secondary) else np.arange(len(network.users))  # that a surface can aim at
-        self._stations = [_StationChoices(commands, row, power_range_db) for row in range(len(commands.stations))]
-        groups = [[len(self._steering)] * len(commands.uavs), [len(self._targets)] * len(commands.surfaces)]
+        self._stations = [_StationChoices(commands, row, power_range_db) for row in range(len(one(commands.stations)))]
+        groups = [[len(self._steering)] * len(one(commands.uavs))]
+        groups += [[commands.roster.target_count] * len(one(commands.surfaces))]
         groups += [station.counts for station in self._stations]
+        groups += [one(counts).ravel().tolist() for counts in commands.orders.counts.values()]
         self._counts = [count for group in groups for count in group]
         self._places = [slice(*ends) for ends in itertools.pairwise([0, *itertools.accumulate(map(len, groups))])]
         if not self._counts:
@@ -41,18 +43,29 @@ class DiscreteActions:
         return spaces.Discrete(math.prod(self._counts)) if self._combined else spaces.MultiDiscrete(self._counts)
 
     def decode(self, obs: Observation, chosen: Any) -> Action:
-        choices, commands, fields = self._choices(chosen, obs.users.active.shape[:-1]), self._commands, {}
-        flight, surface, *radio = (choices[..., place] for place in self._places)
+        lead, commands, fields = obs.users.active.shape[:-1], self._commands, {}
+        choices = self._choices(chosen, lead + commands.agents)
+        flight, surface, *rest = (choices[..., place] for place in self._places)
+        radio, orders = rest[: len(self._stations)], rest[len(self._stations) :]
         if len(commands.uavs):
-            fields["acceleration_mps2"] = commands.acceleration_mps2(obs, self._steering[flight])
+            fields["acceleration_mps2"] = commands.acceleration_mps2(obs, self._steering[flight.reshape(*lead, -1)])
         if len(commands.surfaces):
-            aligned = [self._aligned(obs, row, self._targets[surface[..., row]]) for row in range(surface.shape[-1])]
+            targets = np.take_along_axis(commands.roster.targets(obs), surface.reshape(*lead, -1, 1), -1)
+            aligned = [self._aligned(obs, row, targets[..., row, 0]) for row in range(len(commands.surfaces))]
             fields["coefficients"] = commands.coefficients(obs, np.stack(aligned, -2))
         if radio:
-            each = [station.decode(own) for station, own in zip(self._stations, radio, strict=True)]
-            user, power_w = (np.stack(values, -3) for values in zip(*each, strict=True))
+            user, power_w = self._transmissions(obs, lead, radio)
             fields |= commands.radio(obs, user, power_w, self._matched(obs, user, fields.get("coefficients")))
+        for (name, counts), picks in zip(commands.orders.counts.items(), orders, strict=True):
+            fields[name] = commands.orders.decode(obs, name, picks.reshape(lead + counts.shape))
         return Action(**fields)
+
+    def _transmissions(self, obs: Observation, lead: tuple[int, ...], radio: list[np.ndarray]) -> list[np.ndarray]:
+        """Each one's user and power, [..., S, D, L], from each station's choices."""
+        users = self._commands.roster.users(obs)
+        users = users.reshape(*lead, *self._commands.agents, len(radio), users.shape[-1])
+        each = [station.decode(radio[row], users[..., row, :]) for row, station in enumerate(self._stations)]
+        return [np.stack(x, -3).reshape(*lead, -1, *x[0].shape[-2:]) for x in zip(*each, strict=True)]
 
     def encode(self, obs: Observation, action: Action) -> Any:
         """The nearest action of the space to one episode's commands."""
@@ -60,10 +73,14 @@ class DiscreteActions:
         steering = commands.steering(obs, action.acceleration_mps2)
         choices = [*np.linalg.norm(steering[:, None] - self._steering, axis=-1).argmin(-1)]
         for row, setting in enumerate(action.coefficients[commands.surfaces]):
-            settings = np.array([self._aligned(obs, row, user) for user in self._targets])
+            settings = np.array([self._aligned(obs, row, user) for user in commands.roster.targets(obs)[row]])
             choices.append((settings.conj() @ setting).real.argmax())
-        for station, user, power_w in zip(self._stations, *commands.transmissions(action), strict=True):
-            choices += station.encode(user, power_w)
+        for station, *sent in zip(
+            self._stations, *commands.transmissions(action), commands.roster.users(obs), strict=True
+        ):
+            choices += station.encode(*sent)
+        for name in commands.orders.counts:
+            choices += commands.orders.encode(obs, name, action).ravel().tolist()
         return np.ravel_multi_index(choices, self._counts) if self._combined else np.array(choices)
 
     def _choices(self, chosen: Any, lead: tuple[int, ...]) -> np.ndarray:
@@ -79,8 +96,8 @@ class DiscreteActions:
     def _aligned(self, obs: Observation, row: int, user: Any) -> np.ndarray:
         """[...] -> [..., N]: the setting of one surface that adds its paths in phase with a user's direct one."""
         network = self._commands.network
-        direct, cascades = obs.users.channel.band_mean(np.asarray(user))
-        own = (np.arange(len(network.stations)) == network.users.station[user][..., None])[..., None]
+        direct, cascades = obs.users.channel.band_mean(np.asarray(np.maximum(user, 0)))
+        own = (np.arange(len(network.stations)) == at(obs.serving, np.shape(user), user)[..., None])[..., None]
         first = self._commands.surfaces[row] * network.elements
         paths = (cascades[..., first : first + network.elements, :, :] * own[..., None, :, :]).sum(-2).astype(complex)
         direct = (direct * own).sum(-2)
@@ -97,6 +114,11 @@ class DiscreteActions:
         return own.conj() / np.sqrt(norm2(own) + TINY)[..., None]
 
 
+def chooses_by_user(network: Network, station: int) -> bool:
+    most = network.users.max_subchannels[network.stations.candidates[station]]
+    return not network.stations.jammer[station] and bool((most == 1).all())
+
+
 class _StationChoices:
     """0 is silence, and the rest count through pairs, with the power level changing fastest.
 
@@ -106,13 +128,11 @@ class _StationChoices:
 
     def __init__(self, commands: Commands, row: int, power_range_db: float | None) -> None:
         network, stations, station = commands.network, commands.network.stations, commands.stations[row]
-        self._members, self._layers = commands.members[row], int(stations.layers[station])
+        users, self._layers = int(commands.roster.counts[row]), int(stations.layers[station])
         self._shape = network.subchannels, network.layers
-        self._by_user = not stations.jammer[station] and (network.users.max_subchannels[self._members] == 1).all()
+        self._by_user = chooses_by_user(network, station)
         transmissions = network.subchannels * self._layers
-        choosers, options = (
-            (len(self._members), network.subchannels) if self._by_user else (transmissions, len(self._members))
-        )
+        choosers, options = (users, network.subchannels) if self._by_user else (transmissions, users)
         self._levels_w = stations.levels_w[station]
         if not len(self._levels_w):
             shares = np.linspace(1 / _POWER_STEPS, 1, _POWER_STEPS)
@@ -121,8 +141,9 @@ class _StationChoices:
             self._levels_w = shares * stations.max_power_w[station] / max(min(choosers, transmissions), 1)
         self.counts = [1 + options * len(self._levels_w)] * choosers
 
-    def decode(self, choices: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        """[..., X] -> each transmission's user and power, [..., D, L]."""
+    def decode(self, choices: np.ndarray, users: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """[..., X], and the roster's users, [..., K] -> each transmission's user and power, [..., D, L]."""
+        choices = choices * (users[..., : choices.shape[-1]] >= 0) if self._by_user else choices
         lead, sends = choices.shape[:-1], np.nonzero(choices)
         picked, level = np.divmod(choices - 1, len(self._levels_w))
         if self._by_user:  # users who pick one subchannel fill its layers in order, and the rest go unserved
@@ -132,17 +153,15 @@ class _StationChoices:
         else:
             place, member = np.divmod(sends[-1], self._layers), picked[sends]
         user, power_w = np.full(lead + self._shape, -1), np.zeros(lead + self._shape)
-        user[(*sends[:-1], *place)], power_w[(*sends[:-1], *place)] = (
-            self._members[member],
-            self._levels_w[level[sends]],
-        )
+        user[(*sends[:-1], *place)] = served = users[(*sends[:-1], member)]
+        power_w[(*sends[:-1], *place)] = self._levels_w[level[sends]] * (served >= 0)
         return user, power_w
 
-    def encode(self, schedule: np.ndarray, power_w: np.ndarray) -> list[int]:
-        """[D, L], [D, L] -> [X]"""
+    def encode(self, schedule: np.ndarray, power_w: np.ndarray, users: np.ndarray) -> list[int]:
+        """[D, L], [D, L], [K] -> [X]"""
         choices = [0] * len(self.counts)
-        for d, layer in np.argwhere(np.isin(schedule, self._members)[:, : self._layers]):
-            member = np.searchsorted(self._members, schedule[d, layer])
+        for d, layer in np.argwhere(np.isin(schedule, users[users >= 0])[:, : self._layers]):
+            member = (users == schedule[d, layer]).argmax()
             chooser, picked = (member, d) if self._by_user else (d * self._layers + layer, member)
             level = abs(np.log(self._levels_w / power_w[d, layer])).argmin()
             choices[chooser] = 1 + picked * len(self._levels_w) + level

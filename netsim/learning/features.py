@@ -67,9 +67,9 @@ class Features:
         lead = obs.users.active.shape[:-1]
         features = self.common(obs)
         if len(self._uavs):
-            features |= self._flight(obs, lead)
+            features |= self.flight(obs, lead, self._secondary)
         if len(self._surfaces):
-            features |= self._surface(obs, lead)
+            features |= self.surface(obs, lead)
         if len(self._stations):
             features |= self._radio(obs, lead)
         ordered = {name: features[name] for name in sorted(features) if features[name].size}
@@ -82,9 +82,9 @@ class Features:
         network, users, reports = self._network, self._network.users, obs.users
         lead, bandwidth_hz = reports.active.shape[:-1], network.scenario.spectrum.bandwidth_hz
         place, state = np.empty((*lead, len(users), 2)), np.empty((*lead, 3, len(users)))
-        reported = reports.slot, reports.position_m, reports.gain, reports.rate_bps
+        reported = reports.slot, reports.position_m, reports.gain, reports.rate_bps, obs.serving
         scales = self._centre_m, self._unit_m, self._each_w, users.noise_w, bandwidth_hz
-        _describe_users(lead, *reported, place, state, obs.slot, users.station, *scales)
+        _describe_users(lead, *reported, place, state, obs.slot, *scales)
         features = {
             "time_left": np.full((*lead, 1), obs.slots_left / network.slots),
             "user_position": place,
@@ -96,17 +96,19 @@ class Features:
         if network.uavs:
             features["uav_position"] = (obs.uavs.position_m - self._centre_m) / self._unit_m
             features["uav_velocity"] = obs.uavs.velocity_mps / self._top_mps[:, None]
+        if users.any_roam:
+            features["user_station"] = obs.serving[..., None] == np.arange(len(network.stations))
         if self._queued:
             slot_bits = bandwidth_hz * network.scenario.time.slot_s
             features["user_queue"] = np.log1p(reports.queue_bits[..., users.queued] / slot_bits)
         return features
 
-    def _flight(self, obs: Observation, lead: tuple[int, ...]) -> Named:
+    def flight(self, obs: Observation, lead: tuple[int, ...], users: np.ndarray) -> Named:
         count, left_s = len(self._uavs), obs.slots_left * self._network.scenario.time.slot_s
-        places, state = np.zeros((*lead, count, 1 + len(self._secondary), 2)), np.empty((*lead, 3, count))
+        places, state = np.zeros((*lead, count, 1 + len(users), 2)), np.empty((*lead, 3, count))
         known = obs.uavs.position_m, obs.uavs.velocity_mps, obs.uavs.energy_j, obs.users.slot, obs.users.position_m
         airframes = self._homes_m, self._has_home, self._top_mps, self._battery_j
-        _describe_flight(lead, *known, places, state, self._uavs, self._secondary, *airframes, left_s, self._unit_m)
+        _describe_flight(lead, *known, places, state, self._uavs, users, *airframes, left_s, self._unit_m)
         return {
             "flight_home": places[..., 0, :],
             "flight_users": places[..., 1:, :],
@@ -115,13 +117,13 @@ class Features:
             "flight_battery": state[..., 2, :],
         }
 
-    def _surface(self, obs: Observation, lead: tuple[int, ...]) -> Named:
+    def surface(self, obs: Observation, lead: tuple[int, ...]) -> Named:
         network, channel = self._network, obs.users.channel
         paths = np.zeros((*lead, len(network.users), len(self._surfaces), network.elements), np.complex64)
-        layout = self._surfaces, network.users.station, network.antennas, self._mean_response
-        _describe_paths(lead, channel.taps, channel.incident, paths, *layout)
+        layout = self._surfaces, network.antennas, self._mean_response
+        _describe_paths(lead, channel.taps, channel.incident, obs.serving, paths, *layout)
         setting = obs.issued.coefficients.take(self._surfaces, -2)
-        return {"surface_paths": _pairs(paths), "surface_setting": _pairs(setting)}
+        return {"surface_paths": pairs(paths), "surface_setting": pairs(setting)}
 
     def _radio(self, obs: Observation, lead: tuple[int, ...]) -> Named:
         network, channels, noise_w = self._network, obs.channels(), self._network.users.noise_w
@@ -134,13 +136,13 @@ class Features:
             "radio_busy": obs.issued.schedule.max(-1) >= 0,
         }
         if network.stations.antennas[self._stations].max() > 1:
-            features["radio_direction"] = _pairs(unit)
+            features["radio_direction"] = pairs(unit)
         if (by_station_w := obs.users.interference_by_station_w) is not None:
             features["radio_total_interference"] = decades(by_station_w.sum(-2) / noise_w[:, None])
         return features
 
 
-def _pairs(values: np.ndarray) -> np.ndarray:
+def pairs(values: np.ndarray) -> np.ndarray:
     """[...] -> [..., 2]: real and imaginary parts."""
     return values[..., None].view(values.real.dtype)
 
@@ -151,11 +153,11 @@ def _describe_users(
     position_m: np.ndarray,
     gain: np.ndarray,
     rate_bps: np.ndarray,
+    serving: np.ndarray,
     place: np.ndarray,
     state: np.ndarray,
     /,
     slot: int,
-    serving: np.ndarray,
     centre_m: np.ndarray,
     unit_m: float,
     each_w: np.ndarray,
@@ -211,10 +213,10 @@ def _describe_flight(
 def _describe_paths(
     taps: np.ndarray,
     incident: np.ndarray,
+    serving: np.ndarray,
     paths: np.ndarray,
     /,
     surfaces: np.ndarray,
-    serving: np.ndarray,
     antennas: int,
     mean_response: np.ndarray,
 ) -> None:

@@ -70,7 +70,7 @@ class Graph:
             by_subchannel.append(decades(reports.interference_by_station_w.swapaxes(-2, -3) / noise_w))
         edges = np.zeros((*lead, 2, len(self._carrier), users, 3 + len(by_subchannel) * network.subchannels))
         edges[..., 0, :, :, 0] = 1
-        edges[..., 1] = np.arange(len(self._carrier))[:, None] == network.users.station
+        edges[..., 1] = np.arange(len(self._carrier))[:, None] == obs.serving[..., None, None, :]
         sent_w = np.append(self._each_w, np.full(len(network.surfaces), self._each_w.max()))
         edges[..., 2] = decades(reports.gain * sent_w / noise_w).mT[..., None, :, :]
         edges[..., :stations, :, 3:] = np.concatenate(by_subchannel, -1)[..., None, :, :, :]

@@ -134,7 +134,9 @@ class _Onlooker(Controller):
 
     def record(self, slot: Slot) -> None:
         if self._asked and slot.running:
-            self._decided(dataclasses.replace(self._asked, issued=self._known(slot.issued)), slot.issued)
+            orders = {name: slot.rows[f"commands/{name}"] for name in self.setup.network.order_limits()}
+            obs = dataclasses.replace(self._asked, issued=self._known(slot.issued))
+            self._decided(obs, dataclasses.replace(slot.issued, **orders))
         if self.episodes[-1]:
             self.episodes[-1][-1].reward += float(self.scoring.reward([slot]))
         self._asked, self._issued = None, slot.issued
