@@ -49,7 +49,7 @@ def _idle(network: Network, lead: tuple[int, ...], device: object) -> Action:
     fields: dict[str, Array] = {name: np.full(lead + shapes[name], values[name], types[name]) for name in shapes}
     for jammer in network.jammers().values():
         each_w, levels_w = (
-            np.array(network.stations.max_power_w[jammer] / network.subchannels),
+            np.array(network.stations.subchannel_w[jammer]),
             network.stations.levels_w[jammer],
         )
         fields["beams"][..., jammer, :, 0, 0] = np.sqrt(level_below_w(each_w, levels_w) if levels_w.size else each_w)

@@ -39,6 +39,8 @@ class ContinuousActions:
         self._size = ends[-1]
         self._levels_w, self._levels = padded([stations.levels_w[station] for station in own], float)
         self._budget_w, self._layers = stations.max_power_w[own].astype(float), stations.layers[own]
+        top_w = self._budget_w if self._range_db else 2 * self._budget_w / (network.subchannels * self._layers)
+        self._top_w = np.minimum(top_w, stations.max_link_w[own])  # of one transmission
 
     def space(self) -> spaces.Space:
         if not self._structured:
@@ -58,7 +60,8 @@ class ContinuousActions:
             fields["coefficients"] = commands.coefficients(obs, cis(np.pi * parts["phase"]))
         if "user" in parts:
             user, power = np.array(parts["user"], order="C"), np.ascontiguousarray(parts["power"])
-            power_w, limits = np.empty(power.shape), (self._layers, self._budget_w, self._levels_w, self._levels)
+            power_w = np.empty(power.shape)
+            limits = self._layers, self._budget_w, self._top_w, self._levels_w, self._levels
             _allocate(lead, power, user, power_w, commands.roster.users(obs), *limits, self._range_db)
             pairs = parts["beam"] if "beam" in parts else np.zeros((*power.shape, 1, 2))
             fields |= commands.radio(obs, user, power_w, np.ascontiguousarray(pairs).view(complex)[..., 0])
@@ -102,11 +105,8 @@ class ContinuousActions:
         return parts if self._structured else np.concatenate([parts[name].ravel() for name in self._shapes])
 
     def _power(self, power_w: np.ndarray) -> np.ndarray:
-        share = power_w / self._budget_w[:, None, None]
-        if self._range_db:
-            power = 1 + 2 * 10 * np.log10(share + TINY) / self._range_db
-        else:
-            power = share * (self._commands.network.subchannels * self._layers)[:, None, None] - 1
+        share = power_w / self._top_w[:, None, None]
+        power = 1 + 2 * 10 * np.log10(share + TINY) / self._range_db if self._range_db else 2 * share - 1
         for row in np.flatnonzero(self._levels):
             levels_w = self._levels_w[row, : self._levels[row]]
             power[row] = _centre(abs(power_w[row, ..., None] - levels_w).argmin(-1), len(levels_w))
@@ -134,6 +134,7 @@ def _allocate(
     /,
     layers: np.ndarray,
     budget_w: np.ndarray,
+    top_w: np.ndarray,
     levels_w: np.ndarray,
     levels: np.ndarray,
     range_db: float,
@@ -151,9 +152,9 @@ def _allocate(
                 elif levels[row]:
                     power_w[row, d, layer] = levels_w[row, int(_interval(asked, levels[row]))]
                 elif range_db:
-                    power_w[row, d, layer] = budget_w[row] * 10 ** ((asked - 1) / 2 * range_db / 10)
+                    power_w[row, d, layer] = top_w[row] * 10 ** ((asked - 1) / 2 * range_db / 10)
                 else:
-                    power_w[row, d, layer] = budget_w[row] * (1 + asked) / (subchannels * layers[row])
+                    power_w[row, d, layer] = top_w[row] * (1 + asked) / 2
         total_w = power_w[row].sum()
         if not levels[row] and total_w > budget_w[row]:
             for d in range(subchannels):

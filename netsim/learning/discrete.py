@@ -138,7 +138,8 @@ class _StationChoices:
             shares = np.linspace(1 / _POWER_STEPS, 1, _POWER_STEPS)
             if power_range_db:
                 shares = 10 ** (np.linspace(-power_range_db, 0, _POWER_STEPS) / 10)
-            self._levels_w = shares * stations.max_power_w[station] / max(min(choosers, transmissions), 1)
+            equal_w = stations.max_power_w[station] / max(min(choosers, transmissions), 1)
+            self._levels_w = shares * min(equal_w, stations.max_link_w[station])
         self.counts = [1 + options * len(self._levels_w)] * choosers
 
     def decode(self, choices: np.ndarray, users: np.ndarray) -> tuple[np.ndarray, np.ndarray]:

@@ -52,7 +52,7 @@ class Features:
         self._network, self._structured = network, structured
         self._uavs, self._surfaces, self._stations = indices["flight"], indices["surface"], indices["radio"]
         self._centre_m, self._unit_m = scene_m(network)
-        self._each_w = network.stations.max_power_w / network.subchannels
+        self._each_w = network.stations.subchannel_w
         self._secondary, specs = np.flatnonzero(network.users.secondary), network.uavs.specs
         self._top_mps = np.array([uav.max_speed_mps for uav in specs], float)
         self._battery_j = np.array([uav.battery_j or np.inf for uav in specs])

@@ -22,7 +22,7 @@ class Graph:
         self._network, users, stations = network, network.users, network.stations
         self._common = Features(network, dict.fromkeys(PARTS, np.zeros(0, int)), structured=True).common
         self._centre_m, self._unit_m = scene_m(network)
-        self._each_w = stations.max_power_w / network.subchannels
+        self._each_w = stations.subchannel_w
         self._carrier = np.concatenate([stations.uav, network.surfaces.uav])
         kind = np.repeat(range(3), [len(users), len(stations), len(network.surfaces)])
         roles = [np.column_stack([one.primary, one.secondary]) for one in (users, stations)]

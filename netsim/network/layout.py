@@ -32,6 +32,10 @@ def _carriers(scenario: Scenario, nodes: Sequence[Station | Surface]) -> np.ndar
     return np.array([-1 if node.mount is None else uavs.index(node.mount) for node in nodes], int)
 
 
+def _limit_w(limit_dbm: float | None) -> float:
+    return math.inf if limit_dbm is None else dbm_to_w(limit_dbm)
+
+
 class Users(_Named):
     """Arrays of shape [U]. `groups` maps each group's name to its slice.
 
@@ -112,18 +116,19 @@ class Stations(_Named):
         self.commanded = np.array([s.policy == "commanded" for s in stations]) & ~self.jammer
         self.owners = [name if jams else "" for name, jams in zip(self.names, self.jammer, strict=True)]
         self.antennas = np.array([math.prod(s.grid) for s in stations])
-        self.layers = np.array([s.layers for s in stations])
+        self.all_layers = np.array([s.layers == "all" for s in stations])
+        counts = users.can_join.sum(1).clip(1)
+        self.layers = np.array([n if s.layers == "all" else s.layers for s, n in zip(stations, counts, strict=True)])
         self.amplifier_efficiency = np.array([s.amplifier_efficiency for s in stations])
         self.circuit_power_w = np.array([s.circuit_power_w for s in stations])
         self.uav = _carriers(scenario, stations)  # -1 on the ground
         self.levels_w = [dbm_to_w(np.unique(s.power_levels_dbm)) for s in stations]  # rising; empty: any power
         self.candidates = [np.flatnonzero(row) for row in users.can_join]  # whom each may serve
-        self.max_power_w = np.array(
-            [
-                levels_w[-1] * subchannels * s.layers if s.max_power_dbm is None else dbm_to_w(s.max_power_dbm)
-                for s, levels_w in zip(stations, self.levels_w, strict=True)
-            ]
-        )
+        self.max_link_w = np.array([_limit_w(s.max_link_power_dbm) for s in stations])  # inf: no cap
+        top_w = np.array([levels_w[-1] if levels_w.size else np.inf for levels_w in self.levels_w])
+        total_w, top_w = np.array([_limit_w(s.max_power_dbm) for s in stations]), np.minimum(top_w, self.max_link_w)
+        self.max_power_w = np.where(total_w < np.inf, total_w, top_w * subchannels * self.layers)
+        self.subchannel_w = np.minimum(self.max_power_w / subchannels, self.max_link_w)  # with a link on every one
         self.fixed_user = np.full((len(stations), subchannels), -1)  # [S, D]: whom a matched station serves
         for index in np.flatnonzero(~self.commanded):
             members = self.candidates[index]

@@ -15,7 +15,7 @@ def matched_command(network: Network, station: int, channel: Channel, active: Ar
     [..., U] -> a schedule [..., D, L] and beams [..., D, L, A]
     """
     lead, user = active.shape[:-1], network.stations.fixed_user[station]
-    power_w = float(network.stations.max_power_w[station]) / network.subchannels
+    power_w = float(network.stations.subchannel_w[station])
     schedule = np.full((*lead, network.subchannels, network.layers), -1)
     beams = np.zeros((*schedule.shape, network.antennas), network.propagation.complex)
     taps, response = to_numpy(channel.taps), network.propagation.response

@@ -96,12 +96,13 @@ class Network:
         users, stations, propagation = len(self.users), len(self.stations), self.propagation
         ports, jakes = len(propagation.port_mask), (propagation.links.fading == FADINGS.index("jakes")).any()
         streams, elements = stations * self.layers, ports - propagation.station_ports
+        hearing = max(min(streams, users), self.layers)
         sizes = {
             "stations x users x subchannels x antennas or layers": stations
             * users
             * self.subchannels
             * max(self.antennas, self.layers),
-            "(stations x layers)^2 x subchannels": streams**2 * self.subchannels,
+            "stations x layers x links x subchannels": streams * hearing * self.subchannels,
             "users x taps x antennas and elements": users
             * len(propagation.response)
             * ports

@@ -69,28 +69,44 @@ def _at_scheduled_users(
     secondary: np.ndarray,
     own_layers: bool,
 ) -> None:
+    _, subchannels, _, antennas = beams.shape
+    in_use = _layers_in_use(schedule, beams)
+    amplitude, user = np.empty(subchannels, beams.dtype), np.empty((len(in_use), subchannels), np.uint32)
+    for row in range(len(in_use)):
+        for d in range(subchannels):
+            user[row, d] = max(schedule[in_use[row, 0], d, in_use[row, 1]], 0)
+    for sender in range(len(in_use)):
+        source, sent = in_use[sender, 0], in_use[sender, 1]
+        for row in range(len(in_use)):
+            station, layer = in_use[row, 0], in_use[row, 1]
+            if station == source and layer != sent and not own_layers:
+                continue
+            amplitude.fill(0)
+            for antenna in range(antennas):
+                for d in range(subchannels):
+                    amplitude[d] += channels[source, user[row, d], d, antenna] * beams[source, d, sent, antenna]
+            kind = FROM_SECONDARY if secondary[source] else FROM_OTHERS
+            kind = SIGNAL if row == sender else kind
+            for d in range(subchannels):
+                if schedule[station, d, layer] >= 0:
+                    heard_w[kind, station, d, layer] += abs2(amplitude[d])
+
+
+@formula
+def _layers_in_use(schedule: np.ndarray, beams: np.ndarray) -> np.ndarray:
+    """[n, 2]: the station and the number of each layer that has a user, or is a jammer's and radiates."""
     stations, subchannels, layers, antennas = beams.shape
-    amplitude, user = np.empty(subchannels, beams.dtype), np.empty((stations, layers, subchannels), np.uint32)
+    in_use, count = np.empty((stations * layers, 2), np.uint32), 0
     for station in range(stations):
         for layer in range(layers):
             for d in range(subchannels):
-                user[station, layer, d] = max(schedule[station, d, layer], 0)
-    for source in range(stations):
-        for sent in range(layers):
-            for station in range(stations):
-                for layer in range(layers):
-                    if station == source and layer != sent and not own_layers:
-                        continue
-                    amplitude.fill(0)
-                    for antenna in range(antennas):
-                        for d in range(subchannels):
-                            channel = channels[source, user[station, layer, d], d, antenna]
-                            amplitude[d] += channel * beams[source, d, sent, antenna]
-                    kind = FROM_SECONDARY if secondary[source] else FROM_OTHERS
-                    kind = SIGNAL if station == source and layer == sent else kind
-                    for d in range(subchannels):
-                        if schedule[station, d, layer] >= 0:
-                            heard_w[kind, station, d, layer] += abs2(amplitude[d])
+                used = schedule[station, d, layer] >= 0
+                for antenna in range(antennas if layer == 0 else 0):  # a jammer has one layer
+                    used |= beams[station, d, layer, antenna] != 0
+                if used:
+                    in_use[count, 0], in_use[count, 1], count = station, layer, count + 1
+                    break
+    return in_use[:count]
 
 
 @formula
@@ -126,13 +142,13 @@ def _at_every_user(
 
 @kernel
 def _by_station(channels: np.ndarray, schedule: np.ndarray, beams: np.ndarray, interference_w: np.ndarray, /) -> None:
-    users, stations, subchannels = interference_w.shape
+    (users, _, subchannels), in_use = interference_w.shape, _layers_in_use(schedule, beams)
     for user in range(users):
-        for station in range(stations):
+        for sender in range(len(in_use)):
+            station, layer = in_use[sender, 0], in_use[sender, 1]
             for d in range(subchannels):
-                for layer in range(schedule.shape[2]):
-                    if schedule[station, d, layer] != user:
-                        amplitude = 0j
-                        for antenna in range(beams.shape[3]):
-                            amplitude += channels[station, user, d, antenna] * beams[station, d, layer, antenna]
-                        interference_w[user, station, d] += abs2(amplitude)
+                if schedule[station, d, layer] != user:
+                    amplitude = 0j
+                    for antenna in range(beams.shape[3]):
+                        amplitude += channels[station, user, d, antenna] * beams[station, d, layer, antenna]
+                    interference_w[user, station, d] += abs2(amplitude)

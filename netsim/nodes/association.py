@@ -57,7 +57,7 @@ class Association(Node):
     def _merit(self, slot: Slot) -> np.ndarray:
         """[..., U, S]: the mean power that each station could deliver, or else its nearness."""
         stations = self.network.stations
-        strength_w = to_numpy(slot.truth.gain)[..., : len(stations)] * stations.max_power_w
+        strength_w = to_numpy(slot.truth.gain)[..., : len(stations)] * stations.subchannel_w
         if self._by_strength.all():
             return strength_w
         stations_m = slot.truth.ends_m[..., None, : len(stations), :]

@@ -19,6 +19,7 @@ class Transmitter:
             int(stations.layers[index]),
             int(stations.antennas[index]),
             float(stations.max_power_w[index]),
+            float(stations.max_link_w[index]),
         )
         self._levels_w, self._most = stations.levels_w[index], network.users.max_subchannels
         if stations.jammer[index]:
@@ -33,8 +34,8 @@ class Transmitter:
     def limited(self, schedule: Array, beams: Array, serving: Array) -> tuple[tuple[Array, Array], Any]:
         """What it can send of a schedule [..., D, L] and beams [..., D, L, A], and whether that is a cut, [...].
 
-        It serves only its own users. A user who may hold only so many transmissions keeps the strongest. Power is
-        scaled down to the budget, then rounded down to a level.
+        It serves only its own users. A user who may hold only so many transmissions keeps the strongest. Each link
+        is cut to its cap, and then power is scaled down to the budget, and rounded down to a level.
         """
         asked, asked_beams = to_numpy(schedule), to_numpy(beams)
         admitted, kept, sent = (
@@ -48,8 +49,9 @@ class Transmitter:
             return (kept, sent), cut
         exists = like(self._network.stations.antenna_mask[self._index], beams)
         beams = beams * exists * like(admitted >= 0, beams)[..., None]
-        power_w = norm2(beams)
-        scale = budget_scale(power_w.sum((-2, -1)), self._limits[3])[..., None, None]
+        power_w, (budget_w, link_w) = norm2(beams), self._limits[3:]
+        scale = budget_scale(power_w, link_w) if link_w < np.inf else 1.0
+        scale = scale * budget_scale((power_w * scale).sum((-2, -1)), budget_w)[..., None, None]
         if self._levels_w.size:
             scale = scale * level_scale(power_w * scale, self._levels_w)
         return (like(kept, beams), beams * root(scale)[..., None]), cut
@@ -68,6 +70,7 @@ def _limit(
     own_layers: int,
     own_antennas: int,
     budget_w: float,
+    link_w: float,
     most: np.ndarray,
     levels_w: np.ndarray,
 ) -> bool:
@@ -90,12 +93,19 @@ def _limit(
             user = admitted[d, layer]
             if user >= 0 and held[user] > most[user] and _outranked(admitted, power_w[1], d, layer, most[user]):
                 admitted[d, layer] = -1
-            total_w += power_w[1, d, layer] * (admitted[d, layer] >= 0)
+            if admitted[d, layer] >= 0:
+                total_w += power_w[1, d, layer] * budget_scale(power_w[1, d, layer], link_w)
 
     cut, within_budget = False, budget_scale(total_w, budget_w)
     for d in range(subchannels):
         for layer in range(layers):
-            scale = within_budget * (admitted[d, layer] >= 0)
+            if admitted[d, layer] < 0:
+                cut |= asked[d, layer] >= 0 or power_w[0, d, layer] > 0
+                schedule[d, layer] = -1
+                for antenna in range(antennas):
+                    sent[d, layer, antenna] = 0
+                continue
+            scale = within_budget * budget_scale(power_w[1, d, layer], link_w)
             if len(levels_w):
                 scale *= level_scale(power_w[1, d, layer] * scale, levels_w)
             schedule[d, layer] = admitted[d, layer] if scale > 0 else -1

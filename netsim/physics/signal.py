@@ -53,12 +53,26 @@ def link_powers_w(channels: Array, schedule: Array, beams: Array) -> tuple[Array
     """
     *lead, stations, subchannels, layers = schedule.shape
     count = stations * layers
+    if count > 2 * channels.shape[-3]:
+        return _link_powers_by_user_w(channels, schedule, beams)
     user = at_least(schedule, 0).mT.reshape(*lead, 1, count, subchannels, 1)
     heard_w = received_w(gather(channels, user, -3), beams).reshape(*lead, count, count, subchannels)  # [from, to, D]
     own = np.arange(count)
     signal_w = heard_w[..., own, own, :].reshape(*lead, stations, layers, subchannels)
     others_w = heard_w * like(off_diagonal(count), heard_w)
     return signal_w.mT, others_w.reshape(*lead, stations, layers, stations, layers, subchannels).sum(-4).mT
+
+
+def _link_powers_by_user_w(channels: Array, schedule: Array, beams: Array) -> tuple[Array, Array]:
+    """For layers that far outnumber the users, and so are mostly idle. It never pairs two stations' layers."""
+    stations, _, layers = schedule.shape[-3:]
+    heard_w, user = received_w(channels, beams), at_least(schedule, 0).mT
+    own_w = gather(heard_w, user[..., None, :, :], -2)  # [..., S, from, to, D]
+    by_station_w = gather(heard_w.sum(-3)[..., None, :, :], user[..., None, :, :, :], -2)  # [..., S', S, L, D]
+    beside_w = (own_w * like(off_diagonal(layers), own_w)).sum(-3)[..., None, :, :, :]
+    others_w = where(like(off_diagonal(stations)[..., None] > 0, own_w), by_station_w, beside_w)
+    own = np.arange(layers)
+    return own_w[..., own, own, :].mT, others_w.mT
 
 
 @formula
@@ -109,7 +123,7 @@ def _per_user(values: np.ndarray, schedule: np.ndarray, totals: np.ndarray, /, s
 
 @formula
 def budget_scale(total_w: Array, budget_w: float) -> Array:
-    """The factor that brings a station's power within its budget."""
+    """The factor that brings a station's power within its budget, or a link's within its cap."""
     return where(total_w > budget_w * (1 + ROUNDING), budget_w / at_least(total_w, budget_w), 1.0)
 
 

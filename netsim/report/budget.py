@@ -24,9 +24,7 @@ def link_budget(network: Network, seed: int) -> dict[str, np.ndarray]:
     ends_m, count = propagation.ends_m(network.start_m()), len(stations)
     with interpreted():
         gain = propagation.mean_gain(ends_m[None], start_m(network, Seeds(seed))).gain
-    each_w = np.minimum(
-        stations.max_power_w / network.subchannels, [levels.max(initial=0) or np.inf for levels in stations.levels_w]
-    )
+    each_w = np.minimum(stations.subchannel_w, [levels.max(initial=0) or np.inf for levels in stations.levels_w])
     direct_w, reflected_w = gain[:, :count] * each_w, np.zeros((len(users), count))
     leak_w = direct_w
     if network.surfaces:

@@ -108,8 +108,10 @@ def _facts(part: Selection) -> dict[str, Any]:
         "subchannels": trace.sizes["D"],
         "toleranceDb": _TOLERANCE_DB,
         "stations": [
-            placed(name, node) | {"role": role, "layers": node.layers}
-            for (name, node), role in zip(scenario.each_station().items(), station_roles(trace), strict=True)
+            placed(name, node) | {"role": role, "layers": used if node.layers == "all" else node.layers}
+            for (name, node), role, used in zip(
+                scenario.each_station().items(), station_roles(trace), _layers_used(part), strict=True
+            )
         ],
         "surfaces": [placed(name, node) | {"grid": node.grid} for name, node in scenario.surfaces.items()],
         "uavs": [{"name": name, "destination": uav.destination_m} for name, uav in scenario.uavs.items()],
@@ -139,6 +141,12 @@ def _facts(part: Selection) -> dict[str, Any]:
         "parties": message_parties(trace),
         "values": [_described(part, name) for name in trace.own_datasets],
     }
+
+
+def _layers_used(part: Selection) -> list[int]:
+    """For each station, up to the last that ever has a user."""
+    used = (part.read("radio/schedule", 0) >= 0).any((0, 2))
+    return (used * np.arange(used.shape[-1]) + 1).max(-1).tolist()
 
 
 def _described(part: Selection, name: str) -> dict[str, Any]:

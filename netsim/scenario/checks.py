@@ -140,9 +140,12 @@ def _station(scenario: Scenario, path: Key, station: Station) -> None:
         _placed(scenario, path, station)
     elif station.position_m or station.mount:
         raise scenario.fault((*path, "layout"), "it places the stations, so remove position_m and mount with null")
-    if station.max_power_dbm is None and not station.power_levels_dbm:
-        raise scenario.fault((*path, "max_power_dbm"), "give max_power_dbm or power_levels_dbm")
-    if station.role == "jammer" and (station.policy == "matched" or station.layers > 1):
+    if station.max_power_dbm is None and station.max_link_power_dbm is None and not station.power_levels_dbm:
+        raise scenario.fault((*path, "max_power_dbm"), "give max_power_dbm, max_link_power_dbm or power_levels_dbm")
+    if station.max_link_power_dbm is not None and station.power_levels_dbm:
+        reason = "the highest of power_levels_dbm is already each link's cap; remove one of the two with null"
+        raise scenario.fault((*path, "max_link_power_dbm"), reason)
+    if station.role == "jammer" and (station.policy == "matched" or station.layers != 1):
         raise scenario.fault((*path, "role"), "a jammer serves nobody, so it has one layer and no matched policy")
     if station.policy == "matched" and (station.power_levels_dbm or station.controller):
         raise scenario.fault((*path, "policy"), "a matched station takes no power levels and no controller")

@@ -49,6 +49,10 @@ def _idle(scenario: Scenario) -> Iterator[Idle]:
         for name, node in getattr(scenario, kind).items():
             if node.mount is None:
                 yield from _keys(node, (kind, name), "offset_m", "it counts from a UAV, and this one is fixed")
+    for name, station in scenario.stations.items():
+        link_dbm, total_dbm = station.max_link_power_dbm, station.max_power_dbm
+        if link_dbm is not None and total_dbm is not None and link_dbm > total_dbm:
+            yield from _keys(station, ("stations", name), "max_link_power_dbm", "it is above max_power_dbm, the total")
     for name, surface in scenario.surfaces.items():
         if behind := _all_behind(scenario, surface):
             reason = f"{name} faces away from every {behind}, so it reflects nothing; turn its normal"

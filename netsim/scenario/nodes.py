@@ -49,10 +49,13 @@ class Station(Section):
     normal: Direction = key("where the array faces; the default puts a line along x", (0.0, 1.0, 0.0))
     gain_dbi: Decibels = key("of each antenna, in all directions", 0.0)
     max_power_dbm: Dbm | None = key("the total over subchannels and layers", None)
+    max_link_power_dbm: Dbm | None = key("the most for one link: a transmission to one user on one subchannel", None)
     power_levels_dbm: tuple[Dbm, ...] = key(
         "if given, the only powers that one transmission can have", (), max_length=64
     )
-    layers: int = key("users that it can serve on one subchannel", 1, ge=1, le=64)
+    layers: Annotated[int, Field(ge=1, le=64)] | Literal["all"] = key(
+        "users that it can serve on one subchannel; `all` gives a layer for each user that may join it", 1
+    )
     policy: Literal["commanded", "matched"] = key(
         "matched: it runs itself, with equal shares of subchannels and power, and matched beams", "commanded"
     )

@@ -18,6 +18,7 @@ from netsim.trace.format import AXES, Stored
 
 _CHUNK_BYTES, _SHARED_CHUNK_BYTES = 2**18, 2**16  # of one episode, and of several short ones
 _CHUNK_MESSAGES = 2048
+_CHUNK_LAYERS = 4  # where there are over twice as many; those that stay idle are never written, and take no space
 REFUSALS = (OSError, RuntimeError)  # what h5py raises when the disk takes no more
 _ABANDONED: list[object] = []  # held, so that collecting them does not close them
 
@@ -72,6 +73,8 @@ class Storage:
     def write(self, name: str, values: Any, *start: int) -> None:
         """Write a block whose corner is at `start`, and at 0 along the remaining axes."""
         dataset, block = self._datasets[name], np.asarray(values, self.datasets[name].dtype, order="C")
+        if _split_by_layer(self.datasets[name]):
+            block = _without_idle_layers(block, self.datasets[name])
         place = dataset.get_space()
         if block.ndim:
             place.select_hyperslab(start + (0,) * (block.ndim - len(start)), block.shape)
@@ -97,10 +100,23 @@ def _stored_as(dtype: np.dtype) -> h5t.TypeID:
     return h5t.py_create(dtype, logical=True)
 
 
+def _split_by_layer(stored: Stored) -> bool:
+    return "L" in stored.axes and stored.shape[stored.axes.index("L")] > 2 * _CHUNK_LAYERS
+
+
+def _without_idle_layers(block: np.ndarray, stored: Stored) -> np.ndarray:
+    """Up to the last layer that holds anything but the fill value."""
+    axis = stored.axes.index("L")
+    used = (block != stored.fill).reshape(-1, *block.shape[axis:]).any(0).reshape(block.shape[axis], -1).any(1)
+    return block.take(range(np.flatnonzero(used).max(initial=0) + 1), axis)
+
+
 def _chunks(stored: Stored) -> tuple[int, ...] | None:
     if not stored.axes.startswith("ET"):
         return (min(*stored.shape, 512),) if stored.axes == "E" else (_CHUNK_MESSAGES,) if stored.axes == "M" else None
     episodes, slots, *row = stored.shape
+    if _split_by_layer(stored):
+        row[stored.axes.index("L") - 2] = _CHUNK_LAYERS
     row_bytes = math.prod(row) * stored.dtype.itemsize
     parts = math.ceil(slots / max(1, _CHUNK_BYTES // row_bytes))  # equal ones, so that the last wastes little
     return min(episodes, max(1, _SHARED_CHUNK_BYTES // (slots * row_bytes))), math.ceil(slots / parts), *row

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from netsim import Network
+from netsim import InputError, Network
 from netsim.compiled import formula, kernel
 from netsim.physics.arrays import TINY, Array, at_least, at_most, inner, to_numpy, where
 from netsim.physics.signal import violates
@@ -28,6 +28,17 @@ def share_of_limit(network: Network, stations: np.ndarray) -> float:
     """The part of each limit that the secondary ones among these stations may use. The rest is other controllers'."""
     secondary = network.stations.secondary
     return float(secondary[stations].sum() / max(secondary.sum(), 1))
+
+
+def require_no_link_cap(network: Network, stations: Array) -> None:
+    """For a controller that may put any part of these stations' power on one link."""
+    layout = network.stations
+    for station in stations:
+        if layout.max_link_w[station] < layout.max_power_w[station]:
+            raise InputError(
+                f"it shares out a station's total power, and knows no cap on a link, but {layout.names[station]} has "
+                "max_link_power_dbm; try wmmse or greedy"
+            )
 
 
 @formula

@@ -25,7 +25,7 @@ def from_matched_w(
         settled &= (current[..., stations.fixed_user] | (stations.fixed_user < 0)).all(-2, keepdims=True)
     if forecast.uncertainty is not None:
         gains = to_numpy(forecast.gain(most=False)), to_numpy(forecast.gain(most=True))
-        each_w = stations.max_power_w / network.subchannels * ~(stations.commanded | stations.jammer)
+        each_w = stations.subchannel_w * ~(stations.commanded | stations.jammer)
         heard_w = _most_jamming_w(obs, forecast, victims), signal_w, others_w
         _under_any_beams(current.shape[:-1], *gains, settled, *heard_w, victims, network.users.home, each_w)
     return signal_w, others_w

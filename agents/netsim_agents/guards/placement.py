@@ -25,9 +25,9 @@ class Placement:
 
 
 @formula
-def top_power_w(total_w: float, links: int, levels_w: np.ndarray) -> float:
-    """The most that each of so many transmissions can have within a station's power and levels."""
-    share_w = total_w / max(links, 1)
+def top_power_w(total_w: float, link_w: float, links: int, levels_w: np.ndarray) -> float:
+    """The most that each of so many transmissions can have within a station's power, cap and levels."""
+    share_w = min(total_w / max(links, 1), link_w)
     return share_w * level_scale(share_w, levels_w) if len(levels_w) else share_w
 
 
@@ -69,7 +69,7 @@ def _ladders_w(network: Network) -> np.ndarray:
     stations, ladders_w = network.stations, {}
     for station in np.flatnonzero(stations.primary & stations.commanded):
         levels_w, links = stations.levels_w[station], min(len(stations.candidates[station]), network.subchannels)
-        top_w = top_power_w(stations.max_power_w[station], links, levels_w)
+        top_w = top_power_w(stations.max_power_w[station], stations.max_link_w[station], links, levels_w)
         ladders_w[station] = np.minimum(levels_w, top_w) if levels_w.size else top_w * _ANY_POWER
     rungs = np.arange(max(map(len, ladders_w.values())))
     table_w = np.zeros((len(stations), len(rungs)))

@@ -54,7 +54,7 @@ def serve(
     lead, users, layout = schedule.shape[:-3], network.users, network.stations
     given = channels, gain, floor_w + secondary_w, wanting
     for station in stations.tolist():
-        limits = layout.levels_w[station], layout.max_power_w[station]
+        limits = layout.levels_w[station], layout.max_power_w[station], layout.max_link_w[station]
         _serve_alone(lead, schedule, beams, *given, station, users.home, users.min_sinr, *limits, out_of_step)
     # Out of step, several keep to their ceilings: a raised power could harm a station that missed its own rise.
     anew = np.array(_too_weak(lead, schedule, beams, gain, floor_w, stations, users.min_sinr), bool)
@@ -78,6 +78,7 @@ def _serve_alone(
     min_sinr: np.ndarray,
     levels_w: np.ndarray,
     total_w: float,
+    link_w: float,
     out_of_step: bool,
 ) -> None:
     """One station, as if no other were commanded: seat whoever is left out, and raise powers that are too low."""
@@ -86,7 +87,7 @@ def _serve_alone(
     asked_w, power_w = np.empty(subchannels), np.empty(subchannels)
     for d in range(subchannels):
         asked_w[d] = inner(beams[station, d, 0], beams[station, d, 0]).real
-        power_w[d] = asked_w[d] * level_scale(asked_w[d], levels_w) if len(levels_w) else asked_w[d]
+        power_w[d] = asked_w[d] * level_scale(asked_w[d], levels_w) if len(levels_w) else min(asked_w[d], link_w)
         if station_of[user[d]] != station or power_w[d] == 0:
             user[d] = -1
 
@@ -96,7 +97,7 @@ def _serve_alone(
             if d >= 0:
                 user[d], placed[d], power_w[d] = member, True, 0.0
 
-    top_w, sum_w = top_power_w(total_w, schedule[station].size - _count(schedule[station], -1), levels_w), 0.0
+    top_w, sum_w = top_power_w(total_w, link_w, schedule[station].size - _count(schedule[station], -1), levels_w), 0.0
     for d in range(subchannels):
         per_sinr_w = noise_and_interference_w[user[d], d] / max(gain[station, user[d], d], TINY)
         # Headroom once for rounding, and twice for what `interference_budget_w` will keep back.

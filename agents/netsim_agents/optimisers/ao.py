@@ -7,6 +7,7 @@ import numpy as np
 from netsim import Action, Controller, InputError, Observation, Setup
 from netsim.errors import require_whole
 from netsim.scenario import PARTS
+from netsim_agents.common.limits import require_no_link_cap
 from netsim_agents.common.link import (
     OWN_MODEL,
     THRESHOLD,
@@ -165,6 +166,7 @@ def _require_fit(setup: Setup) -> None:
         if lossy or late or scenario.time.every(scenario.part(part).period_s) > 1:
             fault = "can be lost" if lossy else "arrive late" if late else "are held for several slots"
             raise InputError(f"it needs every command to act in its own slot, but {part} commands {fault}; use greedy")
+    require_no_link_cap(network, tunable(network))
     if not network.users.secondary.any():
         raise InputError("there is no secondary user to plan for")
     if not (setup.uavs.size or tunable(network)):

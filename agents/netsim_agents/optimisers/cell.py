@@ -49,7 +49,8 @@ class Cell:
         stations, users = network.stations, network.users
         self.station, self._candidates = station, stations.candidates[station]
         self.streams = int(min(len(self._candidates), stations.layers[station], stations.antennas[station]))
-        self.power_w = float(stations.max_power_w[station])
+        self.link_w = float(stations.max_link_w[station])
+        self.power_w = min(float(stations.max_power_w[station]), self.link_w * self.streams * network.subchannels)
         self._network, self._subchannel_w = network, self.power_w / network.subchannels
         self._room = np.minimum(users.max_subchannels, network.subchannels)
         self._queued, self._roam = users.queued[self._candidates].any(), users.roams[self._candidates].any()
@@ -68,7 +69,7 @@ class Cell:
             everyone, user = user, self._select(obs, problem, user)
             _name_users(lead, everyone, user)
         power_w = np.empty(user.shape, self._network.propagation.real)
-        _share_power(lead, active, user, power_w, self._network.users.weight, self.power_w)
+        _share_power(lead, active, user, power_w, self._network.users.weight, self.power_w, self.link_w)
         return user, power_w
 
     def channels(self, problem: Problem, user: np.ndarray, power_w: np.ndarray) -> Array:
@@ -169,9 +170,9 @@ def _normalise(
 
 @kernel
 def _share_power(
-    active: np.ndarray, user: np.ndarray, power_w: np.ndarray, /, weight: np.ndarray, budget_w: float
+    active: np.ndarray, user: np.ndarray, power_w: np.ndarray, /, weight: np.ndarray, budget_w: float, link_w: float
 ) -> None:
-    """Drop the streams of idle users, and split the budget among the rest in proportion to their users' weights."""
+    """Drop the streams of idle users, and split the budget among the rest by their users' weights, up to a cap."""
     (streams, subchannels), total = user.shape, 0.0
     for stream in range(streams):
         for d in range(subchannels):
@@ -183,7 +184,7 @@ def _share_power(
                 user[stream, d], power_w[stream, d] = -1, 0.0
     for stream in range(streams):
         for d in range(subchannels):
-            power_w[stream, d] *= budget_w / max(total, TINY)
+            power_w[stream, d] = min(power_w[stream, d] * (budget_w / max(total, TINY)), link_w)
 
 
 @kernel

@@ -29,7 +29,7 @@ class Coverage:
         self._network, self._users_m, self._wanting = network, users_m, wanting
         stations, scenario = network.stations, network.scenario
         self._reflects = reflects and bool(network.surfaces)
-        self._each_w = stations.max_power_w / network.subchannels
+        self._each_w = stations.subchannel_w
         self._serving = [int(s) for s in np.flatnonzero(stations.secondary) if len(stations.members[s])]
         self._members = [members.copy() for members in stations.members]  # torch indexes only by writable arrays
         self._victims = np.flatnonzero(np.isfinite(network.users.max_interference_w))[:_MOST_VICTIMS]

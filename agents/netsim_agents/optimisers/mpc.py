@@ -6,6 +6,7 @@ import numpy as np
 
 from netsim import Action, InputError, Observation, Setup
 from netsim.errors import require_whole
+from netsim_agents.common.limits import require_no_link_cap
 from netsim_agents.common.link import OWN_MODEL, THRESHOLD, note_ignored
 from netsim_agents.guards import ChannelForecast
 from netsim_agents.guards.channel_forecast import RISK
@@ -61,6 +62,7 @@ class Mpc(Greedy):
         self.replanning = Replanning(setup, self._objective, self._replan_s, self._moved_m)
         self._refines = self._phase_steps > 0 and can_refine(setup, self._guard)
         self._tunable = [station for station in tunable(network) if station in setup.stations]
+        require_no_link_cap(network, self._tunable)
         layered = (network.stations.layers[self._tunable] > 1).any() and not any(
             network.stations.secondary[station] for station in self._levelled
         )

@@ -48,7 +48,7 @@ def refined(setup: Setup, guard: Protection, obs: Observation, user: np.ndarray,
     noise_and_interference_w = gather(obs.users.interference_w, ends, -2)[..., 0, :] + network.users.noise_w[user]
     gap = link_constants(network)[0]
     listening = np.stack([np.ones(limit_w.shape, bool), np.isfinite(limit_w)], -2)[..., None]
-    power_w, limit_w = float(network.stations.max_power_w[station]) / network.subchannels, np.minimum(limit_w, AMPLE_W)
+    power_w, limit_w = float(network.stations.subchannel_w[station]), np.minimum(limit_w, AMPLE_W)
 
     def gradient_at(setting: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         paths = gather(obs.channels(setting)[..., station, :, :, :], ends[..., None], -3) * listening

@@ -27,9 +27,10 @@ class Links:
     victims: np.ndarray  # [B, D, X, Y, A]
     weight: np.ndarray  # [B, D, X L]; 0 where idle
     gap: float = 1.0  # the link model's, by which every SINR is divided
+    cap: np.ndarray | None = None  # [X, 1, 1]: the most power for one beam, if any station has such a limit
 
     def rows(self, index: np.ndarray) -> Self:
-        return type(self)(self.channels[index], self.victims[index], self.weight[index], self.gap)
+        return type(self)(self.channels[index], self.victims[index], self.weight[index], self.gap, self.cap)
 
 
 @dataclass
@@ -127,7 +128,10 @@ def _updated(links: Links, pull: np.ndarray, push: np.ndarray, prices: np.ndarra
         prices = _repriced(prices, prices * (0.05 * (np.arange(prices.shape[1]) < count)), use, slope, total)
     used = np.concatenate([power, leak.sum(2).reshape(episodes, -1)], 1)
     scale = (prices * used).sum(1) / total + TINY
-    return beams / np.sqrt(np.maximum(power, scale[:, None]))[:, None, :, None, None], prices
+    beams = beams / np.sqrt(np.maximum(power, scale[:, None]))[:, None, :, None, None]
+    if links.cap is not None:
+        beams = beams / np.sqrt(np.maximum(abs2(beams).sum(3, keepdims=True) / links.cap, 1.0))
+    return beams, prices
 
 
 def start(links: Links, beams: np.ndarray, prices: np.ndarray | None = None) -> State:

@@ -110,6 +110,8 @@ class _Plan:
         self._network, self._lead, self._gap = setup.network, setup.lead, link_constants(setup.network)[0]
         self._stations = np.array([cell.station for cell in downlink.cells])
         self._root_w = np.sqrt([cell.power_w for cell in downlink.cells])[:, None, None]
+        cap = np.array([cell.link_w / cell.power_w for cell in downlink.cells])[:, None, None]
+        self._cap = cap if (cap < 1).any() else None
         self._schedule = self._flat(schedule)[:, self._stations]  # [B, X, D, L]
         self.first = self._flat(beams)[:, self._stations].transpose(0, 2, 1, 4, 3) / self._root_w.astype(complex)
         episodes, _, subchannels, _ = self._schedule.shape
@@ -151,7 +153,8 @@ class _Plan:
 
     def links(self, forecast: ChannelForecast) -> Links:
         victims = self._to(forecast.to_avoid(), self._victim) * self._victim_scale
-        return Links(self._to(forecast.expected, self._user) * self._user_scale, victims, self._weight, self._gap)
+        channels = self._to(forecast.expected, self._user) * self._user_scale
+        return Links(channels, victims, self._weight, self._gap, self._cap)
 
     def ascent(self, forecast: ChannelForecast, to_users: np.ndarray, to_victims: np.ndarray) -> np.ndarray:
         """[..., R, N]: the value's steepest ascent in the coefficients, from its slopes in the channels."""

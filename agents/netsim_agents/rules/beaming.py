@@ -71,9 +71,10 @@ class Beaming:
             _add_station(lead, mean, plan, sent, signal_w, heard_w, station_of, station, *self._receivers(station))
 
         for station in self._stations:
-            members, total_w = network.stations.candidates[station], network.stations.max_power_w[station]
+            members = network.stations.candidates[station]
+            limits_w = network.stations.max_power_w[station], network.stations.max_link_w[station]
             victims = most_at_risk(forecast, to_avoid, station, self._victims, budget_w, share)
-            limits, serving = victims[1:], (station, members, total_w)
+            limits, serving = victims[1:], (station, members, limits_w)
             sinr = np.empty((*lead, len(members), network.subchannels), heard_w.dtype)
             _sinr(lead, expected, heard_w, station_of, *limits, sinr, *serving)
             rate = rate_to_rank_by(network, sinr)
@@ -113,6 +114,12 @@ def _with_gradient(
 
 
 # Below, `victim` [D, A], `limit_w` and `spread` [D] are those of `Victims`, and `row` [D] indexes `members`.
+# `limits_w` holds the station's total power, and its cap on a link.
+
+
+@formula
+def _share_w(limits_w: tuple[float, float], links: int) -> float:
+    return min(limits_w[0] / links, limits_w[1])
 
 
 @kernel
@@ -127,13 +134,13 @@ def _sinr(
     /,
     station: int,
     members: np.ndarray,
-    total_w: float,
+    limits_w: tuple[float, float],
 ) -> None:
     """[n, D]: what each member would get on each subchannel, with equal power on all; 0 if another serves it."""
     subchannels = len(limit_w)
     power_w, known_w = np.empty(subchannels, sinr.dtype), np.empty(subchannels, sinr.dtype)
     for d in range(subchannels):
-        power_w[d], known_w[d] = within_margin(total_w / subchannels, limit_w[d], spread[d])
+        power_w[d], known_w[d] = within_margin(_share_w(limits_w, subchannels), limit_w[d], spread[d])
     for row, user in enumerate(members):
         if station_of[user] != station:
             sinr[row].fill(0)
@@ -158,7 +165,7 @@ def _yield_to_earlier(
     /,
     station: int,
     members: np.ndarray,
-    total_w: float,
+    limits_w: tuple[float, float],
     earlier: np.ndarray,
     link: Link | None,
 ) -> None:
@@ -167,7 +174,7 @@ def _yield_to_earlier(
     for d in range(len(row)):
         if row[d] < 0:
             continue
-        power_w, known_w = within_margin(total_w / len(row), limit_w[d], spread[d])
+        power_w, known_w = within_margin(_share_w(limits_w, len(row)), limit_w[d], spread[d])
         fill_limited_beam(beam, expected[station, members[row[d]], d], victim[d], power_w, known_w)
         lost = 1.0  # as rates add, 1 + SINR multiplies, so one logarithm will do for all
         for other in earlier:
@@ -194,7 +201,7 @@ def _send(
     /,
     station: int,
     members: np.ndarray,
-    total_w: float,
+    limits_w: tuple[float, float],
 ) -> None:
     """Equal power on the subchannels in use. `allowed_w` [2, D] gets each beam's power and limit."""
     used = 0
@@ -202,7 +209,7 @@ def _send(
         used += chosen >= 0
     for d in range(len(row)):
         if row[d] >= 0:
-            user, (power_w, known_w) = members[row[d]], within_margin(total_w / used, limit_w[d], spread[d])
+            user, (power_w, known_w) = members[row[d]], within_margin(_share_w(limits_w, used), limit_w[d], spread[d])
             schedule[station, d, 0], allowed_w[0, d], allowed_w[1, d] = user, power_w, known_w
             fill_limited_beam(beams[station, d, 0], expected[station, user, d], victim[d], power_w, known_w)
 

@@ -63,7 +63,7 @@ def co_phased_for(setup: Setup, channel: Channel, surface: int, user: Array, ser
 def _layout(network: Network) -> tuple[np.ndarray, np.ndarray, Link | None]:
     """For `_favoured`. The SNR [S, U] is for equal power on every subchannel, and 0 for all but secondary users."""
     users, stations = network.users, network.stations
-    snr_per_gain = stations.max_power_w[:, None] / network.subchannels / users.noise_w * users.secondary
+    snr_per_gain = stations.subchannel_w[:, None] / users.noise_w * users.secondary
     return stations.antennas, snr_per_gain, kernel_link(network)
 
 

@@ -60,7 +60,7 @@ class RandomBeams:
         self._network, self.stations = network, np.array(stations, int)
         self._scheduler, self._shape = random_scheduler(network, stations), network.command_shapes()["beams"]
         self._antennas = int(network.stations.antennas[~network.stations.jammer].max())  # a jammer changes no draw
-        self._each_w = network.stations.max_power_w / network.subchannels
+        self._each_w = network.stations.subchannel_w
 
     def draw(self, draws: Draws) -> tuple[np.ndarray, np.ndarray]:
         """A schedule and beams in which the other stations are silent."""

@@ -11,6 +11,7 @@ from netsim import Action, InputError, Network, Observation, Setup
 from netsim.errors import require_whole
 from netsim.learning.checkpoint import load_checkpoint
 from netsim.physics.arrays import Array, like, phase_of, to_numpy
+from netsim_agents.common.limits import require_no_link_cap
 from netsim_agents.common.link import (
     OWN_MODEL,
     note_ignored,
@@ -37,6 +38,7 @@ def fitting_station(network: Network) -> int:
     station = int(commanded[0])
     if not stations.secondary[station] or stations.levels_w[station].size or not stations.members[station].size:
         raise InputError(f"d3qn-sac needs {stations.names[station]} to be secondary, with users and no power levels")
+    require_no_link_cap(network, [station])
     return station
 
 

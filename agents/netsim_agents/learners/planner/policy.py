@@ -167,5 +167,5 @@ def _overhead_snr_db(network: Network, uav: int, served: np.ndarray) -> float:
     ends_m = network.propagation.ends_m(network.start_m())
     user, station = served[0], network.users.station[served[0]]
     gain = network.propagation.mean_gain(ends_m[None], below_m)[0][user, station]
-    each_w = network.stations.max_power_w[station] / network.subchannels
+    each_w = network.stations.subchannel_w[station]
     return float(np.clip(10 * np.log10(each_w * gain / network.users.noise_w[user] + 1e-30), 0, 60))
