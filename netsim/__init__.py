@@ -15,16 +15,18 @@ _NAMES = {
     "network": ("Network",),
     "running": ("Mismatch", "Result", "Rollout", "replay", "rollout", "run"),
     "scenario": ("Scenario", "load_scenario"),
+    "scenario.models.activity": ("Activity", "Sources"),
     "scenario.models.airframe": ("Airframe",),
     "scenario.models.link": ("LinkModel",),
     "scenario.models.mobility": ("Mobility", "Walkers"),
     "scenario.models.pathloss": ("LinkGeometry", "PathLoss"),
-    "scenario.models.traffic": ("Sources", "Traffic"),
+    "scenario.models.traffic": ("Traffic",),
     "trace": ("open_trace", "recover"),
 }
 _HOMES = {name: module for module, names in _NAMES.items() for name in names}
 __all__ = [
     "Action",
+    "Activity",
     "Airframe",
     "Controller",
     "InputError",
@@ -64,11 +66,12 @@ if TYPE_CHECKING:
     from netsim.running.rollout import Rollout, rollout
     from netsim.running.run import run
     from netsim.scenario import Scenario, load_scenario
+    from netsim.scenario.models.activity import Activity, Sources
     from netsim.scenario.models.airframe import Airframe
     from netsim.scenario.models.link import LinkModel
     from netsim.scenario.models.mobility import Mobility, Walkers
     from netsim.scenario.models.pathloss import LinkGeometry, PathLoss
-    from netsim.scenario.models.traffic import Sources, Traffic
+    from netsim.scenario.models.traffic import Traffic
     from netsim.trace import open_trace, recover
 else:  # hidden from type checkers, which would otherwise accept any name
 

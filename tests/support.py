@@ -44,6 +44,11 @@ def play(scenario, controller=None, overrides=(), batch=1, **options):
     )
 
 
+def agrees(shares, expected):
+    """Whether the 99.9% interval of a mean over episodes holds a value, and is narrow enough to mean something."""
+    return abs(np.mean(shares) - expected) < 3.4 * np.std(shares, ddof=1) / len(shares) ** 0.5 < 0.02
+
+
 def airs(scenario, overrides=(), episodes=1, slots=1):
     """The true channel of each slot, with the UAVs held at their starts."""
     laid_out, seeds = network(scenario, overrides), Seeds(0, range(episodes))

@@ -42,9 +42,8 @@ def plot(
     kind: Annotated[
         str | None,
         typer.Option(
-            help="Traces: overview, map, walks, rate, energy, queues, spectrum, serving, interference, values, "
-            "cdf, bars. "
-            "Sweeps: lines, bars, cdf, curves. Training: curves."
+            help="Traces: overview, map, walks, rate, energy, queues, spectrum, serving, sensing, interference, "
+            "values, cdf, bars. Sweeps: lines, bars, cdf, curves. Training: curves."
         ),
     ] = None,
     metrics: Annotated[

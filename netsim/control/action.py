@@ -12,7 +12,10 @@ from netsim.physics.signal import level_below_w
 
 FIELDS = {"flight": ("acceleration_mps2",), "surface": ("coefficients",), "radio": ("schedule", "beams")}
 # Fields that go to users along with the radio's commands, each with what a scenario needs for it to be obeyed.
-ORDERS = {"serving": "users with several stations and association: commanded"}
+ORDERS = {
+    "serving": "users with several stations and association: commanded",
+    "sensing": "users with sensing.subchannels",
+}
 _LARGEST = 1e15  # its square still fits single precision
 
 
@@ -28,6 +31,7 @@ class Action:
     schedule: Array = None  # [..., S, D, L], an index into the users, or -1 for idle
     beams: Array = None  # [..., S, D, L, A], complex, in square-root watts
     serving: Array = None  # [..., U], the station to hand each user over to, or -1 to leave it
+    sensing: Array = None  # [..., U, K], the subchannels that each user is to sense next, or -1 to leave one
 
 
 def field_types(network: Network) -> dict[str, type]:

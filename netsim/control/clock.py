@@ -17,15 +17,16 @@ class Step(IntEnum):
     MOVE = 0
     JOIN = 1  # handovers
     AIM = 2  # stations that run themselves
-    MEASURE = 3
-    FLIGHT = 4  # this and the next two are the controllers' turns
-    SURFACE = 5
-    RADIO = 6
-    SHARE = 7  # cells tell each other what they decided
-    TRANSMIT = 8
-    STEER = 9
-    RECEIVE = 10
-    END = 11
+    SENSE = 3
+    MEASURE = 4
+    FLIGHT = 5  # this and the next two are the controllers' turns
+    SURFACE = 6
+    RADIO = 7
+    SHARE = 8  # cells tell each other what they decided
+    TRANSMIT = 9
+    STEER = 10
+    RECEIVE = 11
+    END = 12
 
 
 class Signal(simpy.Event):

@@ -43,6 +43,10 @@ class Reports:
     interference_w: Array  # [..., U, D], received from other stations that run themselves
     # [..., U, S, D], received in the slot before and not meant for the user; None without `csi.interference`
     interference_by_station_w: Array = None
+    # [..., U, D] each, and None unless some users have `sensing`
+    sensed: Array = None
+    busy: Array = None  # sensed, and above the detector's threshold
+    energy_w: Array = None  # the mean power that the detector measured, noise included
 
     @property
     def known(self) -> Array:
@@ -123,7 +127,7 @@ def observation(
     """With every device as it is in this slot."""
     now, before = slot.blank | slot.rows, slot.blank | slot.before
     motion = now["uavs/position_m"], now["uavs/velocity_mps"], before["uavs/acceleration_mps2"]
-    uavs, serving = UavState(*map(read_only, motion), read_only(before["uavs/energy_j"])), now["users/serving"]
+    uavs, serving = UavState(*map(read_only, (*motion, before["uavs/energy_j"]))), now["users/serving"]
     return Observation(network, slot.index, uavs, reports, issued, messages, like(now["stations/on"], serving), serving)
 
 

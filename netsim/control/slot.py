@@ -36,6 +36,7 @@ class Slot:
     messages: list[Envelope]  # those sent in this slot
     truth: TrueChannel = None  # type: ignore[assignment]  # the true channel, once everything has moved
     issued: Action = None  # type: ignore[assignment]  # the newest command to each device, when the slot ends
+    quiet: Rows = None  # type: ignore[assignment]  # the rows of the time for sensing, if there is one
 
     def write(self, name: str, place: tuple, value: Array) -> None:
         """Fill one device's part of a row."""

@@ -1,5 +1,6 @@
 """The air: from what the stations send in a slot to each user's rate, and the primary users' protection."""
 
+from dataclasses import replace
 from functools import partial
 from typing import Any, ClassVar
 
@@ -48,10 +49,12 @@ class Air:
     }
 
     secrecy_datasets: ClassVar = {"users/secrecy_bps": Dataset("ETU", "f8", "bit/s")}
+    quiet_datasets: ClassVar = {"sensing/rate_bps": Dataset("ETU", "f8", "bit/s")}
 
-    def __init__(self, network: Network) -> None:
-        self._network, users = network, network.users
-        self._usable_hz = network.scenario.spectrum.subchannel_hz * network.timing.data_fraction
+    def __init__(self, network: Network, share: float) -> None:
+        """Transmissions last this `share` of a slot."""
+        self._network, self._share, users = network, share, network.users
+        self._usable_hz = network.scenario.spectrum.subchannel_hz * share
         self._limits = np.array([users.noise_w, users.max_interference_w, users.min_sinr])
         self._listeners, self._sic = np.flatnonzero(users.listener), getattr(network.link, "sic", False)
         self._built_in_link = is_built_in(network.link)
@@ -72,7 +75,22 @@ class Air:
         if self._any_primary:
             rows["primary/transmissions"], rows["primary/violations"] = counts.T
         self._add_rates(rows)
-        self._add_ends(rows, slot.truth.ends_m)
+        self._add_ends(slot)
+        if slot.quiet:
+            rows["sensing/rate_bps"] = slot.quiet["users/rate_bps"]
+            for name in rows.keys() & {"users/rate_bps", "users/secrecy_bps"}:
+                rows[name] = read_only(rows[name] + slot.quiet[name])
+
+    def while_sensing(self, slot: Slot) -> Rows:
+        """The rows of the slot's first part, in which only primary stations and jammers are on the air."""
+        rows = {name: slot.blank[name] for name in ("radio/schedule", "radio/beams")} | slot.rows
+        silent = like(self._network.stations.secondary[:, None, None], rows["radio/beams"])
+        rows["radio/schedule"] = where(silent, -1, rows["radio/schedule"])
+        rows["radio/beams"] = rows["radio/beams"] * ~silent[..., None]
+        if self._network.surfaces:
+            rows["surfaces/coefficients"] = copied(rows["surfaces/coefficients"])  # the slot's will be written again
+        self.receive(replace(slot, rows=rows))
+        return rows
 
     def _add_rates(self, rows: Rows) -> None:
         network, sinr, schedule = self._network, rows["radio/sinr"], rows["radio/schedule"]
@@ -89,10 +107,14 @@ class Air:
             secret = at_least(efficiency - overheard, 0.0)
             rows["users/secrecy_bps"] = per_user(secret, schedule, len(network.users), self._usable_hz)
 
-    def _add_ends(self, rows: Rows, ends_m: Array) -> None:
+    def _add_ends(self, slot: Slot) -> None:
         """Where the stations and surfaces are, and what the stations draw."""
         network, count = self._network, self._network.propagation.stations
-        consumed_w = network.stations.consumed_w(rows["radio/beams"], network.timing.data_fraction)
+        rows, ends_m = slot.rows, slot.truth.ends_m
+        consumed_w = network.stations.consumed_w(rows["radio/beams"], self._share)
+        if slot.quiet:  # both parts count the circuits for the whole slot
+            circuits_w = like(network.stations.circuit_power_w, consumed_w)
+            consumed_w = consumed_w + slot.quiet["stations/consumed_w"] - circuits_w
         rows["stations/consumed_w"] = (
             consumed_w * like(rows["stations/on"], consumed_w) if "stations/on" in rows else consumed_w
         )

@@ -24,6 +24,7 @@ from netsim.nodes.orders import Orders
 from netsim.nodes.own import own_nodes
 from netsim.nodes.queues import Queues
 from netsim.nodes.relay import Relay
+from netsim.nodes.sensing import Sensors
 from netsim.nodes.station import Station
 from netsim.nodes.switchgear import Switchgear
 from netsim.nodes.uav import Uav
@@ -64,6 +65,7 @@ class Cast:
             *(device for part in devices.values() for device in part),
             users,
             *([Association(world)] if network.users.any_roam else []),
+            *([Sensors(world)] if network.detectors else []),
             *controllers,
             *relays,
             *([AirspaceMonitor(world)] if network.scenario.airspace and network.uavs else []),
@@ -82,6 +84,7 @@ class Cast:
             declared = declared | node.datasets
         declared |= Air.primary_datasets if network.stations.primary.any() else {}
         declared |= Air.secrecy_datasets if network.users.listener.any() else {}
+        declared |= Air.quiet_datasets if network.timing.sensing_ns else {}
         declared |= Queues.datasets if network.users.queued.any() else {}
         return {name: one for name, one in declared.items() if network.surfaces or "R" not in one.axes}
 

@@ -47,7 +47,7 @@ class Simulation:
         backhaul = Backhaul(network, seeds, self.env, parties(network, assignments))
         self.world = World(network, seeds, device, self.env, Clock(self.env), backhaul)
         self.cast = Cast(self.world, assignments)
-        self._channels, self._air = network.channel_source(seeds), network.shared(Air)
+        self._channels, self._air = network.channel_source(seeds), network.shared(Air, network.timing.data_fraction)
         self._totals = Totals(network, seeds.lead, device)
         self._recorders = recorders
         self._blank = network.shared(blank_rows, seeds.lead, device)
@@ -73,7 +73,10 @@ class Simulation:
             self._fade(slot)
             yield from announce(Step.JOIN, slot, start_ns)  # users are handed over
             yield from announce(Step.AIM, slot, start_ns)  # stations that run themselves go on the air
-            yield from announce(Step.MEASURE, slot, start_ns)  # users send their reports
+            if timing.sensing_ns:
+                slot.quiet = self.network.shared(Air, timing.sensing_fraction).while_sensing(slot)
+                yield from announce(Step.SENSE, slot, start_ns)  # secondary users listen
+            yield from announce(Step.MEASURE, slot, start_ns + timing.sensing_ns)  # users send their reports
             for turn in (Step.FLIGHT, Step.SURFACE, Step.RADIO):  # controllers decide, and send commands
                 yield from announce(turn, slot, decide_ns)
             yield from announce(Step.SHARE, slot, decide_ns)  # cells tell each other what they decided

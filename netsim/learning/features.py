@@ -98,6 +98,8 @@ class Features:
             features["uav_velocity"] = obs.uavs.velocity_mps / self._top_mps[:, None]
         if users.any_roam:
             features["user_station"] = obs.serving[..., None] == np.arange(len(network.stations))
+        if network.detectors:
+            features["user_sensed"] = reports.sensed * 1.0 - 2.0 * reports.busy  # 1 for idle, and -1 for busy
         if self._queued:
             slot_bits = bandwidth_hz * network.scenario.time.slot_s
             features["user_queue"] = np.log1p(reports.queue_bits[..., users.queued] / slot_bits)

@@ -200,6 +200,15 @@ def drop_rate(mean: Rows, network: Network) -> Array:
     return _ratio(dropped, arrived)
 
 
+def _share_of_chances(name: str) -> Metric:
+    return _FromMeans(lambda mean, _: _ratio(mean[name][..., 0], mean[name][..., 1]), "1", (name,))
+
+
+BUILT_IN |= {
+    f"{what}_rate": _share_of_chances(f"sensing/{what}s") for what in ("detection", "false_alarm", "collision")
+}
+
+
 @figure("1", "users/handover")
 def handovers(mean: Rows, network: Network) -> Array:
     return (mean["users/handover"].sum(-1) * mean["duration_s"] / network.scenario.time.slot_s).round()

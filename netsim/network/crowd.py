@@ -6,10 +6,12 @@ from typing import NamedTuple
 
 import numpy as np
 
+from netsim.errors import RunError
 from netsim.network.network import Network
 from netsim.network.own_models import stream
 from netsim.physics.arrays import read_only
 from netsim.scenario.draws import Purpose, Seeds
+from netsim.scenario.models.activity import Activity, Sources
 from netsim.scenario.models.mobility import Walkers
 from netsim.scenario.nodes import UserGroup
 from netsim.scenario.placement import HEIGHT_M
@@ -31,7 +33,8 @@ def crowds(network: Network, seeds: Seeds) -> Iterator[Crowd]:
         position_m[..., span, :] = drop.start_m + drop.centre_m
         if group.activity:
             draws = seeds.draws(Purpose.ACTIVITY, index)
-            switches.append((span, group.activity.states(span.stop - span.start, slot_s, draws)))
+            sources = Sources(span.stop - span.start, slot_s, group.queue.packet_bits, draws)
+            switches.append((span, _states(network.activity[name], sources)))
         if group.movement:
             tracks.append((span, network.tracks["users", name]))
         elif group.moves:
@@ -54,6 +57,13 @@ def crowds(network: Network, seeds: Seeds) -> Iterator[Crowd]:
             on[..., span] &= next(states)
         yield Crowd(position_m, read_only((next_m - position_m) / slot_s), read_only(present), read_only(on))
         position_m = read_only(next_m)
+
+
+def _states(model: Activity, users: Sources) -> Iterator[np.ndarray]:
+    for on in stream(model, "states", users, (*users.draws.lead, users.count)):
+        if on.dtype != bool and not np.isin(on, (0, 1)).all():
+            raise RunError(f"the model {type(model).__name__} must give true or false for each user")
+        yield on.astype(bool, copy=False)
 
 
 def start_m(network: Network, seeds: Seeds) -> np.ndarray:

@@ -73,6 +73,7 @@ class Users(_Named):
         )
         self.gain_dbi = each([g.gain_dbi for g in groups])
         self.weight = each([g.weight for g in groups])
+        self.reports = each([g.reports for g in groups])
         self.queued = each([g.traffic.model != "full-buffer" for g in groups])
         self.max_subchannels = each([g.max_subchannels or 2**30 for g in groups])
         limit_dbm = each([math.inf if p.max_interference_dbm is None else p.max_interference_dbm for p in limits])

@@ -5,6 +5,7 @@ from typing import Any, NamedTuple, Self, TypeVar
 
 import numpy as np
 
+from netsim.network.detectors import Detectors
 from netsim.network.layout import Stations, Surfaces, Uavs, Users
 from netsim.network.links import FADINGS
 from netsim.network.own_models import OwnModels, checked
@@ -62,6 +63,8 @@ class Network:
         self.mobility = {name: own.build(g.mobility, ("users", name, "mobility"), "positions_m") for name, g in groups}
         self.grounds = {name: ground_of(scenario, group) for name, group in groups}
         self.traffic = {name: own.build(g.traffic, ("users", name, "traffic"), "packets") for name, g in groups}
+        self.activity = {name: own.build(g.activity, ("users", name, "activity"), "states") for name, g in groups}
+        self.detectors = Detectors(scenario, self.users) if any(g.sensing for _, g in groups) else None
         self.airframes = [
             own.build(u.airframe, ("uavs", name, "airframe"), "power_w") for name, u in scenario.uavs.items()
         ]
@@ -156,4 +159,6 @@ class Network:
         limits = {}
         if self.users.any_roam and any(group.association == "commanded" for group in self.scenario.users.values()):
             limits["serving"] = OrderLimits((len(self.users),), len(self.stations))
+        if self.detectors and (picks := int(self.detectors.picks.max())):
+            limits["sensing"] = OrderLimits((len(self.users), picks), self.subchannels)
         return limits

@@ -72,6 +72,8 @@ class Inbox:
             incident = full(1, ports - antennas, antennas, dtype=propagation.complex)
             delay_s = full(users, propagation.surfaces, propagation.stations)
         asked, by_station = network.scenario.csi.interference, (users, len(network.stations), network.subchannels)
+        band = users, network.subchannels
+        sensing = {"sensed": bool, "busy": bool, "energy_w": propagation.real} if network.detectors else {}
         return Reports(
             slot=full(users, dtype=int, value=-1),
             position_m=full(users, 3),
@@ -86,6 +88,7 @@ class Inbox:
             signal_w=full(users, network.subchannels, dtype=propagation.real),
             interference_w=full(users, network.subchannels, dtype=propagation.real),
             interference_by_station_w=full(*by_station, dtype=propagation.real) if asked else None,
+            **{name: full(*band, dtype=dtype) for name, dtype in sensing.items()},
         )
 
 
@@ -93,12 +96,12 @@ def each_report(message: Envelope, users_axis: int) -> Iterator[Envelope]:
     """A message for each of its senders."""
     for row, user in enumerate(message.senders):
         arrives = None if message.arrives is None else message.arrives[..., row : row + 1]
-        reports = one_report(message.payload, row, users_axis)
+        reports = some_reports(message.payload, range(row, row + 1), users_axis)
         yield message._replace(senders=range(user, user + 1), arrives=arrives, payload=reports)
 
 
-def one_report(reports: Reports, row: int, users_axis: int) -> Reports:
-    rows = (*(slice(None),) * users_axis, slice(row, row + 1))
+def some_reports(reports: Reports, users: range, users_axis: int) -> Reports:
+    rows = (*(slice(None),) * users_axis, slice(users.start, users.stop))
     return each_array(lambda values: values if values.shape[users_axis] == 1 else values[rows], reports)
 
 

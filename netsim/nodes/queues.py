@@ -13,7 +13,7 @@ from netsim.network import Network
 from netsim.network.own_models import is_built_in, stream
 from netsim.physics.arrays import Array, read_only, to_numpy
 from netsim.scenario.draws import Purpose, Seeds
-from netsim.scenario.models.traffic import Sources
+from netsim.scenario.models.activity import Sources
 
 _JOINED, _PACKETS = range(2)  # of a cohort
 _SIZE, _CAPACITY, _PATIENCE, _SECONDARY = range(4)  # of a user's limits; the size is 0 for a full buffer

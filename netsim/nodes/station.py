@@ -38,7 +38,12 @@ class Station(Device):
     def _obey(self) -> Process:
         route, lag = self.world.routes["radio"], self.network.timing.command_lag("radio")[1]
         starting = self.network.stations.primary[self.index] and (lag or route.delivery.loss)
+        while_sensing = self.network.stations.primary[self.index] and self.network.timing.sensing_ns
         while True:
+            if while_sensing:  # it sends its standing command
+                slot = yield self.clock.until(Step.AIM)
+                self.read_commands(slot)
+                self._transmit(slot)
             slot = yield self.clock.until(Step.TRANSMIT)
             self.read_commands(slot)
             self._transmit(slot)

@@ -15,8 +15,9 @@ from netsim.network.crowd import crowds
 from netsim.network.reception import heard_from_matched_w, interference_by_station_w
 from netsim.network.streams import Region, draws_for, regions
 from netsim.network.taps import rayleigh_taps
-from netsim.nodes.inbox import one_report
+from netsim.nodes.inbox import some_reports
 from netsim.nodes.queues import Queues
+from netsim.nodes.sensing import sensing_reports
 from netsim.physics.arrays import Array, put, read_only, stack
 from netsim.scenario.draws import Purpose
 
@@ -25,6 +26,12 @@ REPORT = MessageKind("report", "users", "controllers")
 
 def _lanes(network: Network) -> list[Region]:
     return regions(0, network.users.owners)
+
+
+def _reporting(network: Network) -> list[range]:
+    """The runs of neighbouring users who send reports."""
+    edges = np.flatnonzero(np.diff(network.users.reports, prepend=False, append=False)).tolist()
+    return list(map(range, edges[::2], edges[1::2]))
 
 
 class Users(Node):
@@ -47,7 +54,7 @@ class Users(Node):
             crowds(network, seeds),
             draws_for(seeds, Purpose.CSI_ERROR, network.propagation.tap_regions),
         )
-        self._report_every = scenario.time.every(scenario.csi.period_s)
+        self._report_every, self._reporting = scenario.time.every(scenario.csi.period_s), network.shared(_reporting)
         self.queues = Queues(network, seeds) if network.users.queued.any() else None
         self.serving = self._shown(np.zeros(each, int) + network.users.home)
         self._full_buffers_bits, self._slot_zero = self._shown(np.full(each, np.inf)), np.zeros(each, int)
@@ -97,6 +104,9 @@ class Users(Node):
             error = self._error_draws.complex_normal(*channel.taps.shape[-3:])
             estimate = channel.taps + rayleigh_taps(channel.propagation, error, truth.gain * 10 ** (error_db / 10))
             channel = Channel(channel.propagation, read_only(estimate), channel.incident, channel.delay_s)
+        heard = {"interference_w": interference_w}
+        if self.network.detectors:
+            heard = sensing_reports(rows, interference_w, self.network.users.primary, self.network.users.noise_w)
         return Reports(
             slot=self._shown(self._slot_zero + slot.index),
             position_m=rows["users/position_m"],
@@ -109,8 +119,8 @@ class Users(Node):
             channel=channel,
             rate_bps=slot.before["users/rate_bps"],
             signal_w=signal_w,
-            interference_w=interference_w,
             interference_by_station_w=self._interference_w(slot) if self.network.scenario.csi.interference else None,
+            **heard,
         )
 
     def _interference_w(self, slot: Slot) -> Array:
@@ -122,6 +132,7 @@ class Users(Node):
 
     def _report(self, slot: Slot, reports: Reports) -> None:
         route, everyone = self.world.routes[REPORT.name], range(len(self.network.users))
-        for senders in route.bundles(everyone):
-            rows = reports if senders == everyone else one_report(reports, senders.start, len(self.lead))
-            route.send(slot, senders, senders, EVERYONE, rows, self._controllers)
+        for users in self._reporting:
+            for senders in route.bundles(users):
+                rows = reports if senders == everyone else some_reports(reports, senders, len(self.lead))
+                route.send(slot, senders, senders, EVERYONE, rows, self._controllers)

@@ -8,6 +8,7 @@ from netsim.network import Network
 from netsim.network.crowd import start_m
 from netsim.physics.arrays import abs2
 from netsim.physics.units import to_db, w_to_dbm
+from netsim.report.sensing import sensing_lines
 from netsim.report.tables import airspace_rules, link_model, narrow, remarked, table, unit_text
 from netsim.scenario.draws import Seeds
 from netsim.scenario.timing import slots_late
@@ -82,10 +83,10 @@ def timing_lines(network: Network) -> list[str]:
         what = "Reports" if kind == "report" else f"{kind.capitalize()} commands"
         often = "every slot" if every == 1 else f"every {every} slots"
         lines.append(f"{what} are sent {often} and arrive {slots_late(least, most)}; {100 * link.loss:g}% are lost.")
-    if timing.transmit_ns:
-        share = f"{100 * (1 - timing.data_fraction):.3g}%"
-        lines.append(f"Stations wait {timing.transmit_ns / 1e9:g} s in each slot, which is {share} of the airtime.")
-    return lines
+    if wait_ns := timing.transmit_ns - timing.sensing_ns:
+        share = f"{100 * wait_ns / timing.slot_ns:.3g}%"
+        lines.append(f"Stations wait {wait_ns / 1e9:g} s in each slot, which is {share} of the airtime.")
+    return lines + sensing_lines(network)
 
 
 def model_lines(network: Network) -> list[str]:

@@ -26,6 +26,7 @@ from netsim.study import Results, Sweep
 _SCORES = ("sum_rate_bps", "throughput_bps", "energy_efficiency_bit_per_j")
 _DUTIES = ("pu_violation_rate", "completed")
 _AIRSPACE = ("no_fly_s", "min_separation_m")
+_SENSING = ("detection_rate", "false_alarm_rate", "collision_rate")
 _SHOWN = (*_SCORES, *_DUTIES, "arrival_error_m")
 _SHORT = {
     "sum_rate_bps": "Sum rate",
@@ -80,9 +81,9 @@ def _gaps(results: Results, controller: str, baseline: str, figures: Sequence[st
 
 
 def _further_tables(results: Results) -> list[Table]:
-    """The airspace, users' rates and the user's own metrics, two to a table, each beside its paired difference."""
+    """The airspace, sensing, users' rates and own metrics, two to a table, each beside its paired difference."""
     first, paired, tables = results.controllers[0], len(results.controllers) > 1, []
-    groups = [_applying(results, names) for names in (_AIRSPACE, USERS_RATES, own_figures(results.figures))]
+    groups = [_applying(results, names) for names in (_AIRSPACE, _SENSING, USERS_RATES, own_figures(results.figures))]
     for figures in (group[start : start + 2] for group in groups for start in range(0, len(group), 2)):
         rows = []
         for values, point in results.points():

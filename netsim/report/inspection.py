@@ -9,6 +9,7 @@ from rich.table import Table
 
 from netsim.control.routes import RELAYED
 from netsim.physics.arrays import abs2
+from netsim.report.sensing import sensing_facts, sensing_table
 from netsim.report.tables import (
     airspace_rules,
     counted,
@@ -53,6 +54,7 @@ def run_tables(trace: Trace) -> list[Table]:
         *([("View", trace.scenario.control.view)] if trace.scenario.control.view != "shared" else []),
         ("Link model", link_model(trace.scenario.link)),
         *([("Airspace", airspace_rules(trace.scenario.airspace))] if trace.scenario.airspace else []),
+        *sensing_facts(trace.scenario),
         ("Channels recorded", "yes" if "channels/effective" in trace else "no"),
         ("Format version", trace.attrs["format_version"]),
     ]
@@ -107,7 +109,7 @@ def _switched_off(part: Selection) -> Table:
 def slot_tables(trace: Trace, episode: int, slot: int) -> list[Table]:
     trace.require(episode, slot)
     part = select(trace, episode, slice(slot, slot + 1))
-    tables = _users(part), _stations(part), _uavs(part), _airspace(part), _values(part)
+    tables = _users(part), _stations(part), sensing_table(part), _uavs(part), _airspace(part), _values(part)
     return [*(grid for grid in tables if grid.row_count), _messages(trace, episode, slot)]
 
 

@@ -7,9 +7,11 @@ import numpy as np
 
 from netsim.errors import InputError
 from netsim.report import spectrum, timelines, values
+from netsim.scenario.schema import entry_of
 from netsim.trace.derived import primary_users, station_roles, user_roles
+from netsim.trace.selection import Selection
 
-_MAX_PANELS = 12
+_MAX_PANELS, _MAX_DETECTORS = 12, 4
 
 
 def value_panels(parts: timelines.Parts, names: Sequence[str]) -> list[Callable[..., None]]:
@@ -21,6 +23,15 @@ def value_panels(parts: timelines.Parts, names: Sequence[str]) -> list[Callable[
             f"{len(names)} metrics and logs are more than the {_MAX_PANELS} that fit; choose with --metric"
         )
     return [partial(values.draw_values, parts=parts, name=name) for name in names]
+
+
+def _sensing_panels(part: Selection) -> list[Callable[..., None]]:
+    """The first few detectors."""
+    groups = part.trace.scenario.users
+    users = [user for user, name in enumerate(part.trace.names("users")) if groups[entry_of(name)].sensing]
+    if not users:
+        raise InputError("--kind sensing needs a trace whose users have `sensing`")
+    return [partial(spectrum.draw_sensing, part=part, user=user) for user in users[:_MAX_DETECTORS]]
 
 
 def fixed_panels(parts: timelines.Parts, kind: str) -> list[Callable[..., None]]:
@@ -42,6 +53,8 @@ def fixed_panels(parts: timelines.Parts, kind: str) -> list[Callable[..., None]]
     rates = ["sum_rate_bps", *["secrecy_rate_bps"] * overheard, *["primary_rate_bps"] * protected]
     jamming = [partial(spectrum.draw_jamming, part=first)] * ("jammer" in station_roles(first.trace))
     sharing = [partial(spectrum.draw_sharing, part=first)] * protected
+    if kind == "sensing":
+        return [*_sensing_panels(first), *sharing]
     kinds: dict[str, list[Callable[..., None]]] = {
         "overview": [
             panel(timelines.draw_rate),

@@ -33,7 +33,7 @@ class Options:
 
 
 _AVERAGED = ("rate", "energy", "queues", "values")
-_OVER_TIME = ("overview", "map", "walks", *_AVERAGED, "spectrum", "serving", "interference")
+_OVER_TIME = ("overview", "map", "walks", *_AVERAGED, "spectrum", "serving", "sensing", "interference")
 _KINDS = {"trace": (*_OVER_TIME, "cdf", "bars"), "sweep": ("lines", "bars", "cdf", "curves"), "training": ("curves",)}
 _USES = dict.fromkeys(_OVER_TIME, ("episode", "slots")) | {
     "values": ("metrics", "episode", "slots"),
@@ -188,7 +188,7 @@ def _chart(rows: "pd.DataFrame", keys: list[str], kind: str, options: Options) -
 
 def _trace_figure(paths: list[Path], kind: str, options: Options) -> Figure:
     episode = options.episode or 0
-    if kind in ("spectrum", "walks") and len(paths) > 1:
+    if kind in ("spectrum", "sensing", "walks") and len(paths) > 1:
         raise InputError(f"--kind {kind} shows one trace")
     if kind in ("map", "walks"):
         return maps.map_figure(paths, episode, options.slots, walks_only=kind == "walks")

@@ -10,7 +10,14 @@ from matplotlib.patches import Patch
 from matplotlib.ticker import MaxNLocator
 
 from netsim.report import style
-from netsim.trace.derived import serving_stations, station_roles, transmissions, user_roles
+from netsim.trace.derived import (
+    SENSING_OUTCOMES,
+    sensing_outcomes,
+    serving_stations,
+    station_roles,
+    transmissions,
+    user_roles,
+)
 from netsim.trace.selection import Selection
 
 MAX_COLUMNS = 500
@@ -69,6 +76,14 @@ def draw_serving(axes: Axes, part: Selection) -> None:
         for index, name in enumerate(names[:count])
     }
     _image(axes, part, np.where(serving < 0, 0, serving % count + 1), classes, "User", "each user's station")
+
+
+def draw_sensing(axes: Axes, part: Selection, user: int) -> None:
+    """What one user's detector made of each subchannel."""
+    outcome = np.concatenate([sensing_outcomes(block)[0, :, user] for block in _shown(part).blocks()])
+    colours = "#bfe3cf", style.COLOURS[5], "#000000", style.PRIMARY
+    _image(axes, part, outcome + 1, dict(zip(SENSING_OUTCOMES, colours, strict=True)))
+    axes.set_title(style.shown(f"sensed by {part.trace.names('users')[user]}", 24), loc="left", pad=3)
 
 
 def _held(part: Selection, users: np.ndarray) -> tuple[np.ndarray, np.ndarray]:

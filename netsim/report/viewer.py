@@ -26,6 +26,7 @@ from netsim.trace.completion import completed
 from netsim.trace.derived import (
     entry_names,
     message_parties,
+    sensing_outcomes,
     slot_rates,
     station_roles,
     switched_on,
@@ -183,6 +184,8 @@ def _rows(block: Selection) -> dict[str, np.ndarray]:
         rows["userOn"], rows["stationOn"] = (switched_on(block, kind)[0].astype("u1") for kind in ("users", "stations"))
     if "users/secrecy_bps" in trace:
         rows["secrecy"] = slot_rates(block)["secrecy_rate_bps"][0]
+    if "sensing/result" in trace:  # 0 where nothing was sensed
+        rows["sensing"] = (sensing_outcomes(block)[0] + 1).astype("u1")
     if "traffic/queue_bits" in trace:
         rows["queue"] = read("traffic/queue_bits")
     if "uavs/name" in trace:

@@ -15,6 +15,7 @@ from netsim.scenario.timing import Timing
 
 MAX_SLOTS = 10_000_000
 MAX_STATIONS = 512
+MAX_SAMPLES = 10**9
 
 
 def check(scenario: Scenario) -> None:
@@ -33,6 +34,7 @@ def check(scenario: Scenario) -> None:
     for name, group in scenario.users.items():
         _served_by(scenario, ("users", name, "station"), group, stations)
         _users(scenario, ("users", name), group)
+        _sensing(scenario, ("users", name, "sensing"), group)
     for name, uav in scenario.uavs.items():
         _uav(scenario, ("uavs", name), uav)
 
@@ -54,6 +56,11 @@ def _time(scenario: Scenario) -> None:
             raise scenario.fault(path, f"{span_s:g} s is not a whole number of slots of {time.slot_s:g} s")
     if time.slots > MAX_SLOTS:
         raise scenario.fault(("time", "duration_s"), f"{time.slots:,} slots is past the limit of {MAX_SLOTS:,}")
+    if time.sensing_s >= time.slot_s - 2e-9:
+        raise scenario.fault(("time", "sensing_s"), f"must be shorter than the slot, {time.slot_s:g} s")
+    for name in ("report_wait_s", "control_s"):
+        if getattr(time, name) is not None and getattr(time, name) < time.sensing_s:
+            raise scenario.fault(("time", name), "it counts from the slot's start, so it cannot be under sensing_s")
     if Timing(scenario).transmit_ns >= time.slot_ns - 1:
         name = "report_wait_s" if time.control_s is None else "control_s"
         raise scenario.fault(("time", name), "must be shorter than the slot")
@@ -179,6 +186,23 @@ def _users(scenario: Scenario, path: Key, group: UserGroup) -> None:
     if group.queue.deadline_s is not None and group.queue.deadline_s < scenario.time.slot_s:
         raise scenario.fault((*path, "queue", "deadline_s"), "is shorter than a slot, so no packet could meet it")
     check_placement(scenario, path, group)
+
+
+def _sensing(scenario: Scenario, path: Key, group: UserGroup) -> None:
+    if group.sensing is None:
+        return
+    spectrum, sensing_s = scenario.spectrum, scenario.time.sensing_s
+    if scenario.role_of(group) != "secondary":
+        raise scenario.fault(path, "only secondary users sense")
+    if not group.reports:
+        raise scenario.fault(path, "results travel in reports, but these users have reports: false")
+    if (group.sensing.subchannels or 0) > spectrum.subchannels:
+        raise scenario.fault((*path, "subchannels"), f"the band has only {spectrum.subchannels}")
+    if not sensing_s:
+        raise scenario.fault(path, "there is no time to sense in; give time.sensing_s")
+    if not 1 <= scenario.sensing_samples <= MAX_SAMPLES:
+        taken = f"{sensing_s * spectrum.subchannel_hz:.3g} samples of a subchannel"
+        raise scenario.fault(("time", "sensing_s"), f"gives {taken}, and a detector takes from 1 to {MAX_SAMPLES:,}")
 
 
 def _uav(scenario: Scenario, path: Key, uav: Uav) -> None:

@@ -31,6 +31,7 @@ class Purpose(IntEnum):
     CONTROLLER = 8
     NODE = 9
     BACKHAUL = 10
+    SENSING = 11
 
 
 @dataclass(frozen=True)

@@ -93,6 +93,9 @@ def _idle(scenario: Scenario) -> Iterator[Idle]:
 def _users(group: UserGroup, path: Key) -> Iterator[Idle]:
     if group.noise_dbm is not None:
         yield from _keys(group, path, "noise_figure_db", "noise_dbm is the whole noise; null removes it")
+    if group.sensing and group.sensing.false_alarm is not None:
+        reason = "false_alarm sets the threshold; null removes it"
+        yield from _keys(group.sensing, (*path, "sensing"), "detection snr_db", reason)
     if group.role == "listener":
         yield from _keys(group, path, "weight max_subchannels", "a listener is never served")
     if group.traffic.model == "full-buffer":

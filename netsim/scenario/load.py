@@ -19,7 +19,7 @@ from netsim.scenario.yamlfile import parse_yaml, read_yaml
 ScenarioSource: TypeAlias = str | Path | Mapping[str, Any] | Scenario
 Overrides: TypeAlias = Mapping[str, Any] | Iterable[str]
 _NAMED = ("stations", "users", "uavs", "surfaces")
-MODEL_KEYS = ("path_loss", "mobility", "traffic", "airframe", "link")
+MODEL_KEYS = ("path_loss", "mobility", "traffic", "activity", "airframe", "link")
 PLUG_IN_KEYS = ("metrics", "nodes")
 
 

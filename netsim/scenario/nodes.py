@@ -9,15 +9,19 @@ from netsim.movement import MovementFile
 from netsim.physics.kinematics import FlightLimits
 from netsim.scenario.base import Decibels, Name, NotNegative, Point, Positive, Section, key, one_of
 from netsim.scenario.cells import Handover, Layout
+from netsim.scenario.models.activity import Exponential, Markov
 from netsim.scenario.models.airframe import FixedWing, RotaryWing
-from netsim.scenario.models.traffic import Activity, ConstantRate, FullBuffer, OnOff, Poisson
+from netsim.scenario.models.traffic import ConstantRate, FullBuffer, OnOff, Poisson
 from netsim.scenario.placement import Placement, Span
+from netsim.scenario.sensing import Sensing
 
 if TYPE_CHECKING:
     TrafficModel = Any
+    ActivityModel = Any
     AirframeModel = Any
 else:
     TrafficModel = one_of(FullBuffer, Poisson, ConstantRate, OnOff)
+    ActivityModel = one_of(Exponential, Markov)
     AirframeModel = one_of(FixedWing, RotaryWing)
 
 
@@ -117,7 +121,9 @@ class UserGroup(Placement):
     protection: Protection = key("for users of a primary station", Protection())
     traffic: TrafficModel = key("the data that arrives for each user", FullBuffer())
     queue: Queue = key("packet size and queue limits", Queue())
-    activity: Activity | None = key("users switch on and off; one that is off frees its subchannels", None)
+    activity: ActivityModel | None = key("users switch on and off; one that is off frees its subchannels", None)
+    reports: bool = key("false: they never report, so no controller hears from them", True)
+    sensing: Sensing | None = key("secondary users listen for primary stations during `time.sensing_s`", None)
 
     @property
     def stations(self) -> tuple[str, ...]:

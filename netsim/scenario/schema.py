@@ -32,6 +32,7 @@ class Time(Section):
 
     slot_s: float = key("the length of a slot", ge=1e-6, le=1e5)
     duration_s: float = key("of an episode: a whole number of slots, at most 10 million", gt=0, le=1e9)
+    sensing_s: Seconds = key("each slot starts with this time for sensing, in which secondary stations are silent", 0.0)
     control_s: Seconds | None = key(
         "how far into a slot stations start to transmit; if absent, once messages are in, up to a tenth of a slot", None
     )
@@ -172,6 +173,11 @@ class Scenario(Section):
     def role_of(self, group: UserGroup) -> str:
         """ "primary", "secondary" or "listener"."""
         return self.stations[entry_of(group.stations[0])].role if group.stations else group.role
+
+    @property
+    def sensing_samples(self) -> int:
+        """The complex samples that a detector takes of one subchannel in a slot."""
+        return int(self.time.sensing_s * self.spectrum.subchannel_hz + 1e-6)
 
     def part(self, name: str) -> Part:
         return getattr(self.control, name)

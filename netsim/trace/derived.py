@@ -9,6 +9,8 @@ from netsim.physics.units import to_db
 from netsim.trace.file import TraceFile
 from netsim.trace.selection import Selection
 
+SENSING_OUTCOMES = ("idle", "false alarm", "missed", "detected")
+
 
 def station_roles(trace: TraceFile) -> np.ndarray:
     """[S]: "primary", "secondary" or "jammer"."""
@@ -55,6 +57,12 @@ def slot_rates(part: Selection) -> dict[str, np.ndarray]:
     if "users/secrecy_bps" in part.trace:
         rates["secrecy_rate_bps"] = part.read("users/secrecy_bps")[..., secondary].sum(-1)
     return rates
+
+
+def sensing_outcomes(part: Selection) -> np.ndarray:
+    """[episode, slot, user, subchannel]: an index into SENSING_OUTCOMES, or -1 where nothing was sensed."""
+    result, occupied = part.read("sensing/result"), part.read("sensing/occupied").astype("i1")
+    return np.where(result < 0, -1, result + 2 * occupied[..., None, :])
 
 
 def entry_names(name: str, shape: tuple[int, ...], most: int | None = None) -> list[str]:

@@ -21,7 +21,7 @@ from netsim_agents.guards.serving import serve
 class Protection:
     """Call it with each radio decision. Arrays over Y are over `victims`, the primary users."""
 
-    def __init__(self, setup: Setup, margin: bool = True, risk: float = RISK) -> None:
+    def __init__(self, setup: Setup, margin: bool = True, risk: float = RISK, notes: bool = True) -> None:
         self.network = network = setup.network
         self.forecaster = Forecaster(setup, margin, risk)
         self._history = CommandHistory(network, self.forecaster.hold if margin else 0)
@@ -34,10 +34,17 @@ class Protection:
         self.primaries, self.secondaries, self.victims = budget.primaries, self._scaling.secondaries, budget.victims
         self.decided = budget.decided  # the primary stations of controllers that decide earlier in a slot
         self.share = budget.share  # of each limit; the rest is for other controllers' secondary stations
-        if view == "local" and self.secondaries.size and self.victims.size and not self.primaries.size:
-            note("under a local view no primary user's report arrives, so guarded stations keep off their subchannels")
+        if notes and self.secondaries.size and self.victims.size:
+            self._note_unheard()
         self._steady_w: Array = None
         self._jammed = bool(network.shared(Network.jammers) and self.primaries.size)
+
+    def _note_unheard(self) -> None:
+        users, outcome = self.network.users, "so guarded stations keep off their subchannels"
+        if self.network.scenario.control.view == "local" and not self.primaries.size:
+            note(f"under a local view no primary user's report arrives, {outcome}")
+        elif (~users.reports & ((users.max_interference_w < np.inf) | (users.min_sinr > 0))).any():
+            note(f"some protected primary users never report, {outcome}; `overlay` senses when those are idle")
 
     def __call__(self, obs: Observation, schedule: Array, beams: Array) -> tuple[Array, Array]:
         """Serve every primary user of this controller's stations, then turn secondary beams down as far as needed."""

@@ -58,8 +58,12 @@ class Beaming:
         beams: Array,
         budget_w: Array,
         priority: Array,
+        usable: np.ndarray | None = None,
     ) -> tuple[Array, Array]:
-        """`priority` [..., U] weighs the users' rates. The stations take equal shares of `budget_w` [..., Y, D]."""
+        """`priority` [..., U] weighs the users' rates. The stations take equal shares of `budget_w` [..., Y, D].
+
+        They keep to the subchannels that are `usable` [..., D], if that is given.
+        """
         network, lead, share = self._network, schedule.shape[:-3], 1 / len(self._stations)
         plan, sent = to_numpy(schedule).copy(), to_numpy(beams).copy()
         aims = forecast.mean, forecast.expected, forecast.to_avoid()
@@ -77,7 +81,7 @@ class Beaming:
             limits, serving = victims[1:], (station, members, limits_w)
             sinr = np.empty((*lead, len(members), network.subchannels), heard_w.dtype)
             _sinr(lead, expected, heard_w, station_of, *limits, sinr, *serving)
-            rate = rate_to_rank_by(network, sinr)
+            rate = rate_to_rank_by(network, sinr if usable is None else sinr * usable[..., None, :])
             row = self._choose(obs, station, rate, claim)
             if self._before[station].size:
                 so_far, earlier = (mean, plan, signal_w, heard_w), self._before[station]

@@ -3,23 +3,12 @@
 import itertools
 import math
 from collections.abc import Iterator
-from dataclasses import dataclass
 from typing import Literal
 
 import numpy as np
 
-from netsim.scenario.base import Positive, Section, key
-from netsim.scenario.draws import Draws
-
-
-@dataclass(frozen=True)
-class Sources:
-    """One group of users."""
-
-    count: int
-    slot_s: float
-    packet_bits: int
-    draws: Draws
+from netsim.scenario.base import Section, key
+from netsim.scenario.models.activity import Periods, Sources
 
 
 class Traffic:
@@ -28,22 +17,6 @@ class Traffic:
     def packets(self, users: Sources) -> Iterator[np.ndarray]:
         """Yield the whole number of packets, [..., n], that join each queue in slots 0, 1, ... without end."""
         raise NotImplementedError
-
-
-class Activity(Section):
-    """On and off periods of exponential length, sampled at the start of each slot."""
-
-    mean_on_s: Positive = key("the mean length of an on period")
-    mean_off_s: Positive = key("the mean length of an off period")
-
-    def states(self, count: int, slot_s: float, draws: Draws) -> Iterator[np.ndarray]:
-        """Yield who is on, [..., n], starting from the steady state."""
-        share = self.mean_on_s / (self.mean_on_s + self.mean_off_s)
-        kept = math.exp(-slot_s / self.mean_on_s - slot_s / self.mean_off_s)
-        on = draws.uniform(count) < share
-        while True:
-            yield on
-            on = draws.uniform(count) < share + (on - share) * kept
 
 
 class FullBuffer(Section):
@@ -91,10 +64,10 @@ class ConstantRate(_Rated):
         return self._evenly(users, itertools.repeat(True))
 
 
-class OnOff(_Rated, Activity):
+class OnOff(_Rated, Periods):
     """A constant rate during on periods, and nothing between them."""
 
     model: Literal["on-off"] = "on-off"
 
     def packets(self, users: Sources) -> Iterator[np.ndarray]:
-        return self._evenly(users, self.states(users.count, users.slot_s, users.draws))
+        return self._evenly(users, self.states(users))
