@@ -13,29 +13,34 @@ def to_users(
     propagation: Propagation, ends_m: Array, users_m: Array, shadow: Array = None, los_draw: Array = 0.5
 ) -> tuple[Gains, Array, Array]:
     """`mean_gain` [..., U, E], `phasors` [..., U, M] and `delay_s` [..., U, R, S], from [..., E, 3] and [..., U, 3]."""
+    ends_m = ends_m[..., None, :, :]
     if not is_numpy(users_m):
-        gains = propagation.mean_gain(ends_m[..., None, :, :], users_m, shadow, los_draw)
-        return gains, propagation.phasors(propagation.ports_m(ends_m), users_m), propagation.delay_s(ends_m, users_m)
-    return to_each_user(propagation, ends_m[..., None, :, :], users_m, shadow, los_draw)
+        gains = propagation.mean_gain(ends_m, users_m, shadow, los_draw)
+        return gains, propagation.phasors(ends_m, users_m), propagation.delay_s(ends_m, users_m)
+    return to_each_user(propagation, ends_m, users_m, shadow, los_draw)
 
 
 def to_each_user(
     propagation: Propagation, ends_m: np.ndarray, users_m: np.ndarray, shadow: Array = None, los_draw: Array = 0.5
 ) -> tuple[Gains, np.ndarray, np.ndarray]:
     """`to_users` on NumPy, with the ends where each user found them: [..., 1 or U, E, 3]."""
-    each = users_m.shape[:-1]
+    each, ends_m = users_m.shape[:-1], propagation.seen_from(users_m, ends_m)
     apart_m, pattern = np.empty((*each, ends_m.shape[-2])), np.empty((*each, ends_m.shape[-2]))
     angle_rad = np.empty((*each, len(propagation.end_of_port)), propagation.real)
     delay_s = np.empty((*each, propagation.surfaces, propagation.stations))
     layout = propagation.offset_m, propagation.end_of_port, propagation.normal, propagation.wavelength_m
     _to_users(each[:-1], ends_m, users_m, apart_m, pattern, angle_rad, delay_s, *layout, propagation.path_delay)
+    if propagation.any_sector:
+        pattern *= propagation.pattern_gain(users_m[..., None, :] - ends_m)
+    if propagation.wraps and propagation.surfaces:  # a surface may see another copy of a station than the user does
+        delay_s[...] = propagation.delay_s(ends_m, users_m)
     gain, los_share, blocked = propagation.links.gain(users_m, ends_m, apart_m, shadow, los_draw, True)
     return Gains(gain * pattern, los_share, blocked), cis(angle_rad), delay_s
 
 
 def between_ends(propagation: Propagation, ends_m: Array, shadow: Array = None) -> tuple[Array, Gains]:
     """`Propagation.hop_gain`: [..., E, 3] -> [..., R, S]."""
-    if not is_numpy(ends_m):
+    if propagation.wraps or propagation.any_sector or not is_numpy(ends_m):
         return propagation.hop_gain(ends_m, shadow)
     assert propagation.hops is not None
     lead, stations = ends_m.shape[:-2], propagation.stations
@@ -47,8 +52,8 @@ def between_ends(propagation: Propagation, ends_m: Array, shadow: Array = None) 
 
 def to_surfaces(propagation: Propagation, ends_m: Array, centres_m: Array, gain: Array) -> Array:
     """`Propagation.incident`, given what `between_ends` gives: [..., E, 3], [..., R, S] twice -> [..., R N, S A]."""
-    if not is_numpy(ends_m):
-        return propagation.illuminated(propagation.ports_m(ends_m), centres_m, gain)
+    if propagation.wraps or not is_numpy(ends_m):
+        return propagation.illuminated(ends_m, centres_m, gain)
     lead = ends_m.shape[:-2]
     shape = (*lead, propagation.surfaces * propagation.elements, propagation.station_ports)
     amplitude, angle_rad = np.empty(shape, propagation.real), np.empty(shape, propagation.real)

@@ -1,8 +1,4 @@
-"""The part of the channel that follows from geometry, as operations on arrays or tensors.
-
-An *end* is a station or a surface (E = S + R). A *port* is one of their padded antennas or elements
-(M = S A + R N). Treating both alike lets one array hold every link to every user.
-"""
+"""The part of the channel that follows from geometry, as operations on arrays or tensors."""
 
 import math
 from functools import cached_property
@@ -11,6 +7,7 @@ from typing import Any
 import numpy as np
 
 from netsim.errors import RunError
+from netsim.network.ends import Ends
 from netsim.network.layout import Stations, Surfaces, Users
 from netsim.network.links import Gains, LinkGrid
 from netsim.network.own_models import OwnModels
@@ -18,35 +15,26 @@ from netsim.network.streams import Region, regions
 from netsim.network.subchannels import as_real_matrix
 from netsim.physics.arrays import Array, at_least, cast, dot, length, like, read_only, root, take, to_numpy, where
 from netsim.physics.geometry import (
-    distances_m,
     element_gain,
     excess_delay_s,
-    grid_offsets_m,
     illumination,
     path_phasor,
 )
-from netsim.physics.units import LIGHT_MPS
 from netsim.scenario import Scenario
 from netsim.scenario.channels import LinkClass
-from netsim.scenario.nodes import Station, Surface
 from netsim.scenario.schema import entry_of
 
 
-class Propagation:
+class Propagation(Ends):
     real: Any  # the NumPy types of channels and beams
     complex: Any
 
     def __init__(
         self, scenario: Scenario, stations: Stations, surfaces: Surfaces, users: Users, own: OwnModels
     ) -> None:
-        self._scenario = scenario
-        self.wavelength_m = LIGHT_MPS / scenario.spectrum.carrier_hz
-        self.slot_s = scenario.time.slot_s
+        super().__init__(scenario, stations, surfaces)
+        self._scenario, self.slot_s, self.path_delay = scenario, scenario.time.slot_s, scenario.channels.path_delay
         self.real, self.complex = (np.float32, np.complex64) if scenario.precision == "single" else (float, complex)
-        self.stations, self.antennas = stations.antenna_mask.shape
-        self.surfaces, self.elements = surfaces.element_mask.shape
-        self.station_ports = self.stations * self.antennas
-        self._lay_out(scenario, stations, surfaces)
 
         channels, flies = scenario.channels, (self.carrier >= 0).tolist()
         names = [entry_of(name) for name in stations.names + surfaces.names]
@@ -65,31 +53,6 @@ class Propagation:
                 for row, one_airframe in zip(pairs, self.one_airframe.tolist(), strict=True)
             ]
             self.hops = self._grid(pairs, classes, np.arange(len(surfaces)), antenna_db[: self.stations], own)
-
-    def _lay_out(self, scenario: Scenario, stations: Stations, surfaces: Surfaces) -> None:
-        nodes: list[Station | Surface] = [*stations.specs, *scenario.surfaces.values()]
-        masks = [*stations.antenna_mask, *surfaces.element_mask]
-        self.carrier = np.concatenate([stations.uav, surfaces.uav])
-        # For each end, the first one on the same UAV that is no jammer, or itself.
-        usual = np.concatenate([~stations.jammer, np.ones(len(surfaces), bool)])
-        mates = (self.carrier[:, None] == self.carrier) & (self.carrier >= 0) & usual
-        self.site = np.where(mates.any(1), mates.argmax(1), np.arange(len(nodes)))
-        self.end_of_port = np.repeat(np.arange(len(nodes)), [len(mask) for mask in masks])
-        self.port_mask = np.concatenate(masks)
-        self._base_m = np.array([node.offset_m if node.mount else node.position_m for node in nodes], float)
-        self._rides = (self.carrier[:, None] == np.arange(len(scenario.uavs))).astype(float)
-        normals = np.array([node.normal or (0, 0, -1) for node in nodes], float)
-        self.normal = normals / np.linalg.norm(normals, axis=-1, keepdims=True)
-        grids = [node.grid for node in nodes]
-        self.offset_m = np.zeros((len(self.port_mask), 3))
-        self.offset_m[self.port_mask] = np.concatenate(
-            [grid_offsets_m(*grid, normal, self.wavelength_m / 2) for grid, normal in zip(grids, normals, strict=True)]
-        )
-        # [R, S]. A hop is in the near field within the surface's Fraunhofer distance, or on one airframe.
-        self.one_airframe = (surfaces.uav[:, None] == stations.uav) & (stations.uav >= 0)
-        fraunhofer_m = np.array([surface.near_field_m(self.wavelength_m) for surface in scenario.surfaces.values()])
-        self.near_field_m = np.where(self.one_airframe, np.inf, fraunhofer_m[:, None])
-        self.path_delay = scenario.channels.path_delay
 
     def _grid(
         self,
@@ -150,14 +113,6 @@ class Propagation:
         amplitude = np.sqrt(self.tap_power).astype(self.real)[self.links.kind[:, self.end_of_port]]
         return read_only(np.ascontiguousarray(amplitude.swapaxes(-1, -2) * self.port_mask))
 
-    def ends_m(self, uavs_m: Array) -> Array:
-        """Where the stations and surfaces are: [..., V, 3] -> [..., E, 3]."""
-        return like(self._base_m, uavs_m) + like(self._rides, uavs_m) @ uavs_m
-
-    def ports_m(self, ends_m: Array) -> Array:
-        """[..., E, 3] -> [..., M, 3]"""
-        return take(ends_m, self.end_of_port, -2) + like(self.offset_m, ends_m)
-
     def at_ports(self, amplitude: Array) -> Array:
         """An amplitude of each end, at each of its ports, in channel precision: [..., E] -> [..., M]."""
         return take(cast(amplitude, self.real), self.end_of_port, -1) * like(self.port_mask, amplitude)
@@ -167,55 +122,57 @@ class Propagation:
 
         [..., 1 or U, E, 3], [..., U, 3] -> [..., U, E]
         """
-        apart_m = users_m[..., None, :] - ends_m
+        apart_m = self.apart_m(users_m, ends_m)
         distance_m = length(apart_m)
-        gains = self.links.gain(users_m, ends_m, distance_m, shadow, los_draw)
+        gains = self.with_pattern(self.links.gain(users_m, ends_m, distance_m, shadow, los_draw), apart_m)
         if not self.surfaces:
             return gains
         cosine = dot(apart_m, like(self.normal, ends_m)) / at_least(distance_m, 1e-9)
         is_surface = like(np.arange(len(self.carrier)) >= self.stations, cosine)
         return gains._replace(gain=gains.gain * where(is_surface, element_gain(cosine), 1.0))
 
-    def phasors(self, ports_m: Array, users_m: Array) -> Array:
-        """The line of sight's phase from every port to every user: [..., M, 3], [..., U, 3] -> [..., U, M]."""
-        return path_phasor(distances_m(users_m, ports_m), self.wavelength_m, self.real)
+    def with_pattern(self, gains: Gains, apart_m: Array) -> Gains:
+        return gains._replace(gain=gains.gain * self.pattern_gain(apart_m)) if self.any_sector else gains
+
+    def phasors(self, ends_m: Array, users_m: Array) -> Array:
+        """The line of sight's phase from every port to every user: [..., 1 or U, E, 3], [..., U, 3] -> [..., U, M]."""
+        ports_m = self.ports_m(self.seen_from(users_m, ends_m))
+        return path_phasor(length(users_m[..., None, :] - ports_m), self.wavelength_m, self.real)
 
     def delay_s(self, ends_m: Array, users_m: Array) -> Array:
-        """[..., U, R, S]: how long after a station's direct path its path by way of each surface reaches each user."""
-        stations_m, surfaces_m = ends_m[..., : self.stations, :], ends_m[..., self.stations :, :]
-        hop_m, onward_m = (
-            distances_m(surfaces_m, stations_m)[..., None, :, :],
-            distances_m(users_m, surfaces_m)[..., None],
-        )
-        return excess_delay_s(hop_m, onward_m, distances_m(users_m, stations_m)[..., None, :]) * self.path_delay
+        """How long after a station's direct path its path by way of each surface reaches each user.
+
+        [..., 1 or U, E, 3], [..., U, 3] -> [..., U, R, S]
+        """
+        distance_m, count = length(self.apart_m(users_m, ends_m)), self.stations
+        onward_m, direct_m = distance_m[..., count:, None], distance_m[..., None, :count]
+        return excess_delay_s(length(self.hops_m(ends_m)), onward_m, direct_m) * self.path_delay
 
     def hop_gain(self, ends_m: Array, shadow: Array = None) -> tuple[Array, Gains]:
         """The distance and gain between the centres of each surface and station: [..., E, 3] -> [..., R, S]."""
         assert self.hops is not None
         stations_m, surfaces_m = ends_m[..., None, : self.stations, :], ends_m[..., self.stations :, :]
-        centres_m = length(stations_m - surfaces_m[..., None, :])
-        return centres_m, self.hops.gain(surfaces_m, stations_m, centres_m, shadow, 0.0)
+        hops_m = self.hops_m(ends_m)
+        centres_m = length(hops_m)
+        return centres_m, self.with_pattern(self.hops.gain(surfaces_m, stations_m, centres_m, shadow, 0.0), hops_m)
 
     def incident(self, ends_m: Array) -> Array:
         """The median line of sight from every antenna to every element: [..., E, 3] -> [..., R N, S A]."""
         centres_m, gains = self.hop_gain(ends_m)
-        return self.illuminated(self.ports_m(ends_m), centres_m, gains.gain)
+        return self.illuminated(ends_m, centres_m, gains.gain)
 
-    def illuminated(self, ports_m: Array, centres_m: Array, hop_gain: Array) -> Array:
-        """`incident`, from [..., M, 3] and each hop's length and gain, [..., R, S]."""
-        split = self.station_ports
-        antennas_m, elements_m = ports_m[..., :split, :], ports_m[..., split:, :]
-        apart_m, normal = distances_m(elements_m, antennas_m), like(self.normal[self.end_of_port[split:]], ports_m)
-        ahead_m = normal @ antennas_m.mT - dot(elements_m, normal)[..., None]
-        near_field_m = self.at_hop_ports(like(self.near_field_m, ports_m))
+    def illuminated(self, ends_m: Array, centres_m: Array, hop_gain: Array) -> Array:
+        """`incident`, given each hop's length and gain, [..., R, S]."""
+        split, end = self.station_ports, self.end_of_port
+        across_m = self.offset_m[split:, None] - self.offset_m[:split]
+        way_m = take(take(self.hops_m(ends_m), end[split:] - self.stations, -3), end[:split], -2) + like(
+            across_m, ends_m
+        )
+        apart_m, ahead_m = length(way_m), -dot(way_m, like(self.normal[end[split:], None], ends_m))
+        near_field_m = self.at_hop_ports(like(self.near_field_m, ends_m))
         gain = self.at_hop_ports(hop_gain) * illumination(apart_m, ahead_m, self.at_hop_ports(centres_m), near_field_m)
         exists = like(self.port_mask[split:, None] & self.port_mask[:split], gain)
         return cast(root(gain), self.real) * exists * path_phasor(apart_m, self.wavelength_m, self.real)
-
-    def at_hop_ports(self, values: Array) -> Array:
-        """[..., R, S] -> [..., R N, S A]"""
-        split = self.station_ports
-        return take(take(values, self.end_of_port[split:] - self.stations, -2), self.end_of_port[:split], -1)
 
     def require_setting(self, coefficients: Array) -> None:
         if coefficients.shape[-2:] != (self.surfaces, self.elements):

@@ -12,7 +12,7 @@ from netsim.control.node import Node, World
 from netsim.control.slot import Slot
 from netsim.network import Network
 from netsim.nodes.orders import NO_ORDER
-from netsim.physics.arrays import like, put, read_only, to_numpy
+from netsim.physics.arrays import dot, length, like, put, read_only, to_numpy
 from netsim.physics.units import from_db
 
 _COMMANDED, _MARGIN, _TRIGGER, _INTERRUPTION = range(4)  # of a user's rule; the last two are in slots
@@ -60,9 +60,12 @@ class Association(Node):
         strength_w = to_numpy(slot.truth.gain)[..., : len(stations)] * stations.subchannel_w
         if self._by_strength.all():
             return strength_w
-        stations_m = slot.truth.ends_m[..., None, : len(stations), :]
-        apart_m = to_numpy(slot.rows["users/position_m"][..., None, :] - stations_m)
-        return np.where(self._by_strength, strength_w, 1 / (1e-9 + np.linalg.norm(apart_m, axis=-1)))
+        propagation, stations_m = self.network.propagation, to_numpy(slot.truth.ends_m)[..., None, : len(stations), :]
+        apart_m = propagation.apart_m(to_numpy(slot.rows["users/position_m"]), stations_m)
+        nearness = 1 / (1e-9 + length(apart_m))
+        if propagation.any_sector:  # of one mast's sectors, the one that faces the user is a trifle nearer
+            nearness *= 1 + 1e-9 * nearness * dot(apart_m, propagation.normal[: len(stations)])
+        return np.where(self._by_strength, strength_w, nearness)
 
 
 def _rules(network: Network) -> tuple[np.ndarray, np.ndarray]:

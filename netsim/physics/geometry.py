@@ -5,8 +5,18 @@ import math
 import numpy as np
 
 from netsim.compiled import formula
-from netsim.physics.arrays import Array, at_least, cast, cis, length, nearest_whole, where
-from netsim.physics.units import LIGHT_MPS
+from netsim.physics.arrays import Array, angle_rad, at_least, at_most, cast, cis, length, nearest_whole, root, where
+from netsim.physics.units import LIGHT_MPS, from_db
+
+SECTOR_PEAK_DBI, SECTOR_DEPTH_DB, SECTOR_WIDTH_RAD = 8.0, 30.0, math.radians(65)
+
+
+def axes_of(normal: np.ndarray) -> np.ndarray:
+    """[3, 3]: unit vectors ahead of an array that faces this way, along its rows, and up its columns."""
+    normal = normal / np.linalg.norm(normal)
+    across = np.array([normal[1], -normal[0], 0.0]) if np.hypot(*normal[:2]) > 1e-9 else np.array([1.0, 0.0, 0.0])
+    across /= np.linalg.norm(across)
+    return np.array([normal, across, np.cross(across, normal)])
 
 
 def grid_offsets_m(rows: int, columns: int, normal: np.ndarray, spacing_m: float) -> np.ndarray:
@@ -14,11 +24,9 @@ def grid_offsets_m(rows: int, columns: int, normal: np.ndarray, spacing_m: float
 
     A row runs horizontally, and along x if the grid faces up, down or along y.
     """
-    normal = normal / np.linalg.norm(normal)
-    across = np.array([normal[1], -normal[0], 0.0]) if np.hypot(*normal[:2]) > 1e-9 else np.array([1.0, 0.0, 0.0])
-    across /= np.linalg.norm(across)
+    _, across, up = axes_of(normal)
     row, column = np.indices((rows, columns)).reshape(2, -1, 1)
-    return spacing_m * ((column - (columns - 1) / 2) * across + (row - (rows - 1) / 2) * np.cross(across, normal))
+    return spacing_m * ((column - (columns - 1) / 2) * across + (row - (rows - 1) / 2) * up)
 
 
 def distances_m(rows_m: Array, columns_m: Array) -> Array:
@@ -49,6 +57,13 @@ def path_phasor(length_m: Array, wavelength_m: float, dtype: type) -> Array:
 def element_gain(cosine: Array) -> Array:
     """Gain of a half-wavelength surface element: pi cos(angle from the normal), and none from behind."""
     return math.pi * at_least(cosine, 0.0)
+
+
+def sector_gain(ahead_m: Array, across_m: Array, up_m: Array) -> Array:
+    """Gain of TR 38.901's sector element (table 7.3-1) towards a point, given along the antenna's own axes."""
+    level_m = root(ahead_m**2 + across_m**2)
+    off_rad2 = angle_rad(ahead_m + 1j * across_m) ** 2 + angle_rad(level_m + 1j * up_m) ** 2
+    return from_db(SECTOR_PEAK_DBI - at_most(12 / SECTOR_WIDTH_RAD**2 * off_rad2, SECTOR_DEPTH_DB))
 
 
 @formula

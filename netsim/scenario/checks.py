@@ -5,7 +5,7 @@ import itertools
 import math
 from collections.abc import Collection
 
-from netsim.scenario.grounds import check_placement
+from netsim.scenario.grounds import check_placement, check_wraparound
 from netsim.scenario.models.airframe import FixedWing
 from netsim.scenario.models.pathloss import Tr38901
 from netsim.scenario.nodes import Protection, Station, Surface, Uav, UserGroup
@@ -37,6 +37,7 @@ def check(scenario: Scenario) -> None:
         _sensing(scenario, ("users", name, "sensing"), group)
     for name, uav in scenario.uavs.items():
         _uav(scenario, ("uavs", name), uav)
+    check_wraparound(scenario)
 
 
 def check_sense(scenario: Scenario) -> None:

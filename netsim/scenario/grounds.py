@@ -4,6 +4,7 @@ import math
 
 import numpy as np
 
+from netsim.physics import hexagons
 from netsim.physics.ground import Ground
 from netsim.scenario.models.mobility import RandomWaypoint
 from netsim.scenario.placement import Placement
@@ -81,3 +82,25 @@ def _round_station(scenario: Scenario, path: Key, stations: tuple[str, ...]) -> 
     for name in stations:
         if scenario.stations[entry_of(name)].mount:
             raise scenario.fault((*path, "centre_m"), f"this key is required, since {name} flies")
+
+
+def check_wraparound(scenario: Scenario) -> None:
+    """What stood outside the cells would be heard as if it stood among them."""
+    layouts = {name: one.layout for name, one in scenario.stations.items() if one.layout and one.layout.wraparound}
+    if not layouts:
+        return
+    (first, layout), *others = layouts.items()
+    for name, other in others:
+        if other.period_m != layout.period_m:
+            raise scenario.fault(
+                ("stations", name, "layout"), f"it must wrap round as {first} does: give it the same grid"
+            )
+    sites, centre_m = hexagons.sites(layout.hex), complex(*layout.centre_m)
+    for name, node in (scenario.each_station() | scenario.surfaces).items():
+        if node.position_m and entry_of(name) not in layouts:
+            site = hexagons.nearest_site((complex(*node.position_m[:2]) - centre_m) * (1 - 1e-9) / layout.spacing_m)
+            if abs(sites - site).min() > 0.5:
+                path = "surfaces" if name in scenario.surfaces else "stations", entry_of(name)
+                raise scenario.fault(
+                    path, f"{name} stands outside the cells of {first}, and with wraparound there is no outside"
+                )

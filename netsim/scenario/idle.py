@@ -53,6 +53,8 @@ def _idle(scenario: Scenario) -> Iterator[Idle]:
         link_dbm, total_dbm = station.max_link_power_dbm, station.max_power_dbm
         if link_dbm is not None and total_dbm is not None and link_dbm > total_dbm:
             yield from _keys(station, ("stations", name), "max_link_power_dbm", "it is above max_power_dbm, the total")
+    for name, station in scenario.stations.items():
+        yield from _antenna(station, ("stations", name))
     for name, surface in scenario.surfaces.items():
         if behind := _all_behind(scenario, surface):
             reason = f"{name} faces away from every {behind}, so it reflects nothing; turn its normal"
@@ -88,6 +90,14 @@ def _idle(scenario: Scenario) -> Iterator[Idle]:
     if getattr(scenario.link, "sic", None) is not None and all(one.layers == 1 for one in scenario.stations.values()):
         yield from _keys(scenario.link, ("link",), "sic", "no station has several layers")
     yield from _channels(scenario)
+
+
+def _antenna(station: Station, path: Key) -> Iterator[Idle]:
+    if station.layout and station.layout.sectors > 1:
+        yield from _keys(station, path, "normal", "each sector faces its own way")
+        yield Idle((*path, "pattern"), "sectors have the sector pattern", given=False)
+    elif station.pattern == "isotropic" and station.grid[0] == 1:
+        yield from _keys(station, path, "tilt_deg", "a row of isotropic antennas is the same at any tilt")
 
 
 def _users(group: UserGroup, path: Key) -> Iterator[Idle]:
@@ -159,7 +169,7 @@ def _taps(taps: Taps, path: Key) -> Iterator[Idle]:
 
 def _all_behind(scenario: Scenario, surface: Surface) -> str | None:
     """ "station" or "user", if none of them can ever be in front of this surface."""
-    normal, own_m = np.array(surface.normal or (0, 0, -1)), _reach_m(scenario, surface)
+    normal, own_m = np.array(surface.facing), _reach_m(scenario, surface)
 
     def can_face(box_m: np.ndarray, seen_from_m: np.ndarray) -> bool:
         furthest_m = np.where(normal > 0, box_m[:, 1] - seen_from_m[:, 0], box_m[:, 0] - seen_from_m[:, 1])

@@ -3,9 +3,11 @@
 import math
 from typing import TYPE_CHECKING, Annotated, Any, Literal
 
+import numpy as np
 from pydantic import AfterValidator, Field
 
 from netsim.movement import MovementFile
+from netsim.physics.geometry import axes_of
 from netsim.physics.kinematics import FlightLimits
 from netsim.scenario.base import Decibels, Name, NotNegative, Point, Positive, Section, key, one_of
 from netsim.scenario.cells import Handover, Layout
@@ -51,7 +53,11 @@ class Station(Section):
     offset_m: Point = key("from the UAV's position", (0.0, 0.0, 0.0))
     antennas: Side | tuple[Side, Side] = key("a line, or [rows, columns], half a wavelength apart", 1)
     normal: Direction = key("where the array faces; the default puts a line along x", (0.0, 1.0, 0.0))
-    gain_dbi: Decibels = key("of each antenna, in all directions", 0.0)
+    tilt_deg: float = key("how far the array is tipped down from `normal`", 0.0, ge=-90, le=90)
+    pattern: Literal["isotropic", "sector"] = key(
+        "of each antenna; sector is TR 38.901's, with 8 dBi ahead", "isotropic"
+    )
+    gain_dbi: Decibels = key("of each antenna, in all directions, on top of its pattern", 0.0)
     max_power_dbm: Dbm | None = key("the total over subchannels and layers", None)
     max_link_power_dbm: Dbm | None = key("the most for one link: a transmission to one user on one subchannel", None)
     power_levels_dbm: tuple[Dbm, ...] = key(
@@ -71,13 +77,21 @@ class Station(Section):
     def grid(self) -> tuple[int, int]:
         return (1, self.antennas) if isinstance(self.antennas, int) else self.antennas
 
+    @property
+    def facing(self) -> Point:
+        """`normal`, once it is tilted."""
+        if not self.tilt_deg:
+            return self.normal
+        (ahead, _, up), tilt_rad = axes_of(np.array(self.normal)), math.radians(self.tilt_deg)
+        return tuple(ahead * math.cos(tilt_rad) - up * math.sin(tilt_rad))
+
     def members(self, name: str) -> dict[str, "Station"]:
         """The single stations that this entry stands for, by name."""
         if self.layout is None:
             return {name: self}
         return {
-            f"{name}.{index}": self.model_copy(update={"layout": None, "position_m": position_m})
-            for index, position_m in enumerate(self.layout.positions_m())
+            f"{name}.{index}": self.model_copy(update={"layout": None} | place)
+            for index, place in enumerate(self.layout.places())
         }
 
 
@@ -186,6 +200,10 @@ class Surface(Section):
             return self.elements
         rows = max(rows for rows in range(1, math.isqrt(self.elements) + 1) if self.elements % rows == 0)
         return rows, self.elements // rows
+
+    @property
+    def facing(self) -> Point:
+        return self.normal or (0.0, 0.0, -1.0)
 
     def near_field_m(self, wavelength_m: float) -> float:
         """Its Fraunhofer distance, and at least 1 m."""

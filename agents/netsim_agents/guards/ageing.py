@@ -14,13 +14,14 @@ from netsim.control.observation import Reports
 from netsim.network import Channel, line_of_sight
 from netsim.network.links import FADINGS
 from netsim.physics.arrays import abs2, read_only, scaled, to_numpy
-from netsim.physics.geometry import jakes_correlation
+from netsim.physics.geometry import SECTOR_DEPTH_DB, SECTOR_WIDTH_RAD, jakes_correlation
 from netsim.physics.units import from_db
 from netsim_agents.guards.channel_forecast import STEEPEST, Uncertainty
 from netsim_agents.guards.motion import Motion
 
 _JAKES, _REDRAWN = FADINGS.index("jakes"), FADINGS.index("redrawn")
 _J0_SLOPE = 0.6  # a bound on it
+_SECTOR_SLOPE_DB_PER_RAD = 2 * math.sqrt(12 * SECTOR_DEPTH_DB) / SECTOR_WIDTH_RAD  # where it meets its floor
 _LEAST_GAIN = 1e-300
 
 
@@ -62,6 +63,8 @@ class Ageing:
         where = motion.distance_m, motion.moved_m, motion.slack_m, self._sight_gain(motion)
         constants = self._ports, self._shadowing, propagation.wavelength_m, self._bound
         _allow_for_motion(lead, gain, share, *where, unknown, growth, phase_rad, *constants)
+        if propagation.any_sector:
+            growth *= _pattern_growth(motion, propagation.sector)[..., : propagation.stations].mT
 
         variance = unknown[..., : propagation.stations].mT.copy()
         paths: tuple[np.ndarray, ...] = ()
@@ -114,6 +117,12 @@ class Ageing:
             incident = np.where(current[..., None, None], to_numpy(reported.incident), incident)
             reflected = np.where(current[..., None], reflected, gain * self._hop_shadowing)
         return incident, reflected * self._focus
+
+
+def _pattern_growth(motion: Motion, sector: np.ndarray) -> np.ndarray:
+    """[..., U, E]: by how much a sector's amplitude may differ, in a direction that is misjudged by the slack."""
+    change_db = _SECTOR_SLOPE_DB_PER_RAD * motion.slack_m / motion.distance_m
+    return 10 ** (np.minimum(change_db, SECTOR_DEPTH_DB) * sector / 20)
 
 
 @kernel

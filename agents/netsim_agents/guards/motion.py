@@ -6,7 +6,7 @@ import numpy as np
 
 from netsim import Network, Observation
 from netsim.compiled import formula, kernel
-from netsim.physics.arrays import read_only, to_numpy
+from netsim.physics.arrays import length, read_only, to_numpy
 
 
 class Motion(NamedTuple):
@@ -41,6 +41,8 @@ def extrapolated(obs: Observation, lag: int, hold: int) -> Motion:
     reported = map(to_numpy, (reports.slot, reports.position_m, reports.velocity_mps, reports.ends_m))
     limits = network.shared(usual_speed_mps), network.shared(_max_acceleration_mps2), network.propagation.carrier
     _extrapolate(links[:-2], *reported, uavs_mps, *motion[:-1], obs.slot, lag, hold, float(slot_s), *limits)
+    if network.propagation.wraps:
+        motion.distance_m[...] = length(network.propagation.apart_m(users_m, ends_m[..., None, :, :])).clip(1)
     return motion
 
 

@@ -11,8 +11,8 @@ from collections.abc import Iterator
 import numpy as np
 
 from netsim import Network
-from netsim.physics.arrays import TINY, Array, abs2, at_least, at_most, cis, dot, like, namespace, root
-from netsim.physics.geometry import distances_m, element_gain
+from netsim.physics.arrays import TINY, Array, abs2, at_least, at_most, cis, dot, length, like, namespace, root
+from netsim.physics.geometry import element_gain
 from netsim.physics.signal import link_efficiency
 from netsim_agents.common.link import (
     link_constants,
@@ -42,9 +42,8 @@ class Coverage:
         offsets_m = ports_m[: propagation.station_ports].reshape(len(stations), -1, 3) - ends_m[: len(stations), None]
         self._offsets_rad = offsets_m * (2 * math.pi / propagation.wavelength_m)
         if self._reflects:
-            normals = np.array([surface.normal or (0, 0, -1) for surface in scenario.surfaces.values()], float)
-            self._normals = normals / np.linalg.norm(normals, axis=-1, keepdims=True)
-            by_surface = propagation.incident(ends_m).reshape(len(normals), -1, len(stations), network.antennas)
+            self._normals = propagation.normal[len(stations) :, None]
+            by_surface = propagation.incident(ends_m).reshape(len(self._normals), -1, len(stations), network.antennas)
             # A near surface is lit by several modes, and a beam can feed only the strongest.
             modes = np.linalg.svd(by_surface.swapaxes(1, 2), full_matrices=False)
             self._lit_near = abs(modes.U[..., 0]).sum(-1).astype(float) * modes.S[..., 0]
@@ -92,7 +91,8 @@ class Coverage:
         members, antennas = self._members[station], int(network.stations.antennas[station])
         if not victims.size:
             return root(gain[..., members, None] * antennas)
-        towards = (self._users_m - station_m) / at_least(distances_m(self._users_m, station_m), 1e-9)
+        apart_m = network.propagation.apart_m(self._users_m, station_m[..., None, :])[..., 0, :]
+        towards = apart_m / at_least(length(apart_m), 1e-9)[..., None]
         steering = cis(towards @ like(self._offsets_rad[station, :antennas].T, gain))
         overlap = abs2(steering[..., members, :] @ steering[..., victims, :].conj().mT) / antennas
         along = 1 + (overlap - 1) * share[..., members, None] * share[..., None, victims]
@@ -105,11 +105,8 @@ class Coverage:
         network, near = self._network, like(self._lit_near, ends_m)
         if self._together[:, self._serving].all():
             return near
-        assert network.propagation.hops is not None
-        stations_m, surfaces_m = ends_m[..., : len(network.stations), :], ends_m[..., len(network.stations) :, :]
-        distance_m, normals = distances_m(surfaces_m, stations_m), like(self._normals, ends_m)
-        gain = network.propagation.hops.gain(surfaces_m, stations_m[..., None, :, :], distance_m, None, 0.0)[0]
-        cosine = (normals @ stations_m.mT - dot(surfaces_m, normals)[..., None]) / at_least(distance_m, 1e-9)
+        distance_m, (gain, _, _) = network.propagation.hop_gain(ends_m)
+        cosine = -dot(network.propagation.hops_m(ends_m), like(self._normals, ends_m)) / at_least(distance_m, 1e-9)
         ports = like(network.surfaces.elements[:, None] * np.sqrt(network.stations.antennas), gain)
         return namespace(gain).where(like(self._together, gain), near, root(gain * element_gain(cosine)) * ports)
 

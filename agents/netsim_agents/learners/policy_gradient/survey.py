@@ -7,7 +7,6 @@ import numpy as np
 from netsim import Observation, Setup
 from netsim.network import Channel
 from netsim.physics.arrays import every, length, like, read_only, to_numpy
-from netsim.physics.geometry import distances_m
 from netsim_agents.guards import ChannelForecast, Forecaster
 from netsim_agents.guards.channel_forecast import RISK, STEEPEST, Uncertainty
 from netsim_agents.guards.motion import usual_speed_mps
@@ -39,7 +38,7 @@ class Survey(Forecaster):
         slots = obs.slot - to_numpy(reports.slot) + self.lag + self.hold
         speed_mps = np.maximum(length(to_numpy(reports.velocity_mps)), obs.network.shared(usual_speed_mps))
         slack_m = (speed_mps * slots * obs.network.scenario.time.slot_s)[..., None]
-        distance_m = np.maximum(distances_m(users_m, stations_m), 1.0)
+        distance_m = np.maximum(length(propagation.apart_m(users_m, stations_m[..., None, :, :])), 1.0)
         growth = self._shadow * (distance_m / np.maximum(distance_m - slack_m, 1.0)) ** STEEPEST
         spread = self.bound * np.sqrt(gain * (1 - share))
         margins = margin(spread.mT), margin(np.zeros(slots.shape)), margin(growth.mT)
