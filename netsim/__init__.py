@@ -12,6 +12,7 @@ from netsim.registration import is_the_command, register_environment
 _NAMES = {
     "control": ("Action", "Controller", "Message", "Metric", "Node", "Observation", "Setup", "load_controller"),
     "errors": ("InputError", "RunError"),
+    "learning.multi_agent": ("parallel_env",),
     "network": ("Network",),
     "running": ("Mismatch", "Result", "Rollout", "replay", "rollout", "run"),
     "scenario": ("Scenario", "load_scenario"),
@@ -51,6 +52,7 @@ __all__ = [
     "load_controller",
     "load_scenario",
     "open_trace",
+    "parallel_env",
     "recover",
     "replay",
     "rollout",
@@ -60,6 +62,7 @@ __all__ = [
 if TYPE_CHECKING:
     from netsim.control import Action, Controller, Message, Metric, Node, Observation, Setup, load_controller
     from netsim.errors import InputError, RunError
+    from netsim.learning.multi_agent import parallel_env
     from netsim.network import Network
     from netsim.running.replay import Mismatch, replay
     from netsim.running.result import Result

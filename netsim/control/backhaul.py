@@ -12,6 +12,7 @@ import simpy
 
 from netsim.control.dataset import Dataset
 from netsim.control.message import Message, is_array
+from netsim.control.observation import Observation
 from netsim.control.routes import RESERVED_KINDS, MessageKind, Route
 from netsim.control.slot import Envelope, Rows
 from netsim.errors import InputError, RunError
@@ -40,6 +41,7 @@ class Backhaul:
         self.index = 0  # of the slot under way
         self.messages: list[Envelope] = []  # sent in it
         self.started = False  # from then on, no more logs can be declared
+        self.relayed: Callable[[], Observation] | None = None  # the cells' news of each other; see `control.view`
         self.logged: dict[tuple[int, str], np.ndarray] = {}  # in it, by party and name
         self.shapes: dict[tuple[int, str], tuple[int, ...]] = {}  # likewise, as declared
         self._datasets: dict[tuple[int, str], str] = {}
@@ -100,6 +102,10 @@ class Voice:
         if self._steps > _MOST_AT_ONCE:
             raise RunError(f"it took {_MOST_AT_ONCE:,} steps without letting time pass; wait for slot_end or a timeout")
 
+    def relayed(self) -> Observation | None:
+        news = self._backhaul.relayed() if self._backhaul.relayed else None
+        return news if news is None or self._episode is None else news.episode(self._episode)
+
     def log(self, declared: Any, name: str, value: Any) -> None:
         backhaul, key = self._backhaul, (self._party, name)
         self.count_step()
@@ -138,9 +144,9 @@ class Voice:
                 raise RunError(f"it sent {name} with shape {tuple(value.shape)}, but {reason}")
         for number in receivers:
             if number != self._party or receiver != "controllers":
-                self._send_to(number, kind, payload)
+                self._send_to(number, receiver, kind, payload)
 
-    def _send_to(self, receiver: int, kind: str, payload: dict[str, Any]) -> None:
+    def _send_to(self, receiver: int, address: str, kind: str, payload: dict[str, Any]) -> None:
         backhaul, lead = self._backhaul, self._backhaul.seeds.lead
         delivery = backhaul.network.scenario.control.backhaul
         route = Route(backhaul.env, MessageKind.between_plug_ins(kind), delivery, 1, self._draws, self._episode)
@@ -149,7 +155,9 @@ class Voice:
         reached = np.ones(lead, bool) if self._episode is None else np.arange(lead[0]) == self._episode
         if route.arrives is not None:
             reached = reached & route.arrives[..., 0]
-        message = Message(kind, self._name, backhaul.env.now / 1e9, dict(payload), reached, bool(self._seeds.lead))
+        message = Message(
+            kind, self._name, backhaul.env.now / 1e9, dict(payload), reached, bool(self._seeds.lead), address
+        )
         sender = range(self._party, self._party + 1)
         route.send(backhaul, range(1), sender, receiver, message, [_Listeners(backhaul.parties[receiver].listeners)])
 

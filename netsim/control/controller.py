@@ -49,6 +49,10 @@ class Setup:
         """The leading axes of every array: () or (B,)."""
         return self._seeds.lead
 
+    def relayed(self) -> Observation | None:
+        """What every cell has heard of the others by now; None under a shared view."""
+        return self.voice.relayed() if self.voice else None
+
     def checked(self, action: Action) -> Action:
         """An Action on the engine's back end and in its precision, or a RunError that names the faulty field."""
         return self._check(action)

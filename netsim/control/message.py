@@ -18,6 +18,7 @@ class Message:
     payload: dict[str, Any]  # read-only copies
     reached: Any = True  # for a batched receiver, [B]: the episodes in which it was sent and not lost
     batched: bool = False  # whether the payload's arrays have the batch axis, as a batched sender's do
+    receiver: str = "controllers"  # the name that it was sent to
 
     def in_episode(self, index: Any) -> "Message | None":
         """As one episode of a batch, or several, got it."""

@@ -40,7 +40,8 @@ class View:
         located = like(self._located[:, None], near.users.ends_m)
         own_reports = replace(near.users, ends_m=where(located, near.users.ends_m, far.ends_m[..., None, :, :]))
         reports = each_array(partial(_rows, users), own_reports, far.users)
-        serving = _rows(users, near.serving, seen.serving)
+        elsewhere = _rows(self._serving[to_numpy(seen.serving)], 0 * seen.serving - 1, seen.serving)  # it saw them go
+        serving = _rows(users, near.serving, elsewhere)
         return replace(seen, slot=near.slot, users=reports, serving=serving, messages=near.messages)
 
 

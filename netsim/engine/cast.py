@@ -44,6 +44,7 @@ class Cast:
             "radio": [Station(world, index) for index in range(len(network.stations))],
         }
         self.relay = None if network.scenario.control.view == "shared" else Relay(world)
+        world.backhaul.relayed = self.relay.heard if self.relay else None
         relays = [self.relay] if self.relay else []
         world.orders |= {name: Orders(world, name) for name in network.order_limits()}
         controllers = [ControllerNode(world, decider, devices, self.relay) for decider in deciders(world, assignments)]

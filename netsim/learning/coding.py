@@ -1,9 +1,10 @@
 """Between a policy and a run: observations into a Gymnasium space, and actions out of one."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
+from gymnasium import Space
 
 from netsim.control import Action, Controller, Observation, Setup
 from netsim.errors import InputError
@@ -12,7 +13,7 @@ from netsim.learning.continuous import ContinuousActions
 from netsim.learning.discrete import DiscreteActions
 from netsim.learning.features import Features
 from netsim.learning.graph import Graph
-from netsim.learning.guarding import Guards
+from netsim.learning.guarding import guards_for
 from netsim.learning.options import Names, Observer, Options, names_of
 from netsim.learning.own_spaces import OwnActions, OwnObservations, joined
 from netsim.network import Network
@@ -23,20 +24,26 @@ class Coding:
     """For the devices in `indices`, which lists them for each part. Arrays may have a batch axis."""
 
     def __init__(self, network: Network, indices: dict[str, np.ndarray], options: Options) -> None:
-        self.observe = _observations(network, indices, options)
-        self.actions = _actions(Commands(network, indices), options)
-        guarded = options.guarded
-        self._guards = None if guarded is False else Guards(guarded if isinstance(guarded, Mapping) else {})
+        options.require_effect(network, indices["radio"])
+        self.observe = observations_for(network, indices, options)
+        self.actions = actions_for(Commands(network, indices), options)
+        self._guards = guards_for(options)
 
     def reset(self, setup: Setup) -> None:
         if self._guards:
             self._guards.reset(setup)
 
+    def spaces(self, example: Observation) -> tuple[Space, Space]:
+        return self.observe.space(example), self.actions.space()
+
+    def command(self, obs: Observation, chosen: Any) -> Action:
+        return self.guarded(obs, self.actions.decode(obs, chosen))
+
     def guarded(self, obs: Observation, action: Action) -> Action:
         return self._guards(obs, action) if self._guards else action
 
 
-def _observations(
+def observations_for(
     network: Network, indices: dict[str, np.ndarray], options: Options
 ) -> Features | Graph | OwnObservations:
     if callable(options.observation):
@@ -44,10 +51,8 @@ def _observations(
     return Graph(network) if options.observation == "graph" else Features(network, indices, options.structured)
 
 
-def _actions(commands: Commands, options: Options) -> ContinuousActions | DiscreteActions | OwnActions:
-    range_db, levels_w = options.power_range_db, commands.network.stations.levels_w
-    if range_db and all(len(levels_w[station]) for station in commands.stations):
-        raise InputError("power_range_db has no effect: it needs a controlled station without power_levels_dbm")
+def actions_for(commands: Commands, options: Options) -> ContinuousActions | DiscreteActions | OwnActions:
+    range_db = options.power_range_db
     if callable(options.action):
         assert options.action_space is not None
         return OwnActions(options.action, options.action_space, commands, range_db)

@@ -77,22 +77,43 @@ class Features:
             return {name: bounded(values) for name, values in ordered.items()}
         return bounded(np.concatenate([x.reshape(*lead, -1) for x in ordered.values()], -1, dtype=np.float32))
 
-    def common(self, obs: Observation) -> Named:
-        """The features that do not depend on what is controlled."""
-        network, users, reports = self._network, self._network.users, obs.users
-        lead, bandwidth_hz = reports.active.shape[:-1], network.scenario.spectrum.bandwidth_hz
+    def _reported(self, obs: Observation, slot: int) -> tuple[np.ndarray, Named]:
+        """Each user's place, [..., U, 2], and its state in this slot."""
+        users, reports = self._network.users, obs.users
+        lead, bandwidth_hz = reports.active.shape[:-1], self._network.scenario.spectrum.bandwidth_hz
         place, state = np.empty((*lead, len(users), 2)), np.empty((*lead, 3, len(users)))
         reported = reports.slot, reports.position_m, reports.gain, reports.rate_bps, obs.serving
         scales = self._centre_m, self._unit_m, self._each_w, users.noise_w, bandwidth_hz
-        _describe_users(lead, *reported, place, state, obs.slot, *scales)
+        _describe_users(lead, *reported, place, state, slot, *scales)
+        freshness, snr, rate = state[..., 0, :], state[..., 1, :], state[..., 2, :]
+        return place, {"active": reports.active, "freshness": freshness, "snr": snr, "rate": rate}
+
+    def _queues(self, obs: Observation) -> np.ndarray:
+        scenario = self._network.scenario
+        return np.log1p(obs.users.queue_bits / (scenario.spectrum.bandwidth_hz * scenario.time.slot_s))
+
+    def users(self, obs: Observation, slot: int) -> Named:
+        """[..., U] each. A full buffer is an infinite queue."""
+        state = self._reported(obs, slot)[1]
+        state["mean_snr"] = state.pop("snr")
+        return state | ({"queue": self._queues(obs)} if self._queued else {})
+
+    def heard(self, obs: Observation) -> Named:
+        """What each user measured on each subchannel, [..., U, D]."""
+        reports, noise_w = obs.users, self._network.users.noise_w[:, None]
+        features = {"interference": decades(reports.interference_w / noise_w)}
+        if reports.interference_by_station_w is not None:
+            features["total_interference"] = decades(reports.interference_by_station_w.sum(-2) / noise_w)
+        return features
+
+    def common(self, obs: Observation) -> Named:
+        """The features that do not depend on what is controlled."""
+        network, users, (place, state) = self._network, self._network.users, self._reported(obs, obs.slot)
         features = {
-            "time_left": np.full((*lead, 1), obs.slots_left / network.slots),
+            "time_left": np.full((*place.shape[:-2], 1), obs.slots_left / network.slots),
             "user_position": place,
-            "user_active": reports.active,
-            "user_freshness": state[..., 0, :],
-            "user_snr": state[..., 1, :],
-            "user_rate": state[..., 2, :],
         }
+        features |= {f"user_{name}": values for name, values in state.items()}
         if network.uavs:
             features["uav_position"] = (obs.uavs.position_m - self._centre_m) / self._unit_m
             features["uav_velocity"] = obs.uavs.velocity_mps / self._top_mps[:, None]
@@ -101,8 +122,7 @@ class Features:
         if network.detectors:
             features["user_sensed"] = reports.sensed * 1.0 - 2.0 * reports.busy  # 1 for idle, and -1 for busy
         if self._queued:
-            slot_bits = bandwidth_hz * network.scenario.time.slot_s
-            features["user_queue"] = np.log1p(reports.queue_bits[..., users.queued] / slot_bits)
+            features["user_queue"] = self._queues(obs)[..., users.queued]
         return features
 
     def flight(self, obs: Observation, lead: tuple[int, ...], users: np.ndarray) -> Named:
@@ -132,15 +152,10 @@ class Features:
         shape = (*lead, len(self._stations), *channels.shape[-3:])
         snr, unit = np.empty(shape[:-1], np.float32), np.empty(shape, np.complex64)
         _describe_channels(lead, channels, snr, unit, self._stations, self._each_w, noise_w)
-        features = {
-            "radio_snr": decades(snr),
-            "radio_interference": decades(obs.users.interference_w / noise_w[:, None]),
-            "radio_busy": obs.issued.schedule.max(-1) >= 0,
-        }
+        features = {"radio_snr": decades(snr), "radio_busy": obs.issued.schedule.max(-1) >= 0}
+        features |= {f"radio_{name}": values for name, values in self.heard(obs).items()}
         if network.stations.antennas[self._stations].max() > 1:
             features["radio_direction"] = pairs(unit)
-        if (by_station_w := obs.users.interference_by_station_w) is not None:
-            features["radio_total_interference"] = decades(by_station_w.sum(-2) / noise_w[:, None])
         return features
 
 

@@ -7,6 +7,7 @@ from typing import Any
 from netsim.control import Action, Controller, Observation, Setup, load_controller
 from netsim.control.loading import find_class
 from netsim.errors import InputError
+from netsim.learning.options import Options
 
 
 class _Decided(Controller):
@@ -35,3 +36,8 @@ class Guards:
     def __call__(self, obs: Observation, action: Action) -> Action:
         self._policy.action = action
         return self._guarded.act(obs)
+
+
+def guards_for(options: Options) -> Guards | None:
+    guarded = options.guarded
+    return None if guarded is False else Guards(guarded if isinstance(guarded, Mapping) else {})

@@ -73,17 +73,25 @@ class Mission:
         self._remote = stand_in(network, controls, devices)
         others = [] if controller is None else controller if isinstance(controller, list | tuple) else [controller]
         self._assignments = assign(network, [self._remote, *others])
-        self._coding = Coding(network, self._assignments[0].indices, Options.of(options))
+        self._coding = self._coding_for(options)
         self._lead, self._truncate, self._training, self.render_mode = lead, truncate, training, render_mode
         self._seed: int | None = None
         self._episode, self._slots = 0, list[Slot]()
         self._obs: Observation | None = None  # awaiting a decision
         self._shown: Observation | None = None
         self._flown_m: list[np.ndarray] = []
-        example = Simulation(network, self._assignments, Seeds(0, 0, True)).next_decision()
+        simulation = Simulation(network, self._assignments, Seeds(0, 0, True))
+        example = simulation.next_decision()
         assert example is not None
-        self._scoring = Scoring(network, lead, reward)
-        self.spaces = self._coding.observe.space(example), self._coding.actions.space()
+        self._scoring = self._scoring_for(reward)
+        self._coding.reset(self._remote.setup)
+        self.spaces, self.example_overview = self._coding.spaces(example), simulation.cast.remote.overview
+
+    def _coding_for(self, options: dict[str, Any]) -> Any:
+        return Coding(self.network, self._assignments[0].indices, Options.of(options))
+
+    def _scoring_for(self, reward: RewardSource) -> Scoring:
+        return Scoring(self.network, self._lead, reward)
 
     @property
     def over(self) -> bool:
@@ -109,8 +117,8 @@ class Mission:
     def step(self, chosen: Any) -> Step:
         if self._obs is None:
             raise gymnasium.error.ResetNeeded("no episode is running; call reset first")
-        simulation, coding = self._simulation, self._coding
-        simulation.answer(coding.guarded(self._obs, coding.actions.decode(self._obs, chosen)))
+        simulation = self._simulation
+        simulation.answer(self._coding.command(self._obs, chosen))
         self._obs = None  # a failure below ends the episode
         self._obs = obs = simulation.next_decision()
         slots, self._slots = self._slots, []
@@ -133,6 +141,12 @@ class Mission:
         if self.render_mode:
             self._flown_m.append(obs.uavs.position_m)
         return self._coding.observe(obs)
+
+    def overview(self) -> Observation:
+        """The last observation, as it would be under a shared view."""
+        if self._shown is None:
+            raise gymnasium.error.ResetNeeded("no episode has begun; call reset first")
+        return self._simulation.cast.remote.overview
 
     def frames(self) -> list[np.ndarray] | None:
         """An RGB image of each episode; None without a render mode."""

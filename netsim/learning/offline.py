@@ -151,6 +151,6 @@ class _Onlooker(Controller):
     def _decided(self, obs: Observation, commands: Action) -> None:
         coding = self._coding
         if not any(self.episodes):
-            self.spaces = coding.observe.space(obs), coding.actions.space()
+            self.spaces = coding.spaces(obs)
         chosen = member_of(self.spaces[1], (self._encode or coding.actions.encode)(obs, commands), "the encoded action")
         self.episodes[-1].append(_Step(len(self.episodes) - 1, coding.observe(obs), chosen, commands))

@@ -1,15 +1,16 @@
 """What a policy sees and what its actions mean. The environments, `PolicyController` and `transitions` share these."""
 
 import math
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, fields
 from numbers import Real
-from typing import Any
+from typing import Any, Self
 
 from gymnasium import Space
 
 from netsim.control import Observation
 from netsim.errors import InputError
+from netsim.network import Network
 
 Observer = Callable[[Observation], Any]  # one episode's observation -> what the policy sees
 Decoder = Callable[[Observation, Any], Any]  # and the policy's choice -> an Action, or a continuous action
@@ -32,7 +33,7 @@ class Options:
     guarded: bool | Mapping[str, Any] = False  # or the options of the controller `guarded`
 
     @classmethod
-    def of(cls, given: Mapping[str, Any]) -> "Options":
+    def of(cls, given: Mapping[str, Any]) -> Self:
         known = [field.name for field in fields(cls)]
         for name in given.keys() - known:
             raise InputError(f"{name} is not an option here; those for spaces and actions are {', '.join(known)}")
@@ -54,6 +55,10 @@ class Options:
             raise InputError(f"power_range_db must be a positive number of decibels, such as 40, not {range_db!r}")
         if not isinstance(self.guarded, bool | Mapping):
             raise InputError(f"guarded must be True, False or a dict of the guards' options, not {self.guarded!r}")
+
+    def require_effect(self, network: Network, stations: Iterable[int]) -> None:
+        if self.power_range_db and all(len(network.stations.levels_w[station]) for station in stations):
+            raise InputError("power_range_db has no effect: it needs a controlled station without power_levels_dbm")
 
 
 def _is_number(value: object) -> bool:

@@ -1,10 +1,11 @@
-"""The default reward of the Gymnasium environments."""
+"""The default reward of the environments."""
 
 from dataclasses import dataclass
 
 import numpy as np
 
 from netsim.control.slot import Rows
+from netsim.learning.agent import Agent
 from netsim.network import Network
 
 _UNIT_BIT_PER_HZ_S = 10.0
@@ -24,12 +25,16 @@ class Reward:
 
     def __call__(self, rows: Rows, network: Network) -> np.ndarray:
         """One slot's reward, [...]."""
+        return self._earned(rows, network, ~network.users.primary, np.arange(len(network.uavs)))
+
+    def _earned(self, rows: Rows, network: Network, weights: np.ndarray, uavs: np.ndarray) -> np.ndarray:
+        """With these `weights` on the users' rates, [..., U], and for the power of these UAVs."""
         scenario = network.scenario
         queued = network.users.queued.any()
         rate_bps = rows["traffic/delivered_bits"] / scenario.time.slot_s if queued else rows["users/rate_bps"]
-        reward = (rate_bps * ~network.users.primary).sum(-1) / scenario.spectrum.bandwidth_hz / _UNIT_BIT_PER_HZ_S
-        if self.per_power and network.uavs:
-            reward = reward * _UNIT_W / np.maximum(rows["uavs/power_w"].sum(-1), 1e-9)
+        reward = (rate_bps * weights).sum(-1) / scenario.spectrum.bandwidth_hz / _UNIT_BIT_PER_HZ_S
+        if self.per_power and len(uavs):
+            reward = reward * _UNIT_W / np.maximum(rows["uavs/power_w"][..., uavs].sum(-1), 1e-9)
         if "primary/violations" in rows:
             share = rows["primary/violations"] / np.maximum(rows["primary/transmissions"], 1)
             reward = reward - self.violation_penalty * share
@@ -38,3 +43,17 @@ class Reward:
     def final(self, summary: Rows, network: Network) -> np.ndarray | float:
         """What is added at the mission's end, [...]."""
         return -self.arrival_penalty_per_m * summary.get("arrival_error_m", 0.0)
+
+
+@dataclass(frozen=True)
+class AgentReward(Reward):
+    """An agent's share: the rate of its own users, and its own UAVs' power and arrival. All pay for violations.
+
+    `others` weighs the rate of the other secondary users. An agent that only jams earns what they do not.
+    """
+
+    others: float = 0.0
+
+    def __call__(self, rows: Rows, network: Network, agent: Agent) -> np.ndarray:  # type: ignore[override]
+        others = (-1.0 if agent.only_jams else self.others) * network.users.secondary
+        return self._earned(rows, network, np.where(agent.serves(rows["users/serving"]), 1.0, others), agent.uavs)

@@ -9,8 +9,10 @@ import numpy as np
 from netsim.control.metric import Metric
 from netsim.control.slot import Rows, Slot
 from netsim.errors import InputError, RunError
+from netsim.learning.agent import Agent, bound
 from netsim.learning.rewards import Reward
 from netsim.metrics import BUILT_IN
+from netsim.metrics.built_in import misses_m
 from netsim.network import Network
 
 RewardSource = Callable[[Rows, Network], Any] | Metric | str | None
@@ -53,10 +55,15 @@ class Scoring:
     def _slot_reward(self, slot: Slot) -> np.ndarray:
         if not slot.running.any():
             return np.zeros(self._lead)
-        reward = self._reward(slot.rows, self._network)
+        return np.where(slot.running, self._earned(slot.rows), 0.0)
+
+    def _earned(self, rows: Rows) -> np.ndarray:
+        return self._checked(self._reward(rows, self._network))
+
+    def _checked(self, reward: Any) -> np.ndarray:
         if np.shape(reward) != self._lead:
             raise RunError(f"the reward has shape {np.shape(reward)}; expected {self._lead}, a number for each episode")
-        return np.where(slot.running, np.asarray(reward, float), 0.0)
+        return np.asarray(reward, float)
 
     def figures(self, slots: Sequence[Slot]) -> Rows:
         """Those that apply, as if these slots were an episode; each user's rate; and the scenario's metrics' values."""
@@ -69,6 +76,36 @@ class Scoring:
         figures = {name: one.episode(mean) for name, one in self._figures.items() if mean.keys() >= {*one.reads}}
         figures |= {name: mean[dataset] for name, dataset in {"rate_bps": "users/rate_bps", **self._own}.items()}
         return {name: values for name, values in figures.items() if values is not None}
+
+
+class TeamScoring(Scoring):
+    """For a reward that takes an agent as its last argument. Rewards are [agents, ...]."""
+
+    def __init__(self, network: Network, lead: tuple[int, ...], reward: Any, agents: Sequence[Agent]) -> None:
+        self._agents = agents
+        super().__init__(network, lead, reward)
+
+    def reset(self) -> None:
+        self._flown_m = np.zeros((*self._lead, len(self._network.uavs), 3))
+
+    def reward(self, slots: Sequence[Slot]) -> np.ndarray:
+        for slot in slots if self._network.uavs else ():
+            moved_m = slot.rows["uavs/velocity_mps"] * self._network.scenario.time.slot_s
+            self._flown_m += np.where(np.asarray(slot.running)[..., None, None], moved_m, 0.0)
+        return np.broadcast_to(super().reward(slots), (len(self._agents), *self._lead))
+
+    def _earned(self, rows: Rows) -> np.ndarray:
+        given: Any = self._given
+        return np.array([self._checked(given(rows, self._network, agent)) for agent in self._agents])
+
+    def final_reward(self, summary: Rows) -> np.ndarray:
+        """In each agent's summary, `arrival_error_m` is that of its own UAVs."""
+        final, rewards = getattr(self._given, "final", None), np.zeros((len(self._agents), *self._lead))
+        missed_m = misses_m(self._flown_m, self._network)
+        for row, agent in enumerate(self._agents if final else ()):
+            own_m = np.max([np.zeros(self._lead), *(missed_m[uav] for uav in agent.uavs if uav in missed_m)], 0)
+            rewards[row] = bound(final, 2, agent)(summary | {"arrival_error_m": own_m}, self._network)
+        return _finite(rewards, "at the mission's end")
 
 
 def _finite(reward: Any, when: str) -> np.ndarray:

@@ -47,14 +47,17 @@ def _ratio(top: Array, bottom: Array) -> Array:
     return where(bottom > 0, top / where(bottom > 0, bottom, 1.0), math.nan)
 
 
+def misses_m(flown_m: Array, network: Network) -> dict[int, Array]:
+    """How far each UAV that has a destination is from it, after moving by `flown_m`, [..., V, 3]."""
+    return {
+        index: length(flown_m[..., index, :] - like(uav.destination_m - start_m, flown_m))
+        for index, (uav, start_m) in enumerate(zip(network.uavs.specs, network.start_m(), strict=True))
+        if uav.destination_m is not None
+    }
+
+
 def _misses_m(mean: Rows, network: Network) -> dict[int, Array]:
-    """How far each UAV that has a destination ended from it."""
-    misses_m = {}
-    for index, (uav, start_m) in enumerate(zip(network.uavs.specs, network.start_m(), strict=True)):
-        if uav.destination_m is not None:
-            flown_m = mean[_VELOCITY][..., index, :] * mean["duration_s"][..., None]
-            misses_m[index] = length(flown_m - like(uav.destination_m - start_m, flown_m))
-    return misses_m
+    return misses_m(mean[_VELOCITY] * mean["duration_s"][..., None, None], network) if network.uavs else {}
 
 
 @figure("bit/s", _RATE)

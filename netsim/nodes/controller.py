@@ -72,6 +72,7 @@ class ControllerNode(Node):
 
     def observe(self, slot: Slot) -> Observation:
         obs = observation(self.network, slot, self._inbox.reports, self._board.issued, tuple(self._heard))
+        self.overview = obs  # for an environment's global state
         if self._relay:
             obs = self._view(obs, self._relay.heard())
         # A tensor cannot be locked, so a controller gets copies.
