@@ -57,3 +57,6 @@ def grid(sites=7, users=9, view="shared", **keys):
         "channels": {"ground_ground": {"fading": "redrawn", "path_loss": {"exponent": 4}}},
         "control": {"view": view} | ({"backhaul": {"delay_s": 2}} if view == "delayed" else {}),
     }
+
+
+LINKS = {"stations.cell.layers": "all", "stations.cell.max_power_dbm": None, "stations.cell.max_link_power_dbm": 10}

@@ -7,7 +7,6 @@ import numpy as np
 from gymnasium import Space
 
 from netsim.control import Action, Controller, Observation, Setup
-from netsim.errors import InputError
 from netsim.learning.commands import Commands
 from netsim.learning.continuous import ContinuousActions
 from netsim.learning.discrete import DiscreteActions

@@ -31,6 +31,11 @@ class Commands:
         specs = [network.uavs.specs[uav] for uav in self.uavs]
         self.climbs = any(spec.altitude_m for spec in specs)
         self._limits_mps2 = np.array([spec.max_acceleration_mps2 for spec in specs], float)
+        # With `layers: all`, each of the roster's users has a layer, so nobody need be chosen.
+        self.paired = network.stations.all_layers[self.stations]
+        self.layers = np.where(self.paired, self.roster.counts.clip(1), network.stations.layers[self.stations])
+        padded = self.roster.pads_layers and not network.stations.all_layers.any()
+        self.depth = network.layers if padded else int(self.layers.max(initial=1))  # L in the spaces
 
     def of_one(self, rows: np.ndarray) -> np.ndarray:
         """The first agent's share of an array's rows."""
@@ -58,16 +63,24 @@ class Commands:
     def radio(self, obs: Observation, user: np.ndarray, power_w: np.ndarray, aim: np.ndarray) -> dict[str, np.ndarray]:
         """From each transmission's user or -1 and its power, [..., S, D, L], and its direction, [..., S, D, L, A]."""
         schedule, beams = obs.issued.schedule.copy(), np.zeros(obs.issued.beams.shape, obs.issued.beams.dtype)
-        schedule[..., self.stations, :, :] = user
+        if self.depth < self.network.layers:
+            schedule[..., self.stations, :, :] = -1
+        schedule[..., self.stations, :, : self.depth] = user
         aim = np.ascontiguousarray(aim, complex)
         _form_beams(user.shape[:-3], power_w, aim, beams, self.stations, self.network.stations.antennas)
         return {"schedule": schedule, "beams": beams}
 
-    def transmissions(self, action: Action) -> tuple[np.ndarray, np.ndarray]:
-        """One episode's `user` and `power_w`, as `radio` takes them."""
-        power_w = norm2(action.beams[self.stations])
+    def transmissions(self, obs: Observation, action: Action) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+        """One episode's `user` and `power_w`, as `radio` takes them, and their beams."""
+        beams = action.beams[self.stations]
         user = np.where(self.roster.jams[:, None, None], 0, action.schedule[self.stations])
-        return np.where(power_w > 0, user, -1), power_w
+        for row, users in zip(np.flatnonzero(self.paired), self.roster.users(obs)[self.paired], strict=True):
+            own = users[: self.layers[row], None]
+            is_for = (user[row, :, None, :] == own) & (own >= 0)  # [D, K, L]
+            beams[row, :, : len(own)], beams[row, :, len(own) :] = is_for @ beams[row], 0
+            user[row, :, : len(own)] = own[:, 0]
+        power_w = norm2(beams[:, :, : self.depth])
+        return np.where(power_w > 0, user[..., : self.depth], -1), power_w, beams[:, :, : self.depth]
 
 
 def numbers(name: str, given: Any, shape: tuple[int, ...]) -> np.ndarray:

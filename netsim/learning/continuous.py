@@ -21,10 +21,11 @@ class ContinuousActions:
         self._commands, self._structured, self._range_db = commands, structured, float(power_range_db or 0)
         network, stations, own = commands.network, commands.network.stations, commands.stations
         antennas, one = stations.antennas[own].max(initial=0), commands.of_one
-        radio = len(one(own)), network.subchannels, network.layers
+        radio = len(one(own)), network.subchannels, commands.depth
         # The entries that are choices, with how many values each can take.
         choices = {name: one(counts) for name, counts in commands.orders.counts.items()}
-        choices["user"] = np.broadcast_to(1 + one(commands.roster.counts)[:, None, None], radio)
+        if not commands.paired.all():
+            choices["user"] = np.broadcast_to(1 + one(commands.roster.counts)[:, None, None], radio)
         self._choices = {name: counts for name, counts in choices.items() if counts.size}
         shapes = {
             "acceleration": (len(one(commands.uavs)), 2 + commands.climbs),
@@ -36,9 +37,10 @@ class ContinuousActions:
         self._shapes = {name: tuple(map(int, shape)) for name, shape in sorted(shapes.items()) if math.prod(shape)}
         ends = [0, *itertools.accumulate(map(math.prod, self._shapes.values()))]
         self._places = dict(zip(self._shapes, itertools.starmap(slice, itertools.pairwise(ends)), strict=True))
-        self._size = ends[-1]
+        self._size, layers = ends[-1], np.arange(1, commands.depth + 1)
+        self._in_order = layers * (layers <= commands.roster.counts[:, None, None])
         self._levels_w, self._levels = padded([stations.levels_w[station] for station in own], float)
-        self._budget_w, self._layers = stations.max_power_w[own].astype(float), stations.layers[own]
+        self._budget_w, self._layers = stations.max_power_w[own].astype(float), commands.layers
         top_w = self._budget_w if self._range_db else 2 * self._budget_w / (network.subchannels * self._layers)
         self._top_w = np.minimum(top_w, stations.max_link_w[own])  # of one transmission
 
@@ -58,8 +60,9 @@ class ContinuousActions:
             fields["acceleration_mps2"] = commands.acceleration_mps2(obs, parts["acceleration"])
         if "phase" in parts:
             fields["coefficients"] = commands.coefficients(obs, cis(np.pi * parts["phase"]))
-        if "user" in parts:
-            user, power = np.array(parts["user"], order="C"), np.ascontiguousarray(parts["power"])
+        if "power" in parts:
+            power = np.ascontiguousarray(parts["power"])
+            user = np.array(parts["user"] if "user" in parts else (power > -1) * self._in_order, order="C")
             power_w = np.empty(power.shape)
             limits = self._layers, self._budget_w, self._top_w, self._levels_w, self._levels
             _allocate(lead, power, user, power_w, commands.roster.users(obs), *limits, self._range_db)
@@ -91,10 +94,11 @@ class ContinuousActions:
             parts["acceleration"] = commands.steering(obs, action.acceleration_mps2)
         if "phase" in self._shapes:
             parts["phase"] = np.angle(action.coefficients[commands.surfaces]) / np.pi
-        if "user" in self._shapes:
-            beams, (schedule, power_w) = action.beams[commands.stations], commands.transmissions(action)
+        if "power" in self._shapes:
+            schedule, power_w, beams = commands.transmissions(obs, action)
             users = np.insert(commands.roster.users(obs), 0, -1, -1)
-            parts["user"] = user = (schedule[..., None] == users[:, None, None]).argmax(-1)
+            user = (schedule[..., None] == users[:, None, None]).argmax(-1)
+            parts |= {"user": user} if "user" in self._shapes else {}
             parts["power"] = np.where(user > 0, self._power(power_w), -1)
             if "beam" in self._shapes:
                 unit = (beams / np.sqrt(power_w + TINY)[..., None])[..., : self._shapes["beam"][-2]]

@@ -75,10 +75,9 @@ class DiscreteActions:
         for row, setting in enumerate(action.coefficients[commands.surfaces]):
             settings = np.array([self._aligned(obs, row, user) for user in commands.roster.targets(obs)[row]])
             choices.append((settings.conj() @ setting).real.argmax())
-        for station, *sent in zip(
-            self._stations, *commands.transmissions(action), commands.roster.users(obs), strict=True
-        ):
-            choices += station.encode(*sent)
+        sent = *commands.transmissions(obs, action)[:2], commands.roster.users(obs)
+        for station, *own in zip(self._stations, *sent, strict=True):
+            choices += station.encode(*own)
         for name in commands.orders.counts:
             choices += commands.orders.encode(obs, name, action).ravel().tolist()
         return np.ravel_multi_index(choices, self._counts) if self._combined else np.array(choices)
@@ -123,16 +122,18 @@ class _StationChoices:
     """0 is silence, and the rest count through pairs, with the power level changing fastest.
 
     Where no user may hold more than one subchannel, each user picks a subchannel and a level. Otherwise each
-    transmission picks a user and a level.
+    transmission picks a user and a level, or with `layers: all` only a level.
     """
 
     def __init__(self, commands: Commands, row: int, power_range_db: float | None) -> None:
         network, stations, station = commands.network, commands.network.stations, commands.stations[row]
-        users, self._layers = int(commands.roster.counts[row]), int(stations.layers[station])
-        self._shape = network.subchannels, network.layers
-        self._by_user = chooses_by_user(network, station)
+        users, self._layers = int(commands.roster.counts[row]), int(commands.layers[row])
+        self._shape = network.subchannels, commands.depth
+        self._by_user, self._paired = chooses_by_user(network, station), commands.paired[row] and users > 0
         transmissions = network.subchannels * self._layers
-        choosers, options = (users, network.subchannels) if self._by_user else (transmissions, users)
+        choosers, options = (
+            (users, network.subchannels) if self._by_user else (transmissions, 1 if self._paired else users)
+        )
         self._levels_w = stations.levels_w[station]
         if not len(self._levels_w):
             shares = np.linspace(1 / _POWER_STEPS, 1, _POWER_STEPS)
@@ -152,7 +153,8 @@ class _StationChoices:
             sends = np.nonzero((choices > 0) & (layer < self._layers))
             place, member = (picked[sends], layer[sends]), sends[-1]
         else:
-            place, member = np.divmod(sends[-1], self._layers), picked[sends]
+            place = np.divmod(sends[-1], self._layers)
+            member = place[1] if self._paired else picked[sends]
         user, power_w = np.full(lead + self._shape, -1), np.zeros(lead + self._shape)
         user[(*sends[:-1], *place)] = served = users[(*sends[:-1], member)]
         power_w[(*sends[:-1], *place)] = self._levels_w[level[sends]] * (served >= 0)
@@ -163,7 +165,9 @@ class _StationChoices:
         choices = [0] * len(self.counts)
         for d, layer in np.argwhere(np.isin(schedule, users[users >= 0])[:, : self._layers]):
             member = (users == schedule[d, layer]).argmax()
-            chooser, picked = (member, d) if self._by_user else (d * self._layers + layer, member)
+            chooser, picked = (
+                (member, d) if self._by_user else (d * self._layers + layer, 0 if self._paired else member)
+            )
             level = abs(np.log(self._levels_w / power_w[d, layer])).argmin()
             choices[chooser] = 1 + picked * len(self._levels_w) + level
         return choices

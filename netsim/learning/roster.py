@@ -40,6 +40,8 @@ class Roster:
     A choice means the same user throughout. While another station serves that user, it means nobody.
     """
 
+    pads_layers = True  # spaces have as many layers as the network's deepest station
+
     def __init__(self, network: Network, indices: dict[str, np.ndarray]) -> None:
         self.network, self.stations = network, indices["radio"]
         # A jammer has no users, so it is given one that stands for jamming.

@@ -82,6 +82,8 @@ def strongest(score: np.ndarray, count: int) -> np.ndarray:
 class Seating(Roster):
     """An agent's choices stand for seats, and it hands a user over to one of that user's `neighbours`."""
 
+    pads_layers = False
+
     def __init__(
         self, network: Network, indices: dict[str, np.ndarray], max_users: int | None, neighbours: int
     ) -> None:

@@ -207,7 +207,7 @@ def _kind(agent: Agent) -> tuple:
     return tuple(bool(network.uavs.specs[uav].altitude_m) for uav in agent.uavs), *(
         (
             station_kind(network, one),
-            (stations.max_power_w[one], stations.subchannel_w[one], *stations.levels_w[one]),
+            (stations.max_power_w[one], stations.max_link_w[one], *stations.levels_w[one]),
             *(who[one].any() for who in obeys),
         )
         for one in agent.stations

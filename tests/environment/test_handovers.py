@@ -1,6 +1,6 @@
 import numpy as np
 import pytest
-from environment_support import grid, make, play
+from environment_support import LINKS, first_slot, grid, make, play
 
 import netsim
 from netsim.learning.coding import PolicyController
@@ -45,9 +45,10 @@ def test_a_policy_hands_users_over():
         env.step(env.action_space.sample() | {"serving": orders + 1})
 
 
+@pytest.mark.parametrize("overrides", [{}, LINKS])
 @pytest.mark.parametrize("action", [None, "multi-discrete"])
-def test_recorded_orders_are_encoded_as_the_actions_that_repeat_them(action):
-    scenario = grid(association="commanded")
+def test_recorded_orders_are_encoded_as_the_actions_that_repeat_them(action, overrides):
+    scenario = netsim.load_scenario(grid(association="commanded"), overrides)
     space = make(scenario, {}, action=action).action_space
     space.seed(0)
     first = netsim.run(scenario, PolicyController(lambda seen: space.sample(), action=action))
@@ -57,3 +58,11 @@ def test_recorded_orders_are_encoded_as_the_actions_that_repeat_them(action):
     assert first.summary["handovers"] > 20
     assert (transitions(second.trace, action=action).commands.serving == data.commands.serving).all()
     assert second.summary["sum_rate_bps"] == pytest.approx(first.summary["sum_rate_bps"], 1e-3)
+
+
+@pytest.mark.parametrize(("action", "chosen"), [(None, 0), ("multi-discrete", 2)])
+def test_with_all_layers_a_policy_chooses_only_each_links_power(action, chosen):
+    space = make(grid(), LINKS, action=action).action_space
+    rows = first_slot(np.full(space.shape, chosen), grid(), LINKS, action=action)
+    schedule, power_w = rows["radio/schedule"], (abs(rows["radio/beams"]) ** 2).sum(-1)
+    assert sorted(schedule[schedule >= 0]) == sorted(2 * [*range(9)]) and power_w[schedule >= 0] == pytest.approx(0.005)

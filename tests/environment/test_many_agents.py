@@ -3,7 +3,7 @@ import warnings
 
 import numpy as np
 import pytest
-from environment_support import SHORT, TINY, grid
+from environment_support import LINKS, SHORT, TINY, grid
 from gymnasium import spaces
 from pettingzoo.test import api_test, parallel_api_test, parallel_seed_test
 from pettingzoo.utils import parallel_to_aec
@@ -20,6 +20,7 @@ CASES = {
     "two-uavs": ("two-uavs", NEAR_HOME),
     "uav-fleet": ("uav-fleet", SHORT),
     "grid": (grid(), {}),
+    "links": (grid(), LINKS),
     "commanded": (grid(association="commanded"), {}),
 }
 
@@ -180,11 +181,15 @@ def test_the_state_is_global_under_any_view():
     assert states[1]["user_freshness"].all() and seen[0]["victim_snr"].any() and not seen[1]["victim_snr"].any()
 
 
-def test_like_agents_have_the_same_spaces_in_a_network_of_any_size():
-    envs = [netsim.parallel_env(grid(sites, 2 * sites, association="commanded")) for sites in (7, 19)]
+@pytest.mark.parametrize("overrides", [{}, LINKS])
+def test_like_agents_have_the_same_spaces_in_a_network_of_any_size(overrides):
+    envs = [netsim.parallel_env(grid(n, 2 * n, association="commanded"), overrides=overrides) for n in (7, 19)]
     for kind in ("observation_spaces", "action_spaces"):
         first, *rest = (space for env in envs for space in getattr(env, kind).values())
         assert len(rest) == 25 and all(space == first for space in rest)
+
+
+def test_stations_with_fewer_users_are_padded():
     uneven = netsim.parallel_env("crn", overrides={"users.su2.count": 3}, action="multi-discrete")
     assert [len(space) for space in uneven.action_spaces.values()] == [4, 3, 3]
     assert [len(x) for x in make("crn", action="multi-discrete", max_users=4).action_spaces.values()] == [4, 4, 4]
@@ -243,7 +248,7 @@ def test_rewards_add_up_to_the_networks_and_can_be_replaced():
         play(env := make("grid", reward=reward), sampling(env))[0]
         for reward in (None, Reward(), "sum_rate_bps", lambda rows, network, agent: agent.stations[0])
     )
-    assert own.sum(1) == pytest.approx(team[:, 0]) and own.std(1).all() and (team.T == team[:, 0]).all()
+    assert own.sum(1) == pytest.approx(team[:, 0]) and own.std(1).all() and (team[:, 0] == team.T).all()
     assert named == pytest.approx(team * 1e7) and (mine == np.arange(7)).all()
     assert play(env := make("grid", reward=AgentReward(others=1)), sampling(env))[0] == pytest.approx(team)
 
