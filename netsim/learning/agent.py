@@ -56,7 +56,7 @@ class Agent:
     @cached_property
     def _serving(self) -> np.ndarray:
         each = [cell_stations(self.network, part)[own] for part, own in self.indices.items()]
-        return np.concatenate(each).any(0)
+        return np.concatenate(each).sum(0) > 0
 
     @cached_property
     def _seats(self) -> Seats:

@@ -63,7 +63,7 @@ class ParallelNetworkEnv(ParallelEnv):
         self._lead = () if num_envs is None else (num_envs,)
         self._mission = mission = _TeamMission(self._lead, self.network, agents, **options)
         self.agent = {agent.name: agent for agent in mission.agents}
-        self.possible_agents, self.agents, self.render_mode = list(self.agent), [], mission.render_mode
+        self.possible_agents, self.agents, self.render_mode = list(self.agent), list[str](), mission.render_mode
         self._state = _state_for(self.network, state, state_space, options.get("structured", False))
         self.single_observation_spaces, self.single_action_spaces = mission.spaces
         self.single_state_space = self._state.space(mission.example_overview)

@@ -81,6 +81,8 @@ class Scoring:
 class TeamScoring(Scoring):
     """For a reward that takes an agent as its last argument. Rewards are [agents, ...]."""
 
+    _given: Any
+
     def __init__(self, network: Network, lead: tuple[int, ...], reward: Any, agents: Sequence[Agent]) -> None:
         self._agents = agents
         super().__init__(network, lead, reward)
@@ -95,16 +97,14 @@ class TeamScoring(Scoring):
         return np.broadcast_to(super().reward(slots), (len(self._agents), *self._lead))
 
     def _earned(self, rows: Rows) -> np.ndarray:
-        given: Any = self._given
-        return np.array([self._checked(given(rows, self._network, agent)) for agent in self._agents])
+        return np.array([self._checked(self._given(rows, self._network, agent)) for agent in self._agents])
 
     def final_reward(self, summary: Rows) -> np.ndarray:
         """In each agent's summary, `arrival_error_m` is that of its own UAVs."""
-        final, rewards = getattr(self._given, "final", None), np.zeros((len(self._agents), *self._lead))
-        missed_m = misses_m(self._flown_m, self._network)
-        for row, agent in enumerate(self._agents if final else ()):
+        rewards, missed_m = np.zeros((len(self._agents), *self._lead)), misses_m(self._flown_m, self._network)
+        for row, agent in enumerate(self._agents if hasattr(self._given, "final") else ()):
             own_m = np.max([np.zeros(self._lead), *(missed_m[uav] for uav in agent.uavs if uav in missed_m)], 0)
-            rewards[row] = bound(final, 2, agent)(summary | {"arrival_error_m": own_m}, self._network)
+            rewards[row] = bound(self._given.final, 2, agent)(summary | {"arrival_error_m": own_m}, self._network)
         return _finite(rewards, "at the mission's end")
 
 

@@ -244,13 +244,12 @@ def test_an_agent_hands_a_user_to_the_strongest_other_station():
 
 
 def test_rewards_add_up_to_the_networks_and_can_be_replaced():
-    own, team, named, mine = (
-        play(env := make("grid", reward=reward), sampling(env))[0]
-        for reward in (None, Reward(), "sum_rate_bps", lambda rows, network, agent: agent.stations[0])
-    )
+    rewards = None, Reward(), "sum_rate_bps", lambda rows, network, agent: agent.stations[0], AgentReward(others=1)
+    envs = [make("grid", reward=reward) for reward in rewards]
+    own, team, named, mine, selfless = (play(env, sampling(env))[0] for env in envs)
     assert own.sum(1) == pytest.approx(team[:, 0]) and own.std(1).all() and (team[:, 0] == team.T).all()
     assert named == pytest.approx(team * 1e7) and (mine == np.arange(7)).all()
-    assert play(env := make("grid", reward=AgentReward(others=1)), sampling(env))[0] == pytest.approx(team)
+    assert selfless == pytest.approx(team)
 
 
 def test_each_uav_pays_for_its_own_miss():
