@@ -2,6 +2,7 @@
 
 import re
 
+import gymnasium
 import numpy as np
 import pytest
 from scipy import stats
@@ -168,3 +169,12 @@ def test_an_own_activity_model_must_say_on_or_off():
 def test_settings_that_cannot_work(cli, setting, reason):
     outcome = cli("check", "sensing", "--set", setting)
     assert outcome.status == 2 and reason in outcome.err
+
+
+def test_a_gymnasium_policy_picks_what_to_sense_and_sees_the_result():
+    options = {"scenario": "multichannel", "overrides": ALWAYS_ON, "structured": True}
+    env = gymnasium.make("netsim:Network-v0", **options)
+    assert env.reset(seed=0)[0]["user_sensed"][-1].tolist() == [-1, 0, 0]
+    seen = env.step(env.action_space.sample() | {"sensing": np.array([[3]])})[0]
+    assert seen["user_sensed"][-1].tolist() == [0, 0, -1]
+    assert (seen["radio_interference"][-1] > 0).tolist() == [False, False, True]

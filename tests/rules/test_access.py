@@ -95,3 +95,9 @@ def test_the_guard_keeps_off_primary_users_who_never_report_and_says_so(controll
 def test_what_they_refuse(scenario, controller, reason):
     with pytest.raises(netsim.InputError, match=reason):
         play(scenario, controller)
+
+
+def test_overlay_keeps_off_the_subchannels_that_it_gives_primary_users():
+    commanded = {"stations.pbs.policy": "commanded", "users.pu.count": 2, "users.pu.activity": None}
+    figures = play("sensing", "overlay", commanded | {"time.duration_s": 1}, 4).summary
+    assert not figures["collision_rate"].any() and figures["sum_rate_bps"].all()

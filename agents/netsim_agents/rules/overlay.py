@@ -64,25 +64,32 @@ class Overlay(Controller):
         guard, forecast, (schedule, beams) = self._guard, self._guard.forecaster(obs), silence(obs)
         if guard.primaries.size:
             schedule, beams = guard.serve_primaries(obs, forecast, schedule, beams, guard.primaries)
+            idle = idle & (to_numpy(schedule) < 0).all((-3, -1))
         if self._beaming is None:
             return schedule, beams
         budget_w = np.full((*idle.shape[:-1], len(guard.victims), idle.shape[-1]), np.inf, obs.network.propagation.real)
+        usable = idle
         if self._hybrid:
             np.copyto(budget_w, to_numpy(guard.budget_w(obs, forecast, schedule, beams)), where=~idle[..., None, :])
-        unheard = (budget_w < np.inf) & ~to_numpy(obs.users.known)[..., guard.victims, None]
-        budget_w = like(read_only(np.where(unheard, np.inf, budget_w)), beams)  # `_underlaid` keeps their limits
-        schedule, beams = self._beaming(obs, forecast, schedule, beams, budget_w, self._weight, idle | self._hybrid)
+            unheard = (budget_w < np.inf) & ~to_numpy(obs.users.known)[..., guard.victims, None]
+            budget_w[unheard], most_w = np.inf, self._most_w(unheard)
+            usable = (most_w[..., guard.secondaries, :] > 0).any(-2)
+        budget_w = like(read_only(budget_w), beams)
+        schedule, beams = self._beaming(obs, forecast, schedule, beams, budget_w, self._weight, usable)
         if self._hybrid:
-            schedule, beams = self._underlaid(schedule, beams, idle, unheard)
+            schedule, beams = self._underlaid(schedule, beams, idle[..., None, :], most_w)
         return guard.limit(forecast, schedule, beams, budget_w)
 
-    def _underlaid(self, schedule: Array, beams: Array, idle: np.ndarray, unheard: np.ndarray) -> tuple[Array, Array]:
-        """Turn down what could reach the `unheard` primary users, [..., Y, D]. Idle subchannels get the rest."""
-        network, idle = self.setup.network, idle[..., None, :]
-        asked_w = power_w = to_numpy(norm2(beams).sum(-1)).astype(float)  # [..., S, D]
-        if unheard.any():
-            safe_w = network.shared(safe_power_w, self._risk)[..., None]
-            power_w = np.minimum(asked_w, np.where(unheard[..., None, :, :], safe_w, np.inf).min(-2))
+    def _most_w(self, unheard: np.ndarray) -> np.ndarray:
+        """[..., Y, D] -> [..., S, D]: what each station may send where primary users of unknown channels listen."""
+        network = self.setup.network
+        safe_w = network.shared(safe_power_w, self._risk) if unheard.any() else np.zeros((len(network.stations), 1))
+        return np.where(unheard[..., None, :, :], safe_w[..., None], np.inf).min(-2, initial=np.inf)
+
+    def _underlaid(self, schedule: Array, beams: Array, idle: np.ndarray, most_w: np.ndarray) -> tuple[Array, Array]:
+        """Cut secondary stations' powers to `most_w` [..., S, D], and give what is left to the idle subchannels."""
+        network, asked_w = self.setup.network, to_numpy(norm2(beams).sum(-1)).astype(float)
+        power_w = np.minimum(asked_w, most_w)
         left_w = network.stations.max_power_w[:, None] - (power_w * ~idle).sum(-1, keepdims=True)
         boost = np.maximum(left_w, 0) / np.maximum((power_w * idle).sum(-1, keepdims=True), TINY)
         scale = power_w / np.maximum(asked_w, TINY) * np.where(idle, boost, 1.0)
