@@ -64,7 +64,8 @@ class Timing:
 
     def command_lag_quantile(self, part: str, share: float) -> int:
         """The slots of lag that this share of commands keeps within, as jitter is uniform."""
-        delay_ns = max(self._command_delays_ns(part)) + int(share * to_ns(self._scenario.delivery(part).jitter_s))
+        delay_ns = max(self._command_delays_ns(part), default=0)
+        delay_ns += int(share * to_ns(self._scenario.delivery(part).jitter_s))
         return self._slots(delay_ns - (self.transmit_ns - self.decide_ns))
 
     def lags(self) -> dict[str, tuple[int, int]]:
