@@ -120,7 +120,7 @@ class Features:
         if users.any_roam:
             features["user_station"] = obs.serving[..., None] == np.arange(len(network.stations))
         if network.detectors:
-            features["user_sensed"] = reports.sensed * 1.0 - 2.0 * reports.busy  # 1 for idle, and -1 for busy
+            features["user_sensed"] = obs.users.sensed * 1.0 - 2.0 * obs.users.busy  # 1 for idle, and -1 for busy
         if self._queued:
             features["user_queue"] = self._queues(obs)[..., users.queued]
         return features

@@ -64,7 +64,7 @@ class Overlay(Controller):
         guard, forecast, (schedule, beams) = self._guard, self._guard.forecaster(obs), silence(obs)
         if guard.primaries.size:
             schedule, beams = guard.serve_primaries(obs, forecast, schedule, beams, guard.primaries)
-            idle = idle & (to_numpy(schedule) < 0).all((-3, -1))
+            idle = idle & (to_numpy(schedule).max((-3, -1)) < 0)
         if self._beaming is None:
             return schedule, beams
         budget_w = np.full((*idle.shape[:-1], len(guard.victims), idle.shape[-1]), np.inf, obs.network.propagation.real)
