@@ -12,6 +12,8 @@ from netsim.scenario import Scenario
 from netsim.scenario.base import OwnModel
 from netsim.scenario.channels import Override
 from netsim.scenario.explain import blocks_in
+from netsim.scenario.nodes import Station
+from netsim.scenario.placement import Placement
 
 PAGE = Path(__file__).with_name("scenarios.md")
 MARK = "<!-- make_reference.py writes the rest. -->"
@@ -29,6 +31,8 @@ def default_of(field: Any) -> str:
 
 def sections(block: type[BaseModel], path: str, seen: set[type]) -> Iterator[str]:
     fields = {name: field for name, field in block.model_fields.items() if name != "model" and field.description}
+    if block is Station:  # these are listed once, under the users
+        fields = {name: field for name, field in fields.items() if name not in Placement.model_fields}
     model = block.model_fields.get("model")
     yield f"### `{path}`" + (f" with `model: {model.default}`" if model else "") if path else "### Top level"
     yield (block.__doc__ or "").strip().partition("\n")[0]

@@ -8,17 +8,19 @@ from netsim.network import Network
 def cells(network: Network) -> dict[str, np.ndarray]:
     """For each part, every device's cell, as the index of that cell's first station.
 
-    A surface or a UAV without a station of its own joins the secondary station that is nearest at the start.
+    A surface or a UAV without a station of its own joins the secondary station that is nearest at the start, and
+    a portable one only if there is no other.
     """
     stations, surfaces, uavs_m = network.stations, network.surfaces, network.start_m()
-    ends_m = network.propagation.ends_m(uavs_m)
+    ends_m = network.start_ends_m()
     radio = np.arange(len(stations))
     aboard = [np.flatnonzero((stations.uav == uav) & ~stations.jammer) for uav in range(len(uavs_m))]
     for mates in aboard:
         radio[mates] = mates[:1]
 
     def nearest(point_m: np.ndarray) -> int:
-        return radio[np.lexsort((np.linalg.norm(ends_m[: len(stations)] - point_m, axis=-1), ~stations.secondary))[0]]
+        apart_m = np.where(stations.portable, np.inf, np.linalg.norm(ends_m[: len(stations)] - point_m, axis=-1))
+        return radio[np.lexsort((apart_m, ~stations.secondary))[0]]
 
     flight = [mates[0] if mates.size else nearest(start_m) for mates, start_m in zip(aboard, uavs_m, strict=True)]
     surface = [

@@ -26,6 +26,15 @@ class UavState:
 
 
 @dataclass(frozen=True)
+class PortableState:
+    """Telemetry of the portable stations. The rows of other stations, and of those not heard of, are 0."""
+
+    slot: Array  # [..., S]: of which it is; -1 for a station that a local or delayed view has no news of
+    position_m: Array  # [..., S, 3]
+    velocity_mps: Array  # [..., S, 3]
+
+
+@dataclass(frozen=True)
 class Reports:
     """Each user's newest report. Before the first, `slot` is -1 and the rest is zero."""
 
@@ -66,6 +75,7 @@ class Observation:
     messages: tuple[Message, ...] = ()  # from nodes and controllers, since this one last acted
     stations_on: Array = None  # [..., S]: False while a node has a station switched off
     serving: Array = None  # [..., U]: each user's station in this slot; -1 for a listener, or where it is not known
+    portable: PortableState | None = None  # None if no station is
 
     @property
     def time_s(self) -> float:
@@ -83,9 +93,13 @@ class Observation:
         return namespace(age_s).where(self.users.known, age_s, np.inf)
 
     @property
+    def portable_m(self) -> Array:
+        return None if self.portable is None else self.portable.position_m
+
+    @property
     def ends_m(self) -> Array:
         """[..., E, 3]: where the stations, and then the surfaces, are."""
-        return self.network.propagation.ends_m(self.uavs.position_m)
+        return self.network.propagation.ends_m(self.uavs.position_m, self.portable_m)
 
     @property
     def station_positions_m(self) -> Array:
@@ -110,9 +124,8 @@ class Observation:
         if not self.due("surface"):
             return self
         issued = Action(self.issued.acceleration_mps2, coefficients, self.issued.schedule, self.issued.beams)
-        return Observation(
-            self.network, self.slot, self.uavs, self.users, issued, self.messages, self.stations_on, self.serving
-        )
+        rest = self.messages, self.stations_on, self.serving, self.portable
+        return Observation(self.network, self.slot, self.uavs, self.users, issued, *rest)
 
     def episode(self, index: int | np.ndarray) -> "Observation":
         """One episode of a batch, or several."""
@@ -128,7 +141,11 @@ def observation(
     now, before = slot.blank | slot.rows, slot.blank | slot.before
     motion = now["uavs/position_m"], now["uavs/velocity_mps"], before["uavs/acceleration_mps2"]
     uavs, serving = UavState(*map(read_only, (*motion, before["uavs/energy_j"]))), now["users/serving"]
-    return Observation(network, slot.index, uavs, reports, issued, messages, like(now["stations/on"], serving), serving)
+    on, portable = like(now["stations/on"], serving), None
+    if "portable/position_m" in now:
+        measured = like(read_only(np.full(on.shape, slot.index)), serving)
+        portable = PortableState(measured, now["portable/position_m"], now["portable/velocity_mps"])
+    return Observation(network, slot.index, uavs, reports, issued, messages, on, serving, portable)
 
 
 def each_array(function: Callable[..., Array], record: Any, *others: Any) -> Any:

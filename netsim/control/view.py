@@ -58,7 +58,10 @@ def with_devices(old: Observation, new: Observation, part: str, devices: np.ndar
         return with_telemetry(seen, new, devices) if part == "flight" else seen
     joined, left = (_served_by(devices, to_numpy(one.serving)) for one in (new, old))
     serving = _rows(joined, new.serving, _rows(left, 0 * old.serving - 1, old.serving))
-    return replace(seen, stations_on=_rows(devices, new.stations_on, old.stations_on), serving=serving)
+    portable = each_array(partial(_rows, devices), new.portable, old.portable)
+    return replace(
+        seen, stations_on=_rows(devices, new.stations_on, old.stations_on), serving=serving, portable=portable
+    )
 
 
 def _served_by(stations: np.ndarray, serving: np.ndarray) -> np.ndarray:

@@ -22,6 +22,7 @@ from netsim.nodes.device import Device
 from netsim.nodes.irs_controller import IrsController
 from netsim.nodes.orders import Orders
 from netsim.nodes.own import own_nodes
+from netsim.nodes.porters import Porters
 from netsim.nodes.queues import Queues
 from netsim.nodes.relay import Relay
 from netsim.nodes.sensing import Sensors
@@ -59,10 +60,12 @@ class Cast:
             world.declare(kind, network.scenario.delivery(part), len(devices[part]), draws)
         self._controllers = controllers
         self.own = own_nodes(world, len(assignments))
-        switchgear = [Switchgear(world)] if network.scenario.nodes else []
-        # Nodes take a step in this order. Only the switchgear needs that: users read its rows as they move.
+        switched = network.scenario.nodes or any(kind == "stations" for kind, _ in network.tracks)
+        switchgear = [Switchgear(world)] if switched else []
+        # Nodes take a step in this order. Only the switchgear needs that: users and porters read its rows.
         self.nodes: list[Node] = [
             *switchgear,
+            *([Porters(world)] if network.stations.any_portable else []),
             *(device for part in devices.values() for device in part),
             users,
             *([Association(world)] if network.users.any_roam else []),

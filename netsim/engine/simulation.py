@@ -51,7 +51,6 @@ class Simulation:
         self._totals = Totals(network, seeds.lead, device)
         self._recorders = recorders
         self._blank = network.shared(blank_rows, seeds.lead, device)
-        self._ends_m = read_only(network.propagation.ends_m(self._blank["uavs/position_m"]))
         self._random_routes = [route for route in self.world.routes.values() if route.random]
         for node in self.cast.nodes:
             self.env.process(node.run())
@@ -99,8 +98,9 @@ class Simulation:
         return Slot(index, before, running, self._blank, counts, [event])
 
     def _fade(self, slot: Slot) -> None:
-        if "uavs/position_m" in slot.rows:
-            self._ends_m = read_only(self.network.propagation.ends_m(slot.rows["uavs/position_m"]))
+        if slot.index == 0 or "uavs/position_m" in slot.rows or "portable/position_m" in slot.rows:
+            uavs_m = slot.rows.get("uavs/position_m", slot.blank["uavs/position_m"])
+            self._ends_m = read_only(self.network.propagation.ends_m(uavs_m, slot.rows.get("portable/position_m")))
         slot.truth = self._channels.next(self._ends_m, slot.rows["users/position_m"])
 
     def _record(self, slot: Slot) -> bool:

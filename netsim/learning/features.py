@@ -32,8 +32,8 @@ def scene_m(network: Network) -> tuple[np.ndarray, float]:
     points: list = [station.position_m for station in network.stations.specs]
     points += [surface.position_m for surface in scenario.surfaces.values()]
     points += [*network.start_m(), *(uav.destination_m for uav in network.uavs.specs)]
-    for name, group in scenario.users.items():
-        corners_m = network.grounds[name].low_m, network.grounds[name].high_m
+    for name, ground in network.grounds.items():
+        group, corners_m = scenario.users.get(name) or scenario.stations[name], (ground.low_m, ground.high_m)
         points += [
             *(group.positions_m or ()),
             *(corners_m if np.isfinite(corners_m).all() and not group.rings_station else ()),

@@ -51,7 +51,7 @@ class Graph:
         users, ends = nodes[..., : len(network.users), :], nodes[..., len(network.users) :, :]
         nodes[..., :5], nodes[..., 5] = self._roles, common["time_left"]
         users[..., 6:9] = (obs.users.position_m - self._centre_m) / self._unit_m * obs.users.known[..., None]
-        ends[..., 6:9] = (network.propagation.ends_m(obs.uavs.position_m) - self._centre_m) / self._unit_m
+        ends[..., 6:9] = (obs.ends_m - self._centre_m) / self._unit_m
         if network.uavs:
             ends[..., 9:11] = common["uav_velocity"][..., self._carrier, :2] * (self._carrier >= 0)[:, None]
         users[..., 11:14] = np.stack([common[f"user_{name}"] for name in ("active", "freshness", "rate")], -1)

@@ -33,7 +33,7 @@ def _colours(kind: Users | Stations) -> np.ndarray:
 
 def _draw_map(axes: Axes, obs: Observation, flown_m: np.ndarray) -> None:
     network, known, users_m = obs.network, obs.users.known, obs.users.position_m[:, :2]
-    stations, ends_m = network.stations, network.propagation.ends_m(obs.uavs.position_m)[:, :2]
+    stations, ends_m = network.stations, obs.ends_m[:, :2]
     served = obs.issued.schedule.reshape(len(stations), -1, 1) == np.arange(len(users_m))
     station, user = np.nonzero(served.any(1) & known)
     links_m = np.stack([ends_m[station], users_m[user]], 1)

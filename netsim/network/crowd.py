@@ -1,4 +1,4 @@
-"""Where the users are, slot after slot. No controller has any effect on it."""
+"""Where the users and the portable stations are, slot after slot. No controller has any effect on it."""
 
 import itertools
 from collections.abc import Iterator
@@ -6,50 +6,92 @@ from typing import NamedTuple
 
 import numpy as np
 
-from netsim.errors import RunError
 from netsim.network.network import Network
 from netsim.network.own_models import stream
+from netsim.network.streams import own_stream
 from netsim.physics.arrays import read_only
 from netsim.scenario.draws import Purpose, Seeds
-from netsim.scenario.models.activity import Activity, Sources
 from netsim.scenario.models.mobility import Walkers
-from netsim.scenario.nodes import UserGroup
-from netsim.scenario.placement import HEIGHT_M
+from netsim.scenario.placement import HEIGHT_M, Placement
+
+_ON_THE_GROUND = np.array([1.0, 1.0, 0.0])
 
 
 class Crowd(NamedTuple):
+    """Of the U users, or of the S stations."""
+
     position_m: np.ndarray  # [..., U, 3]
     velocity_mps: np.ndarray  # [..., U, 3], which takes them to the next slot's position
-    present: np.ndarray  # [..., U]: within their movement file's times
+    present: np.ndarray  # [..., U]: within the times of their movement file, or of their station's if they go with it
     on: np.ndarray  # [..., U]: present, and not in an off period
 
 
-def crowds(network: Network, seeds: Seeds) -> Iterator[Crowd]:
-    """Yield slots 0, 1, ..."""
-    slot_s, position_m = network.scenario.time.slot_s, np.empty((*seeds.lead, len(network.users), 3))
+class _Group(NamedTuple):
+    kind: str  # "users" or "stations"
+    name: str
+    keys: Placement
+    span: slice  # among its kind
+    stream: int
+
+    @property
+    def size(self) -> int:
+        return self.span.stop - self.span.start
+
+
+def crowds(network: Network, seeds: Seeds, walk: bool = True) -> Iterator[Crowd]:
+    """Yield the users in slots 0, 1, ... Without `walk`, no model of mobility or activity is run."""
+    users = network.users
+    groups = [
+        _Group("users", name, keys, users.groups[name], users.streams[name])
+        for name, keys in network.scenario.users.items()
+    ]
+    groups = [group for group in groups if group.size]
+    own = _moving(network, seeds, groups, len(users), walk)
+    rings = [(group.span, _ring_stations(network, seeds, group)) for group in groups if group.keys.rings_station]
+    return _round_stations(network, own, station_crowds(network, seeds, walk), rings) if rings else own
+
+
+def station_crowds(network: Network, seeds: Seeds, walk: bool = True) -> Iterator[Crowd]:
+    """Yield the stations in slots 0, 1, ... Those that are not portable stay at 0."""
+    at = network.stations.indices
+    groups = [
+        _Group("stations", name, keys, slice(at[name][0], at[name][-1] + 1), own_stream(name))
+        for name, keys in network.scenario.stations.items()
+        if keys.portable
+    ]
+    return _moving(network, seeds, groups, len(network.stations), walk)
+
+
+def start_m(network: Network, seeds: Seeds) -> tuple[np.ndarray, np.ndarray]:
+    """Where the users, and the portable stations, are in slot 0: [..., U, 3] and [..., S, 3]."""
+    return next(crowds(network, seeds, False)).position_m, next(station_crowds(network, seeds, False)).position_m
+
+
+def _moving(network: Network, seeds: Seeds, groups: list[_Group], count: int, walk: bool) -> Iterator[Crowd]:
+    """Those in a ring round a station move as if it stood at 0."""
+    slot_s, position_m = network.scenario.time.slot_s, np.zeros((*seeds.lead, count, 3))
     walks, tracks, switches = [], [], []
-    for index, name, group, span in _groups(network):
-        drop = _drop(network, seeds, index, name, group, span.stop - span.start)
-        position_m[..., span, :] = drop.start_m + drop.centre_m
-        if group.activity:
-            draws = seeds.draws(Purpose.ACTIVITY, index)
-            sources = Sources(span.stop - span.start, slot_s, group.queue.packet_bits, draws)
-            switches.append((span, _states(network.activity[name], sources)))
-        if group.movement:
-            tracks.append((span, network.tracks["users", name]))
-        elif group.moves:
-            ground_m = drop.start_m[..., :2].copy()
+    for group in groups:
+        kind, name, keys, span, index = group
+        position_m[..., span, :] = _start_m(network, seeds, group)
+        if not walk:
+            continue
+        if activity := getattr(keys, "activity", None):
+            switches.append((span, activity.states(group.size, slot_s, seeds.draws(Purpose.ACTIVITY, index))))
+        if keys.movement:
+            tracks.append((span, network.tracks[kind, name]))
+        elif keys.moves:
+            ground_m = position_m[..., span, :2].copy()
             walkers = Walkers(ground_m, network.grounds[name], slot_s, seeds.draws(Purpose.MOBILITY, index))
-            walk = stream(network.mobility[name], "positions_m", walkers, ground_m.shape)
-            walks.append((span, map(drop.centre_m[..., :2].__add__, walk) if group.rings_station else walk))
+            walks.append((span, stream(network.mobility[name], "positions_m", walkers, ground_m.shape)))
 
     position_m, everyone = read_only(position_m), read_only(np.ones(position_m.shape[:-1], bool))
     if not (walks or tracks or switches):
         yield from itertools.repeat(Crowd(position_m, read_only(0 * position_m), everyone, everyone))
     for slot in itertools.count():
         next_m, present = position_m.copy(), everyone.copy() if tracks else everyone
-        for span, walk in walks:
-            next_m[..., span, :2] = next(walk)
+        for span, steps in walks:
+            next_m[..., span, :2] = next(steps)
         for span, track in tracks:
             next_m[..., span, :], present[..., span] = track.position_m[slot + 1], track.present[slot]
         on = present.copy() if switches else present
@@ -59,46 +101,46 @@ def crowds(network: Network, seeds: Seeds) -> Iterator[Crowd]:
         position_m = read_only(next_m)
 
 
-def _states(model: Activity, users: Sources) -> Iterator[np.ndarray]:
-    for on in stream(model, "states", users, (*users.draws.lead, users.count)):
-        if on.dtype != bool and not np.isin(on, (0, 1)).all():
-            raise RunError(f"the model {type(model).__name__} must give true or false for each user")
-        yield on.astype(bool, copy=False)
-
-
-def start_m(network: Network, seeds: Seeds) -> np.ndarray:
-    """[..., U, 3]: where the users are in slot 0."""
-    drops = [_drop(network, seeds, *group[:3], group[3].stop - group[3].start) for group in _groups(network)]
-    return np.concatenate([drop.start_m + drop.centre_m for drop in drops], -2)
-
-
-class _Drop(NamedTuple):
-    start_m: np.ndarray  # [..., n, 3], from the centre
-    centre_m: np.ndarray  # the ground under the station that each is round, or 0
-
-
-def _drop(network: Network, seeds: Seeds, index: int, name: str, group: UserGroup, count: int) -> _Drop:
-    start_m, centre_m = np.full((*seeds.lead, count, 3), HEIGHT_M), np.zeros(3)
-    if group.movement:
-        start_m[:] = network.tracks["users", name].position_m[0]
-        return _Drop(start_m, centre_m)
-    if group.positions_m is not None:
-        start_m[:] = [(*point_m, HEIGHT_M)[:3] for point_m in group.positions_m]
+def _start_m(network: Network, seeds: Seeds, group: _Group) -> np.ndarray:
+    """[..., n, 3], or [n, 3] if it is the same in every episode."""
+    keys = group.keys
+    if keys.movement:
+        return network.tracks[group.kind, group.name].position_m[0]
+    if keys.positions_m is not None:
+        start_m = np.array([(*point_m, HEIGHT_M)[:3] for point_m in keys.positions_m], float)
     else:
-        draws = (seeds if group.placement_seed is None else Seeds(group.placement_seed)).draws(Purpose.PLACEMENT, index)
-        start_m[..., :2] = network.grounds[name].points_m(draws.uniform(count, 2))
-        if group.rings_station:
-            stations = np.flatnonzero(network.users.can_join[:, network.users.groups[name].start])
-            sites_m = network.propagation.ends_m(network.start_m())[stations] * [1, 1, 0]
-            centre_m = sites_m[(draws.uniform(count) * len(stations)).astype(int)]
-    if group.height_m is not None:
-        start_m[..., 2] = group.height_m
-    return _Drop(start_m, centre_m)
+        draws = _drop_seeds(seeds, keys).draws(Purpose.PLACEMENT, group.stream)
+        start_m = np.full((*draws.lead, group.size, 3), HEIGHT_M)
+        start_m[..., :2] = network.grounds[group.name].points_m(draws.uniform(group.size, 2))
+    if keys.height_m is not None:
+        start_m[..., 2] = keys.height_m
+    return start_m
 
 
-def _groups(network: Network) -> Iterator[tuple[int, str, UserGroup, slice]]:
-    """Those that have users, each with the number of its random streams."""
-    for name, group in network.scenario.users.items():
-        span = network.users.groups[name]
-        if span.stop > span.start:
-            yield network.users.streams[name], name, group, span
+def _drop_seeds(seeds: Seeds, keys: Placement) -> Seeds:
+    return seeds if keys.placement_seed is None else Seeds(keys.placement_seed)
+
+
+def _ring_stations(network: Network, seeds: Seeds, group: _Group) -> np.ndarray:
+    """[..., n]: the station that each user is round, which is any of those that it may join."""
+    choices = np.nonzero(network.users.can_join[:, group.span].T)[1].reshape(group.size, -1)
+    drawn = (
+        _drop_seeds(seeds, group.keys).draws(Purpose.PLACEMENT, own_stream(f"{group.name}.ring")).uniform(group.size)
+    )
+    chosen = choices[np.arange(group.size), (drawn * choices.shape[1]).astype(int)]
+    return np.broadcast_to(chosen, (*seeds.lead, group.size))
+
+
+def _round_stations(
+    network: Network, users: Iterator[Crowd], stations: Iterator[Crowd], rings: list[tuple[slice, np.ndarray]]
+) -> Iterator[Crowd]:
+    """Each ring goes wherever its station does."""
+    fixed_m = network.start_ends_m()[: len(network.stations)]
+    for own, theirs in zip(users, stations, strict=True):
+        crowd = Crowd(*map(np.copy, own))
+        for span, station in rings:
+            for vectors, added in zip(crowd, (theirs.position_m + fixed_m, theirs.velocity_mps), strict=False):
+                vectors[..., span, :] += np.take_along_axis(added, station[..., None], -2) * _ON_THE_GROUND
+            for flags in (crowd.present, crowd.on):
+                flags[..., span] &= np.take_along_axis(theirs.present, station, -1)
+        yield Crowd(*map(read_only, crowd))

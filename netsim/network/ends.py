@@ -9,6 +9,7 @@ import math
 import numpy as np
 
 from netsim.compiled import kernel
+from netsim.errors import InputError
 from netsim.network.layout import Stations, Surfaces
 from netsim.physics.arrays import Array, dot, like, take, to_numpy, where
 from netsim.physics.geometry import axes_of, grid_offsets_m, sector_gain
@@ -30,8 +31,12 @@ class Ends:
         self.port_mask = np.concatenate(masks)
 
         self.carrier = np.concatenate([stations.uav, surfaces.uav])
-        self._base_m = np.array([node.offset_m if node.mount else node.position_m for node in nodes], float)
+        self._base_m = np.array(
+            [node.offset_m if node.mount else node.position_m or (0, 0, 0) for node in nodes], float
+        )
         self._rides = (self.carrier[:, None] == np.arange(len(scenario.uavs))).astype(float)
+        self._portable = np.append(stations.portable, np.zeros(self.surfaces, bool))
+        self._carried = np.eye(len(nodes), self.stations) * stations.portable if stations.any_portable else None
         self._period_m = next(
             (s.layout.period_m for s in scenario.stations.values() if s.layout and s.layout.wraparound), 0j
         )
@@ -60,14 +65,21 @@ class Ends:
 
     def _sites(self, jammer: np.ndarray) -> np.ndarray:
         """For each end, the first that is no jammer on the same UAV, or among the sectors of one mast; or itself."""
-        on_mast = self.sector & (self.carrier < 0)
+        on_mast = self.sector & (self.carrier < 0) & ~self._portable
         one_mast = (self._base_m[:, None] == self._base_m).all(-1) & on_mast[:, None] & on_mast
         mates = ((self.carrier[:, None] == self.carrier) & (self.carrier >= 0) | one_mast) & ~jammer
         return np.where(mates.any(1), mates.argmax(1), np.arange(len(jammer)))
 
-    def ends_m(self, uavs_m: Array) -> Array:
-        """Where the stations and surfaces are: [..., V, 3] -> [..., E, 3]."""
-        return like(self._base_m, uavs_m) + like(self._rides, uavs_m) @ uavs_m
+    def ends_m(self, uavs_m: Array, portable_m: Array = None) -> Array:
+        """Where the stations and surfaces are: [..., V, 3], and [..., S, 3] if any are portable -> [..., E, 3]."""
+        ends_m = like(self._base_m, uavs_m) + like(self._rides, uavs_m) @ uavs_m
+        if self._carried is None:
+            return ends_m
+        if portable_m is None:
+            raise InputError(
+                "it needs stations that are fixed or fly, but some are portable (`obs.ends_m` has them all)"
+            )
+        return ends_m + like(self._carried, uavs_m) @ like(portable_m, uavs_m)
 
     def ports_m(self, ends_m: Array) -> Array:
         """[..., E, 3] -> [..., M, 3]"""

@@ -6,7 +6,7 @@ from functools import cached_property
 import numpy as np
 
 from netsim.network.channel import Channel
-from netsim.network.crowd import Crowd, crowds
+from netsim.network.crowd import Crowd, crowds, station_crowds
 from netsim.network.network import Network
 from netsim.network.source import TrueChannel
 from netsim.physics.arrays import read_only
@@ -36,13 +36,20 @@ class Future:
         """[..., T, U]: who is present, switched on and no listener."""
         return self._over_slots([crowd.on & ~self._network.users.listener for crowd in self._crowds])
 
+    @cached_property
+    def portable_positions_m(self) -> np.ndarray:
+        """[..., T, S, 3], with 0 for the stations that are not portable."""
+        slots = itertools.islice(station_crowds(self._network, self.seeds), self._network.slots)
+        return self._over_slots([crowd.position_m for crowd in slots])
+
     def along(self, uav_positions_m: np.ndarray) -> TrueChannel:
         """The channel of every slot if the UAVs fly this path, [..., T, V, 3], ready for any surface settings."""
         propagation, source = self._network.propagation, self._network.channel_source(self.seeds)
         path_m = np.broadcast_to(uav_positions_m, (*self.seeds.lead, *np.shape(uav_positions_m)[-3:])).astype(float)
+        ends_m = np.moveaxis(propagation.ends_m(path_m, self.portable_positions_m), -3, 0)
         truths = [
-            source.next(read_only(propagation.ends_m(uavs_m)), crowd.position_m)
-            for uavs_m, crowd in zip(np.moveaxis(path_m, -3, 0), self._crowds, strict=True)
+            source.next(read_only(now_m.copy()), crowd.position_m)
+            for now_m, crowd in zip(ends_m, self._crowds, strict=True)
         ]
         paths = ("taps", "incident", "delay_s") if self._network.surfaces else ("taps",)
         channel = Channel(

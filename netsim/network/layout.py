@@ -36,6 +36,16 @@ def _limit_w(limit_dbm: float | None) -> float:
     return math.inf if limit_dbm is None else dbm_to_w(limit_dbm)
 
 
+def _pairs(scenario: Scenario, name: str, count: int | None) -> int:
+    stations = len(scenario.stations_of(scenario.users[name]))
+    if count not in (None, stations):
+        reason = (
+            f"paired needs a user for each of its {stations} stations, not {count}; without count there are as many"
+        )
+        raise scenario.fault(("users", name, "association"), reason)
+    return stations
+
+
 class Users(_Named):
     """Arrays of shape [U]. `groups` maps each group's name to its slice.
 
@@ -51,8 +61,10 @@ class Users(_Named):
             if listed is not None and group.count not in (None, len(listed)):
                 reason = f"is {group.count}, but {len(listed)} users are listed or recorded; null removes the count"
                 raise scenario.fault(("users", name, "count"), reason)
-            first = len(self.names)
-            self.names += [f"{name}.{label}" for label in (range(group.count or 0) if listed is None else listed)]
+            first, count = len(self.names), group.count if listed is None else len(listed)
+            if group.paired:
+                count = _pairs(scenario, name, count)
+            self.names += [f"{name}.{label}" for label in (range(count or 0) if listed is None else listed)]
             self.groups[name] = slice(first, len(self.names))
         groups, spectrum = list(scenario.users.values()), scenario.spectrum
         self.group = np.repeat(np.arange(len(groups)), [span.stop - span.start for span in self.groups.values()])
@@ -80,14 +92,14 @@ class Users(_Named):
         self.max_interference_w = dbm_to_w(limit_dbm)  # inf: no limit
         self.min_sinr = each([0.0 if p.min_sinr_db is None else 10 ** (p.min_sinr_db / 10) for p in limits])
         self.any_roam = bool(self.roams.any())
-        self.always_active = not (self.any_roam or self.queued.any() or any(g.movement or g.activity for g in groups))
+        come_and_go = any(g.activity for g in groups) or any(kind != "uavs" for kind, _ in tracks)
+        self.always_active = not (self.any_roam or self.queued.any() or come_and_go)
 
     def _can_join(self, scenario: Scenario) -> np.ndarray:
-        indices = scenario.station_indices()
         can_join = np.zeros((len(scenario.each_station()), len(self)), bool)
         for group, span in zip(scenario.users.values(), self.groups.values(), strict=True):
-            for name in group.stations:
-                can_join[indices[name], span] = True
+            stations = np.array(scenario.stations_of(group), int)
+            can_join[stations if group.paired else stations[:, None], np.arange(span.start, span.stop)] = True
         return can_join
 
     def require_fixed(self, who: Array = True, needs: str = "it needs each user to keep one station") -> None:
@@ -123,6 +135,8 @@ class Stations(_Named):
         self.amplifier_efficiency = np.array([s.amplifier_efficiency for s in stations])
         self.circuit_power_w = np.array([s.circuit_power_w for s in stations])
         self.uav = _carriers(scenario, stations)  # -1 on the ground
+        self.portable = np.array([s.portable for s in stations])  # placed as users are
+        self.any_portable = bool(self.portable.any())
         self.levels_w = [dbm_to_w(np.unique(s.power_levels_dbm)) for s in stations]  # rising; empty: any power
         self.candidates = [np.flatnonzero(row) for row in users.can_join]  # whom each may serve
         self.max_link_w = np.array([_limit_w(s.max_link_power_dbm) for s in stations])  # inf: no cap

@@ -18,6 +18,7 @@ from netsim.physics.arrays import Array, read_only
 from netsim.scenario import Scenario
 from netsim.scenario.draws import Seeds
 from netsim.scenario.grounds import ground_of
+from netsim.scenario.placement import Placement
 from netsim.scenario.timing import Timing
 
 T = TypeVar("T")
@@ -60,8 +61,10 @@ class Network:
                     read_only(array)
         self.largest_array = self._largest_array()
         groups = scenario.users.items()
-        self.mobility = {name: own.build(g.mobility, ("users", name, "mobility"), "positions_m") for name, g in groups}
-        self.grounds = {name: ground_of(scenario, group) for name, group in groups}
+        placed: dict[tuple[str, str], Placement] = {("users", name): group for name, group in groups}
+        placed |= {("stations", name): group for name, group in scenario.stations.items() if group.portable}
+        self.mobility = {at[1]: own.build(g.mobility, (*at, "mobility"), "positions_m") for at, g in placed.items()}
+        self.grounds = {name: ground_of(scenario, group) for (_, name), group in placed.items()}
         self.traffic = {name: own.build(g.traffic, ("users", name, "traffic"), "packets") for name, g in groups}
         self.activity = {name: own.build(g.activity, ("users", name, "activity"), "states") for name, g in groups}
         self.detectors = Detectors(scenario, self.users) if any(g.sensing for _, g in groups) else None
@@ -72,8 +75,9 @@ class Network:
         self.link = own.build(scenario.link, ("link",), "spectral_efficiency")
         self.model_files = sorted(own.files)
         if self.surfaces:
-            self.propagation.require_passive(self.propagation.incident(self.propagation.ends_m(self.start_m())))
-        self.still = not (self.uavs or any(g.moves for _, g in groups))
+            known = np.repeat(~self.stations.portable, self.antennas)
+            self.propagation.require_passive(self.propagation.incident(self.start_ends_m()) * known)
+        self.still = not (self.uavs or scenario.moving())
 
     def shared(self, make: Callable[..., T], *arguments: Hashable) -> T:
         """`make(network, *arguments)`, made once and shared by every episode, so it must never change."""
@@ -127,6 +131,10 @@ class Network:
             for name, uav in self.scenario.uavs.items()
         ]
         return np.array(starts_m, float).reshape(-1, 3)
+
+    def start_ends_m(self) -> np.ndarray:
+        """[E, 3]: where the stations and surfaces start, with 0 for portable stations, whose place is an episode's."""
+        return self.propagation.ends_m(self.start_m(), np.zeros((len(self.stations), 3)))
 
     def propulsion_w(self, uav: int, velocity_mps: Array, acceleration_mps2: Array) -> Array:
         """One UAV's propulsion power: [..., 3], [..., 3] -> [...]."""

@@ -9,6 +9,7 @@ from netsim.movement import Movement, MovementFile, read_movement
 from netsim.movement.frame import NEAR_GROUND_M
 from netsim.scenario import Scenario
 from netsim.scenario.models.airframe import FixedWing
+from netsim.scenario.placement import HEIGHT_M
 
 MAX_SAMPLES = 20_000_000
 HIGHEST_USER_M = 300.0  # where 3GPP's models of aerial users end
@@ -23,14 +24,15 @@ class Track:
     present: np.ndarray  # [T + 2, n]
 
 
-Tracks = dict[tuple[str, str], Track]  # by ("users" or "uavs", name)
+Tracks = dict[tuple[str, str], Track]  # by ("stations", "users" or "uavs", name)
 
 
 def read_tracks(scenario: Scenario) -> Tracks:
     tracks = {}
-    for name, group in scenario.users.items():
-        if group.movement is not None:
-            tracks["users", name] = _users(scenario, name, group.movement)
+    for kind in ("users", "stations"):
+        for name, group in getattr(scenario, kind).items():
+            if group.movement is not None:
+                tracks[kind, name] = _group(scenario, kind, name, group.movement)
     for name, uav in scenario.uavs.items():
         if uav.movement is not None:
             tracks["uavs", name] = _flight(scenario, name, uav.movement)
@@ -53,12 +55,14 @@ def _sampled(scenario: Scenario, path: tuple[str, ...], source: MovementFile) ->
     return Track(movement.ids, np.array(position_m), present), movement
 
 
-def _users(scenario: Scenario, name: str, source: MovementFile) -> Track:
-    height_m, path = scenario.users[name].height_m, ("users", name, "movement")
-    track, movement = _sampled(scenario, path, source)
+def _group(scenario: Scenario, kind: str, name: str, source: MovementFile) -> Track:
+    group, path = getattr(scenario, kind)[name], (kind, name, "movement")
+    height_m, (track, movement) = group.height_m, _sampled(scenario, path, source)
+    if kind == "stations" and group.count != len(track.ids):
+        raise scenario.fault((kind, name, "count"), f"is {group.count}, but {len(track.ids)} stations are recorded")
     if height_m is None and movement.has_height:
         z_m = movement.points_m[:, 2]
-        remedy = f"for users on the ground set height_m, and for users in the air {_give_ground(movement)}"
+        remedy = f"for {kind} on the ground set height_m, and for {kind} in the air {_give_ground(movement)}"
         if movement.elevations and (reach_m := np.abs(z_m).max()) > NEAR_GROUND_M:
             raise scenario.fault(path, f"{reach_m:.0f} m of its elevations could be terrain or a flight; {remedy}")
         if source.ground_m is None and z_m.min() > HIGHEST_USER_M:
@@ -66,7 +70,7 @@ def _users(scenario: Scenario, name: str, source: MovementFile) -> Track:
         if not movement.elevations:
             _keep_above_ground(scenario, path, track, remedy)
             return track
-    track.position_m[..., 2] = 1.5 if height_m is None else height_m
+    track.position_m[..., 2] = HEIGHT_M if height_m is None else height_m
     return track
 
 

@@ -7,7 +7,7 @@ import numpy as np
 from netsim.control.action import FIELDS, initial_action
 from netsim.control.clock import Process, Step
 from netsim.control.node import Node, World
-from netsim.control.observation import Observation, UavState, observation
+from netsim.control.observation import Observation, PortableState, UavState, observation
 from netsim.control.routes import EVERYONE, RELAYED, Mailbox
 from netsim.control.slot import Envelope, Slot
 from netsim.control.view import with_devices
@@ -76,5 +76,8 @@ class Relay(Node):
         start_mps = np.array([uav.start_velocity_mps for uav in network.uavs.specs]).reshape(-1, 3)
         uavs = UavState(*map(shown, (start_m, start_mps, 0 * start_m, 0 * start_m[:, 0])))
         on, serving = shown(np.ones(len(network.stations), bool)), shown(np.where(users.roams, -1, users.home))
+        nowhere_m, portable = shown(np.zeros((len(network.stations), 3))), None
+        if network.stations.any_portable:
+            portable = PortableState(shown(np.full(len(network.stations), -1)), nowhere_m, nowhere_m)
         idle = initial_action(network, self.lead, device)
-        return Observation(network, 0, uavs, self._inbox.reports, idle, (), on, serving)
+        return Observation(network, 0, uavs, self._inbox.reports, idle, (), on, serving, portable)

@@ -22,14 +22,17 @@ def link_budget(network: Network, seed: int) -> dict[str, np.ndarray]:
     A listener's are the leaks of the secondary station that it hears best.
     """
     propagation, stations, users = network.propagation, network.stations, network.users
-    ends_m, count = propagation.ends_m(network.start_m()), len(stations)
+    count = len(stations)
     with interpreted():
-        gain = propagation.mean_gain(ends_m[None], start_m(network, Seeds(seed))).gain
+        users_m, portable_m = start_m(network, Seeds(seed))
+        ends_m = propagation.ends_m(network.start_m(), portable_m)
+        gain = propagation.mean_gain(ends_m[None], users_m).gain
+        incident = propagation.incident(ends_m) if network.surfaces else None
     each_w = np.minimum(stations.subchannel_w, [levels.max(initial=0) or np.inf for levels in stations.levels_w])
     direct_w, reflected_w = gain[:, :count] * each_w, np.zeros((len(users), count))
     leak_w = direct_w
     if network.surfaces:
-        lit = abs2(propagation.incident(ends_m)).reshape(len(network.surfaces), -1, count, network.antennas)
+        lit = abs2(incident).reshape(len(network.surfaces), -1, count, network.antennas)
         reflected_w = (np.sqrt(gain[:, count:]) @ np.sqrt(lit.sum(-1)).sum(1)) ** 2 * each_w
         leak_w = direct_w + gain[:, count:] @ lit.sum((1, 3)) * each_w / stations.antennas
     best = np.where(users.can_join.T, direct_w, -1).argmax(1)

@@ -11,9 +11,11 @@ from matplotlib.patches import Circle, Rectangle
 
 from netsim.movement import Movement
 from netsim.report import style
+from netsim.report.outlines import areas, outlines_m
 from netsim.report.sources import Traces, remarks, selections
 from netsim.report.tables import remarked
-from netsim.trace.derived import user_roles
+from netsim.scenario.schema import entry_of
+from netsim.trace.derived import station_roles, switched_on, user_roles
 from netsim.trace.selection import ALL, Selection
 
 MAX_POINTS = 2000  # of one path
@@ -96,11 +98,11 @@ def _mark(axes: Axes, point_m: Any, marker: str, colour: str, label: str, size: 
 
 def _ground(axes: Axes, part: Selection) -> None:
     scenario, colours = part.trace.scenario, style.ROLE_COLOURS
-    for group in scenario.users.values():
-        if group.area_m:
-            (left, right), (low, high) = group.area_m.x, group.area_m.y
-            tint = colours[scenario.role_of(group)], 0.07
-            axes.add_patch(Rectangle((left, low), right - left, high - low, facecolor=tint, edgecolor="white"))
+    for area in areas(scenario):
+        (left, right), (low, high), tint = area["x"], area["y"], (colours[area["role"]], 0.07)
+        axes.add_patch(Rectangle((left, low), right - left, high - low, facecolor=tint, edgecolor="white"))
+    if lines_m := outlines_m(scenario):
+        axes.add_collection(LineCollection(lines_m, colors=style.FAINT, linewidths=0.4, alpha=0.6))
     looks = {role: ("^", colours[role], f"{role} station") for role in ("primary", "secondary")}
     looks["jammer"] = "X", colours["jammer"], "jammer"
     fixed = [(name, s.position_m, *looks[s.role]) for name, s in scenario.each_station().items()]
@@ -110,6 +112,23 @@ def _ground(axes: Axes, part: Selection) -> None:
             _mark(axes, position_m, marker, colour, label, size=7)
             if len(fixed) <= MAX_NAMES // 2:
                 _name(axes, name, position_m)
+    _portable(axes, part, looks)
+
+
+def _portable(axes: Axes, part: Selection, looks: dict[str, tuple[str, str, str]]) -> None:
+    """The walks of portable stations, each joined at its end to the user that it is paired with."""
+    scenario, roles = part.trace.scenario, station_roles(part.trace)
+    portable = np.array([station.portable for station in scenario.each_station().values()])
+    if not portable.any():
+        return
+    (walks_m, _, ends_m), users_m = _walks_m(part, "stations"), _walks_m(part)[2]
+    for role, (marker, colour, label) in looks.items():
+        if (members := portable & (roles == role)).any():
+            axes.add_collection(LineCollection(list(walks_m[members]), colors=colour, linewidths=0.7))
+            _mark(axes, ends_m[members].T, marker, colour, label, size=5)
+    paired = np.array([scenario.users[entry_of(name)].paired for name in part.trace.names("users")])
+    pairs_m = np.stack([users_m, ends_m[part.trace.read("users/station")]], 1)[paired]
+    axes.add_collection(LineCollection(list(pairs_m), colors=style.FAINT, linewidths=0.6, zorder=3))
 
 
 def _zones(axes: Axes, part: Selection) -> None:
@@ -122,11 +141,11 @@ def _zones(axes: Axes, part: Selection) -> None:
             axes.text(*zone.centre_m, style.shown(name, 24), ha="center", va="center", fontsize=6, color=colour)
 
 
-def _walks_m(part: Selection) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-    """[user, point, 2], with NaN while a user is absent, and each user's first and last place."""
-    part = part.thinned(min(MAX_POINTS, 10**6 // max(1, part.trace.sizes["U"])))
-    present = part.read("users/present", 0).T > 0
-    walks_m = np.where(present[..., None], part.read("users/position_m", 0).swapaxes(0, 1)[..., :2], np.nan)
+def _walks_m(part: Selection, kind: str = "users") -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """[user, point, 2], with NaN while a user is absent, and each user's first and last place; or of stations."""
+    part = part.thinned(min(MAX_POINTS, 10**6 // max(1, part.trace.sizes[kind[0].upper()])))
+    present = (part.read("users/present", 0) > 0 if kind == "users" else switched_on(part, kind)[0]).T
+    walks_m = np.where(present[..., None], part.read(f"{kind}/position_m", 0).swapaxes(0, 1)[..., :2], np.nan)
     users = np.arange(len(present))
     return walks_m, walks_m[users, present.argmax(1)], walks_m[users, -1 - present[:, ::-1].argmax(1)]
 

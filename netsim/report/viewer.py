@@ -17,6 +17,7 @@ from netsim.errors import InputError
 from netsim.files import atomic, claim, numbered
 from netsim.physics.signal import TOLERANCE
 from netsim.physics.units import to_db, w_to_dbm
+from netsim.report.outlines import areas, outlines_m
 from netsim.report.output import writing
 from netsim.report.tables import unit_text
 from netsim.scenario.airspace import Airspace
@@ -87,9 +88,11 @@ def _check_size(part: Selection) -> None:
 def _facts(part: Selection) -> dict[str, Any]:
     trace, scenario, episode = part.trace, part.trace.scenario, part.episodes.start
     uavs, airspace = list(scenario.uavs), scenario.airspace or Airspace()
+    first_m = dict(zip(trace.names("stations"), part.read("stations/position_m", 0, 0).tolist(), strict=True))
 
     def placed(name: str, node: Station | Surface) -> dict[str, Any]:
-        return {"name": name, "place": node.position_m, "uav": uavs.index(node.mount) if node.mount else -1}
+        place_m = first_m[name] if getattr(node, "portable", False) else node.position_m
+        return {"name": name, "place": place_m, "uav": uavs.index(node.mount) if node.mount else -1}
 
     with np.errstate(divide="ignore"):
         limits = w_to_dbm(trace.read("users/max_interference_w")), to_db(trace.read("users/min_sinr"))
@@ -127,15 +130,8 @@ def _facts(part: Selection) -> dict[str, Any]:
                 trace.names("users"), user_roles(trace), trace.read("users/station"), *limits, strict=True
             )
         ],
-        "areas": [
-            {
-                "x": group.area_m.x,
-                "y": group.area_m.y,
-                "role": scenario.role_of(group),
-            }
-            for group in scenario.users.values()
-            if group.area_m
-        ],
+        "areas": areas(scenario),
+        "outlines": [line_m.round(3).tolist() for line_m in outlines_m(scenario)],
         "zones": [{"name": name, "centre": z.centre_m, "radius": z.radius_m} for name, z in airspace.no_fly.items()],
         "separation": airspace.min_separation_m,
         "kinds": [kind.name for kind in trace.kinds],
@@ -176,6 +172,8 @@ def _rows(block: Selection) -> dict[str, np.ndarray]:
         "rate": read("users/rate_bps"),
         "margin": user_shares(block)["margin_db"][0],
     }
+    if any(station.portable for station in trace.scenario.stations.values()):
+        rows["stationPlace"] = read("stations/position_m")[..., :2]
     if "primary/violations" in trace:
         rows["violations"] = np.stack([read("primary/violations"), read("primary/transmissions")], -1).astype("<i4")
     if "users/handover" in trace:

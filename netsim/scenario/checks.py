@@ -5,7 +5,7 @@ import itertools
 import math
 from collections.abc import Collection
 
-from netsim.scenario.grounds import check_placement, check_wraparound
+from netsim.scenario.grounds import check_placement, check_station_placement, check_wraparound
 from netsim.scenario.models.airframe import FixedWing
 from netsim.scenario.models.pathloss import Tr38901
 from netsim.scenario.nodes import Protection, Station, Surface, Uav, UserGroup
@@ -110,10 +110,11 @@ def _above_ground(scenario: Scenario) -> None:
                 heights_m[kind, name, "layout", "height_m"] = layout.height_m
             elif node.mount in lowest_m:
                 heights_m[kind, name, "offset_m"] = lowest_m[node.mount] + node.offset_m[2]
-    for name, group in scenario.users.items():
-        heights_m["users", name, "height_m"] = group.height_m or 0
-        for index, point_m in enumerate(group.positions_m or ()):
-            heights_m["users", name, "positions_m", index] = (*point_m, 0)[2]
+    for kind in ("stations", "users"):
+        for name, group in getattr(scenario, kind).items():
+            heights_m[kind, name, "height_m"] = group.height_m or 0
+            for index, point_m in enumerate(group.positions_m or ()):
+                heights_m[kind, name, "positions_m", index] = (*point_m, 0)[2]
     for path, height_m in heights_m.items():
         if height_m < 0:
             raise scenario.fault(path, f"that is {-height_m:g} m under the ground; z is the height above it")
@@ -144,10 +145,12 @@ def _placed(scenario: Scenario, path: Key, node: Station | Surface) -> None:
 
 
 def _station(scenario: Scenario, path: Key, station: Station) -> None:
-    if station.layout is None:
+    check_station_placement(scenario, path, station)
+    if station.layout is None and not station.portable:
         _placed(scenario, path, station)
     elif station.position_m or station.mount:
-        raise scenario.fault((*path, "layout"), "it places the stations, so remove position_m and mount with null")
+        placing = "layout" if station.layout else "positions_m" if station.count is None else "count"
+        raise scenario.fault((*path, placing), "it places the stations, so remove position_m and mount with null")
     if station.max_power_dbm is None and station.max_link_power_dbm is None and not station.power_levels_dbm:
         raise scenario.fault((*path, "max_power_dbm"), "give max_power_dbm, max_link_power_dbm or power_levels_dbm")
     if station.max_link_power_dbm is not None and station.power_levels_dbm:
@@ -167,7 +170,7 @@ def _served_by(scenario: Scenario, path: Key, group: UserGroup, known: dict[str,
         raise scenario.fault(path, reason)
     for name in group.stations:
         _exists(scenario, path, name, "station", known)
-    several = len({index for name in group.stations for index in known[name]}) > 1
+    several = len({index for name in group.stations for index in known[name]}) > 1 and group.association != "paired"
     for name in group.stations:
         station = scenario.stations[entry_of(name)]
         if station.role == "jammer":

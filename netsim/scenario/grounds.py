@@ -7,6 +7,7 @@ import numpy as np
 from netsim.physics import hexagons
 from netsim.physics.ground import Ground
 from netsim.scenario.models.mobility import RandomWaypoint
+from netsim.scenario.nodes import Station
 from netsim.scenario.placement import Placement
 from netsim.scenario.schema import Key, Scenario, entry_of
 
@@ -49,7 +50,12 @@ def check_placement(scenario: Scenario, path: Key, group: Placement) -> None:
     if group.cells and not cells:
         grids = ", ".join(name for name, station in scenario.stations.items() if station.layout) or "none"
         raise scenario.fault((*path, "cells"), f"name a group of stations with a layout; the scenario has {grids}")
-    if group.count is None or not (given or cells):
+    if getattr(group, "paired", False):
+        if not given:
+            raise scenario.fault(
+                path, "paired users need a ring, such as {radius_m: [10, 50]}; or area_m, positions_m or movement"
+            )
+    elif group.count is None or not (given or cells):
         raise scenario.fault(path, "give count and area_m, ring or cells; or positions_m; or movement")
     ground = ground_of(scenario, group)
     if ground.inner_m >= ground.apothem_m:
@@ -59,6 +65,27 @@ def check_placement(scenario: Scenario, path: Key, group: Placement) -> None:
         raise scenario.fault((*path, "ring", "radius_m"), "a ring with no width leaves no room for `mobility`")
     if group.rings_station:
         _round_station(scenario, (*path, "ring"), getattr(group, "stations", ()))
+
+
+def check_station_placement(scenario: Scenario, path: Key, station: Station) -> None:
+    if not station.portable:
+        for name, field in Placement.model_fields.items():
+            if getattr(station, name) != field.default:
+                raise scenario.fault((*path, name), "this key is for a group of stations with count or positions_m")
+        return
+    if station.layout:
+        raise scenario.fault(
+            (*path, "layout"), "it places the stations, so remove count, positions_m and movement with null"
+        )
+    if station.movement and station.count is None:
+        raise scenario.fault((*path, "count"), "give the number of nodes in the movement file")
+    if not station.members("") or station.count == 0:
+        raise scenario.fault(path, "a group needs at least one station")
+    if not station.movement and station.positions_m and station.count not in (None, len(station.positions_m)):
+        reason = f"is {station.count}, but {len(station.positions_m)} stations are listed; null removes the count"
+        raise scenario.fault((*path, "count"), reason)
+    if not (station.position_m or station.mount):
+        check_placement(scenario, path, station)
 
 
 def _listed(scenario: Scenario, path: Key, group: Placement) -> None:

@@ -55,6 +55,8 @@ def _idle(scenario: Scenario) -> Iterator[Idle]:
             yield from _keys(station, ("stations", name), "max_link_power_dbm", "it is above max_power_dbm, the total")
     for name, station in scenario.stations.items():
         yield from _antenna(station, ("stations", name))
+        if station.portable:
+            yield from _placement(scenario, station, ("stations", name))
     for name, surface in scenario.surfaces.items():
         if behind := _all_behind(scenario, surface):
             reason = f"{name} faces away from every {behind}, so it reflects nothing; turn its normal"
@@ -126,6 +128,9 @@ def _association(group: UserGroup, path: Key, stations: int) -> Iterator[Idle]:
     if stations < 2:
         yield from _keys(group, path, "association handover", "these users have no choice of station")
         return
+    if group.association == "paired":
+        yield from _keys(group, path, "handover", "a paired user keeps its station")
+        return
     if group.association != "strongest":
         yield from _keys(group.handover, (*path, "handover"), "hysteresis_db", "it is for association: strongest")
     if group.association == "commanded":
@@ -134,7 +139,7 @@ def _association(group: UserGroup, path: Key, stations: int) -> Iterator[Idle]:
 
 def _channels(scenario: Scenario) -> Iterator[Idle]:
     channels, ends = scenario.channels, scenario.ends
-    walking = {name for name, group in scenario.users.items() if group.moves}
+    walking = scenario.moving()
     moving = walking | {name for name, end in ends.items() if end.mount}
     links: list[tuple[Key, Section, bool]] = [
         (("channels", "air_ground"), channels.air_ground, True),
@@ -192,6 +197,9 @@ def _box_m(point_m: Sequence[float]) -> np.ndarray:
 
 
 def _reach_m(scenario: Scenario, node: Station | Surface) -> np.ndarray:
+    if isinstance(node, Station) and node.portable:
+        boxes_m = np.array(_haunts_m(scenario, node))
+        return np.stack([boxes_m[..., 0].min(0), boxes_m[..., 1].max(0)], -1)
     if node.mount is None:
         return _box_m(node.position_m or ())
     uav = scenario.uavs[node.mount]

@@ -40,8 +40,8 @@ StationName = Annotated[str, Field(min_length=1, max_length=90)]  # a member of 
 CONTROLLER = "a controller for this device alone"
 
 
-class Station(Section):
-    """A base station, or a group of like ones. Give `position_m`, `mount` or `layout`."""
+class Station(Placement):
+    """A station or a group. Give `position_m`, `mount` or `layout`, or the users' keys from `count` to `movement`."""
 
     role: Literal["primary", "secondary", "jammer"] = key(
         "whose spectrum it is; a jammer has no users, and radiates evenly unless a controller names it",
@@ -78,6 +78,11 @@ class Station(Section):
         return (1, self.antennas) if isinstance(self.antennas, int) else self.antennas
 
     @property
+    def portable(self) -> bool:
+        """Whether it is a group that is placed as users are, so that where each one is belongs to the episode."""
+        return self.count is not None or not self.is_dropped
+
+    @property
     def facing(self) -> Point:
         """`normal`, once it is tilted."""
         if not self.tilt_deg:
@@ -87,6 +92,8 @@ class Station(Section):
 
     def members(self, name: str) -> dict[str, "Station"]:
         """The single stations that this entry stands for, by name."""
+        if self.portable:
+            return {f"{name}.{index}": self for index in range(self.count or len(self.positions_m or ()))}
         if self.layout is None:
             return {name: self}
         return {
@@ -123,8 +130,9 @@ class UserGroup(Placement):
     station: StationName | Annotated[tuple[StationName, ...], Field(min_length=1, max_length=512)] | None = key(
         "the station that serves them, or a group or list to choose from; a listener has none", None
     )
-    association: Literal["nearest", "strongest", "commanded"] = key(
-        "which of several stations serves each user; commanded starts from the nearest", "nearest"
+    association: Literal["nearest", "strongest", "commanded", "paired"] = key(
+        "which of several stations serves each user; commanded starts from the nearest, and paired gives each its own",
+        "nearest",
     )
     handover: Handover = key("when they change station", Handover())
     gain_dbi: Decibels = key("of the antenna", 0.0)
@@ -138,6 +146,10 @@ class UserGroup(Placement):
     activity: ActivityModel | None = key("users switch on and off; one that is off frees its subchannels", None)
     reports: bool = key("false: they never report, so no controller hears from them", True)
     sensing: Sensing | None = key("secondary users listen for primary stations during `time.sensing_s`", None)
+
+    @property
+    def paired(self) -> bool:
+        return self.association == "paired" and self.station is not None
 
     @property
     def stations(self) -> tuple[str, ...]:

@@ -145,7 +145,7 @@ class Scenario(Section):
     @property
     def files(self) -> list[Path]:
         """The scenario files that it was read from, and its movement files."""
-        movers: list[UserGroup | Uav] = [*self.users.values(), *self.uavs.values()]
+        movers: list[Station | UserGroup | Uav] = [*self.stations.values(), *self.users.values(), *self.uavs.values()]
         return [*self._places.files, *(Path(mover.movement.path) for mover in movers if mover.movement)]
 
     def fault(self, path: Key, reason: str) -> InputError:
@@ -169,6 +169,17 @@ class Scenario(Section):
             if name not in self.stations:
                 indices.setdefault(entry_of(name), []).append(index)
         return indices
+
+    def stations_of(self, group: UserGroup) -> list[int]:
+        """The places in `each_station` of those that may serve a group, in the order that it names them."""
+        indices = self.station_indices()
+        return list(dict.fromkeys(index for name in group.stations for index in indices[name]))
+
+    def moving(self) -> set[str]:
+        """The groups that walk or follow a file, and those that go along with such stations."""
+        names = {name for name, group in (self.stations | self.users).items() if group.moves}
+        riders = {name: {*map(entry_of, group.stations)} for name, group in self.users.items() if group.rings_station}
+        return names | {name for name, stations in riders.items() if stations & names}
 
     def role_of(self, group: UserGroup) -> str:
         """ "primary", "secondary" or "listener"."""

@@ -37,7 +37,7 @@ def serving_stations(part: Selection) -> np.ndarray:
 
 
 def switched_on(part: Selection, kind: str) -> np.ndarray:
-    """[episode, slot, member] of the "users" or "stations". Only a node can switch one off."""
+    """[episode, slot, member] of the "users" or "stations". A node or a movement file can switch one off."""
     name = f"{kind}/on"
     return part.read(name) > 0 if name in part.trace else np.ones(part.shape(f"{kind}/position_m")[:-1], bool)
 

@@ -227,7 +227,7 @@ class TraceFile:
         """The stored movement, in place of the files that it came from."""
         wanted = [
             (kind, name)
-            for kind in ("users", "uavs")
+            for kind in ("users", "stations", "uavs")
             for name, node in getattr(self.scenario, kind).items()
             if node.movement
         ]

@@ -6,7 +6,9 @@ import numpy as np
 
 from netsim import Network, Observation
 from netsim.compiled import formula, kernel
-from netsim.physics.arrays import length, read_only, to_numpy
+from netsim.control.observation import each_array
+from netsim.physics.arrays import Array, at_least, length, read_only, to_numpy
+from netsim.scenario.schema import entry_of
 
 
 class Motion(NamedTuple):
@@ -19,11 +21,23 @@ class Motion(NamedTuple):
     hold_s: float  # for how much longer the command may stand
 
 
+def _stated_mps(network: Network, name: str) -> float:
+    model = network.mobility.get(entry_of(name))
+    return float(getattr(model, "max_speed_mps", getattr(model, "mean_speed_mps", 0.0)))
+
+
+def _station_speed_mps(network: Network) -> np.ndarray:
+    return np.array([_stated_mps(network, name) for name in network.stations.names])
+
+
 def usual_speed_mps(network: Network) -> np.ndarray:
-    """[U]: the speed that each user's mobility model states, or 0."""
-    models = network.mobility.values()
-    speeds_mps = [getattr(model, "max_speed_mps", getattr(model, "mean_speed_mps", 0.0)) for model in models]
-    return read_only(np.array(speeds_mps, float)[network.users.group])
+    """[U]: the speed that each user's mobility model states, or 0; with its station's, if it goes along with that."""
+    speeds_mps = [
+        _stated_mps(network, name)
+        + max(_stated_mps(network, one) for one in ("", *group.stations)) * group.rings_station
+        for name, group in network.scenario.users.items()
+    ]
+    return read_only(np.array(speeds_mps)[network.users.group])
 
 
 def _max_acceleration_mps2(network: Network) -> np.ndarray:
@@ -34,16 +48,38 @@ def extrapolated(obs: Observation, lag: int, hold: int) -> Motion:
     """For a command that takes effect in `lag` slots, and may stand for `hold` more."""
     network, reports, slot_s = obs.network, obs.users, obs.network.scenario.time.slot_s
     uavs_mps = to_numpy(obs.uavs.velocity_mps)
-    ends_m = network.propagation.ends_m(to_numpy(obs.uavs.position_m) + uavs_mps * (lag * slot_s))
+    portable, portable_m = obs.portable and each_array(to_numpy, obs.portable), None
+    if portable:
+        news_s = np.where(portable.slot >= 0, obs.slot - portable.slot + lag, 0) * slot_s
+        portable_m = portable.position_m + portable.velocity_mps * news_s[..., None]
+    ends_m = network.propagation.ends_m(to_numpy(obs.uavs.position_m) + uavs_mps * (lag * slot_s), portable_m)
     links = reports.gain.shape
     users_m, age_s = np.empty((*links[:-1], 3)), np.empty(links[:-1])
     motion = Motion(users_m, ends_m, np.empty(links), np.empty((*links, 2)), np.empty(links), age_s, hold * slot_s)
     reported = map(to_numpy, (reports.slot, reports.position_m, reports.velocity_mps, reports.ends_m))
     limits = network.shared(usual_speed_mps), network.shared(_max_acceleration_mps2), network.propagation.carrier
     _extrapolate(links[:-2], *reported, uavs_mps, *motion[:-1], obs.slot, lag, hold, float(slot_s), *limits)
+    if portable:
+        _allow_for_porters(network, motion, length(portable.velocity_mps), news_s)
     if network.propagation.wraps:
         motion.distance_m[...] = length(network.propagation.apart_m(users_m, ends_m[..., None, :, :])).clip(1)
     return motion
+
+
+def _allow_for_porters(network: Network, motion: Motion, speed_mps: np.ndarray, news_s: np.ndarray) -> None:
+    """A portable station may turn as a user does, after the older of a link's report and its own news, [..., S]."""
+    stations, slot_s = network.stations, network.scenario.time.slot_s
+    age_s = np.maximum(motion.age_s[..., None], news_s[..., None, :])
+    since_mps = motion.moved_m[..., : len(stations), 1] / np.maximum(age_s, slot_s)  # it may have stopped since
+    speed_mps = np.maximum(speed_mps[..., None, :], since_mps)
+    slack_m = _turning_slack_m(speed_mps, network.shared(_station_speed_mps), age_s, motion.hold_s, slot_s)
+    motion.slack_m[..., : len(stations)] += slack_m * stations.portable
+
+
+@formula
+def _turning_slack_m(speed_mps: Array, usual_mps: Array, age_s: Array, hold_s: float, slot_s: float) -> Array:
+    """How far a walker may be from where its velocity would take it."""
+    return (speed_mps + usual_mps) * at_least(age_s + hold_s - slot_s, 0.0) + speed_mps * hold_s
 
 
 @formula
@@ -86,7 +122,7 @@ def _extrapolate(
         for axis in range(3):
             users_m[user, axis] = users_then_m[user, axis] + users_mps[user, axis] * (ahead * slot_s)
         speed_mps = _length(users_mps[user])
-        user_slack_m = ((speed_mps + usual_mps[user]) * max(ahead + hold - 1, 0) + speed_mps * hold) * slot_s
+        user_slack_m = _turning_slack_m(speed_mps, usual_mps[user], age_s[user], hold * slot_s, slot_s)
         for end, uav in enumerate(carrier):
             distance_m[user, end] = max(_apart_m(users_m[user], ends_m[end]), 1.0)
             moved_m[user, end, 0] = speed_mps * ahead * slot_s

@@ -106,7 +106,16 @@ class AlternatingOptimiser(Controller):
         users = setup.future.user_positions_m, setup.future.users_on
         mission = replace(mission_of(network, uav), others_j=others_j)
         aims = self._demand_bps(), self._objective
-        search = FlightSearch(network, uav, *users, rows["uavs/position_m"], self.reflects, mission, *aims)
+        search = FlightSearch(
+            network,
+            uav,
+            *users,
+            rows["uavs/position_m"],
+            self.reflects,
+            mission,
+            *aims,
+            portable_m=setup.future.portable_positions_m,
+        )
         now_mps2 = rows["uavs/acceleration_mps2"]
         flown_mps = mission.flown_mps(now_mps2[:, uav])
         commands = []

@@ -23,10 +23,13 @@ _SHARPNESS = 4.0  # per bit/s/Hz. Fading makes the choice between two nearly equ
 
 
 class Coverage:
-    """`users_m` [..., X, U, 3] and `wanting` [..., X, U] hold the users in X slots."""
+    """`users_m` [..., X, U, 3] and `wanting` [..., X, U] hold the users in X slots, and `portable_m` such stations."""
 
-    def __init__(self, network: Network, users_m: Array, wanting: Array, reflects: bool = True) -> None:
+    def __init__(
+        self, network: Network, users_m: Array, wanting: Array, reflects: bool = True, portable_m: Array = None
+    ) -> None:
         self._network, self._users_m, self._wanting = network, users_m, wanting
+        self._portable_m = portable_m
         stations, scenario = network.stations, network.scenario
         self._reflects = reflects and bool(network.surfaces)
         self._each_w = stations.subchannel_w
@@ -37,7 +40,7 @@ class Coverage:
         gap, _, cap = link_constants(network)
         self._link = gap, 0.0, cap  # below a threshold there would be no slope to follow
         propagation = network.propagation
-        ends_m = propagation.ends_m(network.start_m())
+        ends_m = network.start_ends_m()
         ports_m = propagation.ports_m(ends_m)
         offsets_m = ports_m[: propagation.station_ports].reshape(len(stations), -1, 3) - ends_m[: len(stations), None]
         self._offsets_rad = offsets_m * (2 * math.pi / propagation.wavelength_m)
@@ -71,7 +74,7 @@ class Coverage:
     def _efficiencies(self, uavs_m: Array) -> Iterator[tuple[np.ndarray, Array]]:
         """Each secondary station's n users, and their spectral efficiency on each victim's subchannels [..., n, Y]."""
         network, count = self._network, len(self._network.stations)
-        ends_m = network.propagation.ends_m(uavs_m)
+        ends_m = network.propagation.ends_m(uavs_m, self._portable_m)
         gain, share, _ = network.propagation.mean_gain(ends_m[..., None, :, :], self._users_m)
         share = share + 0 * gain
         reflected = root(gain[..., count:]) @ self._lit(ends_m) if self._reflects else None

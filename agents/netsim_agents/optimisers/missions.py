@@ -51,17 +51,22 @@ class FlightSearch:
         demand_bps: float = np.inf,
         objective: Objective | None = None,
         earlier_bits: np.ndarray | None = None,
+        portable_m: np.ndarray | None = None,
     ) -> None:
         """`mission` is by default the whole episode's. Beyond `demand_bps`, a better channel carries no more.
 
         `earlier_bits` [U] is what each user got before the mission, for an objective that balances them.
+        `portable_m` is [S, 3], or [T, S, 3].
         """
         self._objective = objective or Objective(network, "efficiency")
         self._earlier_bits = np.zeros(len(network.users)) if earlier_bits is None else earlier_bits
         self.mission = replace(mission or mission_of(network, uav), per_joule=self._objective.per_joule)
         samples = self.mission.samples
         self._users_m, self._wanting, self._uavs_m = users_m[samples], wanting[samples], uavs_m[samples]
-        self._coverage = Coverage(network, self._users_m, self._wanting, reflects)
+        if portable_m is not None:
+            portable_m = np.broadcast_to(portable_m, (len(users_m), len(network.stations), 3))[samples]
+        self._coverage = Coverage(network, self._users_m, self._wanting, reflects, portable_m)
+        self._ends_m = network.propagation.ends_m(network.start_m(), None if portable_m is None else portable_m.mean(0))
         self._network, self._uav, self._demand_bps = network, uav, demand_bps
         if keep_out := self.mission.keep_out:
             self.mission = replace(self.mission, keep_out=keep_out.among(np.delete(uavs_m, uav, 1)))
@@ -97,7 +102,7 @@ class FlightSearch:
         targets_m += [] if visits else list(places_m[nearest[:_MOST_TARGETS]])
         # A surface that relays does best near one end of the link.
         if self._uav not in network.stations.uav[network.users.station[~network.users.listener]]:
-            stations_m = network.propagation.ends_m(network.start_m())[np.unique(network.users.station[served])]
+            stations_m = self._ends_m[np.unique(network.users.station[served])]
             targets_m += list(stations_m[:_MOST_TARGETS])
         return visits + tours(mission, np.array(targets_m))
 

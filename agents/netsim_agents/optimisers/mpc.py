@@ -90,7 +90,9 @@ class Mpc(Greedy):
         self._bits += obs.users.rate_bps * ((obs.slot - self._counted_to) * slot_s)
         self._counted_to, spans = obs.slot, min(obs.slots_left, _MOST_SPANS)
         slots = obs.slot + ((np.arange(spans) + 0.5) * obs.slots_left / spans).astype(int)
-        coverage = Coverage(network, obs.users.position_m[None], self.replanning.wanting(obs)[None])
+        coverage = Coverage(
+            network, obs.users.position_m[None], self.replanning.wanting(obs)[None], True, obs.portable_m
+        )
         bits = coverage.alone_bps(self._path_m(obs, slots)) * (obs.slots_left * slot_s / spans)
         self._objective.balance(bits, self._bits)
         self._priority, self._shares = self._objective.priority.copy(), self._objective.shares(bits[0])

@@ -123,7 +123,7 @@ class Replanning:
         uavs_m = self.path_m(state[0], slot + edges[:-1].astype(int))
         users_m, steady = (np.broadcast_to(x, (steps, *x.shape)) for x in (obs.users.position_m, wanting))
         aims = _demand_bps(network, obs, wanting), self._objective, self._bits
-        search = FlightSearch(network, uav, users_m, steady, uavs_m, True, coarse, *aims)
+        search = FlightSearch(network, uav, users_m, steady, uavs_m, True, coarse, *aims, portable_m=obs.portable_m)
 
         kept_mps = [] if old is None else [old.velocity_mps[slot - old.slot :]]
         starts_mps = [_resampled(kept, slots, edges) for kept in kept_mps]

@@ -27,9 +27,10 @@ class Shape(NamedTuple):
         cells = np.flatnonzero(~stations.jammer)
         levels = [len(stations.levels_w[cell]) for cell in cells]
         plain = stations.commanded & (stations.antennas == 1) & (stations.layers == 1) & (stations.uav < 0)
+        plain &= ~stations.portable
         if not (plain[cells].all() and all(levels)) or network.surfaces:
             raise InputError(
-                f"{name} does not fit a policy-gradient agent: every station must be commanded and on the ground, "
+                f"{name} does not fit a policy-gradient agent: every station must be commanded and fixed, "
                 "with one antenna, one layer and power_levels_dbm, and there can be no surface, as in crn"
             )
         users = [len(stations.members[cell]) for cell in cells]
