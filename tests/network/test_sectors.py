@@ -2,10 +2,12 @@
 
 import numpy as np
 import pytest
-from support import Scripted, airs, network, one_link, play
+from support import EXAMPLES, Scripted, airs, network, one_link, play
 
+import netsim
 from netsim.errors import InputError
 from netsim.physics.units import to_db
+from netsim_agents.guards import Forecaster
 
 UNIT_GAIN = {"exponent": 0, "reference_loss_db": 0}
 # Zenith angle, azimuth and dBi, worked out by hand from TR 38.901's table 7.3-1.
@@ -106,6 +108,20 @@ def test_surfaces_wrap_too_and_torch_agrees():
         for mine, theirs in zip(centre, edge, strict=True):
             np.testing.assert_allclose(np.sort(abs(mine), None), np.sort(abs(theirs), None), rtol=0.02, atol=1e-11)
             np.testing.assert_allclose(mine.sum(0), theirs.sum(0), rtol=2e-3)
+
+
+def test_the_guard_s_forecast_follows_a_user_through_the_pattern_and_over_the_edge():
+    class Forecasting(Scripted):
+        def act(self, obs):
+            self.seen.append(Forecaster(self.setup)(obs).mean)
+            return netsim.Action()
+
+    driving = {"positions_m": [[110, 15]], "mobility": {"model": f"{EXAMPLES}/models.py:Convoy", "speed_mps": 15}}
+    settings, guard = grid(driving, sectors=3, wraparound=True) | {"time.duration_s": 6}, Forecasting(("radio",))
+    play(one_link(), guard, settings | {"csi.delay_s": 2})
+    truth = np.array([air.channel.effective() for air in airs(one_link(), settings, slots=6)])
+    np.testing.assert_allclose(guard.seen[2:], truth[2:], rtol=0.01)
+    assert abs(to_db(abs(truth[2:] / truth[:-2]) ** 2)).max() > 10
 
 
 @pytest.mark.parametrize(
