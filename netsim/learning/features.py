@@ -117,6 +117,9 @@ class Features:
         if network.uavs:
             features["uav_position"] = (obs.uavs.position_m - self._centre_m) / self._unit_m
             features["uav_velocity"] = obs.uavs.velocity_mps / self._top_mps[:, None]
+        if obs.portable:
+            place = (obs.portable.position_m - self._centre_m) / self._unit_m * (obs.portable.slot >= 0)[..., None]
+            features["station_position"] = place[..., network.stations.portable, :2]
         if users.any_roam:
             features["user_station"] = obs.serving[..., None] == np.arange(len(network.stations))
         if network.detectors:

@@ -6,12 +6,15 @@ from typing import NamedTuple
 
 import numpy as np
 
+from netsim.errors import RunError
 from netsim.network.network import Network
 from netsim.network.own_models import stream
 from netsim.network.streams import own_stream
 from netsim.physics.arrays import read_only
 from netsim.scenario.draws import Purpose, Seeds
+from netsim.scenario.models.activity import Activity, Sources
 from netsim.scenario.models.mobility import Walkers
+from netsim.scenario.nodes import UserGroup
 from netsim.scenario.placement import HEIGHT_M, Placement
 
 _ON_THE_GROUND = np.array([1.0, 1.0, 0.0])
@@ -76,8 +79,9 @@ def _moving(network: Network, seeds: Seeds, groups: list[_Group], count: int, wa
         position_m[..., span, :] = _start_m(network, seeds, group)
         if not walk:
             continue
-        if activity := getattr(keys, "activity", None):
-            switches.append((span, activity.states(group.size, slot_s, seeds.draws(Purpose.ACTIVITY, index))))
+        if isinstance(keys, UserGroup) and keys.activity:
+            sources = Sources(group.size, slot_s, keys.queue.packet_bits, seeds.draws(Purpose.ACTIVITY, index))
+            switches.append((span, _states(network.activity[name], sources)))
         if keys.movement:
             tracks.append((span, network.tracks[kind, name]))
         elif keys.moves:
@@ -99,6 +103,13 @@ def _moving(network: Network, seeds: Seeds, groups: list[_Group], count: int, wa
             on[..., span] &= next(states)
         yield Crowd(position_m, read_only((next_m - position_m) / slot_s), read_only(present), read_only(on))
         position_m = read_only(next_m)
+
+
+def _states(model: Activity, users: Sources) -> Iterator[np.ndarray]:
+    for on in stream(model, "states", users, (*users.draws.lead, users.count)):
+        if on.dtype != bool and not np.isin(on, (0, 1)).all():
+            raise RunError(f"the model {type(model).__name__} must give true or false for each user")
+        yield on.astype(bool, copy=False)
 
 
 def _start_m(network: Network, seeds: Seeds, group: _Group) -> np.ndarray:
