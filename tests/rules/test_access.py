@@ -45,7 +45,10 @@ def test_a_lost_report_leaves_the_band_unused_unless_old_results_count():
     assert agrees(sending("overlay,max_age_s=0.1"), 0.75)
 
 
-@pytest.mark.parametrize("change", [{}, {"channels.ground_ground.fading": "redrawn"}, {"users.pu.reports": True}])
+@pytest.mark.parametrize(
+    "change",
+    [{"stations.sbs.max_link_power_dbm": 15}, {"channels.ground_ground.fading": "redrawn"}, {"users.pu.reports": True}],
+)
 def test_hybrid_underlays_the_rest_within_the_limit(change):
     sure = SHORT | {"channels.overrides.hidden.extra_loss_db": 0, "users.su.sensing.false_alarm": 1e-6} | change
     sure |= {"users.su.sensing.detection": None, "users.su.sensing.snr_db": None}

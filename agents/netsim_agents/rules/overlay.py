@@ -64,11 +64,11 @@ class Overlay(Controller):
         guard, forecast, (schedule, beams) = self._guard, self._guard.forecaster(obs), silence(obs)
         if guard.primaries.size:
             schedule, beams = guard.serve_primaries(obs, forecast, schedule, beams, guard.primaries)
-            idle = idle & (to_numpy(schedule).max((-3, -1)) < 0)
+            idle = np.where((to_numpy(schedule) >= 0).any((-3, -1)), False, idle)
         if self._beaming is None:
             return schedule, beams
         budget_w = np.full((*idle.shape[:-1], len(guard.victims), idle.shape[-1]), np.inf, obs.network.propagation.real)
-        usable = idle
+        usable: Array = idle
         if self._hybrid:
             np.copyto(budget_w, to_numpy(guard.budget_w(obs, forecast, schedule, beams)), where=~idle[..., None, :])
             unheard = (budget_w < np.inf) & ~to_numpy(obs.users.known)[..., guard.victims, None]
@@ -92,7 +92,8 @@ class Overlay(Controller):
         power_w = np.minimum(asked_w, most_w)
         left_w = network.stations.max_power_w[:, None] - (power_w * ~idle).sum(-1, keepdims=True)
         boost = np.maximum(left_w, 0) / np.maximum((power_w * idle).sum(-1, keepdims=True), TINY)
-        scale = power_w / np.maximum(asked_w, TINY) * np.where(idle, boost, 1.0)
+        power_w = np.minimum(power_w * np.where(idle, boost, 1.0), network.stations.max_link_w[:, None])
+        scale = power_w / np.maximum(asked_w, TINY)
         scale = np.where(network.stations.secondary[:, None], scale, 1.0)[..., None]
         amplitude = cast(like(np.sqrt(scale), beams), network.propagation.real)
         return where(amplitude > 0, schedule, -1), beams * amplitude[..., None]
