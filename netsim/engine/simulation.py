@@ -102,6 +102,7 @@ class Simulation:
             uavs_m = slot.rows.get("uavs/position_m", slot.blank["uavs/position_m"])
             self._ends_m = read_only(self.network.propagation.ends_m(uavs_m, slot.rows.get("portable/position_m")))
         slot.truth = self._channels.next(self._ends_m, slot.rows["users/position_m"])
+        slot.rows |= self._channels.rows
 
     def _record(self, slot: Slot) -> bool:
         """Returns whether any episode goes on."""

@@ -59,6 +59,8 @@ class Features:
         self._has_home = np.array([uav.destination_m is not None for uav in specs], bool)
         self._homes_m = np.array([complex(*(uav.destination_m or (0, 0))[:2]) for uav in specs], complex)
         self._queued, self._mean_response = network.users.queued.any(), network.propagation.response.mean(-1)
+        if network.channel_file:
+            self._mean_response = np.ones(1, network.propagation.complex)
 
     def space(self, example: Observation) -> spaces.Space:
         return space_like(self(example), BOUND)
@@ -143,7 +145,7 @@ class Features:
         }
 
     def surface(self, obs: Observation, lead: tuple[int, ...]) -> Named:
-        network, channel = self._network, obs.users.channel
+        network, channel = self._network, obs.users.channel.narrowband()
         paths = np.zeros((*lead, len(network.users), len(self._surfaces), network.elements), np.complex64)
         layout = self._surfaces, network.antennas, self._mean_response
         _describe_paths(lead, channel.taps, channel.incident, obs.serving, paths, *layout)

@@ -2,6 +2,7 @@
 
 import math
 from dataclasses import dataclass, field
+from typing import Self
 
 import numpy as np
 
@@ -19,6 +20,25 @@ class Channel:
     incident: Array | None = None  # [..., 1 or U, R N, S A]: antennas to elements, as each user measured it
     delay_s: Array | None = None  # [..., U, R, S]: of each reflected path, after its station's direct one
     _last: list[Array] = field(default_factory=list, init=False, repr=False)  # a setting, and its channel
+
+    @classmethod
+    def blank(cls, propagation: Propagation, lead: tuple[int, ...], users: int) -> Self:
+        """All zeros, on NumPy."""
+        ports, antennas = len(propagation.port_mask), propagation.station_ports
+        paths = [np.zeros((*lead, users, len(propagation.response), ports), propagation.complex)]
+        if propagation.surfaces:
+            paths.append(np.zeros((*lead, 1, ports - antennas, antennas), propagation.complex))
+            paths.append(np.zeros((*lead, users, propagation.surfaces, propagation.stations)))
+        return cls(propagation, *map(read_only, paths))
+
+    @property
+    def paths(self) -> list[Array]:
+        """Its arrays, in the order in which the class takes them."""
+        return [x for x in (self.taps, self.incident, self.delay_s) if x is not None]
+
+    def narrowband(self) -> "Channel":
+        """With an `incident` that holds for the whole band, as this one's does."""
+        return self
 
     def effective(self, coefficients: Array = None, stations: np.ndarray | None = None) -> Array:
         """Direct plus reflected paths: [..., R, N] -> [..., S, U, D, A], from every station or from those listed.
@@ -45,8 +65,7 @@ class Channel:
         """This channel without gradients."""
         if is_numpy(self.taps):
             return self
-        paths = self.taps, self.incident, self.delay_s
-        return Channel(self.propagation, *(None if x is None else read_only(to_numpy(x)) for x in paths))
+        return type(self)(self.propagation, *(read_only(to_numpy(x)) for x in self.paths))
 
     def turn(self) -> Array:
         """[..., U, R, S, D]: the phase that each reflected path's delay adds on each subchannel."""

@@ -5,7 +5,6 @@ from functools import cached_property
 
 import numpy as np
 
-from netsim.network.channel import Channel
 from netsim.network.crowd import Crowd, crowds, station_crowds
 from netsim.network.network import Network
 from netsim.network.source import TrueChannel
@@ -51,10 +50,8 @@ class Future:
             source.next(read_only(now_m.copy()), crowd.position_m)
             for now_m, crowd in zip(ends_m, self._crowds, strict=True)
         ]
-        paths = ("taps", "incident", "delay_s") if self._network.surfaces else ("taps",)
-        channel = Channel(
-            propagation, *(self._over_slots([getattr(truth.channel, name) for truth in truths]) for name in paths)
-        )
+        by_path = zip(*(truth.channel.paths for truth in truths), strict=True)
+        channel = type(truths[0].channel)(propagation, *(self._over_slots(list(arrays)) for arrays in by_path))
         return TrueChannel(
             channel, *(self._over_slots([getattr(truth, name) for truth in truths]) for name in TrueChannel._fields[1:])
         )

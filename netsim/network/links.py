@@ -6,6 +6,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from netsim.compiled import kernel
+from netsim.errors import InputError
 from netsim.network.own_models import attempt, checked
 from netsim.physics.arrays import Array, at_least, like, where
 from netsim.physics.units import from_db
@@ -135,6 +136,13 @@ class LinkGrid:
         terms = np.empty(shape), np.empty(shape), np.empty(shape, bool)
         _built_in_losses(shape[:-2], given, *terms, self.kind, self._constants, self._carrier_hz)
         return terms
+
+
+class UnusedLinkGrid(LinkGrid):
+    """Where channels come from a file, so that nothing plans with a model that does not hold."""
+
+    def gain(self, *_: Any, **__: Any) -> Gains:
+        raise InputError("it plans with the path-loss model, but these channels come from a file; try greedy or wmmse")
 
 
 @kernel

@@ -5,6 +5,7 @@ from typing import Any, NamedTuple, Self, TypeVar
 
 import numpy as np
 
+from netsim.network.channel_files import Kept, open_channels
 from netsim.network.detectors import Detectors
 from netsim.network.layout import Stations, Surfaces, Uavs, Users
 from netsim.network.links import FADINGS
@@ -33,9 +34,15 @@ class OrderLimits(NamedTuple):
 
 
 class Network:
-    """A scenario as arrays. For a replay, `tracks` stands in for movement files, and only `supplied` code runs."""
+    """A scenario as arrays. For a replay, `tracks` and `kept` stand in for files, and only `supplied` code runs."""
 
-    def __init__(self, scenario: Scenario, tracks: Tracks | None = None, supplied: Sequence[str] | None = None) -> None:
+    def __init__(
+        self,
+        scenario: Scenario,
+        tracks: Tracks | None = None,
+        supplied: Sequence[str] | None = None,
+        kept: Kept | None = None,
+    ) -> None:
         self.scenario, self.timing = scenario, Timing(scenario)
         self._shared: dict[tuple, Any] = {}
         self.tracks = read_tracks(scenario) if tracks is None else tracks
@@ -74,7 +81,8 @@ class Network:
         self.metrics, self.nodes = own.plug_ins("metrics", "episode"), own.plug_ins("nodes", "run")
         self.link = own.build(scenario.link, ("link",), "spectral_efficiency")
         self.model_files = sorted(own.files)
-        if self.surfaces:
+        self.channel_file = open_channels(scenario, self.propagation, kept)
+        if self.surfaces and not self.channel_file:
             known = np.repeat(~self.stations.portable, self.antennas)
             self.propagation.require_passive(self.propagation.incident(self.start_ends_m()) * known)
         self.still = not (self.uavs or scenario.moving())
@@ -116,12 +124,16 @@ class Network:
             * (SINUSOIDS if jakes else 1),
             "users x elements x antennas": users * elements * propagation.station_ports,
         }
+        if self.scenario.channels.file:
+            sizes["subchannels x elements x antennas"] = self.subchannels * elements * propagation.station_ports
         for what, size in sizes.items():
             self._limit("users", f"({what})", size, MAX_ARRAY)
         return max(sizes.values())
 
     def channel_source(self, seeds: Seeds) -> ChannelSource:
         """The true channels of these episodes."""
+        if self.channel_file:
+            return self.channel_file.source(seeds)
         return StatisticalChannels(self.propagation, seeds, self.still)
 
     def start_m(self) -> np.ndarray:

@@ -9,7 +9,7 @@ import numpy as np
 from netsim.errors import RunError
 from netsim.network.ends import Ends
 from netsim.network.layout import Stations, Surfaces, Users
-from netsim.network.links import Gains, LinkGrid
+from netsim.network.links import Gains, LinkGrid, UnusedLinkGrid
 from netsim.network.own_models import OwnModels
 from netsim.network.streams import Region, regions
 from netsim.network.subchannels import as_real_matrix
@@ -71,10 +71,17 @@ class Propagation(Ends):
                 written = self._scenario.channels.written(link.path_loss, *pairs[row][column])
                 models.append(own.build(link.path_loss, written, "loss_db"))
             kind[row, column] = classes.index(link)
-        return LinkGrid(classes, models, kind[rows], antenna_db, self._scenario.spectrum.carrier_hz)
+        grid = UnusedLinkGrid if self._scenario.channels.file else LinkGrid
+        return grid(classes, models, kind[rows], antenna_db, self._scenario.spectrum.carrier_hz)
 
     def _tabulate_taps(self, scenario: Scenario) -> None:
         """One tap axis for all links: every delay that any class uses, starting with the line of sight's."""
+        spectrum = scenario.spectrum
+        self.offset_hz = (np.arange(spectrum.subchannels) - (spectrum.subchannels - 1) / 2) * spectrum.subchannel_hz
+        if scenario.channels.file:  # each subchannel is a tap of its own
+            self.tap_power = np.ones((len(self.links.classes), spectrum.subchannels))
+            self._has_tap, self.response = self.tap_power > 0, np.eye(spectrum.subchannels, dtype=self.complex)
+            return
         profiles = [link.profile() for link in self.links.classes]
         delays_fs = [np.round(delays_s * 1e15) for delays_s, _, _ in profiles]
         distinct_fs = np.unique(np.concatenate(delays_fs))
@@ -82,8 +89,6 @@ class Propagation(Ends):
         self._has_tap = np.array([np.isin(distinct_fs, own_fs) for own_fs in delays_fs])
         for row, own_fs, (_, powers, _) in zip(self.tap_power, delays_fs, profiles, strict=True):
             np.add.at(row, np.searchsorted(distinct_fs, own_fs), powers)
-        spectrum = scenario.spectrum
-        self.offset_hz = (np.arange(spectrum.subchannels) - (spectrum.subchannels - 1) / 2) * spectrum.subchannel_hz
         angle_rad = -2 * math.pi * distinct_fs[:, None] * 1e-15 * self.offset_hz
         self.response = np.exp(1j * angle_rad).astype(self.complex)  # [K, D]
         self.real_response = as_real_matrix(self.response)

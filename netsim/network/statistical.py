@@ -10,7 +10,7 @@ from netsim.network.links import FADINGS
 from netsim.network.propagation import Propagation
 from netsim.network.scatter import scatter_for
 from netsim.network.shadowing import Shadowing
-from netsim.network.source import TrueChannel
+from netsim.network.source import Recording, TrueChannel
 from netsim.network.streams import draws_for
 from netsim.network.taps import rician_taps
 from netsim.physics.arrays import Array, cast, length, like, read_only, root, take, to_numpy
@@ -57,6 +57,7 @@ class StatisticalChannels:
         grids = links, propagation.hops or links
         self._constant = still and all(grid.fading.max() <= FADINGS.index("fixed") for grid in grids)
         self._last: TrueChannel | None = None
+        self.rows: Recording = {}
         self._large_scale: _LargeScale | None = None
         self._blocked: Array = False
 

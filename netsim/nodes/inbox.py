@@ -8,6 +8,7 @@ import numpy as np
 from netsim.control.observation import Reports, each_array
 from netsim.control.slot import Envelope
 from netsim.network import Channel, Network
+from netsim.network.spectral import SpectralChannel
 from netsim.physics.arrays import Array, copied, like, namespace, put, read_only, to_numpy, where
 
 
@@ -61,16 +62,12 @@ class Inbox:
     def _nothing(self) -> Reports:
         """What is known before any report arrives."""
         network, propagation = self._network, self._network.propagation
-        users, ends, ports = len(network.users), len(propagation.carrier), len(propagation.port_mask)
+        users, ends = len(network.users), len(propagation.carrier)
 
         def full(*shape: int, dtype: type = float, value: int = 0) -> Array:
             return put(read_only(np.full(self._lead + shape, value, dtype)), self._device)
 
-        taps, incident, delay_s = full(users, len(propagation.response), ports, dtype=propagation.complex), None, None
-        if network.surfaces:
-            antennas = propagation.station_ports
-            incident = full(1, ports - antennas, antennas, dtype=propagation.complex)
-            delay_s = full(users, propagation.surfaces, propagation.stations)
+        blank = (SpectralChannel if network.channel_file else Channel).blank(propagation, self._lead, users)
         asked, by_station = network.scenario.csi.interference, (users, len(network.stations), network.subchannels)
         band = users, network.subchannels
         sensing = {"sensed": bool, "busy": bool, "energy_w": propagation.real} if network.detectors else {}
@@ -83,7 +80,7 @@ class Inbox:
             gain=full(users, ends),
             los_share=full(users, ends),
             ends_m=full(1, ends, 3),
-            channel=Channel(propagation, taps, incident, delay_s),
+            channel=each_array(partial(put, device=self._device), blank),
             rate_bps=full(users),
             signal_w=full(users, network.subchannels, dtype=propagation.real),
             interference_w=full(users, network.subchannels, dtype=propagation.real),

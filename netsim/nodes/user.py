@@ -10,7 +10,7 @@ from netsim.control.node import Node, World
 from netsim.control.observation import Reports
 from netsim.control.routes import EVERYONE, MessageKind, Receiver
 from netsim.control.slot import Rows, Slot
-from netsim.network import Channel, Network
+from netsim.network import Network
 from netsim.network.crowd import crowds
 from netsim.network.reception import heard_from_matched_w, interference_by_station_w
 from netsim.network.streams import Region, draws_for, regions
@@ -103,7 +103,7 @@ class Users(Node):
         if error_db is not None:
             error = self._error_draws.complex_normal(*channel.taps.shape[-3:])
             estimate = channel.taps + rayleigh_taps(channel.propagation, error, truth.gain * 10 ** (error_db / 10))
-            channel = Channel(channel.propagation, read_only(estimate), channel.incident, channel.delay_s)
+            channel = type(channel)(channel.propagation, read_only(estimate), *channel.paths[1:])
         heard = {"interference_w": interference_w}
         if self.network.detectors:
             heard = sensing_reports(rows, interference_w, self.network.users.primary, self.network.users.noise_w)

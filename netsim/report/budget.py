@@ -1,12 +1,14 @@
 """A scenario's link budget, timing and pitfalls, for `netsim check`."""
 
+from pathlib import Path
+
 import numpy as np
 from rich.table import Table
 
 from netsim.compiled import interpreted
 from netsim.network import Network
 from netsim.network.crowd import start_m
-from netsim.physics.arrays import abs2
+from netsim.physics.arrays import Array, abs2
 from netsim.physics.units import to_db, w_to_dbm
 from netsim.report.sensing import sensing_lines
 from netsim.report.tables import airspace_rules, link_model, narrow, remarked, table, unit_text
@@ -21,18 +23,14 @@ def link_budget(network: Network, seed: int) -> dict[str, np.ndarray]:
     A user with several stations has the strongest.
     A listener's are the leaks of the secondary station that it hears best.
     """
-    propagation, stations, users = network.propagation, network.stations, network.users
-    count = len(stations)
+    stations, users, count = network.stations, network.users, len(network.stations)
     with interpreted():
-        users_m, portable_m = start_m(network, Seeds(seed))
-        ends_m = propagation.ends_m(network.start_m(), portable_m)
-        gain = propagation.mean_gain(ends_m[None], users_m).gain
-        incident = propagation.incident(ends_m) if network.surfaces else None
+        gain, lit = _first_gains(network, Seeds(seed))
     each_w = np.minimum(stations.subchannel_w, [levels.max(initial=0) or np.inf for levels in stations.levels_w])
     direct_w, reflected_w = gain[:, :count] * each_w, np.zeros((len(users), count))
     leak_w = direct_w
     if network.surfaces:
-        lit = abs2(incident).reshape(len(network.surfaces), -1, count, network.antennas)
+        lit = lit.reshape(len(network.surfaces), -1, count, network.antennas)
         reflected_w = (np.sqrt(gain[:, count:]) @ np.sqrt(lit.sum(-1)).sum(1)) ** 2 * each_w
         leak_w = direct_w + gain[:, count:] @ lit.sum((1, 3)) * each_w / stations.antennas
     best = np.where(users.can_join.T, direct_w, -1).argmax(1)
@@ -52,6 +50,17 @@ def link_budget(network: Network, seed: int) -> dict[str, np.ndarray]:
         "secondary_w": secondary_w,
         "allowed_w": allowed_w,
     }
+
+
+def _first_gains(network: Network, seeds: Seeds) -> tuple[np.ndarray, Array]:
+    """From each end to each user, [U, E], and from each antenna to each element, [R N, S A], if there are any."""
+    propagation, (users_m, portable_m) = network.propagation, start_m(network, seeds)
+    ends_m = propagation.ends_m(network.start_m(), portable_m)
+    if network.channel_file:
+        truth = network.channel_source(seeds).next(ends_m, users_m)
+        return truth.gain, abs2(truth.channel.incident).mean((0, 1)) if network.surfaces else None
+    gain = propagation.mean_gain(ends_m[None], users_m).gain
+    return gain, abs2(propagation.incident(ends_m)) if network.surfaces else None
 
 
 def budget_table(network: Network, seed: int) -> Table:
@@ -96,6 +105,8 @@ def model_lines(network: Network) -> list[str]:
     """The link model, the airspace, the user's metrics and nodes, and the backhaul that carries their messages."""
     scenario, backhaul = network.scenario, network.scenario.control.backhaul
     lines = [f"Link model: {link_model(scenario.link)}."]
+    if network.channel_file and scenario.channels.file:
+        lines.append(f"Channels: {Path(scenario.channels.file.path).name} holds {network.channel_file.check()}.")
     if scenario.airspace:
         lines.append(f"Airspace: {airspace_rules(scenario.airspace)}.")
     if network.metrics:

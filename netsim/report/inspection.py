@@ -55,6 +55,7 @@ def run_tables(trace: Trace) -> list[Table]:
         ("Link model", link_model(trace.scenario.link)),
         *([("Airspace", airspace_rules(trace.scenario.airspace))] if trace.scenario.airspace else []),
         *sensing_facts(trace.scenario),
+        *([("Channels from", file.path)] if (file := trace.scenario.channels.file) else []),
         ("Channels recorded", "yes" if "channels/effective" in trace else "no"),
         ("Format version", trace.attrs["format_version"]),
     ]

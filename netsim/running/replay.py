@@ -25,6 +25,7 @@ from netsim.scenario.draws import Seeds
 from netsim.scenario.load import metrics_from
 from netsim.scenario.vary import with_choice
 from netsim.trace import Trace, header
+from netsim.trace.channels import kept_channels
 from netsim.trace.format import APPLIED, AS_APPLIED, NOT_SENT, draws_checksum
 from netsim.trace.selection import select
 
@@ -137,7 +138,7 @@ def _network(trace: Trace, models: Sequence[str], overrides: Overrides) -> Netwo
         added = metrics_from(changes)
         models = [*(spec.model.rpartition(":")[0] for spec in added.values()), *models]
         scenario = scenario.model_copy(update={"metrics": scenario.metrics | added})
-    network = Network(scenario, trace.tracks(), models)
+    network = Network(scenario, trace.tracks(), models, kept_channels(trace))
     for name in scenario.metrics.keys() - network.metrics.keys():
         note(f"the metric {name} is left out; {_supply(scenario.metrics[name])}")
     return network

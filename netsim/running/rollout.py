@@ -32,7 +32,7 @@ class _Keeper:
         self.slots: list[Rows] = []
 
     def record(self, slot: Slot) -> None:
-        rows = {name: row for name, row in slot.rows.items() if name != "channels/effective"}
+        rows = {name: row for name, row in slot.rows.items() if not name.startswith("channels/")}
         self.slots.append(rows | {"running": slot.running})
 
 

@@ -100,6 +100,8 @@ class Job:
             raise InputError(f"the seed must be from 0 to 2^63 - 1, not {self.seed}")
         if not 1 <= self.episodes <= MAX_EPISODES:
             raise InputError(f"episodes must be from 1 to {MAX_EPISODES:,}, not {self.episodes}")
+        if self.network.channel_file:
+            self.network.channel_file.require(self.episodes)
 
     def batches(self, size: int) -> Iterable[tuple[Seeds, int | None]]:
         """Each batch's seeds, with no limit on its slots."""

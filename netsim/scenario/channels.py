@@ -7,6 +7,7 @@ from pydantic import model_validator
 
 from netsim.physics.tdl import rms_spread_s, tdl_profile
 from netsim.scenario.base import Decibels, Name, Positive, Section, key, one_of
+from netsim.scenario.channel_file import ChannelFile
 from netsim.scenario.models.pathloss import AlHourani, LogDistance, StreetCanyon, Tr38901
 
 if TYPE_CHECKING:
@@ -109,6 +110,7 @@ class Channels(Section):
     ground_ground: LinkClass = key("all other links", LinkClass())
     overrides: dict[Name, Override] = key("named exceptions, applied in order", {})
     path_delay: bool = key("a reflected path arrives after the direct one; false gives the narrowband sum", True)
+    file: ChannelFile | None = key("your own arrays, or ray-traced paths, in place of all the above", None)
 
     def changes(self, first: str, second: str) -> dict[str, Any]:
         """What the overrides say of one pair of ends."""

@@ -58,7 +58,7 @@ def _idle(scenario: Scenario) -> Iterator[Idle]:
         if station.portable:
             yield from _placement(scenario, station, ("stations", name))
     for name, surface in scenario.surfaces.items():
-        if behind := _all_behind(scenario, surface):
+        if not scenario.channels.file and (behind := _all_behind(scenario, surface)):
             reason = f"{name} faces away from every {behind}, so it reflects nothing; turn its normal"
             yield from (
                 idle._replace(given=idle.path[-1] == "elements")
@@ -139,6 +139,12 @@ def _association(group: UserGroup, path: Key, stations: int) -> Iterator[Idle]:
 
 def _channels(scenario: Scenario) -> Iterator[Idle]:
     channels, ends = scenario.channels, scenario.ends
+    if channels.file:
+        unused = "air_ground ground_ground overrides path_delay"
+        yield from _keys(channels, ("channels",), unused, "the channels come from a file; null removes it")
+        if not scenario.surfaces:
+            yield from _keys(channels.file, ("channels", "file"), "incident reflected", "there is no surface")
+        return
     walking = scenario.moving()
     moving = walking | {name for name, end in ends.items() if end.mount}
     links: list[tuple[Key, Section, bool]] = [

@@ -11,6 +11,7 @@ from pydantic import ValidationError
 
 from netsim.errors import InputError
 from netsim.scenario.base import OwnModel
+from netsim.scenario.channel_file import with_places
 from netsim.scenario.checks import check, check_sense
 from netsim.scenario.explain import explain, require_key
 from netsim.scenario.schema import Key, Places, Scenario
@@ -103,7 +104,7 @@ def metrics_from(changes: Mapping[str, Any]) -> dict[str, OwnModel]:
 def validated(data: dict[str, Any], places: Places, stored: bool = False) -> Scenario:
     """A `stored` scenario has already run, so it need only hang together."""
     try:
-        scenario = Scenario.model_validate(data)
+        scenario = Scenario.model_validate(with_places(data))
     except ValidationError as error:
         raise explain(error, places) from None
     scenario._places = places
@@ -171,9 +172,13 @@ def anchored(value: Any, folder: Path, name: str = "") -> Any:
     if isinstance(value, Mapping):
         if name in PLUG_IN_KEYS:
             value = {key: {"model": item} if isinstance(item, str | type) else item for key, item in value.items()}
+        if name == "channels" and isinstance(value.get("file"), str | Path):
+            value = {**value, "file": {"path": value["file"]}}
         return {key: anchored(item, folder, key) for key, item in value.items()}
     if name == "model" and isinstance(value, type):
         return f"{value.__module__}:{value.__qualname__}"
+    if name == "path" and isinstance(value, Path):
+        value = str(value)
     if not isinstance(value, str):
         return value
     if name == "movement":

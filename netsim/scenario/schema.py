@@ -144,9 +144,10 @@ class Scenario(Section):
 
     @property
     def files(self) -> list[Path]:
-        """The scenario files that it was read from, and its movement files."""
+        """The scenario files that it was read from, and its files of movement and channels."""
         movers: list[Station | UserGroup | Uav] = [*self.stations.values(), *self.users.values(), *self.uavs.values()]
-        return [*self._places.files, *(Path(mover.movement.path) for mover in movers if mover.movement)]
+        named = [mover.movement for mover in movers] + [self.channels.file]
+        return [*self._places.files, *(Path(one.path) for one in named if one)]
 
     def fault(self, path: Key, reason: str) -> InputError:
         """An error that names the file, line and key."""

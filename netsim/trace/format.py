@@ -25,6 +25,7 @@ AXES = {  # each one's dimension scale
     "K": "movement/sample",
     "X": "movement/node",
     "C": "messages/kind",
+    "F": "channels/file",
 }
 DIMENSIONS = {axis: scale.rpartition("/")[2] for axis, scale in AXES.items()}
 NOT_SENT, AS_APPLIED, AS_STORED = range(3)  # the values of commands/flight, commands/surface and commands/radio

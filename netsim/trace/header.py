@@ -95,6 +95,8 @@ def constants(network: Network) -> dict[str, tuple[Dataset, Any]]:
         values["movement/id"] = _text("X", [node for track in tracks.values() for node in track.ids])
         for name, dataset in (("position_m", Dataset("KX3", "f8", "m")), ("present", Dataset("KX", "u1"))):
             values[f"movement/{name}"] = dataset, np.concatenate([getattr(one, name) for one in tracks.values()], 1)
+    for name, array in network.channel_file.constants.items() if network.channel_file else ():
+        values[f"channels/{name}"] = Dataset("F", array.dtype.str, shape=array.shape), array[None]
     return {name: constant for name, constant in values.items() if len(constant[1])}
 
 
@@ -113,4 +115,5 @@ def file_sizes(network: Network, episodes: int) -> dict[str, int]:
         "K": network.slots + 2,
         "X": nodes,
         "C": MAX_KINDS,
+        "F": 1,
     }

@@ -7,6 +7,7 @@ from netsim.network import Channel
 from netsim.physics.arrays import Array, every, is_numpy, like, to_numpy
 from netsim_agents.guards.ageing import Ageing
 from netsim_agents.guards.channel_forecast import RISK, ChannelForecast, Uncertainty
+from netsim_agents.guards.drift import Drift
 from netsim_agents.guards.motion import extrapolated
 from netsim_agents.guards.timing import hold_slots, lag_slots, risk_per_device
 
@@ -22,6 +23,10 @@ class Forecaster:
         self._has_surfaces = bool(network.surfaces)
         self.surfaces_known = not margin or not network.surfaces or (surfaces_keep_up and not self._aimed)
         self._can_be_exact = network.scenario.csi.error_db is None and self.surfaces_known and not self.lag + self.hold
+        self._drift = None
+        if network.channel_file and margin and not (self._can_be_exact and _always_fresh(network)):
+            self._drift = Drift(network, setup.lead, risk, self.surfaces_known)
+        self.remembers = self._drift is not None  # if so, it must see every episode of a batch in every call
         self._slot = -1
         self._reports: object = None
         self._last: tuple[Channel, Uncertainty | None]
@@ -46,18 +51,28 @@ class Forecaster:
     def _expected(self, obs: Observation) -> tuple[Channel, Uncertainty | None]:
         if obs.slot != self._slot or obs.users is not self._reports:  # else surface and radio share one forecast
             # Only a short cut: as a report's age and error go to 0, its forecast becomes the report.
-            as_reported = not self._margin or (self._can_be_exact and every(self.current(obs)))
+            as_reported = not self._margin or (self._can_be_exact and not self._drift and every(self.current(obs)))
             self._last = (obs.users.channel, None) if as_reported else self._aged(obs)
             self._slot, self._reports = obs.slot, obs.users
         return self._last
 
     def _aged(self, obs: Observation) -> tuple[Channel, Uncertainty]:
-        ageing = self._network.shared(Ageing, self.bound, self.surfaces_known, self._aimed)
-        channel, uncertainty = ageing(obs.users, extrapolated(obs, self.lag, self.hold), to_numpy(self.current(obs)))
+        if self._drift:
+            channel, uncertainty = self._drift(obs, self.lag + self.hold)
+        else:
+            ageing = self._network.shared(Ageing, self.bound, self.surfaces_known, self._aimed)
+            motion = extrapolated(obs, self.lag, self.hold)
+            channel, uncertainty = ageing(obs.users, motion, to_numpy(self.current(obs)))
         if not is_numpy(obs.users.gain):
-            paths = channel.taps, channel.incident, channel.delay_s
-            channel = Channel(channel.propagation, *(x if x is None else like(x, obs.users.gain) for x in paths))
+            channel = type(channel)(channel.propagation, *(like(x, obs.users.gain) for x in channel.paths))
         return channel, uncertainty
+
+
+def _always_fresh(network: Network) -> bool:
+    scenario = network.scenario
+    on_time = network.timing.report_lag()[1] == 0 and scenario.time.every(scenario.csi.period_s) == 1
+    heard = scenario.control.view == "shared" and all(group.reports for group in scenario.users.values())
+    return on_time and heard and not scenario.csi.loss
 
 
 def _command_timing(network: Network, risk: float) -> tuple[int, int, bool]:

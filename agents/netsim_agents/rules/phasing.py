@@ -7,7 +7,7 @@ from netsim.compiled import formula, kernel
 from netsim.network import Channel
 from netsim.network.subchannels import fill_turn
 from netsim.physics.arrays import Array, abs2, gather, is_numpy, like, stack, to_numpy
-from netsim.physics.beams import co_phased, fill_co_phased
+from netsim.physics.beams import co_phased, co_phased_over_band, fill_co_phased
 from netsim.physics.signal import spectral_efficiency
 from netsim_agents.common.link import (
     Link,
@@ -31,7 +31,7 @@ def favoured_user(setup: Setup, obs: Observation, channel: Channel, surface: int
     network, reports = setup.network, obs.users
     claim = to_numpy(priority) * to_numpy(reports.active)
     layout = network.shared(_layout)
-    known = to_numpy(reports.gain), to_numpy(channel.incident), claim, to_numpy(obs.serving)
+    known = to_numpy(reports.gain), to_numpy(channel.narrowband().incident), claim, to_numpy(obs.serving)
     user = _favoured(claim.shape[:-1], *known, surface, *layout)
     return like(np.array(user, int), reports.gain)
 
@@ -47,7 +47,12 @@ def co_phased_for(setup: Setup, channel: Channel, surface: int, user: Array, ser
         link[..., 1:] = gather(to_numpy(serving), link[..., :1], -1).clip(0)
     else:
         link[..., 1] = network.users.station[link[..., 0]]
-    if is_numpy(channel.taps):
+    if network.channel_file:
+        direct, cascade = channel.on_numpy().of_user(link[..., 0])  # type: ignore[attr-defined]
+        station, own = link[..., 1:, None, None], slice(surface * network.elements, (surface + 1) * network.elements)
+        direct, cascade = gather(direct, station, -2), gather(cascade[..., own, :, :], station[..., None], -2)
+        wanted = like(co_phased_over_band(direct[..., 0, :], cascade[..., 0, :]), channel.taps)
+    elif is_numpy(channel.taps):
         wanted = np.empty((*user.shape, network.elements), propagation.complex)
         paths = channel.taps, channel.incident, channel.delay_s
         band = propagation.response, propagation.offset_hz

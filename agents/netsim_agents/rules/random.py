@@ -46,7 +46,7 @@ class Random(InSequence):
         user, power_w, failed = self._allocation.draw(LinkGains.of(guard, obs, forecast), draws)
         schedule, beams = like(schedule, forecast.mean), like(beams, forecast.mean)
         schedule, beams = as_commands(forecast, user, power_w, schedule, beams)
-        if self._beams.stations.size or guard.out_of_step or failed.size == len(user):
+        if self._beams.stations.size or guard.out_of_step or guard.forecaster.remembers or failed.size == len(user):
             return guard(obs, schedule, beams)
         if failed.size:
             schedule[failed], beams[failed] = guard(obs.episode(failed), schedule[failed], beams[failed])

@@ -1,0 +1,141 @@
+"""Channels from the user's own arrays."""
+
+import itertools
+import math
+from collections.abc import Iterator
+from typing import Protocol
+
+import numpy as np
+
+from netsim.errors import note
+from netsim.network.array_files import Arrays
+from netsim.network.propagation import Propagation
+from netsim.network.source import Recording, TrueChannel
+from netsim.network.spectral import true_channel
+from netsim.network.variables import Variable
+from netsim.physics.arrays import Array, read_only
+from netsim.scenario import Scenario
+from netsim.scenario.channel_file import AXES
+from netsim.scenario.draws import Seeds
+
+_PIECE_BYTES = 2**23  # read at once, of each variable
+
+
+class Samples(Protocol):
+    """One of the three arrays, from a file or a trace. Episode e starts at sample e times the slots."""
+
+    samples: int  # 1 if it never changes
+    shape: list[int]  # of one sample, in netsim's order
+
+    def read(self, first: int, count: int) -> np.ndarray: ...
+
+    def require_samples(self, count: int, why: str) -> None: ...
+
+
+class Imported:
+    """A ChannelFile. A trace keeps the samples that its run used."""
+
+    def __init__(self, scenario: Scenario, propagation: Propagation, variables: dict[str, Samples]) -> None:
+        assert scenario.channels.file is not None
+        self.propagation, self.variables, self.slots = propagation, variables, scenario.time.slots
+        self.sizes = _sizes(propagation)
+        self._held_out = scenario.channels.file.held_out_episodes
+        self.require(1)
+        if scenario.uavs:
+            note("the channels are a file's samples, so no flight changes them")
+        self.constants = {role: self.read(role, 0, 1)[0] for role, one in variables.items() if one.samples == 1}
+        self.row_shapes = {role: tuple(one.shape) for role, one in variables.items() if one.samples > 1}
+
+    @classmethod
+    def from_file(cls, scenario: Scenario, propagation: Propagation, arrays: Arrays) -> "Imported":
+        roles, sizes = list(AXES) if propagation.surfaces else ["direct"], _sizes(propagation)
+        return cls(scenario, propagation, {role: Variable(scenario, arrays, role, sizes) for role in roles})
+
+    def require(self, episodes: int) -> None:
+        slots = f"of {self.slots:,} slot{'s' * (self.slots > 1)}"
+        why = f"{episodes:,} episodes {slots} need" if episodes > 1 else f"an episode {slots} needs"
+        for variable in self.variables.values():
+            variable.require_samples(episodes * self.slots, why)
+
+    def check(self) -> str:
+        """It reads every sample."""
+        for role, variable in self.variables.items():
+            step = self.piece(role, 1)
+            for first in range(0, variable.samples, step):
+                variable.read(first, min(step, variable.samples - first))
+        if not self.row_shapes:
+            return "one sample, which every slot repeats"
+        return f"arrays with enough samples for {self._episodes():,} episode{'s' * (self._episodes() > 1)}"
+
+    def source(self, seeds: Seeds) -> "ImportedChannels":
+        numbers = np.array(seeds.numbers)
+        if seeds.training and self.row_shapes:
+            numbers = self._for_training(numbers)
+        self.require(int(numbers.max()) + 1)
+        return ImportedChannels(self, seeds.lead, (numbers * self.slots).tolist())
+
+    def _episodes(self) -> int:
+        return min(self.variables[role].samples for role in self.row_shapes) // self.slots
+
+    def _for_training(self, numbers: np.ndarray) -> np.ndarray:
+        """Training goes round and round the episodes that are not held out."""
+        self.require(self._held_out + 1)
+        if not self._held_out:
+            note("training draws on the same channels as evaluation; set channels.file.held_out_episodes to part them")
+        return self._held_out + numbers % (self._episodes() - self._held_out)
+
+    def piece(self, role: str, episodes: int) -> int:
+        """How many samples to read at once for each of so many episodes."""
+        return max(1, _PIECE_BYTES // (16 * episodes * math.prod(self.variables[role].shape)))
+
+    def read(self, role: str, first: int, count: int) -> np.ndarray:
+        return read_only(self.variables[role].read(first, count).astype(self.propagation.complex, "C"))
+
+
+def _sizes(propagation: Propagation) -> dict[str, int]:
+    users, subchannels = len(propagation.links.kind), len(propagation.offset_hz)
+    ends = {"S": propagation.stations, "A": propagation.antennas, "R": propagation.surfaces, "N": propagation.elements}
+    return ends | {"U": users, "D": subchannels}
+
+
+class ImportedChannels:
+    """A ChannelSource, for episodes that begin at these samples."""
+
+    def __init__(self, file: Imported, lead: tuple[int, ...], firsts: list[int]) -> None:
+        self._file, self._lead, self._firsts = file, lead, firsts
+        self._samples = {role: self._each_slot(role) for role in file.row_shapes}
+        self._last: TrueChannel | None = None
+        self.rows: Recording = {}
+
+    def _each_slot(self, role: str) -> Iterator[np.ndarray]:
+        file, step = self._file, self._file.piece(role, len(self._firsts))
+        for slot in itertools.count(0, step):
+            pieces = [file.read(role, first + slot, min(step, file.slots - slot)) for first in self._firsts]
+            yield from read_only(np.stack(pieces, 1)) if self._lead else pieces[0]
+
+    def next(self, ends_m: Array, users_m: Array) -> TrueChannel:
+        if self._last and not self._samples:
+            return self._last._replace(ends_m=ends_m)
+        varying = {role: next(samples) for role, samples in self._samples.items()}
+        given, self.rows = self._file.constants | varying, {f"channels/{role}": x for role, x in varying.items()}
+        incident = self._incident(given["incident"]) if "incident" in given else None
+        self._last = true_channel(self._file.propagation, ends_m, self._taps(given), incident)
+        return self._last
+
+    def _taps(self, given: dict[str, np.ndarray]) -> np.ndarray:
+        """[..., U, D, M]"""
+        propagation, sizes = self._file.propagation, self._file.sizes
+        taps = np.empty((*self._lead, sizes["U"], sizes["D"], len(propagation.port_mask)), propagation.complex)
+        by_role = np.split(taps, [propagation.station_ports], -1)
+        for role, ports, ends in zip(("direct", "reflected"), by_role, "SR", strict=True):
+            if role in given:
+                ports.reshape(*ports.shape[:-1], sizes[ends], -1, copy=False)[...] = np.moveaxis(given[role], -4, -2)
+        return taps if propagation.port_mask.all() else taps * propagation.port_mask
+
+    def _incident(self, given: np.ndarray) -> np.ndarray:
+        """[..., S, R, D, N, A] -> [..., 1 or D, R N, S A]"""
+        propagation, split = self._file.propagation, self._file.propagation.station_ports
+        shape = (*self._lead, given.shape[-3], *(self._file.sizes[axis] for axis in "RNSA"))
+        incident = np.broadcast_to(np.moveaxis(given, (-5, -4), (-2, -4)), shape).reshape(*shape[:-4], -1, split)
+        exists = propagation.port_mask[split:, None] & propagation.port_mask[:split]
+        return incident if exists.all() else incident * exists
