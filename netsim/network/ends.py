@@ -12,11 +12,12 @@ from netsim.compiled import kernel
 from netsim.errors import InputError
 from netsim.network.layout import Stations, Surfaces
 from netsim.physics.arrays import Array, dot, like, take, to_numpy, where
-from netsim.physics.geometry import axes_of, grid_offsets_m, sector_gain
+from netsim.physics.geometry import axes_of, element_gain, grid_offsets_m, sector_gain
 from netsim.physics.hexagons import nearest_site
 from netsim.physics.units import LIGHT_MPS
 from netsim.scenario import Scenario
-from netsim.scenario.nodes import Station, Surface
+from netsim.scenario.nodes import Station
+from netsim.scenario.surfaces import Surface
 
 
 class Ends:
@@ -44,11 +45,15 @@ class Ends:
 
         facings = np.array([node.facing for node in nodes], float)
         self.normal = facings / np.linalg.norm(facings, axis=-1, keepdims=True)
+        elements = [surface.element for surface in scenario.surfaces.values()]
+        self.peak_gain = np.array([1.0] * self.stations + [element.peak_gain for element in elements])  # [E]
+        self.isotropic = np.array([True] * self.stations + [element.isotropic for element in elements])
+        spacings = [0.5] * self.stations + [element.spacing for element in elements]
         self.offset_m = np.zeros((len(self.port_mask), 3))
         self.offset_m[self.port_mask] = np.concatenate(
             [
-                grid_offsets_m(*node.grid, facing, self.wavelength_m / 2)
-                for node, facing in zip(nodes, facings, strict=True)
+                grid_offsets_m(*node.grid, facing, self.wavelength_m * spacing)
+                for node, facing, spacing in zip(nodes, facings, spacings, strict=True)
             ]
         )
         self.sector = np.array(
@@ -107,6 +112,10 @@ class Ends:
         count = apart_m.shape[-2]
         gain = sector_gain(*(dot(apart_m, like(axis[:count], apart_m)) for axis in self._axes))
         return where(like(self.sector[:count], gain), gain, 1.0)
+
+    def element_gain(self, cosine: Array, ends: np.ndarray) -> Array:
+        """The gain of these ends' elements, at these cosines from their normals. `ends` broadcasts with `cosine`."""
+        return element_gain(cosine, like(self.peak_gain[ends], cosine), like(self.isotropic[ends], cosine))
 
     def at_hop_ports(self, values: Array) -> Array:
         """[..., R, S] -> [..., R N, S A]"""

@@ -16,8 +16,9 @@ from netsim.physics.energy import station_power_w
 from netsim.physics.signal import radiated_w
 from netsim.physics.units import dbm_to_w
 from netsim.scenario import Scenario
-from netsim.scenario.nodes import Station, Surface
+from netsim.scenario.nodes import Station
 from netsim.scenario.schema import entry_of
+from netsim.scenario.surfaces import Surface
 
 
 class _Named:

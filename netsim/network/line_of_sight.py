@@ -28,7 +28,7 @@ def to_each_user(
     apart_m, pattern = np.empty((*each, ends_m.shape[-2])), np.empty((*each, ends_m.shape[-2]))
     angle_rad = np.empty((*each, len(propagation.end_of_port)), propagation.real)
     delay_s = np.empty((*each, propagation.surfaces, propagation.stations))
-    layout = propagation.offset_m, propagation.end_of_port, propagation.normal, propagation.wavelength_m
+    layout = _layout(propagation)
     _to_users(each[:-1], ends_m, users_m, apart_m, pattern, angle_rad, delay_s, *layout, propagation.path_delay)
     if propagation.any_sector:
         pattern *= propagation.pattern_gain(users_m[..., None, :] - ends_m)
@@ -57,11 +57,15 @@ def to_surfaces(propagation: Propagation, ends_m: Array, centres_m: Array, gain:
     lead = ends_m.shape[:-2]
     shape = (*lead, propagation.surfaces * propagation.elements, propagation.station_ports)
     amplitude, angle_rad = np.empty(shape, propagation.real), np.empty(shape, propagation.real)
-    layout = propagation.offset_m, propagation.end_of_port, propagation.normal, propagation.wavelength_m
+    layout = _layout(propagation)
     _to_surfaces(
         lead, ends_m, centres_m, gain, amplitude, angle_rad, *layout, propagation.port_mask, propagation.near_field_m
     )
     return amplitude * cis(angle_rad)
+
+
+def _layout(ends: Propagation) -> tuple:
+    return ends.offset_m, ends.end_of_port, ends.normal, ends.peak_gain, ends.isotropic, ends.wavelength_m
 
 
 @formula
@@ -106,6 +110,8 @@ def _to_users(
     offset_m: np.ndarray,
     end_of_port: np.ndarray,
     normal: np.ndarray,
+    peak: np.ndarray,
+    isotropic: np.ndarray,
     wavelength_m: float,
     path_delay: bool,
 ) -> None:
@@ -122,7 +128,8 @@ def _to_users(
         for end in range(stations, stations + surfaces):
             surface_m = _point(ends_m, end)
             apart_m[user, end] = onward_m = distance_m(user_m, surface_m)
-            pattern[user, end] = element_gain(_ahead_m(user_m, surface_m, _point(normal, end)) / max(onward_m, 1e-9))
+            cosine = _ahead_m(user_m, surface_m, _point(normal, end)) / max(onward_m, 1e-9)
+            pattern[user, end] = element_gain(cosine, peak[end], isotropic[end])
             for station in range(stations):
                 late_s = excess_delay_s(
                     distance_m(_point(ends_m, station), surface_m), onward_m, apart_m[user, station]
@@ -149,6 +156,8 @@ def _to_surfaces(
     offset_m: np.ndarray,
     end_of_port: np.ndarray,
     normal: np.ndarray,
+    peak: np.ndarray,
+    isotropic: np.ndarray,
     wavelength_m: float,
     port_mask: np.ndarray,
     near_field_m: np.ndarray,
@@ -158,11 +167,13 @@ def _to_surfaces(
     for antenna in range(all_antennas):
         antenna_m, station = _port(ports_m, antenna), end_of_port[antenna]
         for surface in range(surfaces):
-            ahead_m = _ahead_m(antenna_m, _point(ends_m, stations + surface), _point(normal, stations + surface))
+            end = stations + surface
+            source_m = _point(ends_m, station) if isotropic[end] else antenna_m
+            ahead_m, pattern = _ahead_m(source_m, _point(ends_m, end), _point(normal, end)), (peak[end], isotropic[end])
             hop_m, near_m = centres_m[surface, station], near_field_m[surface, station]
             hop_gain = gain[surface, station] * port_mask[antenna]
             for element in range(surface * elements, (surface + 1) * elements):
                 apart_m = distance_m(antenna_m, _port(ports_m, all_antennas + element))
-                caught = hop_gain * illumination(apart_m, ahead_m, hop_m, near_m) * port_mask[all_antennas + element]
-                amplitude[element, antenna] = np.sqrt(caught)
+                caught = hop_gain * illumination(apart_m, ahead_m, hop_m, near_m, pattern[0], pattern[1])
+                amplitude[element, antenna] = np.sqrt(caught * port_mask[all_antennas + element])
                 angle_rad[element, antenna] = path_angle_rad(apart_m, wavelength_m)

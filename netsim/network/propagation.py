@@ -15,7 +15,6 @@ from netsim.network.streams import Region, regions
 from netsim.network.subchannels import as_real_matrix
 from netsim.physics.arrays import Array, at_least, cast, dot, length, like, read_only, root, take, to_numpy, where
 from netsim.physics.geometry import (
-    element_gain,
     excess_delay_s,
     illumination,
     path_phasor,
@@ -133,8 +132,9 @@ class Propagation(Ends):
         if not self.surfaces:
             return gains
         cosine = dot(apart_m, like(self.normal, ends_m)) / at_least(distance_m, 1e-9)
-        is_surface = like(np.arange(len(self.carrier)) >= self.stations, cosine)
-        return gains._replace(gain=gains.gain * where(is_surface, element_gain(cosine), 1.0))
+        ends = np.arange(len(self.carrier))
+        pattern = where(like(ends >= self.stations, cosine), self.element_gain(cosine, ends), 1.0)
+        return gains._replace(gain=gains.gain * pattern)
 
     def with_pattern(self, gains: Gains, apart_m: Array) -> Gains:
         return gains._replace(gain=gains.gain * self.pattern_gain(apart_m)) if self.any_sector else gains
@@ -170,12 +170,15 @@ class Propagation(Ends):
         """`incident`, given each hop's length and gain, [..., R, S]."""
         split, end = self.station_ports, self.end_of_port
         across_m = self.offset_m[split:, None] - self.offset_m[:split]
-        way_m = take(take(self.hops_m(ends_m), end[split:] - self.stations, -3), end[:split], -2) + like(
-            across_m, ends_m
+        hop_m = take(take(self.hops_m(ends_m), end[split:] - self.stations, -3), end[:split], -2)
+        way_m = hop_m + like(across_m, ends_m)
+        normal, peak, isotropic = (
+            like(x[end[split:], None], ends_m) for x in (self.normal, self.peak_gain, self.isotropic)
         )
-        apart_m, ahead_m = length(way_m), -dot(way_m, like(self.normal[end[split:], None], ends_m))
-        near_field_m = self.at_hop_ports(like(self.near_field_m, ends_m))
-        gain = self.at_hop_ports(hop_gain) * illumination(apart_m, ahead_m, self.at_hop_ports(centres_m), near_field_m)
+        # To an isotropic element, a station's antennas are all on the side that its centre is.
+        apart_m, ahead_m = length(way_m), -dot(where(isotropic[..., None], hop_m, way_m), normal)
+        reach_m = self.at_hop_ports(centres_m), self.at_hop_ports(like(self.near_field_m, ends_m))
+        gain = self.at_hop_ports(hop_gain) * illumination(apart_m, ahead_m, *reach_m, peak, isotropic)
         exists = like(self.port_mask[split:, None] & self.port_mask[:split], gain)
         return cast(root(gain), self.real) * exists * path_phasor(apart_m, self.wavelength_m, self.real)
 

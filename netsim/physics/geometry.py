@@ -9,6 +9,7 @@ from netsim.physics.arrays import Array, angle_rad, at_least, at_most, cast, cis
 from netsim.physics.units import LIGHT_MPS, from_db
 
 SECTOR_PEAK_DBI, SECTOR_DEPTH_DB, SECTOR_WIDTH_RAD = 8.0, 30.0, math.radians(65)
+IN_PLANE = 1e-6  # a direction whose cosine from the normal is this small lies in the plane, to rounding
 
 
 def axes_of(normal: np.ndarray) -> np.ndarray:
@@ -54,9 +55,12 @@ def path_phasor(length_m: Array, wavelength_m: float, dtype: type) -> Array:
 
 
 @formula
-def element_gain(cosine: Array) -> Array:
-    """Gain of a half-wavelength surface element: pi cos(angle from the normal), and none from behind."""
-    return math.pi * at_least(cosine, 0.0)
+def element_gain(cosine: Array, peak: Array, isotropic: Array) -> Array:
+    """A surface element's power gain in a direction, given by the cosine of its angle from the normal.
+
+    It is `peak` times that cosine; or, if `isotropic`, `peak` as far as the surface's own plane. There is none behind.
+    """
+    return where(isotropic, peak * (cosine >= -IN_PLANE), peak * at_least(cosine, 0.0))
 
 
 def sector_gain(ahead_m: Array, across_m: Array, up_m: Array) -> Array:
@@ -67,14 +71,17 @@ def sector_gain(ahead_m: Array, across_m: Array, up_m: Array) -> Array:
 
 
 @formula
-def illumination(apart_m: Array, ahead_m: Array, centres_m: Array, near_field_m: Array) -> Array:
+def illumination(
+    apart_m: Array, ahead_m: Array, centres_m: Array, near_field_m: Array, peak: Array, isotropic: Array
+) -> Array:
     """The gain from one antenna to one element, over that between the centres of the station and the surface.
 
     The two are `apart_m` apart, and the antenna is `ahead_m` in front of the surface. In the near field, the closer
     elements catch more.
     """
     inverse = 1 / at_least(apart_m, 1e-6)
-    return element_gain(ahead_m * inverse) * where(centres_m < near_field_m, (centres_m * inverse) ** 2, 1.0)
+    nearness = where(centres_m < near_field_m, (centres_m * inverse) ** 2, 1.0)
+    return element_gain(ahead_m * inverse, peak, isotropic) * nearness
 
 
 @formula

@@ -21,7 +21,8 @@ from netsim.report.outlines import areas, outlines_m
 from netsim.report.output import writing
 from netsim.report.tables import unit_text
 from netsim.scenario.airspace import Airspace
-from netsim.scenario.nodes import Station, Surface
+from netsim.scenario.nodes import Station
+from netsim.scenario.surfaces import Surface
 from netsim.trace import Trace
 from netsim.trace.completion import completed
 from netsim.trace.derived import (

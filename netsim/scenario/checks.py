@@ -8,9 +8,10 @@ from collections.abc import Collection
 from netsim.scenario.grounds import check_placement, check_station_placement, check_wraparound
 from netsim.scenario.models.airframe import FixedWing
 from netsim.scenario.models.pathloss import Tr38901
-from netsim.scenario.nodes import Protection, Station, Surface, Uav, UserGroup
+from netsim.scenario.nodes import Protection, Station, Uav, UserGroup
 from netsim.scenario.reach import out_of_reach
 from netsim.scenario.schema import PARTS, Key, Scenario, entry_of
+from netsim.scenario.surfaces import Surface
 from netsim.scenario.timing import Timing
 
 MAX_SLOTS = 10_000_000

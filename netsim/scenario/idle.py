@@ -7,12 +7,14 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from netsim.errors import InputError
+from netsim.physics.geometry import IN_PLANE
 from netsim.scenario.base import Section
 from netsim.scenario.channels import Taps
 from netsim.scenario.grounds import cells_of, ground_of
-from netsim.scenario.nodes import Station, Surface, UserGroup
+from netsim.scenario.nodes import Station, UserGroup
 from netsim.scenario.placement import HEIGHT_M, Placement
 from netsim.scenario.schema import Key, Scenario
+from netsim.scenario.surfaces import Surface
 
 _ANYWHERE = (-math.inf, math.inf)
 
@@ -184,7 +186,8 @@ def _all_behind(scenario: Scenario, surface: Surface) -> str | None:
 
     def can_face(box_m: np.ndarray, seen_from_m: np.ndarray) -> bool:
         furthest_m = np.where(normal > 0, box_m[:, 1] - seen_from_m[:, 0], box_m[:, 0] - seen_from_m[:, 1])
-        return bool(furthest_m[normal != 0] @ normal[normal != 0] > 0)
+        ahead_m = furthest_m[normal != 0] @ normal[normal != 0]
+        return bool(ahead_m > (-IN_PLANE if surface.element.isotropic else 0))
 
     if not any(
         can_face(_box_m(station.offset_m), _box_m(surface.offset_m))

@@ -1,4 +1,4 @@
-"""The `stations`, `users`, `uavs` and `surfaces` blocks of a scenario."""
+"""The `stations`, `users` and `uavs` blocks of a scenario."""
 
 import math
 from typing import TYPE_CHECKING, Annotated, Any, Literal
@@ -180,44 +180,3 @@ class Uav(Section):
         steepest_mps = (self.min_speed_mps or self.max_speed_mps) / math.sqrt(2)
         vertical = (min(self.max_climb_mps, steepest_mps), *self.altitude_m) if self.altitude_m else ()
         return FlightLimits(self.min_speed_mps, self.max_speed_mps, self.max_acceleration_mps2, *vertical)
-
-
-class Amplitude(Section):
-    """An element's amplitude, (1 - minimum) ((sin(phase - offset) + 1) / 2)^exponent + minimum."""
-
-    minimum: float = key("the lowest amplitude", 0.2, ge=0, le=1)
-    exponent: float = key("the steepness", 1.6, gt=0, le=100)
-    offset_rad: float = key("the phase offset", 0.43 * math.pi, ge=-7, le=7)
-
-
-class Surface(Section):
-    """A reflecting surface (IRS). Give `position_m` or `mount`."""
-
-    position_m: Point | None = key("x, y, z of its centre, on a wall", None)
-    mount: Name | None = key("the UAV that carries it", None)
-    offset_m: Point = key("from the UAV's position", (0.0, 0.0, 0.5))
-    elements: Side | tuple[Side, Side] = key(
-        "[rows, columns], or a number for the squarest grid; half a wavelength apart"
-    )
-    normal: Direction | None = key("where it faces; down if on a UAV and absent", None)
-    phase_bits: int | None = key("phases are rounded to 2^bits values; continuous if absent", None, ge=1, le=8)
-    amplitude: Amplitude | None = key("an amplitude that depends on the phase; ideal if absent", None)
-    switching_s: float = key("the time from a command's arrival to its effect", 0.0, ge=0, le=1e8)
-    element_power_w: NotNegative = key("drawn by each element, for total energy", 0.0)
-    controller: str | None = key(CONTROLLER, None)
-
-    @property
-    def grid(self) -> tuple[int, int]:
-        if not isinstance(self.elements, int):
-            return self.elements
-        rows = max(rows for rows in range(1, math.isqrt(self.elements) + 1) if self.elements % rows == 0)
-        return rows, self.elements // rows
-
-    @property
-    def facing(self) -> Point:
-        return self.normal or (0.0, 0.0, -1.0)
-
-    def near_field_m(self, wavelength_m: float) -> float:
-        """Its Fraunhofer distance, and at least 1 m."""
-        diagonal_m = math.hypot(*self.grid) * wavelength_m / 2
-        return max(2 * diagonal_m**2 / wavelength_m, 1.0)

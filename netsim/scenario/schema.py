@@ -12,7 +12,8 @@ from netsim.scenario.airspace import Airspace
 from netsim.scenario.base import Decibels, Name, OwnModel, Seconds, Section, Word, key, one_of
 from netsim.scenario.channels import Channels
 from netsim.scenario.models.link import Shannon
-from netsim.scenario.nodes import Station, Surface, Uav, UserGroup
+from netsim.scenario.nodes import Station, Uav, UserGroup
+from netsim.scenario.surfaces import Surface
 
 if TYPE_CHECKING:
     LinkChoice = Any

@@ -12,7 +12,6 @@ import numpy as np
 
 from netsim import Network
 from netsim.physics.arrays import TINY, Array, abs2, at_least, at_most, cis, dot, length, like, namespace, root
-from netsim.physics.geometry import element_gain
 from netsim.physics.signal import link_efficiency
 from netsim_agents.common.link import (
     link_constants,
@@ -111,7 +110,10 @@ class Coverage:
         distance_m, (gain, _, _) = network.propagation.hop_gain(ends_m)
         cosine = -dot(network.propagation.hops_m(ends_m), like(self._normals, ends_m)) / at_least(distance_m, 1e-9)
         ports = like(network.surfaces.elements[:, None] * np.sqrt(network.stations.antennas), gain)
-        return namespace(gain).where(like(self._together, gain), near, root(gain * element_gain(cosine)) * ports)
+        pattern = network.propagation.element_gain(
+            cosine, len(network.stations) + np.arange(len(self._normals))[:, None]
+        )
+        return namespace(gain).where(like(self._together, gain), near, root(gain * pattern) * ports)
 
 
 def _soft_best(rates: Array, axis: int) -> Array:
