@@ -30,7 +30,8 @@ class AgentFeatures:
         limits = np.stack([network.users.max_interference_w / self._noise_w, network.users.min_sinr], -1)
         self._limits = np.where(limits < np.inf, decades(limits), -1)
         self._victims = {"victim": network.users.secondary}
-        self._victims |= {"primary": network.users.primary} if network.users.primary.any() else {}
+        if (network.users.primary & network.users.reports).any():
+            self._victims["primary"] = network.users.primary
 
     def __call__(self, near: Observation, far: Observation) -> list[Any]:
         """Each agent's observation."""
@@ -65,7 +66,8 @@ class AgentFeatures:
         sent_w = sent_w * (near.issued.schedule[..., self._stations, None, :, :] == users[..., None, None])
         seated = self._users(near, lead, users, near.slot) | self._link(channels, lead, users)
         seated["seated"], seated["power"] = users >= 0, self._level(sent_w.sum(-1), own)
-        seated |= {name: at(values, lead, users) for name, values in self._whole.heard(near).items()}
+        measured = self._whole.heard(near) | self._whole.sensed(near)
+        seated |= {name: at(values, lead, users) for name, values in measured.items()}
         features = _masked("user", seated, users)
 
         others = seating.neighbours(near)

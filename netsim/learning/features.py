@@ -110,6 +110,15 @@ class Features:
             features["total_interference"] = decades(reports.interference_by_station_w.sum(-2) / noise_w)
         return features
 
+    def sensed(self, obs: Observation) -> Named:
+        """[..., U, D] each: 1 for idle and -1 for busy; and the energy past the threshold, in the noise's deviations."""
+        reports, detectors = obs.users, self._network.detectors
+        if not detectors:
+            return {}
+        above_w = np.where(reports.sensed, reports.energy_w - detectors.threshold_w[:, None], 0.0)
+        margin = np.arcsinh(above_w / self._network.users.noise_w[:, None] * detectors.samples**0.5) / 4
+        return {"sensed": reports.sensed - 2.0 * reports.busy, "sensed_margin": margin}
+
     def common(self, obs: Observation) -> Named:
         """The features that do not depend on what is controlled."""
         network, users, (place, state) = self._network, self._network.users, self._reported(obs, obs.slot)
@@ -117,7 +126,7 @@ class Features:
             "time_left": np.full((*place.shape[:-2], 1), obs.slots_left / network.slots),
             "user_position": place,
         }
-        features |= {f"user_{name}": values for name, values in state.items()}
+        features |= {f"user_{name}": values for name, values in (state | self.sensed(obs)).items()}
         if network.uavs:
             features["uav_position"] = (obs.uavs.position_m - self._centre_m) / self._unit_m
             features["uav_velocity"] = obs.uavs.velocity_mps / self._top_mps[:, None]

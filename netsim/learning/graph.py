@@ -15,12 +15,12 @@ class Graph:
 
     An edge leads from every station and surface to every user, and then another leads back. Calling it gives `x`
     [..., nodes, 15], `edge_index` [..., 2, edges] and `edge_attr` [..., edges, 3 + 2 D], with D more columns where
-    reports hold interference.
+    reports hold interference, and D more where users sense.
     """
 
     def __init__(self, network: Network) -> None:
         self._network, users, stations = network, network.users, network.stations
-        self._common = Features(network, dict.fromkeys(PARTS, np.zeros(0, int)), structured=True).common
+        self._features = Features(network, dict.fromkeys(PARTS, np.zeros(0, int)), structured=True)
         self._centre_m, self._unit_m = scene_m(network)
         self._each_w = stations.subchannel_w
         self._carrier = np.concatenate([stations.uav, network.surfaces.uav])
@@ -46,7 +46,7 @@ class Graph:
         }
 
     def _nodes(self, obs: Observation, lead: tuple[int, ...]) -> np.ndarray:
-        network, common = self._network, self._common(obs)
+        network, common = self._network, self._features.common(obs)
         nodes = np.zeros((*lead, len(self._roles), 15))
         users, ends = nodes[..., : len(network.users), :], nodes[..., len(network.users) :, :]
         nodes[..., :5], nodes[..., 5] = self._roles, common["time_left"]
@@ -68,6 +68,9 @@ class Graph:
         ]
         if reports.interference_by_station_w is not None:
             by_subchannel.append(decades(reports.interference_by_station_w.swapaxes(-2, -3) / noise_w))
+        if network.detectors:
+            verdict = self._features.sensed(obs)["sensed"][..., None, :, :]
+            by_subchannel.append(np.broadcast_to(verdict, by_subchannel[0].shape))
         edges = np.zeros((*lead, 2, len(self._carrier), users, 3 + len(by_subchannel) * network.subchannels))
         edges[..., 0, :, :, 0] = 1
         edges[..., 1] = np.arange(len(self._carrier))[:, None] == obs.serving[..., None, None, :]

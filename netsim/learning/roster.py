@@ -30,6 +30,9 @@ def obeying(network: Network, order: str) -> np.ndarray:
     """[U]: who takes this field of an Action."""
     if order == "sensing" and network.detectors:
         return network.detectors.picks > 0
+    if order == "sensing":
+        assert network.detectors
+        return network.detectors.picks > 0
     users, groups = network.users, network.scenario.users.values()
     return users.roams & np.array([group.association == "commanded" for group in groups])[users.group]
 

@@ -1,13 +1,15 @@
+import runpy
 import sys
 import warnings
 
+import gymnasium
 import numpy as np
 import pytest
-from environment_support import LINKS, SHORT, TINY, grid
+from environment_support import ID, LINKS, SHORT, TINY, grid
 from gymnasium import spaces
 from pettingzoo.test import api_test, parallel_api_test, parallel_seed_test
 from pettingzoo.utils import parallel_to_aec
-from support import Scripted
+from support import EXAMPLES, Scripted
 
 import netsim
 from netsim.control.observation import each_array
@@ -19,6 +21,8 @@ CASES = {
     "crn": ("crn", SHORT),
     "two-uavs": ("two-uavs", NEAR_HOME),
     "uav-fleet": ("uav-fleet", SHORT),
+    "sensing": ("sensing", {"time.duration_s": 0.4}),
+    "multichannel": ("multichannel", {"time.duration_s": 0.04}),
     "grid": (grid(), {}),
     "links": (grid(), LINKS),
     "commanded": (grid(association="commanded"), {}),
@@ -243,6 +247,26 @@ def test_an_agent_hands_a_user_to_the_strongest_other_station():
     assert (after.serving == np.where(np.eye(7)[before.serving], 0, before.users.gain).argmax(-1)).all()
 
 
+@pytest.mark.parametrize("many", [False, True])
+def test_a_policy_picks_what_is_sensed_and_sees_the_verdict(many):
+    rows, overrides = [], {"time.duration_s": 0.3}
+    options = {"overrides": overrides, "structured": True, "reward": lambda slot, network: rows.append(slot) or 0}
+    env = (
+        netsim.parallel_env("multichannel", **options)
+        if many
+        else gymnasium.make(ID, scenario="multichannel", **options)
+    )
+    space, verdicts = env.action_space("sbs") if many else env.action_space, []
+    env.reset(seed=0)
+    for slot in range(30):
+        action = space.sample() | {"sensing": [[1 + slot % 3]]}
+        seen = env.step({"sbs": action})[0]["sbs"] if many else env.step(action)[0]
+        sensed, margin = (seen[name].reshape(-1, 3)[-1] for name in ("user_sensed", "user_sensed_margin"))
+        assert slot == 29 or (np.flatnonzero(sensed).tolist() == [slot % 3] and (sensed == -np.sign(margin)).all())
+        verdicts.append(sensed.min() < 0)
+    assert verdicts[:-1] == [rows[slot + 1]["users/active"][slot % 3] for slot in range(29)] and 0 < sum(verdicts) < 29
+
+
 def test_rewards_add_up_to_the_networks_and_can_be_replaced():
     rewards = None, Reward(), "sum_rate_bps", lambda rows, network, agent: agent.stations[0], AgentReward(others=1)
     envs = [make("grid", reward=reward) for reward in rewards]
@@ -333,3 +357,9 @@ def test_without_pettingzoo_the_error_says_what_to_install(monkeypatch):
     monkeypatch.setitem(sys.modules, "pettingzoo", None)
     with pytest.raises(ModuleNotFoundError, match="pip install pettingzoo"):
         netsim.parallel_env("crn")
+
+
+def test_the_example_runs(monkeypatch, capsys):
+    monkeypatch.setattr(sys, "argv", ["many_agents.py", "5"])
+    runpy.run_path(str(EXAMPLES / "many_agents.py"), run_name="__main__")
+    assert "trained: " in capsys.readouterr().out
