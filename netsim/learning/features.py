@@ -111,7 +111,7 @@ class Features:
         return features
 
     def sensed(self, obs: Observation) -> Named:
-        """[..., U, D] each: 1 for idle and -1 for busy; and the energy past the threshold, in the noise's deviations."""
+        """[..., U, D] each: 1 for idle and -1 for busy; and the energy past the threshold, in noise deviations."""
         reports, detectors = obs.users, self._network.detectors
         if not detectors:
             return {}

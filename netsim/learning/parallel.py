@@ -1,5 +1,6 @@
 """Any scenario as a PettingZoo environment, alone or on the engine's batch axis."""
 
+import math
 from typing import Any
 
 import numpy as np
@@ -94,7 +95,7 @@ class ParallelNetworkEnv(ParallelEnv):
         rewards, terminated, truncated = (
             dict(zip(names, x.copy() if self._lead else x.tolist(), strict=True)) for x in each
         )
-        info = step.info if self._lead else plain(step.info)
+        info = step.info if self._lead else _without_nan(plain(step.info))
         return step.seen, rewards, terminated, truncated, {name: dict(info) for name in names}
 
     def state(self) -> Any:
@@ -107,6 +108,14 @@ class ParallelNetworkEnv(ParallelEnv):
 
     def close(self) -> None:
         """It holds nothing but memory."""
+
+
+def _without_nan(info: dict[str, Any]) -> dict[str, Any]:
+    """A figure with no value is None, since PettingZoo takes two NaNs for runs that differ."""
+    return {
+        name: _without_nan(x) if isinstance(x, dict) else None if isinstance(x, float) and math.isnan(x) else x
+        for name, x in info.items()
+    }
 
 
 def _state_for(network: Network, state: Observer | str | None, space: Space | None, structured: bool) -> Any:
