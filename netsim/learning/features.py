@@ -104,8 +104,6 @@ class Features:
         """What each user measured on each subchannel, [..., U, D]."""
         reports, noise_w = obs.users, self._network.users.noise_w[:, None]
         features = {"interference": decades(reports.interference_w / noise_w)}
-        if reports.sensed is not None:
-            features["sensed"] = reports.sensed * 1.0 - 2.0 * reports.busy  # 1 for idle, and -1 for busy
         if reports.interference_by_station_w is not None:
             features["total_interference"] = decades(reports.interference_by_station_w.sum(-2) / noise_w)
         return features

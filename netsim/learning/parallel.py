@@ -5,6 +5,7 @@ from typing import Any
 
 import numpy as np
 from gymnasium import Space
+from gymnasium.utils import EzPickle
 from gymnasium.vector.utils import batch_space
 
 from netsim.errors import InputError
@@ -44,7 +45,7 @@ class _TeamMission(Mission):
         return super()._scoring_for(reward)
 
 
-class ParallelNetworkEnv(ParallelEnv):
+class ParallelNetworkEnv(ParallelEnv, EzPickle):
     """All agents decide at the same moment, and end together. With `num_envs`, every value has that first axis."""
 
     metadata = METADATA | {"name": "netsim_v0", "is_parallelizable": True}
@@ -60,6 +61,8 @@ class ParallelNetworkEnv(ParallelEnv):
         state_space: Space | None = None,
         **options: Any,
     ) -> None:
+        given = {"num_envs": num_envs, "overrides": overrides, "state": state, "state_space": state_space}
+        EzPickle.__init__(self, scenario, agents, **given, **options)  # so that wrappers can copy it to workers
         self.network, self.num_envs = network_of(scenario, overrides), num_envs
         self._lead = () if num_envs is None else (num_envs,)
         self._mission = mission = _TeamMission(self._lead, self.network, agents, **options)

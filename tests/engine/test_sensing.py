@@ -174,7 +174,7 @@ def test_settings_that_cannot_work(cli, setting, reason):
 def test_a_gymnasium_policy_picks_what_to_sense_and_sees_the_result():
     options = {"scenario": "multichannel", "overrides": ALWAYS_ON, "structured": True}
     env = gymnasium.make("netsim:Network-v0", **options)
-    assert env.reset(seed=0)[0]["radio_sensed"][-1].tolist() == [-1, 0, 0]
+    assert env.reset(seed=0)[0]["user_sensed"][-1].tolist() == [-1, 0, 0]
     seen = env.step(env.action_space.sample() | {"sensing": np.array([[3]])})[0]
-    assert seen["radio_sensed"][-1].tolist() == [0, 0, -1]
+    assert seen["user_sensed"][-1].tolist() == [0, 0, -1]
     assert (seen["radio_interference"][-1] > 0).tolist() == [False, False, True]

@@ -1,3 +1,4 @@
+import pickle
 import runpy
 import sys
 import warnings
@@ -23,6 +24,7 @@ CASES = {
     "uav-fleet": ("uav-fleet", SHORT),
     "sensing": ("sensing", {"time.duration_s": 0.4}),
     "multichannel": ("multichannel", {"time.duration_s": 0.04}),
+    "d2d": ("d2d", {"time.duration_s": 0.02}),
     "grid": (grid(), {}),
     "links": (grid(), LINKS),
     "commanded": (grid(association="commanded"), {}),
@@ -36,7 +38,10 @@ def make(case, agents="stations", view="shared", **options):
 
 def with_view(case, view):
     scenario, overrides = CASES[case]
-    return scenario, overrides | {"control.view": view} | ({"control.backhaul.delay_s": 2} if view == "delayed" else {})
+    delay_s = 2 * netsim.load_scenario(scenario).time.slot_s
+    return scenario, overrides | {"control.view": view} | (
+        {"control.backhaul.delay_s": delay_s} if view == "delayed" else {}
+    )
 
 
 def policies(env):
@@ -85,7 +90,7 @@ def test_pettingzoos_own_tests_pass(case, agents, options):
     with warnings.catch_warnings():
         warnings.filterwarnings("error", module="pettingzoo.test.parallel_test")
         parallel_api_test(env)
-    parallel_seed_test(lambda: make(case, agents, **options))
+    parallel_seed_test(lambda: pickle.loads(pickle.dumps(env)))
     with warnings.catch_warnings(action="ignore"):  # about agents' names, and unlike agents' unlike spaces
         api_test(parallel_to_aec(env), 10)
     assert env.state() in env.state_space
@@ -114,6 +119,7 @@ def test_policies_run_as_a_controller_as_they_did_in_the_environment(case, agent
     ("case", "agents", "options"),
     [
         ("commanded", "stations", {}),
+        ("d2d", "stations", {}),
         ("crn", "stations", {"action": "multi-discrete", "guarded": True}),
         ("two-uavs", ["uav", "uav2", "irs", ["irs2", "sbs2"], "sbs", "west", "east"], {"action": "multi-discrete"}),
         ("uav-fleet", ["uav1", "uav2", "sbs1", "sbs3"], {}),
