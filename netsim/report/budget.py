@@ -11,7 +11,7 @@ from netsim.network.crowd import start_m
 from netsim.physics.arrays import Array, abs2
 from netsim.physics.units import to_db, w_to_dbm
 from netsim.report.sensing import sensing_lines
-from netsim.report.tables import airspace_rules, link_model, narrow, remarked, table, unit_text
+from netsim.report.tables import airspace_rules, counted, link_model, narrow, remarked, table, unit_text
 from netsim.scenario.draws import Seeds
 from netsim.scenario.timing import slots_late
 
@@ -114,6 +114,12 @@ def model_lines(network: Network) -> list[str]:
         lines.append(f"Metrics: {', '.join(named)}.")
     if network.nodes:
         lines.append(f"Nodes: {', '.join(remarked(name, type(x).__name__) for name, x in network.nodes.items())}.")
+    for name, station in scenario.stations.items():
+        if station.portable:
+            lines.append(f"The stations of {name} are portable{', and move' * station.moves}.")
+        elif (layout := station.layout) and (layout.sectors > 1 or layout.wraparound):
+            sectors = f" of {layout.sectors} sectors" * (layout.sectors > 1)
+            lines.append(f"{name} has {counted(layout.hex, 'site')}{sectors}{', with wraparound' * layout.wraparound}.")
     for name, group in scenario.users.items():
         if network.users.roams[network.users.groups[name]].any():
             rule = "as commanded" if group.association == "commanded" else f"to the {group.association} station"
