@@ -5,7 +5,8 @@ from typing import Any
 import numpy as np
 
 from netsim.control import Observation
-from netsim.learning.features import Features, Named, bounded, decades, pairs, scene_m
+from netsim.learning.descriptions import decades
+from netsim.learning.features import Features, Named, bounded, pairs, scene_m
 from netsim.learning.roster import at
 from netsim.learning.seats import Seating, strongest
 from netsim.physics.arrays import TINY, abs2, length, norm2

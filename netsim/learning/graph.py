@@ -4,7 +4,8 @@ import numpy as np
 from gymnasium import spaces
 
 from netsim.control import Observation
-from netsim.learning.features import BOUND, Features, Named, bounded, decades, scene_m
+from netsim.learning.descriptions import decades
+from netsim.learning.features import BOUND, Features, Named, bounded, scene_m
 from netsim.network import Network
 from netsim.physics.arrays import norm2
 from netsim.scenario import PARTS
