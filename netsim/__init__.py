@@ -19,6 +19,7 @@ _NAMES = {
     "scenario.models.activity": ("Activity", "Sources"),
     "scenario.models.airframe": ("Airframe",),
     "scenario.models.link": ("LinkModel",),
+    "scenario.models.scattering": ("Aperture", "Correlation", "Fading", "FadingLinks"),
     "scenario.models.mobility": ("Mobility", "Walkers"),
     "scenario.models.pathloss": ("LinkGeometry", "PathLoss"),
     "scenario.models.traffic": ("Traffic",),
@@ -29,7 +30,11 @@ __all__ = [
     "Action",
     "Activity",
     "Airframe",
+    "Aperture",
     "Controller",
+    "Correlation",
+    "Fading",
+    "FadingLinks",
     "InputError",
     "LinkGeometry",
     "LinkModel",
@@ -74,6 +79,7 @@ if TYPE_CHECKING:
     from netsim.scenario.models.link import LinkModel
     from netsim.scenario.models.mobility import Mobility, Walkers
     from netsim.scenario.models.pathloss import LinkGeometry, PathLoss
+    from netsim.scenario.models.scattering import Aperture, Correlation, Fading, FadingLinks
     from netsim.scenario.models.traffic import Traffic
     from netsim.trace import open_trace, recover
 else:  # hidden from type checkers, which would otherwise accept any name

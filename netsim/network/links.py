@@ -10,6 +10,7 @@ from netsim.errors import InputError
 from netsim.network.own_models import attempt, checked
 from netsim.physics.arrays import Array, at_least, like, where
 from netsim.physics.units import from_db
+from netsim.scenario.base import OwnModel
 from netsim.scenario.channels import LinkClass
 from netsim.scenario.models.pathloss import BuiltInPathLoss, LinkGeometry, LogDistance, PathLoss, built_in_loss
 
@@ -32,6 +33,8 @@ def _defines(model: Any, method: str) -> bool:
 
 def _fading(link: LinkClass, model: Any) -> str:
     can_block = _defines(model, "line_of_sight") and getattr(model, "state", "") not in ("los", "mean")
+    if isinstance(link.fading, OwnModel):
+        return "redrawn"  # which is what the guards must assume of it
     return link.fading or ("redrawn" if can_block else "none")
 
 
@@ -42,6 +45,7 @@ class LinkGrid:
         self, classes: list[LinkClass], models: list[Any], kind: np.ndarray, antenna_db: np.ndarray, carrier_hz: float
     ) -> None:
         self.classes, self.kind, self._carrier_hz = classes, kind, carrier_hz
+        self.own_fading: dict[int, Any] = {}  # by class, the user's fading models
 
         def each(values: list) -> np.ndarray:
             return np.array(values)[kind]

@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 
 from netsim.errors import RunError
+from netsim.network.correlation import CorrelatedEnd
 from netsim.network.ends import Ends
 from netsim.network.layout import Stations, Surfaces, Users
 from netsim.network.links import Gains, LinkGrid, UnusedLinkGrid
@@ -20,7 +21,9 @@ from netsim.physics.geometry import (
     path_phasor,
 )
 from netsim.scenario import Scenario
+from netsim.scenario.base import OwnModel
 from netsim.scenario.channels import LinkClass
+from netsim.scenario.models.scattering import Aperture
 from netsim.scenario.schema import entry_of
 
 
@@ -41,6 +44,7 @@ class Propagation(Ends):
         pairs = [[(end, group, flying) for end, flying in zip(names, flies, strict=True)] for group in scenario.users]
         classes = [[channels.to_users(*pair) for pair in row] for row in pairs]
         self.links = self._grid(pairs, classes, users.group, users.gain_dbi[:, None] + antenna_db, own)
+        self.correlated = self._correlated_ends(names, [*stations.specs, *scenario.surfaces.values()], own)
         self._tabulate_taps(scenario)
         self._split_streams(stations, users)
         self.hops = None
@@ -62,16 +66,33 @@ class Propagation(Ends):
         own: OwnModels,
     ) -> LinkGrid:
         classes: list[LinkClass] = []
-        models, kind = [], np.zeros((len(pairs), len(pairs[0])), int)
+        fadings, models, kind = {}, [], np.zeros((len(pairs), len(pairs[0])), int)
         for row, column in np.ndindex(kind.shape):
             link = links[row][column]
             if link not in classes:
                 classes.append(link)
                 written = self._scenario.channels.written(link.path_loss, *pairs[row][column])
                 models.append(own.build(link.path_loss, written, "loss_db"))
+                if isinstance(link.fading, OwnModel):
+                    written = self._scenario.channels.written(link.fading, *pairs[row][column], "fading")
+                    fadings[len(models) - 1] = own.build(link.fading, written, "gains")
             kind[row, column] = classes.index(link)
-        grid = UnusedLinkGrid if self._scenario.channels.file else LinkGrid
-        return grid(classes, models, kind[rows], antenna_db, self._scenario.spectrum.carrier_hz)
+        make = UnusedLinkGrid if self._scenario.channels.file else LinkGrid
+        grid = make(classes, models, kind[rows], antenna_db, self._scenario.spectrum.carrier_hz)
+        grid.own_fading = fadings
+        return grid
+
+    def _correlated_ends(self, names: list[str], nodes: list[Any], own: OwnModels) -> list[CorrelatedEnd]:
+        ends = []
+        for end, (name, node) in enumerate(zip(names, nodes, strict=True)):
+            if node.correlation is not None:
+                path = "stations" if end < self.stations else "surfaces", name, "correlation"
+                ports = np.flatnonzero((self.end_of_port == end) & self.port_mask)
+                places = np.resize(np.indices(node.grid).reshape(2, -1).T, (len(ports), 2))
+                array = Aperture(self.offset_m[ports] / self.wavelength_m, places)
+                model = own.build(node.correlation, path, "matrix")
+                ends.append(CorrelatedEnd(model, end, slice(ports[0], ports[-1] + 1), array))
+        return ends
 
     def _tabulate_taps(self, scenario: Scenario) -> None:
         """One tap axis for all links: every delay that any class uses, starting with the line of sight's."""

@@ -6,7 +6,9 @@ import numpy as np
 
 from netsim.network import line_of_sight
 from netsim.network.channel import Channel
+from netsim.network.correlation import correlated
 from netsim.network.links import FADINGS
+from netsim.network.own_fading import OwnFading
 from netsim.network.propagation import Propagation
 from netsim.network.scatter import scatter_for
 from netsim.network.shadowing import Shadowing
@@ -24,6 +26,7 @@ class _LargeScale(NamedTuple):
     los_share: Array  # [..., U, E]
     phasors: Array  # [..., U, M]
     delay_s: Array  # [..., U, R, S]
+    roots: list[np.ndarray]  # of the correlation at each end that has one
 
 
 class _Odometer:
@@ -48,6 +51,10 @@ class StatisticalChannels:
         self._scatter = scatter_for(
             propagation, fading, doppler_hz, len(propagation.response), seeds, propagation.tap_regions
         )
+        self._own_fading = None
+        if links.own_fading:
+            users, taps = np.arange(len(fading)), len(propagation.response)
+            self._own_fading = OwnFading(links, users, taps, _ends(propagation), propagation.slot_s, seeds, "links")
         draws = draws_for(seeds, Purpose.SHADOWING, propagation.link_regions)
         self._shadowing = Shadowing(links, propagation.site, draws) if links.random else None
         self._hops = _Hops(propagation, seeds) if propagation.surfaces else None
@@ -73,9 +80,13 @@ class StatisticalChannels:
             self._ends.move_to(ends_m)
         if self._large_scale is None or not self._still:
             self._large_scale = self._at(ends_m, users_m)
-        gain, los_share, phasors, delay_s = self._large_scale
+        gain, los_share, phasors, delay_s, roots = self._large_scale
         ports_moved_m = take(self._ends.total_m, propagation.end_of_port, -1) if self._scatter.moves else None
         scatter = self._scatter.next(self._users.total_m, ports_moved_m)
+        if self._own_fading:
+            scatter = self._own_fading.next(scatter)
+        if roots:
+            scatter = correlated(scatter, [end.span for end in propagation.correlated], roots)
         taps = read_only(rician_taps(propagation, scatter, gain, los_share, phasors))
         if self._hops is None:
             return TrueChannel(Channel(propagation, taps), ends_m, gain, los_share)
@@ -90,7 +101,13 @@ class StatisticalChannels:
         )
         if los_share.shape != gain.shape:  # the same in every episode and slot
             los_share = self._large_scale.los_share if self._large_scale else los_share + 0 * gain
-        return _LargeScale(read_only(gain), read_only(los_share), phasors, read_only(delay_s))
+        roots = [end.roots(ends_m, users_m) for end in self._propagation.correlated]
+        return _LargeScale(read_only(gain), read_only(los_share), phasors, read_only(delay_s), roots)
+
+
+def _ends(propagation: Propagation) -> np.ndarray:
+    """[M]: each port's end, or -1 for padding."""
+    return np.where(propagation.port_mask, propagation.end_of_port, -1)
 
 
 class _Hops:
@@ -103,6 +120,11 @@ class _Hops:
         if hops.fading.any():
             fading, doppler_hz = map(propagation.at_hop_ports, (hops.fading, hops.doppler_hz))
             self._scatter = scatter_for(propagation, fading, doppler_hz, 1, seeds, propagation.hop_tap_regions)
+        self._own_fading = None
+        if hops.own_fading:
+            antennas, elements = np.split(_ends(propagation), [propagation.station_ports])
+            surfaces = np.maximum(elements - propagation.stations, -1)
+            self._own_fading = OwnFading(hops, surfaces, 1, antennas, propagation.slot_s, seeds, "hops")
         if hops.typical_shadowing_db.any():
             site = propagation.site[: propagation.stations]
             site = np.where(
@@ -123,7 +145,25 @@ class _Hops:
             propagation.require_passive(incident)  # a UAV may have flown up to a surface
         if self._scatter:
             moved_m, split = take(ends.total_m, propagation.end_of_port, -1), propagation.station_ports
-            scatter = like(self._scatter.next(moved_m[..., split:], moved_m[..., :split])[..., 0, :], incident)
+            scatter = self._scatter.next(moved_m[..., split:], moved_m[..., :split])
+            scatter = (self._own_fading.next(scatter) if self._own_fading else scatter)[..., 0, :]
+            scatter = like(self._correlated(scatter, ends_m) if propagation.correlated else scatter, incident)
             share = cast(propagation.at_hop_ports(los_share), propagation.real)
             incident = root(share) * incident + root(1 - share) * abs(incident) * scatter
         return read_only(incident[..., None, :, :])
+
+    def _correlated(self, scatter: Array, ends_m: Array) -> Array:
+        """[..., R N, S A], by the Kronecker model: mixed over each station's antennas, then each surface's elements."""
+        propagation, lead = self._propagation, scatter.shape[:-2]
+        stations, split = propagation.stations, propagation.station_ports
+        for end in propagation.correlated:
+            if end.end < stations:
+                by_surface = scatter.reshape(*lead, propagation.surfaces, -1, split)
+                by_surface = correlated(by_surface, [end.span], [end.roots(ends_m, ends_m[..., stations:, :])])
+                scatter = by_surface.reshape(scatter.shape)
+            else:
+                by_station = scatter.mT.reshape(*lead, stations, propagation.antennas, -1)
+                span = slice(end.span.start - split, end.span.stop - split)
+                by_station = correlated(by_station, [span], [end.roots(ends_m, ends_m[..., :stations, :])])
+                scatter = by_station.reshape(*lead, split, -1).mT
+        return scatter

@@ -1,20 +1,24 @@
 """The `channels` block of a scenario."""
 
-from typing import TYPE_CHECKING, Any, Literal, Self
+from typing import TYPE_CHECKING, Annotated, Any, Literal, Self
 
 import numpy as np
-from pydantic import model_validator
+from pydantic import Discriminator, Tag, model_validator
 
 from netsim.physics.tdl import rms_spread_s, tdl_profile
-from netsim.scenario.base import Decibels, Name, Positive, Section, key, one_of
+from netsim.scenario.base import Decibels, Name, OwnModel, Positive, Section, key, one_of
 from netsim.scenario.channel_file import ChannelFile
 from netsim.scenario.models.pathloss import AlHourani, LogDistance, StreetCanyon, Tr38901
 
 if TYPE_CHECKING:
     PathLossModel = Any
+    Fading = Any
 else:
     PathLossModel = one_of(LogDistance, Tr38901, StreetCanyon, AlHourani)
-Fading = Literal["none", "fixed", "redrawn", "jakes"]
+    Fading = Annotated[
+        Annotated[Literal["none", "fixed", "redrawn", "jakes"], Tag("<word>")] | Annotated[OwnModel, Tag("<own>")],
+        Discriminator(lambda value: "<own>" if isinstance(value, dict | OwnModel) else "<word>"),
+    ]
 FREE_SPACE = {"path_loss": LogDistance(), "min_distance_m": 1e-3}
 
 
@@ -55,8 +59,8 @@ class LinkClass(Section):
         None,
     )
     fading: Fading | None = key(
-        "none, fixed, redrawn each slot, or jakes; if absent, redrawn where there are taps, a Rician factor or no line "
-        "of sight",
+        "none, fixed, redrawn each slot, jakes, or file.py:Class; if absent, redrawn where there are taps, a Rician "
+        "factor or no line of sight",
         None,
     )
     doppler_hz: float | None = key(
@@ -120,12 +124,14 @@ class Channels(Section):
                 changes |= {name: value for name, value in override if value is not None and name != "between"}
         return {"fading": "jakes"} | changes if "doppler_hz" in changes else changes
 
-    def written(self, path_loss: object, first: str, second: str, airborne: bool) -> tuple[str, ...]:
-        """The key that gives a pair of ends this path loss."""
+    def written(
+        self, value: object, first: str, second: str, airborne: bool, key: str = "path_loss"
+    ) -> tuple[str, ...]:
+        """The key that gives a pair of ends this path loss, or this fading."""
         for name, override in self.overrides.items():
-            if set(override.between) == {first, second} and override.path_loss == path_loss:
-                return "channels", "overrides", name, "path_loss"
-        return "channels", "air_ground" if airborne else "ground_ground", "path_loss"
+            if set(override.between) == {first, second} and getattr(override, key) == value:
+                return "channels", "overrides", name, key
+        return "channels", "air_ground" if airborne else "ground_ground", key
 
     def to_users(self, end: str, group: str, airborne: bool) -> LinkClass:
         """The channel from a station or a surface to a group of users."""

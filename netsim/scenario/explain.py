@@ -64,7 +64,7 @@ def _walk(root: type[BaseModel], location: Key) -> tuple[Key, list[str]]:
         if isinstance(step, int) or named:
             path.append(step)
             named = False
-        elif step.startswith("<") and len(blocks) > 1:
+        elif step.startswith("<") and step.endswith(">"):
             blocks = [block for block in blocks if f"<{block.model_fields['model'].default}>" == step]
         elif blocks and step != "[key]":
             path.append(step)

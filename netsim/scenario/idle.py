@@ -9,8 +9,9 @@ import numpy as np
 from netsim.errors import InputError
 from netsim.physics.geometry import IN_PLANE
 from netsim.scenario.base import Section
-from netsim.scenario.channels import Taps
+from netsim.scenario.channels import LinkClass, Override, Taps
 from netsim.scenario.grounds import cells_of, ground_of
+from netsim.scenario.models.pathloss import LogDistance
 from netsim.scenario.nodes import Station, UserGroup
 from netsim.scenario.placement import HEIGHT_M, Placement
 from netsim.scenario.schema import Key, Scenario
@@ -144,9 +145,15 @@ def _channels(scenario: Scenario) -> Iterator[Idle]:
     if channels.file:
         unused = "air_ground ground_ground overrides path_delay"
         yield from _keys(channels, ("channels",), unused, "the channels come from a file; null removes it")
+        yield from _correlations(scenario, list(ends), "the channels come from a file")
         if not scenario.surfaces:
             yield from _keys(channels.file, ("channels", "file"), "incident reflected", "there is no surface")
         return
+    single = [name for name, end in ends.items() if end.grid == (1, 1)]
+    yield from _correlations(scenario, single, "it takes several antennas or elements")
+    classes: list[LinkClass | Override] = [channels.air_ground, channels.ground_ground, *channels.overrides.values()]
+    if not any(map(_may_scatter, classes)):
+        yield from _correlations(scenario, [name for name in ends if name not in single], "no link has any fading")
     walking = scenario.moving()
     moving = walking | {name for name, end in ends.items() if end.mount}
     links: list[tuple[Key, Section, bool]] = [
@@ -171,6 +178,18 @@ def _channels(scenario: Scenario) -> Iterator[Idle]:
         if given["fading"] in ("jakes", "fixed") and not (moves or has_doppler):
             reason = "without doppler_hz, jakes fades as the ends move, and none does, so it is the same as fixed"
             yield Idle((*path, "fading"), reason, given["fading"] == "jakes")
+
+
+def _may_scatter(link: LinkClass | Override) -> bool:
+    """A path-loss model may deny a link its line of sight, which makes it fade."""
+    described = link.fading or link.taps or link.rician_k_db is not None or link.doppler_hz is not None
+    return link.fading != "none" and bool(described or not isinstance(link.path_loss, LogDistance | None))
+
+
+def _correlations(scenario: Scenario, names: list[str], reason: str) -> Iterator[Idle]:
+    for name in names:
+        kind = "stations" if name in scenario.stations else "surfaces"
+        yield from _keys(scenario.ends[name], (kind, name), "correlation", reason)
 
 
 def _taps(taps: Taps, path: Key) -> Iterator[Idle]:

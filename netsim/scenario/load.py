@@ -20,7 +20,7 @@ from netsim.scenario.yamlfile import parse_yaml, read_yaml
 ScenarioSource: TypeAlias = str | Path | Mapping[str, Any] | Scenario
 Overrides: TypeAlias = Mapping[str, Any] | Iterable[str]
 _NAMED = ("stations", "users", "uavs", "surfaces")
-MODEL_KEYS = ("path_loss", "mobility", "traffic", "activity", "airframe", "link")
+MODEL_KEYS = ("path_loss", "mobility", "traffic", "activity", "airframe", "link", "correlation")
 PLUG_IN_KEYS = ("metrics", "nodes")
 
 
@@ -175,6 +175,8 @@ def anchored(value: Any, folder: Path, name: str = "") -> Any:
         if name == "channels" and isinstance(value.get("file"), str | Path):
             value = {**value, "file": {"path": value["file"]}}
         return {key: anchored(item, folder, key) for key, item in value.items()}
+    if name in (*MODEL_KEYS, "fading") and isinstance(value, type):
+        return {"model": anchored(value, folder, "model")}
     if name == "model" and isinstance(value, type):
         return f"{value.__module__}:{value.__qualname__}"
     if name == "path" and isinstance(value, Path):
@@ -183,7 +185,7 @@ def anchored(value: Any, folder: Path, name: str = "") -> Any:
         return value
     if name == "movement":
         return {"path": anchored(value, folder, "path")}
-    if name in MODEL_KEYS:
+    if name in MODEL_KEYS or (name == "fading" and ":" in value):
         return {"model": anchored(value, folder, "model")}
     if name == "controller":
         first, *options = re.split(r"(,\s*inner\s*=\s*|,(?=\s*\w+\s*=))", value)

@@ -13,6 +13,7 @@ from netsim.scenario.base import Decibels, Name, NotNegative, Point, Positive, S
 from netsim.scenario.cells import Handover, Layout
 from netsim.scenario.models.activity import Exponential, Markov
 from netsim.scenario.models.airframe import FixedWing, RotaryWing
+from netsim.scenario.models.scattering import ExponentialCorrelation, LocalScattering, Sinc
 from netsim.scenario.models.traffic import ConstantRate, FullBuffer, OnOff, Poisson
 from netsim.scenario.placement import Placement, Span
 from netsim.scenario.sensing import Sensing
@@ -21,10 +22,12 @@ if TYPE_CHECKING:
     TrafficModel = Any
     ActivityModel = Any
     AirframeModel = Any
+    CorrelationModel = Any
 else:
     TrafficModel = one_of(FullBuffer, Poisson, ConstantRate, OnOff)
     ActivityModel = one_of(Exponential, Markov)
     AirframeModel = one_of(FixedWing, RotaryWing)
+    CorrelationModel = one_of(ExponentialCorrelation, LocalScattering, Sinc)
 
 
 def _directed(vector: Point) -> Point:
@@ -58,6 +61,7 @@ class Station(Placement):
         "of each antenna; sector is TR 38.901's, with 8 dBi ahead", "isotropic"
     )
     gain_dbi: Decibels = key("of each antenna, in all directions, on top of its pattern", 0.0)
+    correlation: CorrelationModel | None = key("of the scattering at its antennas; none if absent", None)
     max_power_dbm: Dbm | None = key("the total over subchannels and layers", None)
     max_link_power_dbm: Dbm | None = key("the most for one link: a transmission to one user on one subchannel", None)
     power_levels_dbm: tuple[Dbm, ...] = key(

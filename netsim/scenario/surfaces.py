@@ -4,7 +4,7 @@ import math
 from typing import Literal
 
 from netsim.scenario.base import Decibels, Name, NotNegative, Point, Section, key
-from netsim.scenario.nodes import CONTROLLER, Direction, Side
+from netsim.scenario.nodes import CONTROLLER, CorrelationModel, Direction, Side
 
 
 class Element(Section):
@@ -46,6 +46,7 @@ class Surface(Section):
     elements: Side | tuple[Side, Side] = key("[rows, columns], or a number for the squarest grid")
     element: Element = key("each one's pattern, gain and spacing", Element())
     normal: Direction | None = key("where it faces; down if on a UAV and absent", None)
+    correlation: CorrelationModel | None = key("of the scattering at its elements; none if absent", None)
     phase_bits: int | None = key("phases are rounded to 2^bits values; continuous if absent", None, ge=1, le=8)
     amplitude: Amplitude | None = key("an amplitude that depends on the phase; ideal if absent", None)
     switching_s: float = key("the time from a command's arrival to its effect", 0.0, ge=0, le=1e8)

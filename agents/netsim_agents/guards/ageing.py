@@ -40,6 +40,9 @@ class Ageing:
         self._shadowing = np.stack([links.typical_shadowing_db, links.decorrelation_m], -1).astype(float)
         self._ports = np.concatenate([network.stations.antennas, network.surfaces.elements])
         self._focus = np.maximum(self._ports / bound**2, 1) if aimed else 1.0
+        self._correlation_gain = np.ones(len(self._ports))  # the most that a beam can make of correlated scattering
+        for end in network.propagation.correlated:
+            self._correlation_gain[end.end] = end.focus
         self._hop_shadowing = None  # the gain that it may add, where a hop is random at all
         if hops and (hops.fading.any() or hops.typical_shadowing_db.any()):
             self._hop_shadowing = from_db(bound * hops.typical_shadowing_db.max())
@@ -57,6 +60,7 @@ class Ageing:
         taps, los_taps, unknown = np.empty_like(reported.taps), np.zeros_like(reported.taps), np.empty(gain.shape)
         given = reported.taps, gain_then, gain, share, correlation, phasors_then, phasors
         _age(lead, *given, taps, los_taps, unknown, propagation.end_of_port, propagation.port_mask, self._error)
+        unknown *= self._correlation_gain
 
         growth = np.empty((*lead, propagation.stations, current.shape[-1]), propagation.real)
         phase_rad = np.empty(current.shape, propagation.real)
@@ -112,7 +116,7 @@ class Ageing:
         """The expected `Channel.incident`, and the unknown gain onward from each element, [..., U, E]."""
         centres_m, hops = line_of_sight.between_ends(self._propagation, motion.ends_m)
         incident = line_of_sight.to_surfaces(self._propagation, motion.ends_m, centres_m, hops.gain)[..., None, :, :]
-        reflected = unknown if self._surfaces_known else gain
+        reflected = unknown if self._surfaces_known else gain * self._correlation_gain
         if self._hop_shadowing is not None:  # a random hop is known only from a report that still holds
             incident = np.where(current[..., None, None], to_numpy(reported.incident), incident)
             reflected = np.where(current[..., None], reflected, gain * self._hop_shadowing)

@@ -1,0 +1,49 @@
+"""Turns independent scattering into scattering that is correlated across each array."""
+
+from functools import partial
+from typing import Any
+
+import numpy as np
+
+from netsim.errors import RunError
+from netsim.network.own_models import checked
+from netsim.physics.arrays import Array, cast, copied, like, to_numpy
+from netsim.scenario.models.scattering import Aperture
+
+_LOADING = 1e-7  # on the diagonal, since close elements make a matrix singular
+
+
+class CorrelatedEnd:
+    """The station or surface `end`, whose antennas or elements are the ports in `span`."""
+
+    def __init__(self, model: Any, end: int, span: slice, array: Aperture) -> None:
+        self.end, self.span, self._model, self._array = end, span, model, array
+        self.directional = getattr(model, "directional", True)
+        self._root = None if self.directional else self.root(np.array([1.0, 0, 0]))
+        # The most by which a beam can raise the scattered power, over that of independent ports.
+        self.focus = len(array.offsets) if self._root is None else np.linalg.norm(self._root, 2) ** 2
+
+    def root(self, towards_m: np.ndarray) -> np.ndarray:
+        """A Cholesky factor, which changes smoothly with the direction: [..., 3] -> [..., P, P]."""
+        ports, name = len(self._array.offsets), type(self._model).__name__
+        towards = towards_m / np.maximum(np.linalg.norm(towards_m, axis=-1, keepdims=True), 1e-9)
+        call = partial(self._model.matrix, self._array, towards)
+        matrix = checked(self._model, call, (*towards.shape[:-1], ports, ports))
+        try:
+            if np.allclose(matrix.diagonal(0, -2, -1), 1) and np.allclose(matrix, matrix.conj().mT):
+                return np.linalg.cholesky((matrix + _LOADING * np.eye(ports)) / (1 + _LOADING))
+        except np.linalg.LinAlgError:
+            pass
+        raise RunError(f"the model {name} must give a Hermitian, positive semi-definite matrix with a diagonal of 1")
+
+    def roots(self, ends_m: Array, others_m: Array) -> np.ndarray:
+        """For its links to X points: [..., E, 3], [..., X, 3] -> [..., X, P, P], or [P, P] for all of them."""
+        return self.root(to_numpy(others_m - ends_m[..., self.end, None, :])) if self._root is None else self._root
+
+
+def correlated(scatter: Array, spans: list[slice], roots: list[np.ndarray]) -> Array:
+    """[..., X, K, M], with each span of its ports mixed by a root, [..., X, P, P] or [P, P]."""
+    mixed = copied(scatter)
+    for span, root in zip(spans, roots, strict=True):
+        mixed[..., span] = scatter[..., span] @ cast(like(root.mT + 0j, scatter), scatter.dtype)
+    return mixed
