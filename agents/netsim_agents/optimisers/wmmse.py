@@ -21,6 +21,7 @@ from netsim_agents.guards import ChannelForecast
 from netsim_agents.guards.channel_forecast import RISK, checked_risk
 from netsim_agents.optimisers.cell import Problem
 from netsim_agents.optimisers.downlink import Downlink
+from netsim_agents.optimisers.power_control import PowerControl, checked_stop
 from netsim_agents.optimisers.rzf import precoded
 from netsim_agents.optimisers.weighted_mmse import Links, State, slopes, solve, start
 from netsim_agents.rules.phasing import co_phase
@@ -35,7 +36,8 @@ class Wmmse(Controller):
     """Starts from `rzf`'s users and beams, and co-phased surfaces. It works in NumPy, so no gradient passes through.
 
     Beams are iterated at most `iterations` times, or until a step adds less than `tolerance` of the value.
-    Surfaces take `surface_steps` trial steps up the gradient.
+    Single antennas with a cap on each link, or `layers: all`, start from every link at full power instead.
+    Otherwise surfaces take `surface_steps` trial steps up the gradient.
     `margin=False` trusts late or inexact reports; `risk` is otherwise the chance of a violation that it accepts.
     """
 
@@ -50,17 +52,17 @@ class Wmmse(Controller):
         margin: bool = True,
         risk: float = RISK,
     ) -> None:
-        require_whole("iterations", iterations, 0, 100_000)
         require_whole("surface_steps", surface_steps, 0, 100_000)
-        if not 0 <= tolerance < 1:
-            raise InputError(f"tolerance must be at least 0 and below 1, not {tolerance}")
-        self._iterations, self._tolerance, self._surface_steps = iterations, tolerance, surface_steps
+        (self._iterations, self._tolerance), self._surface_steps = checked_stop(iterations, tolerance), surface_steps
         self._margin, self._risk = margin, checked_risk(risk)
 
     def reset(self, setup: Setup) -> None:
         self._downlink = Downlink(setup, self._margin, self._risk)
         if setup.stations.size and not self._downlink.cells:
             raise InputError("it needs a secondary station with users to command")
+        self._power_control = None
+        if _only_powers(setup, [cell.station for cell in self._downlink.cells]):
+            self._power_control = PowerControl(setup, self._downlink, False, self._iterations, self._tolerance)
         note_ignored(setup.network, "wmmse optimises", THRESHOLD, CAP, OWN_MODEL)
         note_unused_sic(setup, "wmmse")
 
@@ -71,6 +73,8 @@ class Wmmse(Controller):
             obs = obs.after(coefficients=coefficients)
         if not setup.stations.size:  # another controller has the beams, so there is nothing to refit
             return Action(coefficients=coefficients)
+        if self._power_control:
+            return Action(None, coefficients, *self._power_control(obs))
         problem = downlink.problem(obs)
         plan = _Plan(setup, downlink, problem, *precoded(downlink, obs, problem))
         links = plan.links(problem.forecast)
@@ -101,6 +105,13 @@ class Wmmse(Controller):
             return better
 
         return like(ascend(setup, to_numpy(first), gradient_at, self._surface_steps, _STEP, gains), first)
+
+
+def _only_powers(setup: Setup, own: list[int]) -> bool:
+    """Whether these stations have single antennas, and links that they serve all at once or within caps."""
+    stations = setup.network.stations
+    by_link = stations.all_layers | (stations.max_link_w < np.inf)
+    return bool((stations.antennas[own] == 1).all() and by_link[own].any())
 
 
 class _Plan:

@@ -17,28 +17,56 @@ TRIES = 8
 class RandomScheduler(NamedTuple):
     """Deals subchannels to the users of X stations, within the number that each may hold."""
 
-    claims: np.ndarray  # [X, W]: each station's users, once for each subchannel that they may claim; then -1
+    claims: np.ndarray  # [X, W]: each station's users, once for each subchannel that they may claim
     claim_count: np.ndarray  # [X]
     unlimited: np.ndarray  # [X]: whether any of its users may have every subchannel, and so is listed once
+    stations: np.ndarray  # [X]
+    secondary: np.ndarray  # [X]
+    most: np.ndarray  # [U]: the subchannels that each user may hold
+    subchannels: int
+    roam: bool  # whether the claims change with handovers
 
 
 def random_scheduler(network: Network, stations: tuple[int, ...]) -> RandomScheduler:
-    subchannels, rows, unlimited = network.subchannels, [], []
-    for station in stations:
-        members = network.stations.members[station]
-        most = network.users.max_subchannels[members]
-        unlimited.append(len(members) > 0 and network.stations.secondary[station] and (most >= subchannels).all())
-        equal_share = max(1, subchannels // max(len(members), 1))
-        rows.append(members if unlimited[-1] else np.repeat(members, np.minimum(most, equal_share)))
-    claims = np.full((len(rows), max([subchannels, *map(len, rows)])), -1)
-    for padded, row in zip(claims, rows, strict=True):
-        padded[: len(row)] = row
-    return RandomScheduler(claims, np.array([len(row) for row in rows], int), np.array(unlimited, bool))
+    chosen, users, subchannels = np.array(stations, int), network.users, network.subchannels
+    claims = np.empty((len(chosen), users.can_join[chosen].sum(1).max(initial=subchannels)), int)
+    limits = network.stations.secondary[chosen], users.max_subchannels, subchannels
+    roam = bool((users.can_join[chosen] & users.roams).any())
+    blank = RandomScheduler(claims, np.empty(len(chosen), int), np.empty(len(chosen), bool), chosen, *limits, roam)
+    return _with_claims(blank, users.home)
+
+
+@formula
+def following(scheduler: RandomScheduler, serving: np.ndarray) -> RandomScheduler:
+    """The scheduler for a slot in which these stations, [U], serve the users."""
+    return _with_claims(scheduler, serving) if scheduler.roam else scheduler
+
+
+@formula
+def _with_claims(scheduler: RandomScheduler, serving: np.ndarray) -> RandomScheduler:
+    claims, claim_count, unlimited, stations, secondary, most, subchannels, roam = scheduler
+    claims, claim_count, unlimited = claims.copy(), claim_count.copy(), unlimited.copy()
+    for x, station in enumerate(stations):
+        members = np.nonzero(serving == station)[0]
+        unlimited[x], claim_count[x] = len(members) > 0 and secondary[x], 0
+        for user in members:
+            unlimited[x] &= most[user] >= subchannels
+        for user in members:
+            for _ in range(1 if unlimited[x] else min(most[user], max(1, subchannels // len(members)))):
+                claims[x, claim_count[x]] = user
+                claim_count[x] += 1
+    return RandomScheduler(claims, claim_count, unlimited, stations, secondary, most, subchannels, roam)
+
+
+@formula
+def spare_bits(word: int) -> int:
+    """The 12 bits of a word that `deal` leaves for a power."""
+    return word & 0xFFF
 
 
 @formula
 def deal(scheduler: RandomScheduler, x: int, words: np.ndarray, user: np.ndarray) -> None:
-    """One station's random words [W] -> its users [D]. The low 12 bits of each word are left for other uses."""
+    """One station's random words [W] -> its users [D]."""
     count, subchannels = scheduler.claim_count[x], len(user)
     if scheduler.unlimited[x]:
         for d in range(subchannels):
@@ -81,7 +109,7 @@ def _limits(network: Network, indices: tuple[int, ...], commanded: tuple[int, ..
         stations.max_power_w[chosen],
         users.max_interference_w,
         users.min_sinr,
-        np.flatnonzero(users.primary & ~np.isin(users.station, chosen)),
+        np.flatnonzero(users.primary & ~np.isin(users.home, chosen)),
         share_of_limit(network, np.array(commanded)) or 1.0,
     )
 
@@ -92,14 +120,14 @@ class RandomAllocation:
     def __init__(self, network: Network, stations: tuple[int, ...], commanded: tuple[int, ...]) -> None:
         self._scheduler, self._limits = random_scheduler(network, stations), _limits(network, stations, commanded)
 
-    def draw(self, gains: LinkGains, draws: Draws) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    def draw(self, gains: LinkGains, serving: np.ndarray, draws: Draws) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
         """Users and powers, [B, S, D], and the episodes in which no try kept protection."""
         episodes, count, _, subchannels = gains.gain.shape
         words = draws.words(TRIES, *self._scheduler.claims.shape).reshape(
             episodes, TRIES, *self._scheduler.claims.shape
         )
         user, power_w = np.full((episodes, count, subchannels), -1), np.zeros((episodes, count, subchannels))
-        tables = gains.gain, gains.noise_and_interference_w, gains.budget_w
+        tables = gains.gain, gains.noise_and_interference_w, gains.budget_w, serving.reshape(episodes, -1)
         failed = _draw((episodes,), words, *tables, user, power_w, self._scheduler, self._limits)
         return user, power_w, failed.nonzero()[0]
 
@@ -110,6 +138,7 @@ def _draw(
     gain: np.ndarray,
     floor_w: np.ndarray,
     budget_w: np.ndarray,
+    serving: np.ndarray,
     user: np.ndarray,
     power_w: np.ndarray,
     /,
@@ -117,11 +146,12 @@ def _draw(
     limits: _Limits,
 ) -> bool:
     """Leaves the first try that keeps protection, or else the last. Returns whether all failed."""
+    scheduler = following(scheduler, serving)
     for attempt in range(TRIES):
         for x, station in enumerate(limits.stations):
             deal(scheduler, x, words[attempt, x], user[station])
             for d in range(user.shape[1]):
-                level = (words[attempt, x, d] & 0xFFF) * limits.level_count[x] >> 12
+                level = spare_bits(words[attempt, x, d]) * limits.level_count[x] >> 12
                 power_w[station, d] = limits.levels_w[x, level] if user[station, d] >= 0 else 0.0
         if _protects_own(gain, floor_w, user, power_w, limits) and _protects_others(gain, budget_w, power_w, limits):
             return False
