@@ -2,7 +2,8 @@
 
 WMMSE (Shi et al., 2011) and closed-form fractional programming (Shen and Yu, "Fractional Programming for Communication
 Systems, Part I", 2018) take the same step here, but for one thing: the latter sets its receivers by the SINRs of the
-iteration before.
+iteration before. That lag acts as momentum, which a limit's price turns into overshoot, so it is kept only where
+caps are the only limits, as in their paper.
 """
 
 from typing import NamedTuple
@@ -47,13 +48,14 @@ def iterate(
     count, value = len(power_w), 0.0
     heard, sinr, reach = np.empty(count), np.empty(count), np.empty(count)
     pull, cost, prices = np.empty(count), np.empty(count), np.zeros(len(limits.first) - 1)
+    lagged = fractional and len(prices) == 0
     for step in range(iterations):
         _fill_heard(heard, gains, power_w)
         last, value = value, 0.0
         for link in range(count):
             signal = gains.direct[link] * power_w[link]
             now = signal / heard[link]
-            earlier = sinr[link] if fractional and step else now
+            earlier = sinr[link] if lagged and step > 0 else now
             reach[link] = weight[link] * (1 + earlier) * signal / (heard[link] + signal) ** 2  # Shen and Yu's y^2
             pull[link] = reach[link] * weight[link] * (1 + now) * gains.direct[link]
             sinr[link], value = now, value + weight[link] * np.log1p(now)
