@@ -1,5 +1,5 @@
 # Nasir and Guo, "Deep Actor-Critic Learning for Distributed Power Control in Wireless Mobile Networks" (2020).
-# Assumed: the bandwidth, which only scales rates; equal heights; the walk's straight legs; and the episode's length.
+# These are assumed: the bandwidth, which only scales rates; equal heights; straight legs of walk; the episode's length.
 description: 40 links in 20 hexagonal cells share one band, each with its own 38 dBm
 
 time: {slot_s: 0.02, duration_s: 1}

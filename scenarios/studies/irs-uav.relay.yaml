@@ -15,7 +15,7 @@ controllers:
     eval_every: 20
   ao: ao
   no-irs: no-irs
-  random: random
+  random: random,power=full
   greedy: greedy                            # not in the paper
 
 figures:

@@ -91,7 +91,7 @@ def test_a_jammer_radiates_steadily_or_as_commanded_within_its_power():
     assert play(unit_link(), "greedy", jam)["radio/sinr"][0, :, 0].ravel() == pytest.approx([1 / 0.101] * 6, rel=1e-4)
     jamming = Scripted(("radio",), lambda obs: radio(0, obs.slot / 10)(obs))
     jamming.devices = ("jam",)
-    result = netsim.run(unit_link(), ["random", jamming], overrides=jam)
+    result = netsim.run(unit_link(), ["random,power=full", jamming], overrides=jam)
     with netsim.open_trace(result.trace) as trace:
         expected = 1 / (0.001 + np.minimum((np.arange(6) / 10) ** 2, 0.1))
         assert trace.read("radio/sinr")[0, :, 0].ravel() == pytest.approx(expected, rel=1e-4)

@@ -6,7 +6,9 @@ from support import Scripted, play
 STRAIGHT = {"uavs.uav.start_velocity_mps": [10, 0, 0]}
 
 
-@pytest.mark.parametrize(("radio", "rate_bps", "bit_per_j"), [("random,power=full", 74e6, 330e3), ("greedy", 151e6, 671e3)])
+@pytest.mark.parametrize(
+    ("radio", "rate_bps", "bit_per_j"), [("random,power=full", 74e6, 330e3), ("greedy", 151e6, 671e3)]
+)
 def test_a_straight_flight(radio, rate_bps, bit_per_j):
     summary = play("irs-uav", [Scripted(("flight",)), radio], STRAIGHT, batch=32).summary
     assert summary["sum_rate_bps"].mean() == pytest.approx(rate_bps, rel=0.05)
