@@ -4,6 +4,7 @@ from typing import Any
 
 import gymnasium
 import numpy as np
+from gymnasium.utils import EzPickle
 from gymnasium.vector import AutoresetMode, VectorEnv
 from gymnasium.vector.utils import batch_space
 
@@ -13,12 +14,13 @@ from netsim.learning.mission import Mission, plain
 METADATA: dict[str, Any] = {"render_modes": ["rgb_array"], "render_fps": 10}
 
 
-class NetworkEnv(gymnasium.Env):
+class NetworkEnv(gymnasium.Env, EzPickle):
     """A step is one decision on the parts in `controls`; other controllers run the rest."""
 
     metadata = METADATA
 
     def __init__(self, *arguments: Any, **options: Any) -> None:
+        EzPickle.__init__(self, *arguments, **options)
         self._mission = mission = Mission((), *arguments, **options)
         self.network, self.render_mode = mission.network, mission.render_mode
         self.observation_space, self.action_space = mission.spaces
@@ -36,12 +38,13 @@ class NetworkEnv(gymnasium.Env):
         return frames and frames[0]
 
 
-class NetworkVectorEnv(VectorEnv):
+class NetworkVectorEnv(VectorEnv, EzPickle):
     """`num_envs` episodes in one engine. They end together, and the step after that resets them all."""
 
     metadata = METADATA | {"autoreset_mode": AutoresetMode.NEXT_STEP}
 
     def __init__(self, num_envs: int = 1, *arguments: Any, **options: Any) -> None:
+        EzPickle.__init__(self, num_envs, *arguments, **options)
         self.num_envs, self._over = num_envs, False
         self._mission = mission = Mission((num_envs,), *arguments, **options)
         self.network, self.render_mode = mission.network, mission.render_mode

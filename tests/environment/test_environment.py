@@ -1,4 +1,5 @@
 import gc
+import pickle
 import runpy
 import subprocess
 import sys
@@ -203,3 +204,8 @@ def test_the_example_trains_and_runs_its_model_with_a_trace(monkeypatch, capsys,
     (trace,) = Path("traces").iterdir()
     assert cli("replay", trace, "--verify").status == 0
     assert cli("run", "irs-uav", "-c", f"{example}:SavedModel,path=flight.zip", "--record", "none").status == 0
+
+
+def test_an_environment_can_be_pickled():
+    for env in (make(controls="flight").unwrapped, gymnasium.make_vec(ID, 2, overrides=SMALL)):
+        assert (pickle.loads(pickle.dumps(env)).reset(seed=1)[0] == env.reset(seed=1)[0]).all()
