@@ -26,7 +26,7 @@ CASES = {
     "multichannel": ("multichannel", {"time.duration_s": 0.04}),
     "d2d": ("d2d", {"time.duration_s": 0.02}),
     "grid": (grid(), {}),
-    "links": (grid(), LINKS),
+    "hex-power": ("hex-power", {"time.duration_s": 0.08}),
     "commanded": (grid(association="commanded"), {}),
 }
 
@@ -103,6 +103,7 @@ def test_pettingzoos_own_tests_pass(case, agents, options):
         ("two-uavs", "cells", "shared", {}),
         ("two-uavs", "uavs", "delayed", {}),
         ("commanded", "stations", "local", {}),
+        ("hex-power", "stations", "delayed", {"power_range_db": 30}),
     ],
 )
 def test_policies_run_as_a_controller_as_they_did_in_the_environment(case, agents, view, options):
