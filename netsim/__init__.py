@@ -69,10 +69,11 @@ if TYPE_CHECKING:
     from netsim.errors import InputError, RunError
     from netsim.learning.multi_agent import parallel_env
     from netsim.network import Network
-    from netsim.running.replay import Mismatch, replay
+    from netsim.running.replay import replay
     from netsim.running.result import Result
     from netsim.running.rollout import Rollout, rollout
     from netsim.running.run import run
+    from netsim.running.tape import Mismatch
     from netsim.scenario import Scenario, load_scenario
     from netsim.scenario.models.activity import Activity, Sources
     from netsim.scenario.models.airframe import Airframe

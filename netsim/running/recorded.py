@@ -13,6 +13,8 @@ from netsim.trace import Trace
 class RecordedNodes(Node):
     """Switches users and stations as they were switched, and logs what was logged. `row` reads the trace."""
 
+    batched = True
+
     def __init__(self, trace: Trace, row: Callable[[str, int], np.ndarray]) -> None:
         self._row, self._switched = row, "stations/on" in trace
         self.logs = {name[4:]: one.shape[2:] for name, one in trace.datasets.items() if name.startswith("log/")}

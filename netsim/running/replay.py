@@ -1,40 +1,32 @@
 """Play a trace's commands through the engine again, or give its world to another controller."""
 
-import math
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from pathlib import Path, PureWindowsPath
 from typing import Protocol
 
 import numpy as np
 
-from netsim.control import Action, Controller, Observation, load_controller, registered
-from netsim.control.action import FIELDS as COMMAND_FIELDS
+from netsim.control import Controller, load_controller, registered
 from netsim.control.assignment import Assignment, Controllers, assign
 from netsim.control.loading import split_options
-from netsim.control.slot import Recorder, Slot
+from netsim.control.slot import Recorder
 from netsim.errors import InputError, RunError, note
 from netsim.files import claim
 from netsim.network import Network
+from netsim.running.batches import split_size
 from netsim.running.mended import mended_faults
 from netsim.running.recorded import RecordedNodes
 from netsim.running.result import Result
 from netsim.running.run import Job, Progress, label_for
-from netsim.scenario import PARTS, Overrides
+from netsim.running.tape import Tape
+from netsim.scenario import Overrides
 from netsim.scenario.base import OwnModel
-from netsim.scenario.draws import Seeds
 from netsim.scenario.load import metrics_from
 from netsim.scenario.vary import with_choice
 from netsim.trace import Trace, header
 from netsim.trace.channels import kept_channels
-from netsim.trace.format import APPLIED, AS_APPLIED, NOT_SENT, draws_checksum
+from netsim.trace.format import draws_checksum
 from netsim.trace.selection import select
-
-TOLERANCE = 1e-4
-_BLOCK_BYTES = 2**20
-
-
-class Mismatch(RunError):
-    """A replay differs from its trace."""
 
 
 class Onlooker(Recorder, Protocol):
@@ -98,7 +90,7 @@ def replay(
             job = Job(network, assignments, label, oracle, seed, finished or begun, progress)
             batches = job.batches(1)
         else:
-            tape = _Tape(trace, network, verify, faults)
+            tape = Tape(trace, network, verify, faults)
             recorded = RecordedNodes(trace, tape.row)
             network.nodes = {"recorded": recorded} if recorded.logs or network.scenario.nodes else {}
             job = Job(
@@ -116,7 +108,9 @@ def replay(
             if onlooker:
                 job.assignments = [*job.assignments, onlooker.assignment(network, part.finished)]
                 job.recorders.append(onlooker)
-            batches = tape.batches(seed, done[:begun])
+            # A user's code may never have met a batch.
+            most = split_size(network) if network.scenario.in_step and not (onlooker or models or overrides) else 1
+            batches = tape.batches(seed, done[:begun], part.finished, most)
         record = "none" if output is None else "channels" if "channels/effective" in trace else "standard"
         return job.run(batches, job.writer(record, output, force))
 
@@ -158,80 +152,3 @@ def _built_in(source: str) -> Controller:
             f"the trace leaves some parts to {source!r}, which replay does not load; add -c for those parts"
         )
     return load_controller(source)
-
-
-class _Tape:
-    """One episode's rows, read in blocks. A difference is put down to the `faults`, and ends the run with `verify`."""
-
-    def __init__(self, trace: Trace, network: Network, verify: bool, faults: list[str]) -> None:
-        self._trace, self.network, self._verify, self._faults = trace, network, verify, faults
-        self._episode = self._slots = 0
-        self._blocks: dict[str, tuple[int, np.ndarray]] = {}
-
-    def batches(self, seed: int, done: np.ndarray) -> Iterator[tuple[Seeds, int | None]]:
-        for episode, slots in enumerate(done.tolist()):
-            self._episode, self._slots, self._blocks = episode, slots, {}
-            yield Seeds(seed, episode), max(slots, 1)
-
-    def players(self) -> list[Assignment]:
-        """One for each device, since each may have had its own controller."""
-        nothing = dict.fromkeys(PARTS, np.zeros(0, int))
-        return [
-            Assignment(_Player(self, part, index), nothing | {part: np.array([index])})
-            for part in PARTS
-            for index in (self.network.devices(part) | (self.network.jammers() if part == "radio" else {})).values()
-        ]
-
-    def row(self, name: str, slot: int) -> np.ndarray:
-        first, block = self._blocks.get(name, (0, ()))
-        if not first <= slot < first + len(block):
-            step = max(1, _BLOCK_BYTES // (16 * math.prod(self._trace.datasets[name].shape[2:])))
-            first, block = self._blocks[name] = slot, self._trace.read(name, self._episode, slice(slot, slot + step))
-        return block[slot - first]
-
-    def record(self, slot: Slot) -> None:
-        if not (self._verify or self._faults):
-            return
-        ran_out = "slots_done differs: a battery ran out" if slot.index < self._slots else None
-        if difference := self._difference(slot.index, slot.rows) if slot.running else ran_out:
-            text = "\n".join([f"episode {self._episode}, slot {slot.index}: {difference}", *self._faults])
-            if self._verify:
-                raise Mismatch(text)
-            note(text)
-            self._faults = []
-
-    def _difference(self, slot: int, rows: dict[str, np.ndarray]) -> str | None:
-        for name in rows:
-            if name not in self._trace or name == "control/decision_time_s" or name.startswith("metrics/"):
-                continue
-            stored, again = np.asarray(self.row(name, slot)), np.asarray(rows[name])
-            # Values that are tiny beside their neighbours, or beside the noise, are rounding.
-            floor = 1e-6 * np.abs(stored[np.isfinite(stored)]).max(initial=0) + (
-                name.endswith("interference_w") and 1e-3 * self.network.users.noise_w.min()
-            )
-            exact = stored.dtype.kind in "iu"
-            wrong = stored != again if exact else ~np.isclose(again, stored, TOLERANCE, floor, equal_nan=True)
-            if wrong.any():
-                index = tuple(np.argwhere(wrong)[0].tolist())
-                values = f"the trace has {stored[index]:.7g}, and the replay gives {again[index]:.7g}"
-                return f"{name}{list(index) or ''} differs: {values}"
-        return None
-
-
-class _Player(Controller):
-    batched = True
-
-    def __init__(self, tape: _Tape, part: str, index: int) -> None:
-        self._tape, self._part, self._index = tape, part, index
-        self.controls, self.label = (part,), f"recorded {part}"
-        self._orders = list(tape.network.order_limits()) if part == "radio" else []
-
-    def act(self, obs: Observation) -> Action:
-        state = self._tape.row(f"commands/{self._part}", obs.slot)[self._index]
-        orders = {name: self._tape.row(f"commands/{name}", obs.slot) for name in self._orders}
-        if state == NOT_SENT:
-            return Action(**orders)
-        sources = {
-            name: APPLIED[name] if state == AS_APPLIED else f"commands/{name}" for name in COMMAND_FIELDS[self._part]
-        }
-        return Action(**{name: self._tape.row(source, obs.slot) for name, source in sources.items()}, **orders)

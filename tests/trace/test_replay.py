@@ -226,3 +226,25 @@ def test_an_episode_that_was_cut_off_stays_out_of_a_replay_s_figures(cli, batch,
         assert again.read("episodes/finished").sum() == finished
     assert cli("replay", "again.h5", "--verify").status == 0
     assert netsim.replay("cut.h5", "random").summary["episodes"] == 2
+
+
+class Fitful(netsim.Controller):
+    """Sends to the second cell in slots that differ from episode to episode."""
+
+    controls, devices = ("radio",), ("sbs2",)
+
+    def act(self, obs):
+        user = obs.network.stations.members[2][obs.slot % 2]
+        command = netsim.Action(schedule=0 * obs.issued.schedule + user, beams=0 * obs.issued.beams + 0.1)
+        return command if self.setup.rng.random() < 0.8 else netsim.Action()
+
+
+def test_episodes_replay_together_only_where_their_commands_line_up():
+    result = netsim.run("crn", Fitful(), overrides={"time.duration_s": 3}, episodes=12)
+    again = netsim.replay(result.trace, verify=True)
+    assert again.figures["sum_rate_bps"] == pytest.approx(result.figures["sum_rate_bps"])
+    result = netsim.run("crn", overrides={"time.duration_s": 3}, episodes=12)
+    with h5py.File(result.trace, "r+") as file:
+        file["users/rate_bps"][7, 1, 5] *= 1.01
+    with pytest.raises(netsim.Mismatch, match=r"episode 7, slot 1: users/rate_bps\[5\] differs"):
+        netsim.replay(result.trace, verify=True)
