@@ -11,9 +11,10 @@ from rich.console import Console
 from rich.progress import BarColumn, Progress, TaskProgressColumn, TextColumn, TimeRemainingColumn
 from rich.table import Table
 
-from netsim.report.tables import result_table
+from netsim.report.tables import plain_text, result_table
 from netsim.running import Result
 
+_MOST_ROWS = 300  # Rich takes a third of a millisecond to lay out each
 _NAME_WIDTH = 14
 
 ScenarioArgument = Annotated[str, typer.Argument(metavar="SCENARIO", help="A shipped name or a YAML file.")]
@@ -36,6 +37,9 @@ def show(*items: Any) -> None:
     """Print results. Text stays text."""
     for item in items:
         console = Console(markup=False, emoji=False, highlight=False)
+        if isinstance(item, Table) and item.row_count > _MOST_ROWS:
+            print(plain_text(item))
+            continue
         if isinstance(item, Table) and any(column.no_wrap for column in item.columns):
             console.width = max(console.width, _least_width(console, item))
         console.print(item, soft_wrap=isinstance(item, str))

@@ -6,6 +6,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 from rich import box
+from rich.cells import cell_len
 from rich.table import Table
 from rich.text import Text
 
@@ -146,6 +147,18 @@ def table(title: str, columns: Sequence[str], rows: Iterable[Sequence[object]]) 
     for row in rows:
         grid.add_row(*(Text(str(cell)) for cell in row))
     return grid
+
+
+def plain_text(grid: Table) -> str:
+    """A long table, in columns as wide as they need."""
+    columns = []
+    for column in grid.columns:
+        texts = [" ".join(str(column.header).split()), *map(str, column.cells)]
+        width = max(map(cell_len, texts))
+        room = [" " * (width - cell_len(text)) for text in texts]
+        columns.append(map(str.__add__, *((texts, room) if column.justify == "left" else (room, texts))))
+    lines = [str(grid.title or ""), *(" " + "  ".join(row) for row in zip(*columns, strict=True))]
+    return "\n".join([*lines, str(grid.caption or "")])
 
 
 def narrow(grid: Table) -> Table:

@@ -215,3 +215,11 @@ def test_init_copies_the_new_keys_and_its_schema_knows_them(cli, own_files):
         {"metrics": {"a-b": "a.py:B"}},
     ):
         assert not validator.is_valid(bad), bad
+
+
+def test_a_slot_of_many_users_is_listed_whole_in_even_columns(cli):
+    result = netsim.run("mu-miso", "random", overrides={"users.ue.count": 400, "time.duration_s": 0.001})
+    lines = cli("inspect", result.trace, "--slot", 0).out.splitlines()
+    users = [line for line in lines if line.startswith(" ue.")]
+    assert [line.split()[0] for line in users] == [f"ue.{index}" for index in range(400)]
+    assert len({len(line) for line in users}) == 1 and sum(line.startswith(" report") for line in lines) == 400
