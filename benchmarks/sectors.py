@@ -16,20 +16,13 @@ def scenario(layers: int = 1, slots: int = SLOTS) -> dict[str, Any]:
         "spectrum": {"carrier_hz": 3.5e9, "bandwidth_hz": 128 * 15e3, "subchannels": 128},
         "stations": {
             "cell": {
-                "layout": {"hex": 21, "spacing_m": 200},
+                "layout": {"hex": 7, "spacing_m": 200, "sectors": 3, "wraparound": True, "height_m": 10},
                 "antennas": 12,
                 "layers": layers,
                 "max_power_dbm": 46,
             }
         },
-        "users": {
-            "ue": {
-                "station": "cell",
-                "count": 210,
-                "association": "strongest",
-                "area_m": {"x": [-450, 450], "y": [-450, 450]},
-            }
-        },
+        "users": {"ue": {"station": "cell", "count": 210, "association": "strongest", "min_distance_m": 10}},
         "channels": {"ground_ground": {"path_loss": {"model": "umi"}, "fading": "fixed", "taps": {"profile": "tdl-a"}}},
         "control": {"controller": "rzf"},
     }

@@ -69,27 +69,52 @@ def _at_scheduled_users(
     secondary: np.ndarray,
     own_layers: bool,
 ) -> None:
-    _, subchannels, _, antennas = beams.shape
-    in_use = _layers_in_use(schedule, beams)
-    amplitude, user = np.empty(subchannels, beams.dtype), np.empty((len(in_use), subchannels), np.uint32)
+    (_, subchannels, layers, antennas), real = beams.shape, heard_w.dtype
+    in_use, end = _layers_in_use(schedule, beams), 0
+    user = np.empty((len(in_use), subchannels), np.uint32)
     for row in range(len(in_use)):
         for d in range(subchannels):
             user[row, d] = max(schedule[in_use[row, 0], d, in_use[row, 1]], 0)
-    for sender in range(len(in_use)):
-        source, sent = in_use[sender, 0], in_use[sender, 1]
+    # Real and imaginary parts apart, and subchannels last, so that the loops over them vectorise.
+    sent, channel = np.empty((layers, 2, antennas, subchannels), real), np.empty((2, antennas, subchannels), real)
+    amplitude, power_w = np.empty((2, subchannels), real), np.zeros((3, len(in_use), subchannels), real)
+    while end < len(in_use):
+        first, source = end, in_use[end, 0]
+        while end < len(in_use) and in_use[end, 0] == source:
+            for a in range(antennas):
+                for d in range(subchannels):
+                    weight = beams[source, d, in_use[end, 1], a]
+                    sent[end - first, 0, a, d], sent[end - first, 1, a, d] = weight.real, weight.imag
+            end += 1
         for row in range(len(in_use)):
             station, layer = in_use[row, 0], in_use[row, 1]
-            if station == source and layer != sent and not own_layers:
-                continue
-            amplitude.fill(0)
-            for antenna in range(antennas):
+            for a in range(antennas):
                 for d in range(subchannels):
-                    amplitude[d] += channels[source, user[row, d], d, antenna] * beams[source, d, sent, antenna]
-            kind = FROM_SECONDARY if secondary[source] else FROM_OTHERS
-            kind = SIGNAL if row == sender else kind
+                    gain = channels[source, user[row, d], d, a]
+                    channel[0, a, d], channel[1, a, d] = gain.real, gain.imag
+            for sender in range(first, end):
+                if sender == row or station != source or own_layers:
+                    kind = SIGNAL if sender == row else FROM_SECONDARY if secondary[source] else FROM_OTHERS
+                    _fill_parts(amplitude, channel, sent, sender - first)
+                    for d in range(subchannels):
+                        power_w[kind, row, d] += amplitude[0, d] * amplitude[0, d] + amplitude[1, d] * amplitude[1, d]
+    for row in range(len(in_use)):
+        station, layer = in_use[row, 0], in_use[row, 1]
+        for kind in range(3):
             for d in range(subchannels):
-                if schedule[station, d, layer] >= 0:
-                    heard_w[kind, station, d, layer] += abs2(amplitude[d])
+                heard_w[kind, station, d, layer] = power_w[kind, row, d] if schedule[station, d, layer] >= 0 else 0
+
+
+@formula
+def _fill_parts(amplitude: np.ndarray, channel: np.ndarray, sent: np.ndarray, layer: int) -> None:
+    """The real and imaginary parts of what one layer delivers: [2, A, D], [L, 2, A, D] -> [2, D]."""
+    amplitude.fill(0)
+    for a in range(channel.shape[1]):
+        for d in range(channel.shape[2]):
+            real, imaginary = channel[0, a, d], channel[1, a, d]
+            beam_real, beam_imaginary = sent[layer, 0, a, d], sent[layer, 1, a, d]
+            amplitude[0, d] += real * beam_real - imaginary * beam_imaginary
+            amplitude[1, d] += real * beam_imaginary + imaginary * beam_real
 
 
 @formula
