@@ -15,6 +15,7 @@ COMMANDS = {
     "init": "scenarios:init",
     "check": "scenarios:check",
     "mobility": "mobility:mobility",
+    "raytrace": "raytrace:raytrace",
     "train": "train:train",
     "compare": "studies:compare",
     "sweep": "studies:sweep",

@@ -1,24 +1,39 @@
 """Opens the file that a scenario takes its channels from, or what a trace kept of it."""
 
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from netsim.errors import InputError
-from netsim.network.array_files import arrays_in
+from netsim.network.array_files import arrays_in, reading
 from netsim.network.imported import Imported, Samples
-from netsim.network.propagation import Propagation
+from netsim.network.path_files import PREFIX, Paths, checked, holds_paths, read_paths
 from netsim.network.source import ChannelFile
-from netsim.scenario import Scenario
+from netsim.network.traced import Traced
+
+if TYPE_CHECKING:
+    from netsim.network.network import Network
 
 Kept = dict[str, Samples]  # a trace's datasets under channels/, by the rest of their names
 
 
-def open_channels(scenario: Scenario, propagation: Propagation, kept: Kept | None) -> ChannelFile | None:
+def open_channels(network: "Network", kept: Kept | None) -> ChannelFile | None:
+    scenario, propagation = network.scenario, network.propagation
     if scenario.channels.file is None:
         return None
     if kept is not None:
-        return Imported(scenario, propagation, kept)
+        has_paths = any(name.startswith(PREFIX) for name in kept)
+        return Traced(network, _kept_paths(kept)) if has_paths else Imported(scenario, propagation, kept)
+    path = Path(scenario.channels.file.path)
     try:
-        arrays = arrays_in(Path(scenario.channels.file.path))
+        with reading(path):
+            held = read_paths(path) if holds_paths(path) else arrays_in(path)
     except InputError as error:
         raise scenario.fault(("channels", "file", "path"), str(error)) from None
-    return Imported.from_file(scenario, propagation, arrays)
+    return Traced(network, held) if isinstance(held, Paths) else Imported.from_file(scenario, propagation, held)
+
+
+def _kept_paths(kept: Kept) -> Paths:
+    try:
+        return checked({name.removeprefix(PREFIX): one.read(0, 1)[0, ...] for name, one in kept.items()})
+    except InputError as error:
+        raise InputError(f"the trace's ray-traced paths are damaged: {error}") from None

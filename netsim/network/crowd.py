@@ -2,12 +2,11 @@
 
 import itertools
 from collections.abc import Iterator
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 
 from netsim.errors import RunError
-from netsim.network.network import Network
 from netsim.network.own_models import stream
 from netsim.network.streams import own_stream
 from netsim.physics.arrays import read_only
@@ -16,6 +15,9 @@ from netsim.scenario.models.activity import Activity, Sources
 from netsim.scenario.models.mobility import Walkers
 from netsim.scenario.nodes import UserGroup
 from netsim.scenario.placement import HEIGHT_M, Placement
+
+if TYPE_CHECKING:
+    from netsim.network.network import Network
 
 _ON_THE_GROUND = np.array([1.0, 1.0, 0.0])
 
@@ -41,7 +43,7 @@ class _Group(NamedTuple):
         return self.span.stop - self.span.start
 
 
-def crowds(network: Network, seeds: Seeds, walk: bool = True) -> Iterator[Crowd]:
+def crowds(network: "Network", seeds: Seeds, walk: bool = True) -> Iterator[Crowd]:
     """Yield the users in slots 0, 1, ... Without `walk`, no model of mobility or activity is run."""
     users = network.users
     groups = [
@@ -54,7 +56,7 @@ def crowds(network: Network, seeds: Seeds, walk: bool = True) -> Iterator[Crowd]
     return _round_stations(network, own, station_crowds(network, seeds, walk), rings) if rings else own
 
 
-def station_crowds(network: Network, seeds: Seeds, walk: bool = True) -> Iterator[Crowd]:
+def station_crowds(network: "Network", seeds: Seeds, walk: bool = True) -> Iterator[Crowd]:
     """Yield the stations in slots 0, 1, ... Those that are not portable stay at 0."""
     at = network.stations.indices
     groups = [
@@ -65,12 +67,12 @@ def station_crowds(network: Network, seeds: Seeds, walk: bool = True) -> Iterato
     return _moving(network, seeds, groups, len(network.stations), walk)
 
 
-def start_m(network: Network, seeds: Seeds) -> tuple[np.ndarray, np.ndarray]:
+def start_m(network: "Network", seeds: Seeds) -> tuple[np.ndarray, np.ndarray]:
     """Where the users, and the portable stations, are in slot 0: [..., U, 3] and [..., S, 3]."""
     return next(crowds(network, seeds, False)).position_m, next(station_crowds(network, seeds, False)).position_m
 
 
-def _moving(network: Network, seeds: Seeds, groups: list[_Group], count: int, walk: bool) -> Iterator[Crowd]:
+def _moving(network: "Network", seeds: Seeds, groups: list[_Group], count: int, walk: bool) -> Iterator[Crowd]:
     """Those in a ring round a station move as if it stood at 0."""
     slot_s, position_m = network.scenario.time.slot_s, np.zeros((*seeds.lead, count, 3))
     walks, tracks, switches = [], [], []
@@ -112,7 +114,7 @@ def _states(model: Activity, users: Sources) -> Iterator[np.ndarray]:
         yield on.astype(bool, copy=False)
 
 
-def _start_m(network: Network, seeds: Seeds, group: _Group) -> np.ndarray:
+def _start_m(network: "Network", seeds: Seeds, group: _Group) -> np.ndarray:
     """[..., n, 3], or [n, 3] if it is the same in every episode."""
     keys = group.keys
     if keys.movement:
@@ -132,7 +134,7 @@ def _drop_seeds(seeds: Seeds, keys: Placement) -> Seeds:
     return seeds if keys.placement_seed is None else Seeds(keys.placement_seed)
 
 
-def _ring_stations(network: Network, seeds: Seeds, group: _Group) -> np.ndarray:
+def _ring_stations(network: "Network", seeds: Seeds, group: _Group) -> np.ndarray:
     """[..., n]: the station that each user is round, which is any of those that it may join."""
     choices = np.nonzero(network.users.can_join[:, group.span].T)[1].reshape(group.size, -1)
     drawn = (
@@ -143,7 +145,7 @@ def _ring_stations(network: Network, seeds: Seeds, group: _Group) -> np.ndarray:
 
 
 def _round_stations(
-    network: Network, users: Iterator[Crowd], stations: Iterator[Crowd], rings: list[tuple[slice, np.ndarray]]
+    network: "Network", users: Iterator[Crowd], stations: Iterator[Crowd], rings: list[tuple[slice, np.ndarray]]
 ) -> Iterator[Crowd]:
     """Each ring goes wherever its station does."""
     fixed_m = network.start_ends_m()[: len(network.stations)]

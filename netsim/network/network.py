@@ -81,11 +81,11 @@ class Network:
         self.metrics, self.nodes = own.plug_ins("metrics", "episode"), own.plug_ins("nodes", "run")
         self.link = own.build(scenario.link, ("link",), "spectral_efficiency")
         self.model_files = sorted(own.files)
-        self.channel_file = open_channels(scenario, self.propagation, kept)
+        self.still = not (self.uavs or scenario.moving())
+        self.channel_file = open_channels(self, kept)
         if self.surfaces and not self.channel_file:
             known = np.repeat(~self.stations.portable, self.antennas)
             self.propagation.require_passive(self.propagation.incident(self.start_ends_m()) * known)
-        self.still = not (self.uavs or scenario.moving())
 
     def shared(self, make: Callable[..., T], *arguments: Hashable) -> T:
         """`make(network, *arguments)`, made once and shared by every episode, so it must never change."""

@@ -77,8 +77,12 @@ def mean_gain(propagation: Propagation, taps: Array) -> Array:
     return cast(abs2(taps).mean(-2), float) @ like(belongs / belongs.sum(0), taps)
 
 
-def true_channel(propagation: Propagation, ends_m: Array, taps: Array, incident: Array | None) -> TrueChannel:
-    """From [..., U, D, M] and [..., 1 or D, R N, S A]. Nothing is known of a line of sight."""
-    taps, gain = read_only(like(taps, ends_m)), read_only(like(mean_gain(propagation, taps), ends_m))
+def true_channel(
+    propagation: Propagation, ends_m: Array, taps: Array, incident: Array, gain: Array = None, los_share: Array = None
+) -> TrueChannel:
+    """From [..., U, D, M] and [..., 1 or D, R N, S A]. By default the gain is the taps' own, with no line of sight."""
+    gain = mean_gain(propagation, taps) if gain is None else gain
+    los_share = 0 * gain if los_share is None else los_share
+    taps, gain, los_share = (read_only(like(x, ends_m)) for x in (taps, gain, los_share))
     incident = None if incident is None else read_only(like(incident[..., None, :, :, :], ends_m))
-    return TrueChannel(SpectralChannel(propagation, taps, incident), ends_m, gain, read_only(0 * gain))
+    return TrueChannel(SpectralChannel(propagation, taps, incident), ends_m, gain, los_share)

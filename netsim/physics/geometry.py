@@ -63,6 +63,7 @@ def element_gain(cosine: Array, peak: Array, isotropic: Array) -> Array:
     return where(isotropic, peak * (cosine >= -IN_PLANE), peak * at_least(cosine, 0.0))
 
 
+@formula
 def sector_gain(ahead_m: Array, across_m: Array, up_m: Array) -> Array:
     """Gain of TR 38.901's sector element (table 7.3-1) towards a point, given along the antenna's own axes."""
     level_m = root(ahead_m**2 + across_m**2)

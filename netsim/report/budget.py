@@ -1,5 +1,6 @@
 """A scenario's link budget, timing and pitfalls, for `netsim check`."""
 
+from contextlib import nullcontext
 from pathlib import Path
 
 import numpy as np
@@ -24,7 +25,7 @@ def link_budget(network: Network, seed: int) -> dict[str, np.ndarray]:
     A listener's are the leaks of the secondary station that it hears best.
     """
     stations, users, count = network.stations, network.users, len(network.stations)
-    with interpreted():
+    with nullcontext() if network.channel_file else interpreted():  # summing paths is too slow in plain Python
         gain, lit = _first_gains(network, Seeds(seed))
     each_w = np.minimum(stations.subchannel_w, [levels.max(initial=0) or np.inf for levels in stations.levels_w])
     direct_w, reflected_w = gain[:, :count] * each_w, np.zeros((len(users), count))

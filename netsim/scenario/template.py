@@ -33,6 +33,8 @@ def _flattened(yaml: YAML, path: Path) -> Any:
 
 def _anchor_files(block: Any, folder: Path) -> None:
     for name, value in list(block.items()):
+        if name == "channels" and isinstance(value, dict) and isinstance(value.get("file"), str):
+            value["file"] = {"path": value["file"]}
         if isinstance(value, dict) and name not in PLUG_IN_KEYS:
             _anchor_files(value, folder)
         elif (moved := anchored(value, folder, name)) != value:
