@@ -22,7 +22,9 @@ MODELS: dict[str, dict[str, Any]] = {
 
 def cpu_timer(overrides: dict[str, Any], batch: int) -> Timer:
     """Seconds a slot of a whole `netsim.run` call."""
-    network = netsim.Network(netsim.load_scenario("canyon", {"time.duration_s": 1 if batch == 1 else 0.125} | overrides))
+    network = netsim.Network(
+        netsim.load_scenario("canyon", {"time.duration_s": 1 if batch == 1 else 0.125} | overrides)
+    )
 
     def timer() -> float:
         started_s = time.process_time()

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING
 from netsim.errors import InputError
 from netsim.network.array_files import arrays_in, reading
 from netsim.network.imported import Imported, Samples
-from netsim.network.path_files import PREFIX, Paths, checked, holds_paths, read_paths
+from netsim.network.path_files import PREFIX, Paths, holds_paths, kept_paths, read_paths
 from netsim.network.source import ChannelFile
 from netsim.network.traced import Traced
 
@@ -21,8 +21,8 @@ def open_channels(network: "Network", kept: Kept | None) -> ChannelFile | None:
     if scenario.channels.file is None:
         return None
     if kept is not None:
-        has_paths = any(name.startswith(PREFIX) for name in kept)
-        return Traced(network, _kept_paths(kept)) if has_paths else Imported(scenario, propagation, kept)
+        paths = {name: one.read(0, 1) for name, one in kept.items() if name.startswith(PREFIX)}
+        return Traced(network, kept_paths(paths)) if paths else Imported(scenario, propagation, kept)
     path = Path(scenario.channels.file.path)
     try:
         with reading(path):
@@ -30,10 +30,3 @@ def open_channels(network: "Network", kept: Kept | None) -> ChannelFile | None:
     except InputError as error:
         raise scenario.fault(("channels", "file", "path"), str(error)) from None
     return Traced(network, held) if isinstance(held, Paths) else Imported.from_file(scenario, propagation, held)
-
-
-def _kept_paths(kept: Kept) -> Paths:
-    try:
-        return checked({name.removeprefix(PREFIX): one.read(0, 1)[0, ...] for name, one in kept.items()})
-    except InputError as error:
-        raise InputError(f"the trace's ray-traced paths are damaged: {error}") from None

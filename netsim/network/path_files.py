@@ -33,7 +33,7 @@ class Paths(NamedTuple):
     step_m: np.ndarray  # 0 along an axis on which nothing may move
     points: np.ndarray  # along x, y and z; z changes fastest from cell to cell
     link_sites: np.ndarray  # the sender's and the receiver's
-    count: np.ndarray  # of each cell's paths, or UNTRACED
+    in_cell: np.ndarray  # how many paths each has, or UNTRACED
     gain: np.ndarray  # an amplitude between isotropic antennas, with the carrier's phase
     delay_s: np.ndarray
     departure_rad: np.ndarray  # from +z, and from +x towards +y; it points away from the sender
@@ -50,7 +50,7 @@ class Paths(NamedTuple):
 
     @property
     def summary(self) -> str:
-        pairs, dark = np.count_nonzero(self.count >= 0), np.count_nonzero(self.count == 0)
+        pairs, dark = np.count_nonzero(self.in_cell >= 0), np.count_nonzero(self.in_cell == 0)
         method = self.method.item().decode(errors="replace")
         return f"{len(self.gain):,} paths between {pairs:,} pairs of points, {dark:,} of them with no path ({method})"
 
@@ -66,7 +66,7 @@ _STORED: dict[str, tuple[str, tuple[str | int, ...]]] = {
     "step_m": ("f8", ("G", 3)),
     "points": ("i8", ("G", 3)),
     "link_sites": ("i8", ("L", 2)),
-    "count": ("i4", ("C",)),
+    "in_cell": ("i4", ("C",)),
     "gain": ("c8", ("P",)),
     "delay_s": ("f4", ("P",)),
     "departure_rad": ("f4", ("P", 2)),
@@ -82,6 +82,15 @@ def paths_of(**arrays: object) -> Paths:
     """In the types that are stored."""
     given = arrays | {"format_version": FORMAT_VERSION}
     return checked({name: np.asarray(given[name], dtype) for name, (dtype, _) in _STORED.items()})
+
+
+def kept_paths(arrays: Mapping[str, np.ndarray]) -> Paths:
+    """From a trace, which leaves out the datasets that are empty."""
+    empty = {name: np.zeros((0, *axes[1:]), dtype) for name, (dtype, axes) in _STORED.items() if axes}  # type: ignore[arg-type]
+    try:
+        return checked(empty | {name.removeprefix(PREFIX): array[0, ...] for name, array in arrays.items()})
+    except InputError as error:
+        raise InputError(f"the trace's ray-traced paths are damaged: {error}") from None
 
 
 def write_paths(paths: Paths, path: Path) -> None:
@@ -129,7 +138,9 @@ def checked(arrays: Mapping[str, np.ndarray]) -> Paths:
         if name not in arrays:
             raise InputError(f"it has no dataset {name}")
         array = arrays[name]
-        expected = [sizes.setdefault(a, n) if isinstance(a, str) else a for a, n in zip(axes, array.shape, strict=False)]
+        expected = [
+            sizes.setdefault(a, n) if isinstance(a, str) else a for a, n in zip(axes, array.shape, strict=False)
+        ]
         fits = array.ndim == len(axes) and list(array.shape) == expected
         if not fits or (array.dtype.kind != "S" if dtype == "S" else array.dtype != dtype):
             raise InputError(f"its {name} is {array.dtype} of shape {array.shape}, which does not fit the rest")
@@ -143,13 +154,13 @@ def checked(arrays: Mapping[str, np.ndarray]) -> Paths:
     _within(paths, "points", 1, 2**20)
     _within(paths, "origin_m", -1e8, 1e8)
     _within(paths, "step_m", 0, 1e8)
-    _within(paths, "count", UNTRACED, sizes["P"])
+    _within(paths, "in_cell", UNTRACED, sizes["P"])
     _within(paths, "delay_s", 0, 1)
     _within(paths, "outline_corners", 2, sizes["O"])
     _require(abs(paths.gain).max(initial=0) <= 1e3, "its gain is out of range")
     _require((paths.points.prod(1)[paths.link_sites].min(1) == 1).all(), "one of its links has a grid at both ends")
-    _require(sum(paths.cells.tolist()) == sizes["C"], "its count does not have an entry for each point of each link")
-    _require(paths.count.clip(0).sum() == sizes["P"], "its count does not add up to its paths")
+    _require(sum(paths.cells.tolist()) == sizes["C"], "its in_cell does not cover each point of each link")
+    _require(paths.in_cell.clip(0).sum() == sizes["P"], "its in_cell does not add up to its paths")
     _require(paths.outline_corners.sum() == sizes["O"], "its outline_corners do not add up to its outline_m")
     return paths
 

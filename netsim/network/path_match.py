@@ -14,7 +14,9 @@ from netsim.physics.arrays import read_only
 from netsim.physics.geometry import axes_of
 from netsim.physics.units import from_db
 from netsim.scenario import Scenario
+from netsim.scenario.nodes import Station
 from netsim.scenario.schema import entry_of
+from netsim.scenario.surfaces import Surface
 
 if TYPE_CHECKING:
     from netsim.network.network import Network
@@ -106,7 +108,7 @@ def _text(place_m: np.ndarray) -> str:
 
 def _radios(network: "Network", paths: Paths, sites: list[int]) -> Radios:
     propagation, count = network.propagation, len(sites)
-    specs = [*network.stations.specs, *network.scenario.surfaces.values()]
+    specs: list[Station | Surface] = [*network.stations.specs, *network.scenario.surfaces.values()]
     ends = len(specs)
     grid, first_port, pattern = np.ones((count, 2), int), np.zeros(count, int), np.full(count, ISOTROPIC)
     spans_m, axes, isotropic = np.zeros((count, 3, 3)), np.zeros((count, 3, 3)), np.ones(count, bool)

@@ -104,7 +104,11 @@ def _fill_steering(phasors: np.ndarray, radios: Radios, radio: int, way: Vector)
     rows, columns, spans_rad = radios.grid[radio, 0], radios.grid[radio, 1], radios.spans_rad[radio]
     phasors[0] = 1
     if rows * columns > 1:
-        phasors[0], across, up = cis(_dot(spans_rad, 0, way)), cis(_dot(spans_rad, 2, way)), cis(_dot(spans_rad, 1, way))
+        phasors[0], across, up = (
+            cis(_dot(spans_rad, 0, way)),
+            cis(_dot(spans_rad, 2, way)),
+            cis(_dot(spans_rad, 1, way)),
+        )
         for column in range(1, columns):
             phasors[column] = phasors[column - 1] * across
         for port in range(columns, rows * columns):
@@ -138,8 +142,8 @@ def sum_paths(
 ) -> int:
     """Fill these links of `channels` [X, D, the receiver's ports, 2 M], which is real and imaginary parts in turn.
 
-    Each of `links` is an end, a row of X and a first cell. `power` [2, X, E] gains the sum of the paths' powers, and the
-    line of sight's. It returns the first link that has an end off its grid, or -1.
+    Each of `links` is an end, a row of X and a first cell. `power` [2, X, E] gains the sum of the paths' powers, and
+    the line of sight's. It returns the first link that has an end off its grid, or -1.
     """
     subchannels, ports = channels.shape[1], radios.grid[:, 0] * radios.grid[:, 1]
     widest = 0

@@ -24,13 +24,13 @@ class Traced:
 
     def __init__(self, network: "Network", paths: Paths) -> None:
         self.propagation, self._paths, self._match = network.propagation, paths, Match(network, paths)
-        self.constants = {PREFIX + name: array for name, array in paths._asdict().items()}
+        self.constants = {PREFIX + name: array for name, array in paths._asdict().items() if array.size}
         self.row_shapes: dict[str, tuple[int, ...]] = {}
         if (keys := network.scenario.channels.file) and keys != ChannelFile(path=keys.path):
             note("channels.file holds ray-traced paths, so its keys other than `path` change nothing")
-        counts = paths.count.clip(0).astype(int)
-        each_path = (getattr(paths, name) for name in Rays._fields[2:])
-        self._rays = Rays(read_only(np.cumsum(counts) - counts), paths.count, *each_path)
+        counts = paths.in_cell.clip(0).astype(int)
+        stored = (getattr(paths, name) for name in Rays._fields[1:])
+        self._rays = Rays(read_only(np.cumsum(counts) - counts), *stored)
         hops, moves = self._match.hops, self._match.moves
         moving = moves[hops[:, 0]] | moves[self.propagation.stations + hops[:, 1]]
         self._fixed_hops, self._moving_hops = read_only(hops[~moving]), read_only(hops[moving])

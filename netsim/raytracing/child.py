@@ -48,7 +48,7 @@ def run_child(folder: Path, scene: str, batches: int, on_batch: Callable[[int], 
         ending = f"{signal.strsignal(-status) if status < 0 else f'exit status {status}'}{f': {words}' * bool(words)}"
         if done or status == -getattr(signal, "SIGKILL", 9):
             raise RunError(f"the tracer stopped ({ending}); if memory ran out, use fewer samples")
-    remedy = f"Install LLVM {OLDEST_LLVM} or later (on Debian: apt install libllvm19), or name its library in {VARIABLE}"
+    remedy = f"Install LLVM {OLDEST_LLVM} or later (Debian's libllvm19), or name its library in {VARIABLE}"
     if chosen and (others := [path for path in installed if path != os.path.realpath(chosen)]):
         remedy = f"Unset {VARIABLE}, and netsim will use {others[0]}"
     raise InputError(f"Sionna RT does not run with {library or 'the LLVM that it finds here'} ({ending}). {remedy}")

@@ -103,8 +103,8 @@ class Plan:
         pair = self.site_of[sender.site_name], self.site_of[receiver.site_name]
         sites = [self.sites[site] for site in pair]
         if all(site.moves for site in sites):
-            reason = f"one end of a traced link must be fixed, but neither {sender.site_name} nor {receiver.site_name} is"
-            remedy = "; users are fixed if they have positions_m or a placement_seed, and no mobility"
+            reason = f"a traced link needs one fixed end, but {sender.site_name} and {receiver.site_name} both move"
+            remedy = "; users are fixed only if they have positions_m or a placement_seed, and no mobility"
             raise self._network.scenario.fault(receiver.key, reason + remedy * (receiver.block == "users"))
         if pair not in self.links:
             self.links[pair] = self.cells

@@ -80,7 +80,9 @@ def trace_paths(
         np.savez(folder / "points.npz", allow_pickle=False, **points)
         run_child(folder, str(scene), len(batches), lambda batch: report(pairs[batch], pairs[-1]))
         lines_m = outlines_m(np.load(folder / "triangles.npy"))
-        paths = gathered(plan, batches, lambda index: dict(np.load(folder / f"{index}.npz")), lines_m, carrier_hz, method)
+        paths = gathered(
+            plan, batches, lambda index: dict(np.load(folder / f"{index}.npz")), lines_m, carrier_hz, method
+        )
         write_paths(paths, temporary)
     for node in plan.nodes:
         if node.kind == "point" and node.block != "users" and is_indoors(node.points_m[0], lines_m):
@@ -116,7 +118,7 @@ def gathered(
         step_m=[site.step_m for site in plan.sites],
         points=[site.points for site in plan.sites],
         link_sites=list(plan.links),
-        count=count + np.bincount(cell, minlength=plan.cells),
+        in_cell=count + np.bincount(cell, minlength=plan.cells),
         outline_m=np.concatenate([np.zeros((0, 3)), *lines_m]),
         outline_corners=[len(line_m) for line_m in lines_m],
         **{name: np.concatenate(arrays)[order] for name, arrays in pieces.items()},

@@ -5,13 +5,13 @@ from typing import Any
 
 import numpy as np
 from matplotlib.axes import Axes
-from matplotlib.collections import LineCollection
+from matplotlib.collections import LineCollection, PolyCollection
 from matplotlib.figure import Figure
 from matplotlib.patches import Circle, Rectangle
 
 from netsim.movement import Movement
 from netsim.report import style
-from netsim.report.outlines import areas, outlines_m
+from netsim.report.outlines import areas, buildings_m, outlines_m
 from netsim.report.sources import Traces, remarks, selections
 from netsim.report.tables import remarked
 from netsim.scenario.schema import entry_of
@@ -28,6 +28,7 @@ def draw_map(axes: Axes, traces: Traces, episode: int = 0, slots: slice = ALL) -
     """The flights of every trace, over the stations and walks of the first. A user's mark is where its walk ends."""
     with selections(traces, episode, slots) as parts:
         first = next(iter(parts.values()))
+        _buildings(axes, first)
         _ground(axes, first)
         _zones(axes, first)
         _users(axes, first)
@@ -94,6 +95,14 @@ def _name(axes: Axes, name: str, point_m: Any) -> None:
 def _mark(axes: Axes, point_m: Any, marker: str, colour: str, label: str, size: float = 6) -> None:
     look: dict[str, Any] = {"markersize": size, "markeredgecolor": "white", "markeredgewidth": 0.5, "zorder": 4}
     axes.plot(point_m[0], point_m[1], marker, color=colour, label=label, **look)
+
+
+def _buildings(axes: Axes, part: Selection) -> None:
+    """A scene may be far larger than the network, so they do not widen the map."""
+    if lines_m := buildings_m(part.trace):
+        whole = [line_m for line_m in lines_m if (line_m[0] == line_m[-1]).all()]
+        axes.add_collection(PolyCollection(whole, facecolors="0.9", linewidths=0, label="buildings"), autolim=False)
+        axes.add_collection(LineCollection(lines_m, colors="0.6", linewidths=0.6, zorder=1), autolim=False)
 
 
 def _ground(axes: Axes, part: Selection) -> None:

@@ -1,10 +1,12 @@
-"""The outlines of a scenario's cells and rings, for the map and the viewer."""
+"""The outlines of a scenario's cells, rings and buildings, for the map and the viewer."""
 
 import numpy as np
 
+from netsim.network.path_files import PREFIX
 from netsim.physics.ground import as_points
 from netsim.physics.hexagons import NEIGHBOURS
 from netsim.scenario import Scenario
+from netsim.trace.file import TraceFile
 
 _CIRCLE = np.exp(2j * np.pi * np.arange(73) / 72)
 _HEXAGON = np.append(NEIGHBOURS, 1) * np.exp(1j * np.pi / 6) / 3**0.5  # for a spacing of 1
@@ -22,6 +24,15 @@ def outlines_m(scenario: Scenario) -> list[np.ndarray]:
                 complex(*group.ring.centre_m) + radius_m * _CIRCLE for radius_m in group.ring.radius_m if radius_m
             ]
     return [as_points(line_m) for line_m in lines_m]
+
+
+def buildings_m(trace: TraceFile) -> list[np.ndarray]:
+    """The walls of a ray-traced scene, [n, 2] each. A whole building's end where they began."""
+    name = f"channels/{PREFIX}outline"
+    if f"{name}_m" not in trace:
+        return []
+    lines_m = np.split(trace.read(f"{name}_m")[0, :, :2].astype(float), trace.read(f"{name}_corners")[0].cumsum())
+    return [line_m for line_m in lines_m if len(line_m)]
 
 
 def areas(scenario: Scenario) -> list[dict]:

@@ -67,6 +67,7 @@ function drawMap() {
   const spot = (node) => (node.place ? at(...node.place) : at(uavs[node.uav].x, uavs[node.uav].y));
   marks = [];
   drawGround(g, w, h, at);
+  drawBuildings(g, at);
   drawZones(g, at);
   drawUsers(g, at, spot);
   for (const [index, node] of [...run.stations, ...run.surfaces].entries()) {
@@ -98,6 +99,16 @@ function drawGround(g, w, h, at) {
   g.globalAlpha = 1;
   polyline(g, [[14, h - 17], [14, h - 13], [14 + pixels, h - 13], [14 + pixels, h - 17]], ink.muted);
   label(g, step < 1 ? `${Number(step.toPrecision(1))} m` : withUnit(step, "m"), 14 + pixels / 2, h - 23, ink.muted, "center");
+}
+
+function drawBuildings(g, at) {
+  for (const walls of run.buildings) {
+    g.globalAlpha = 0.6;
+    polyline(g, walls.map((corner) => at(...corner)), ink.muted);
+    Object.assign(g, { fillStyle: ink.muted, globalAlpha: 0.16 });
+    if (String(walls[0]) === String(walls.at(-1))) g.fill();
+  }
+  g.globalAlpha = 1;
 }
 
 function drawZones(g, at) {

@@ -17,7 +17,7 @@ from netsim.errors import InputError
 from netsim.files import atomic, claim, numbered
 from netsim.physics.signal import TOLERANCE
 from netsim.physics.units import to_db, w_to_dbm
-from netsim.report.outlines import areas, outlines_m
+from netsim.report.outlines import areas, buildings_m, outlines_m
 from netsim.report.output import writing
 from netsim.report.tables import unit_text
 from netsim.scenario.airspace import Airspace
@@ -133,6 +133,7 @@ def _facts(part: Selection) -> dict[str, Any]:
         ],
         "areas": areas(scenario),
         "outlines": [line_m.round(3).tolist() for line_m in outlines_m(scenario)],
+        "buildings": [line_m.round(2).tolist() for line_m in buildings_m(trace)],
         "zones": [{"name": name, "centre": z.centre_m, "radius": z.radius_m} for name, z in airspace.no_fly.items()],
         "separation": airspace.min_separation_m,
         "kinds": [kind.name for kind in trace.kinds],

@@ -175,7 +175,7 @@ class TraceFile:
         return self.texts(f"{kind}/name") if f"{kind}/name" in self else []
 
     def texts(self, name: str) -> list[str]:
-        return [text.decode(errors="replace") for text in self.read(name)]
+        return [text.decode(errors="replace") for text in self.read(name).flat]
 
     def figures(self) -> dict[str, np.ndarray]:
         """Each figure of the finished episodes; NaN where it does not apply."""
