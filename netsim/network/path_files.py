@@ -86,7 +86,7 @@ def paths_of(**arrays: object) -> Paths:
 
 def kept_paths(arrays: Mapping[str, np.ndarray]) -> Paths:
     """From a trace, which leaves out the datasets that are empty."""
-    empty = {name: np.zeros((0, *axes[1:]), dtype) for name, (dtype, axes) in _STORED.items() if axes}  # type: ignore[arg-type]
+    empty = {name: np.zeros((0, *axes[1:]), dtype) for name, (dtype, axes) in _STORED.items() if axes}  # type: ignore[type-var]
     try:
         return checked(empty | {name.removeprefix(PREFIX): array[0, ...] for name, array in arrays.items()})
     except InputError as error:
