@@ -145,25 +145,6 @@ def co_phased(direct: Array, cascade: Array) -> Array:
     return coefficients
 
 
-def co_phased_over_band(direct: np.ndarray, cascade: np.ndarray) -> np.ndarray:
-    """Coefficients for the most power summed over subchannels, each with its own matched beam.
-
-    [..., D, A], [..., D, N, A] -> [..., N]. It starts from the centre subchannel's, and no round loses power.
-    """
-    centre, by_element = (
-        direct.shape[-2] // 2,
-        cascade.swapaxes(-2, -3).reshape(*direct.shape[:-2], cascade.shape[-2], -1),
-    )
-    coefficients, direct = (
-        co_phased(direct[..., centre, :], cascade[..., centre, :, :]),
-        direct.reshape(*direct.shape[:-2], 1, -1),
-    )
-    for _ in range(_ROUNDS):
-        channel = direct + coefficients[..., None, :] @ by_element
-        coefficients = phase_of(by_element @ channel.conj().mT)[..., 0].conj()
-    return coefficients
-
-
 @formula
 def fill_co_phased(coefficients: np.ndarray, direct: np.ndarray, cascade: np.ndarray) -> None:
     """`co_phased` inside a kernel: [A], [A, N] -> [N]. A beam's length changes no phase, so it is left as it comes."""
@@ -179,3 +160,25 @@ def fill_co_phased(coefficients: np.ndarray, direct: np.ndarray, cascade: np.nda
             for element in range(elements):
                 total += coefficients[element] * cascade[antenna, element]
             channel[antenna] = total
+
+
+@formula
+def fill_co_phased_over_band(coefficients: np.ndarray, direct: np.ndarray, cascade: np.ndarray) -> None:
+    """For the most power summed over subchannels, each with its own matched beam: [D, A], [D, A, N] -> [N].
+
+    It starts from the centre subchannel's coefficients, and no round loses power.
+    """
+    subchannels, antennas, elements = cascade.shape
+    fill_co_phased(coefficients, direct[subchannels // 2], cascade[subchannels // 2])
+    slope = np.empty_like(coefficients)
+    for _ in range(_ROUNDS):
+        slope[:] = 0
+        for d in range(subchannels):
+            for antenna in range(antennas):
+                paths, total = cascade[d, antenna], direct[d, antenna]
+                for element in range(elements):
+                    total += coefficients[element] * paths[element]
+                for element in range(elements):
+                    slope[element] += total * paths[element].conjugate()
+        for element in range(elements):
+            coefficients[element] = phase_of(np.complex128(slope[element]))

@@ -7,7 +7,7 @@ from netsim.compiled import formula, kernel
 from netsim.network import Channel
 from netsim.network.subchannels import fill_turn
 from netsim.physics.arrays import Array, abs2, gather, is_numpy, like, stack, to_numpy
-from netsim.physics.beams import co_phased, co_phased_over_band, fill_co_phased
+from netsim.physics.beams import co_phased, fill_co_phased, fill_co_phased_over_band
 from netsim.physics.signal import spectral_efficiency
 from netsim_agents.common.link import (
     Link,
@@ -48,10 +48,9 @@ def co_phased_for(setup: Setup, channel: Channel, surface: int, user: Array, ser
     else:
         link[..., 1] = network.users.station[link[..., 0]]
     if network.channel_file:
-        direct, cascade = channel.on_numpy().of_user(link[..., 0])  # type: ignore[attr-defined]
-        station, own = link[..., 1:, None, None], slice(surface * network.elements, (surface + 1) * network.elements)
-        direct, cascade = gather(direct, station, -2), gather(cascade[..., own, :, :], station[..., None], -2)
-        wanted = like(co_phased_over_band(direct[..., 0, :], cascade[..., 0, :]), channel.taps)
+        wanted = np.empty((*user.shape, network.elements), propagation.complex)
+        _co_phased_over_band(user.shape, *channel.on_numpy().paths, link, wanted, surface, network.antennas)
+        wanted = like(wanted, channel.taps)
     elif is_numpy(channel.taps):
         wanted = np.empty((*user.shape, network.elements), propagation.complex)
         paths = channel.taps, channel.incident, channel.delay_s
@@ -155,3 +154,22 @@ def _co_phased_for(
                 onward[element] * incident[row, first_element + element, first_antenna + antenna]
             )
     fill_co_phased(wanted, direct, cascade)
+
+
+@kernel
+def _co_phased_over_band(
+    taps: np.ndarray, incident: np.ndarray, chosen: np.ndarray, wanted: np.ndarray, /, surface: int, antennas: int
+) -> None:
+    """`_co_phased_for`, for a channel that is known on each subchannel."""
+    user, subchannels, elements = chosen[0], taps.shape[1], len(wanted)
+    first_antenna, first_element = chosen[1] * antennas, surface * elements
+    direct = np.empty((subchannels, antennas), taps.dtype)
+    cascade = np.empty((subchannels, antennas, elements), taps.dtype)
+    for d in range(subchannels):
+        onward = taps[user, d, incident.shape[3] + first_element :]
+        for antenna in range(antennas):
+            direct[d, antenna] = taps[user, d, first_antenna + antenna]
+            lit = incident[user % len(incident), d % incident.shape[1], first_element:, first_antenna + antenna]
+            for element in range(elements):
+                cascade[d, antenna, element] = onward[element] * lit[element]
+    fill_co_phased_over_band(wanted, direct, cascade)
