@@ -1,5 +1,8 @@
 // The network from above. The wheel zooms, a drag pans and a double click fits it again.
 
+const portables = run.stations.map((station, index) => ({ ...station, index })).filter((station) => station.portable);
+const stationAt = (index, slot) => data.stationPlace.row(slot).subarray(2 * index, 2 * index + 2);
+
 const bounds = { left: Infinity, right: -Infinity, low: Infinity, high: -Infinity };
 function include(x, y) {
   if (x < bounds.left) bounds.left = x;
@@ -9,6 +12,8 @@ function include(x, y) {
 }
 for (let i = 0; i < data.place.length; i += 2) include(data.place[i], data.place[i + 1]);
 for (let i = 0; i < (data.flight?.length ?? 0); i += FLIGHT) include(data.flight[i], data.flight[i + 1]);
+for (const { index } of portables) for (let slot = 0; slot < run.slots; slot++) include(...stationAt(index, slot));
+for (const point of run.outlines.flat()) include(...point);
 for (const { x, y } of run.areas) [0, 1].forEach((corner) => include(x[corner], y[corner]));
 for (const { centre: [x, y], radius } of run.zones) [-radius, radius].forEach((side) => include(x + side, y + side));
 for (const node of [...run.stations, ...run.surfaces, ...run.uavs]) include(...(node.place ?? node.destination ?? []));
@@ -64,17 +69,19 @@ function drawMap() {
   pixelsPerMetre = camera.zoom * Math.max(fit, 1e-9);
   const at = (x, y) => [w / 2 + (x - camera.x) * pixelsPerMetre, h / 2 + 6 - (y - camera.y) * pixelsPerMetre];
   const uavs = run.uavs.map((_, uav) => uavAt(uav, state.slot, state.part));
+  for (const { index } of portables) run.stations[index].place = stationAt(index, state.slot);
   const spot = (node) => (node.place ? at(...node.place) : at(uavs[node.uav].x, uavs[node.uav].y));
   marks = [];
   drawGround(g, w, h, at);
   drawBuildings(g, at);
   drawZones(g, at);
+  drawStationWalks(g, at);
   drawUsers(g, at, spot);
   for (const [index, node] of [...run.stations, ...run.surfaces].entries()) {
     if (!node.place) continue;
     const [[x, y], name] = [spot(node), node.grid ? node.name : stationName(index, state.slot)];
     if (node.grid) shape(g, [x, y], SQUARE, 5, ink.good);
-    else shape(g, [x, y], TRIANGLE, 8, stationInk(index, state.slot), node.role === "jammer" ? Math.PI : 0);
+    else shape(g, [x, y], TRIANGLE, node.portable ? 5 : 8, stationInk(index, state.slot), node.role === "jammer" ? Math.PI : 0);
     if (isOff(index, state.slot)) cross(g, x, y, 8, ink.bad);
     if (run.stations.length <= 8 || camera.zoom > 1.8) label(g, name, x, y + 16, ink.text, "center");
     marks.push({ x, y, text: name });
@@ -88,6 +95,7 @@ function drawGround(g, w, h, at) {
   g.globalAlpha = 0.5;
   for (let x = x0 % pixels; x < w; x += pixels) polyline(g, [[x, 0], [x, h]], ink.line);
   for (let y = y0 % pixels; y < h; y += pixels) polyline(g, [[0, y], [w, y]], ink.line);
+  for (const line of run.outlines) polyline(g, line.map((point) => at(...point)), ink.muted);
   for (const area of run.areas) {
     const [[left, top], [right, bottom]] = [at(area.x[0], area.y[1]), at(area.x[1], area.y[0])];
     g.fillStyle = g.strokeStyle = ink[area.role];
@@ -107,6 +115,15 @@ function drawBuildings(g, at) {
     polyline(g, walls.map((corner) => at(...corner)), ink.muted);
     Object.assign(g, { fillStyle: ink.muted, globalAlpha: 0.16 });
     if (String(walls[0]) === String(walls.at(-1))) g.fill();
+  }
+  g.globalAlpha = 1;
+}
+
+function drawStationWalks(g, at) {
+  const past = samples(state.slot, Math.max(2, Math.min(300, 4000 / portables.length)));
+  g.globalAlpha = 0.4;
+  for (const { index } of portables) {
+    polyline(g, past.map((when) => (isOff(index, when) ? [NaN, NaN] : at(...stationAt(index, when)))), ink.muted);
   }
   g.globalAlpha = 1;
 }

@@ -89,11 +89,9 @@ def _check_size(part: Selection) -> None:
 def _facts(part: Selection) -> dict[str, Any]:
     trace, scenario, episode = part.trace, part.trace.scenario, part.episodes.start
     uavs, airspace = list(scenario.uavs), scenario.airspace or Airspace()
-    first_m = dict(zip(trace.names("stations"), part.read("stations/position_m", 0, 0).tolist(), strict=True))
 
     def placed(name: str, node: Station | Surface) -> dict[str, Any]:
-        place_m = first_m[name] if getattr(node, "portable", False) else node.position_m
-        return {"name": name, "place": place_m, "uav": uavs.index(node.mount) if node.mount else -1}
+        return {"name": name, "place": node.position_m, "uav": uavs.index(node.mount) if node.mount else -1}
 
     with np.errstate(divide="ignore"):
         limits = w_to_dbm(trace.read("users/max_interference_w")), to_db(trace.read("users/min_sinr"))
@@ -113,7 +111,8 @@ def _facts(part: Selection) -> dict[str, Any]:
         "subchannels": trace.sizes["D"],
         "toleranceDb": _TOLERANCE_DB,
         "stations": [
-            placed(name, node) | {"role": role, "layers": used if node.layers == "all" else node.layers}
+            placed(name, node)
+            | {"role": role, "portable": node.portable, "layers": used if node.layers == "all" else node.layers}
             for (name, node), role, used in zip(
                 scenario.each_station().items(), station_roles(trace), _layers_used(part), strict=True
             )

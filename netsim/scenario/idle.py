@@ -201,6 +201,8 @@ def _taps(taps: Taps, path: Key) -> Iterator[Idle]:
 
 def _all_behind(scenario: Scenario, surface: Surface) -> str | None:
     """ "station" or "user", if none of them can ever be in front of this surface."""
+    if any(station.layout and station.layout.wraparound for station in scenario.stations.values()):
+        return None  # there are copies on every side
     normal, own_m = np.array(surface.facing), _reach_m(scenario, surface)
 
     def can_face(box_m: np.ndarray, seen_from_m: np.ndarray) -> bool:

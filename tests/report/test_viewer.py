@@ -5,6 +5,7 @@ from pathlib import Path
 import h5py
 import numpy as np
 import pytest
+from support import one_link
 
 import netsim
 from netsim.report import viewer
@@ -203,3 +204,16 @@ def test_the_page_plot_and_tables_show_who_serves_whom(show, cli):
     assert float(page.text_content("#handovers")) == result.summary["handovers"]
     line = next(line for line in cli("inspect", result.trace, "--slot", slot).out.splitlines() if f"su.{user} " in line)
     assert f"{names[serving[slot, user]]} (new) (interrupted)" in line
+
+
+def test_a_portable_station_is_drawn_where_it_is_in_each_slot(show):
+    Path("car.csv").write_text("id,time_s,x_m,y_m\na,0,-100,0\na,4,100,0\n")
+    scenario = one_link() | {"stations": {"bs": {"count": 1, "movement": "car.csv", "max_power_dbm": 20}}}
+    trace = netsim.run(scenario, overrides={"time.duration_s": 5}).trace
+    for slot in (2, 0):  # it passes the middle of the map in slot 2
+        page = show(trace, "--force", slot=slot)
+        page.reload()
+        page.wait_for_selector("body[data-ready]")
+        box = page.locator("#map").bounding_box()
+        page.mouse.move(box["x"] + box["width"] / 2 + slot / 2, box["y"] + box["height"] / 2 + 6)
+        assert page.text_content("#tip") == "bs.0" * (slot == 2)
