@@ -10,13 +10,16 @@ common scale for beams and receivers, which makes the multipliers of all limits 
 
 import dataclasses
 from dataclasses import dataclass
-from typing import Self
 
 import numpy as np
 
-from netsim.physics.arrays import TINY, abs2
+from netsim.compiled import formula, kernel
+from netsim.physics.arrays import TINY, abs2, inner, scaled
+from netsim_agents.optimisers.cholesky import add_outer, backward, factorise, forward
+from netsim_agents.optimisers.multipliers import reprice, share_step
 
 _PRICE_STEPS = 2  # Newton steps of the multipliers in each iteration; they carry over to the next
+_LOADING = 1e-13  # of a matrix's largest entry
 
 
 @dataclass(frozen=True)
@@ -26,149 +29,218 @@ class Links:
     channels: np.ndarray  # [B, D, X, X L, A]: from each station to the user of each transmission
     victims: np.ndarray  # [B, D, X, Y, A]
     weight: np.ndarray  # [B, D, X L]; 0 where idle
-    gap: float = 1.0  # the link model's, by which every SINR is divided
-    cap: np.ndarray | None = None  # [X, 1, 1]: the most power for one beam, if any station has such a limit
-
-    def rows(self, index: np.ndarray) -> Self:
-        return type(self)(self.channels[index], self.victims[index], self.weight[index], self.gap, self.cap)
+    gap: float  # the link model's, by which every SINR is divided
+    cap: np.ndarray  # [X]: the most power for one beam
 
 
 @dataclass
 class State:
-    beams: np.ndarray  # [B, D, X, A, L]
+    beams: np.ndarray  # [B, D, X, L, A]
     prices: np.ndarray  # [B, X + D Y]: the multipliers of stations' powers, then of primary users' limits
     value: np.ndarray  # [B]: the weighted sum of ln(1 + SINR)
 
-    def take(self, rows: np.ndarray, other: "State", chosen: np.ndarray) -> None:
-        """Replace these episodes with the `chosen` ones of another."""
+    def take(self, other: "State", chosen: np.ndarray) -> None:
+        """Replace the `chosen` episodes with another's."""
         for field in dataclasses.fields(self):
-            getattr(self, field.name)[rows] = getattr(other, field.name)[chosen]
+            getattr(self, field.name)[chosen] = getattr(other, field.name)[chosen]
 
 
-def _heard(channels: np.ndarray, beams: np.ndarray) -> np.ndarray:
-    """[B, D, receiver, X L]: the amplitude of every transmission."""
-    heard = (channels @ beams).swapaxes(2, 3)
-    return heard.reshape(*heard.shape[:3], beams.shape[2] * beams.shape[4])
-
-
-def _receivers(links: Links, beams: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-    """Each user's MMSE receiver times its weight, [B, D, X L]; the weight of what it hears; and the value [B]."""
-    heard = _heard(links.channels, beams)
-    signal = heard.diagonal(0, 2, 3)
-    noise_and_interference = 1 + (abs2(heard) * (1 - np.eye(signal.shape[-1]))).sum(-1)
-    sinr = abs2(signal) / (links.gap * noise_and_interference)
-    push = links.weight * sinr / (noise_and_interference * (1 + sinr))
-    # With a gap, a beam's own signal should weigh only push / gap. Pulling it back towards its present value makes up
-    # the difference, so that all of a station's beams still share one matrix.
-    pull = signal * (links.weight / (links.gap * noise_and_interference) + push * (1 - 1 / links.gap))
-    return pull, push, (links.weight * np.log1p(sinr)).sum((1, 2))
-
-
-def _leak(links: Links, beams: np.ndarray) -> np.ndarray:
-    """[B, D, X, Y]"""
-    return abs2(links.victims @ beams).sum(-1)
-
-
-def _within_limits(links: Links, beams: np.ndarray) -> np.ndarray:
-    return beams / np.sqrt(_leak(links, beams).sum(2).max(2, initial=1.0))[..., None, None, None]
-
-
-def _victim_prices(links: Links, prices: np.ndarray) -> np.ndarray:
-    """[B, D, 1, Y, 1]"""
+def start(links: Links, beams: np.ndarray) -> State:
+    """These beams, with only the stations' powers priced, and no value yet."""
     episodes, subchannels, count, victims, _ = links.victims.shape
-    return prices[:, count:].reshape(episodes, subchannels, 1, victims, 1)
-
-
-def _repriced(
-    prices: np.ndarray, floor: np.ndarray, use: np.ndarray, slope: np.ndarray, total: np.ndarray
-) -> np.ndarray:
-    """Prices that add up to `total` and use every limit that binds equally: [B, J] each.
-
-    Raising a price by d divides its use by about (1 + d slope / use)^2, which is linear in the inverse root.
-    """
-    reach = use / (slope + TINY**2)
-    base, rate, free = prices - reach, np.sqrt(use) * reach, use > 0
-    for _ in range(prices.shape[1]):
-        level = (total - np.where(free, base, floor).sum(1)) / ((rate * free).sum(1) + TINY**2)
-        wanted = base + level[:, None] * rate
-        if not (below := free & (wanted < floor)).any():
-            break
-        free = free & ~below
-    return np.where(free, wanted, floor)
-
-
-def _updated(links: Links, pull: np.ndarray, push: np.ndarray, prices: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """The beams of least weighted MSE for these receivers, within each station's power, and better prices."""
-    channels, victims = links.channels, links.victims
-    episodes, subchannels, count, _, antennas = channels.shape
-    by_station = (episodes, subchannels, count, count, -1)
-    own = channels.reshape(*by_station, antennas).diagonal(0, 2, 3).transpose(0, 1, 4, 3, 2)  # [B, D, X, A, L]
-    target = own.conj() * pull.reshape(episodes, subchannels, count, 1, -1)
-    among_users, total = channels.conj().mT @ (push[:, :, None, :, None] * channels), push.sum((1, 2)) + TINY
-    prices = prices * (total / (prices.sum(1) + TINY))[:, None]
-    both = np.concatenate([target, victims.conj().mT], -1)
-    for step in range(_PRICE_STEPS + 1):
-        matrix = among_users + victims.conj().mT @ (_victim_prices(links, prices) * victims)
-        ridge = prices[:, None, :count, None, None] + 1e-13 * abs(matrix).max((-2, -1), keepdims=True) + TINY
-        matrix = matrix + ridge * np.eye(antennas)
-        inverse = np.linalg.inv(matrix) if antennas > 1 else 1 / matrix
-        beams, avoided = np.split(inverse @ both, target.shape[-1:], -1)
-        power, leak = abs2(beams).sum((1, 3, 4)), _leak(links, beams)
-        if step == _PRICE_STEPS:
-            break
-        # Primary users on one subchannel would all correct the same beam, so they share the step.
-        pressing = (_victim_prices(links, prices)[:, :, 0, :, 0] > 0) | (leak.sum(2) > power.max(1)[:, None, None])
-        leak_slope = (leak * (victims * avoided.mT).real.sum(-1)).sum(2) * pressing.sum(-1, keepdims=True).clip(1)
-        power_slope = (beams.conj() * (inverse @ beams)).real.sum((1, 3, 4))
-        use, slope = (
-            np.concatenate([first, second.reshape(episodes, -1)], 1)
-            for first, second in ((power, leak.sum(2)), (power_slope, leak_slope))
-        )
-        # A station's price falls only gradually, since at 0 its matrix may be singular.
-        prices = _repriced(prices, prices * (0.05 * (np.arange(prices.shape[1]) < count)), use, slope, total)
-    used = np.concatenate([power, leak.sum(2).reshape(episodes, -1)], 1)
-    scale = (prices * used).sum(1) / total + TINY
-    beams = beams / np.sqrt(np.maximum(power, scale[:, None]))[:, None, :, None, None]
-    if links.cap is not None:
-        beams = beams / np.sqrt(np.maximum(abs2(beams).sum(3, keepdims=True) / links.cap, 1.0))
-    return beams, prices
-
-
-def start(links: Links, beams: np.ndarray, prices: np.ndarray | None = None) -> State:
-    """These beams, turned down as far as the primary users need."""
-    episodes, subchannels, count, victims, _ = links.victims.shape
-    if prices is None:
-        prices = np.concatenate([np.ones((episodes, count)), np.zeros((episodes, subchannels * victims))], 1)
-    beams = _within_limits(links, beams)
-    return State(beams, prices.copy(), _receivers(links, beams)[2])
+    prices = np.concatenate([np.ones((episodes, count)), np.zeros((episodes, subchannels * victims))], 1)
+    return State(beams, prices, np.zeros(episodes))
 
 
 def solve(links: Links, first: State, iterations: int, tolerance: float) -> State:
     """The best state met that keeps every limit. An episode stops once a step moves its value by under `tolerance`."""
-    best = start(links, first.beams, first.prices)
-    rows, prices = np.arange(len(best.value)), first.prices
-    pull, push, value = _receivers(links, best.beams)
-    for _ in range(iterations):
-        beams, prices = _updated(links, pull, push, prices)
-        last, safe = value, _within_limits(links, beams)
-        # The next step starts from the beams as they are: scaled down, they would take long to grow back.
-        pull, push, value = _receivers(links, beams)
-        kept = _receivers(links, safe)[2] if links.victims.size else value
-        better = kept > best.value[rows]
-        best.take(rows[better], State(safe, prices, kept), better)
-        going = np.maximum(abs(value - last), value - kept) > tolerance * value
-        if not going.any():
-            break
-        if not going.all():
-            links, rows, pull, push = links.rows(going), rows[going], pull[going], push[going]
-            prices, value = prices[going], value[going]
-    return best
+    beams, prices = first.beams.copy(), first.prices.copy()
+    own = links.channels, links.victims, links.weight, beams, prices
+    return State(beams, prices, _iterate(first.value.shape, *own, links.gap, links.cap, iterations, float(tolerance)))
 
 
 def slopes(links: Links, state: State) -> tuple[np.ndarray, np.ndarray]:
     """Arrays like `channels` and `victims`: a change in those adds 2 Re sum(slope change) to the best value."""
-    beams = state.beams
-    pull, push, _ = _receivers(links, beams)
-    by_amplitude = (pull[..., None] * np.eye(pull.shape[-1]) - push[..., None] * _heard(links.channels, beams)).conj()
-    by_amplitude = by_amplitude.reshape(*pull.shape, beams.shape[2], -1).swapaxes(2, 3)  # [B, D, X, receiver, L]
-    return by_amplitude @ beams.mT, -(_victim_prices(links, state.prices) * (links.victims @ beams).conj()) @ beams.mT
+    beams, pull, push = state.beams, np.empty(links.weight.shape, complex), np.empty(links.weight.shape)
+    episodes, subchannels, count, layers, _ = beams.shape
+    _receive_each((episodes,), links.channels, links.weight, beams, pull, push, links.gap)
+    is_own = np.eye(count * layers).reshape(-1, count, layers).swapaxes(0, 1)  # [X, receiver, L]
+    by_amplitude = pull[:, :, None, :, None] * is_own - push[:, :, None, :, None] * (links.channels @ beams.mT)
+    victim_prices = state.prices[:, count:].reshape(episodes, subchannels, 1, links.victims.shape[3], 1)
+    return by_amplitude.conj() @ beams, -(victim_prices * (links.victims @ beams.mT).conj()) @ beams
+
+
+@kernel
+def _iterate(
+    channels: np.ndarray,
+    victims: np.ndarray,
+    weight: np.ndarray,
+    best_beams: np.ndarray,
+    best_prices: np.ndarray,
+    /,
+    gap: float,
+    cap: np.ndarray,
+    iterations: int,
+    tolerance: float,
+) -> float:
+    """Replace the first beams and prices with the best, and give their value."""
+    beams, prices = _within_limits(victims, best_beams), best_prices.copy()
+    pull, push = np.empty(weight.shape, np.complex128), np.empty(weight.shape)
+    best = value = -np.inf
+    for iteration in range(iterations + 1):
+        if iteration:
+            _transmit(channels, victims, pull, push, prices, beams, cap)
+        last, safe = value, _within_limits(victims, beams)
+        kept = value = _receive(channels, weight, safe, pull, push, gap)
+        if victims.size:  # the next step starts from the beams as they are: scaled down, they would be slow to regrow
+            value = _receive(channels, weight, beams, pull, push, gap)
+        if kept > best:
+            best = kept
+            _copy(safe, best_beams)
+            _copy(prices, best_prices)
+        if not max(abs(value - last), value - kept) > tolerance * value:
+            break
+    return best
+
+
+@formula
+def _copy(source: np.ndarray, target: np.ndarray) -> None:
+    """Assigning to a slice takes seconds to compile."""
+    for index in range(source.size):
+        target.flat[index] = source.flat[index]
+
+
+@formula
+def _heard(channel: np.ndarray, beam: np.ndarray) -> complex:
+    amplitude = 0j
+    for antenna in range(len(beam)):
+        amplitude += channel[antenna] * beam[antenna]
+    return amplitude
+
+
+@formula
+def _within_limits(victims: np.ndarray, beams: np.ndarray) -> np.ndarray:
+    """The beams, with each subchannel turned down as far as its primary users need."""
+    (subchannels, count, layers, _), safe = beams.shape, beams.copy()
+    for d in range(subchannels):
+        worst = 1.0
+        for victim in range(victims.shape[2]):
+            leak = 0.0
+            for station in range(count):
+                for layer in range(layers):
+                    leak += abs2(_heard(victims[d, station, victim], beams[d, station, layer]))
+            worst = max(worst, leak)
+        if worst > 1:
+            _divide_power(safe[d].reshape(-1), worst)
+    return safe
+
+
+@formula
+def _divide_power(beam: np.ndarray, divisor: float) -> None:
+    for antenna in range(len(beam)):
+        beam[antenna] = scaled(beam[antenna], 1 / np.sqrt(divisor))
+
+
+def _receive(
+    channels: np.ndarray, weight: np.ndarray, beams: np.ndarray, pull: np.ndarray, push: np.ndarray, /, gap: float
+) -> float:
+    """The beams' value. `pull` gets each user's weighted MMSE receiver, and `push` the weight of what it hears."""
+    (subchannels, count, layers, _), value = beams.shape, 0.0
+    for d in range(subchannels):
+        for user in range(count * layers):
+            signal, noise_and_interference = 0j, 1.0
+            for station in range(count):
+                for layer in range(layers):
+                    amplitude = _heard(channels[d, station, user], beams[d, station, layer])
+                    if station * layers + layer == user:
+                        signal = amplitude
+                    else:
+                        noise_and_interference += abs2(amplitude)
+            sinr, per_power = abs2(signal) / (gap * noise_and_interference), weight[d, user] / noise_and_interference
+            push[d, user] = per_power * sinr / (1 + sinr)
+            # With a gap, a beam's own signal should weigh only push / gap. Pulling it back towards its present value
+            # makes up the difference, so that all of a station's beams still share one matrix.
+            pull[d, user] = scaled(signal, per_power / gap + push[d, user] * (1 - 1 / gap))
+            value += weight[d, user] * np.log1p(sinr)
+    return value
+
+
+_receive_each = kernel(_receive)  # which also lets kernels call it
+
+
+@formula
+def _transmit(
+    channels: np.ndarray,
+    victims: np.ndarray,
+    pull: np.ndarray,
+    push: np.ndarray,
+    prices: np.ndarray,
+    beams: np.ndarray,
+    cap: np.ndarray,
+) -> None:
+    """The beams of least weighted MSE for these receivers, within each station's power, and better prices."""
+    subchannels, count, layers, antennas = beams.shape
+    among_users, total = np.zeros((subchannels, count, antennas, antennas), np.complex128), TINY
+    for d in range(subchannels):
+        for user in range(count * layers):
+            total += push[d, user]
+            for station in range(count):
+                add_outer(among_users[d, station], channels[d, station, user], push[d, user])
+    growth = total / (prices.sum() + TINY)
+    for limit in range(len(prices)):
+        prices[limit] *= growth
+    for step in range(_PRICE_STEPS + 1):
+        use, slope = _fit_beams(channels, victims, among_users, pull, prices, beams)
+        if step < _PRICE_STEPS:
+            share_step(prices, use, slope, count, victims.shape[2])
+            reprice(prices, use, slope, total, count)
+    scale = TINY
+    for limit in range(len(prices)):
+        scale += prices[limit] * use[limit] / total
+    for d in range(subchannels):
+        for station in range(count):
+            for layer in range(layers):
+                beam = beams[d, station, layer]
+                _divide_power(beam, max(use[station], scale, inner(beam, beam).real / cap[station]))
+
+
+@formula
+def _fit_beams(
+    channels: np.ndarray,
+    victims: np.ndarray,
+    among_users: np.ndarray,
+    pull: np.ndarray,
+    prices: np.ndarray,
+    beams: np.ndarray,
+) -> tuple[np.ndarray, np.ndarray]:
+    """Set the beams for these prices. Give the use of each limit, and half the rate at which its price cuts that."""
+    (subchannels, count, layers, antennas), listeners = beams.shape, victims.shape[2]
+    use, slope = np.zeros(len(prices)), np.zeros(len(prices))
+    matrix, spare = np.empty((antennas, antennas), np.complex128), np.empty(antennas, np.complex128)
+    for d in range(subchannels):
+        first_limit = count + d * listeners
+        for station in range(count):
+            _copy(among_users[d, station], matrix)
+            for victim in range(listeners):
+                add_outer(matrix, victims[d, station, victim], prices[first_limit + victim])
+            largest = 0.0
+            for antenna in range(antennas):
+                largest = max(largest, matrix[antenna, antenna].real)
+            factorise(matrix, prices[station] + _LOADING * largest + TINY)
+            for layer in range(layers):
+                user = station * layers + layer
+                for antenna in range(antennas):
+                    spare[antenna] = channels[d, station, user, antenna].conjugate() * pull[d, user]
+                forward(matrix, spare)
+                use[station] += backward(matrix, spare)
+                _copy(spare, beams[d, station, layer])
+                slope[station] += forward(matrix, spare)
+            for victim in range(listeners):
+                leak = 0.0
+                for layer in range(layers):
+                    leak += abs2(_heard(victims[d, station, victim], beams[d, station, layer]))
+                for antenna in range(antennas):
+                    spare[antenna] = victims[d, station, victim, antenna].conjugate()
+                use[first_limit + victim] += leak
+                slope[first_limit + victim] += leak * forward(matrix, spare)
+    return use, slope

@@ -101,7 +101,7 @@ class Wmmse(Controller):
         def gains(trial: np.ndarray) -> np.ndarray:
             tried = solve(under(trial)[0], state, _REFITS, self._tolerance)
             better = tried.value > state.value
-            state.take(better, tried, better)
+            state.take(tried, better)
             return better
 
         return like(ascend(setup, to_numpy(first), gradient_at, self._surface_steps, _STEP, gains), first)
@@ -121,10 +121,9 @@ class _Plan:
         self._network, self._lead, self._gap = setup.network, setup.lead, link_constants(setup.network)[0]
         self._stations = np.array([cell.station for cell in downlink.cells])
         self._root_w = np.sqrt([cell.power_w for cell in downlink.cells])[:, None, None]
-        cap = np.array([cell.link_w / cell.power_w for cell in downlink.cells])[:, None, None]
-        self._cap = cap if (cap < 1).any() else None
+        self._cap = np.array([cell.link_w / cell.power_w for cell in downlink.cells])
         self._schedule = self._flat(schedule)[:, self._stations]  # [B, X, D, L]
-        self.first = self._flat(beams)[:, self._stations].transpose(0, 2, 1, 4, 3) / self._root_w.astype(complex)
+        self.first = self._flat(beams)[:, self._stations].swapaxes(1, 2) / self._root_w.astype(complex)
         episodes, _, subchannels, _ = self._schedule.shape
         self._where = np.arange(episodes)[:, None, None], np.arange(subchannels)[:, None]
         self._user = user = self._schedule.swapaxes(1, 2).reshape(episodes, subchannels, -1)
@@ -165,7 +164,8 @@ class _Plan:
     def links(self, forecast: ChannelForecast) -> Links:
         victims = self._to(forecast.to_avoid(), self._victim) * self._victim_scale
         channels = self._to(forecast.expected, self._user) * self._user_scale
-        return Links(channels, victims, self._weight, self._gap, self._cap)
+        channels, victims, weight = map(np.ascontiguousarray, (channels, victims, self._weight))
+        return Links(channels, victims, weight, float(self._gap), self._cap)
 
     def ascent(self, forecast: ChannelForecast, to_users: np.ndarray, to_victims: np.ndarray) -> np.ndarray:
         """[..., R, N]: the value's steepest ascent in the coefficients, from its slopes in the channels."""
@@ -178,8 +178,8 @@ class _Plan:
 
     def commands(self, problem: Problem, found: np.ndarray) -> tuple[Array, Array]:
         """The problem's schedule and beams, with these in the secondary stations' rows. Faded streams are dropped."""
-        on = (abs(found).max(3) > 1e-6).swapaxes(1, 2)
-        own = np.where(on, self._schedule, -1), (found * self._root_w).transpose(0, 2, 1, 4, 3) * on[..., None]
+        on = (abs(found).max(4) > 1e-6).swapaxes(1, 2)
+        own = np.where(on, self._schedule, -1), (found * self._root_w).swapaxes(1, 2) * on[..., None]
         schedule, beams = self._flat(problem.schedule).copy(), self._flat(problem.beams).copy()
         schedule[:, self._stations], beams[:, self._stations] = own
         return (
