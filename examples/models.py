@@ -51,3 +51,16 @@ class Airship(netsim.Airframe):
 
     def power_w(self, velocity_mps: Array, acceleration_mps2: Array) -> Array:
         return 20 + 0.05 * length(velocity_mps) ** 3
+
+
+class Diodes(netsim.SurfaceModel):
+    """Elements that lose some of the wave, and draw power while their phase is nearer to pi than to 0."""
+
+    def __init__(self, loss_db: float = 1.0, on_w: float = 0.012) -> None:
+        self.amplitude, self.on_w = 10 ** (-loss_db / 20), on_w
+
+    def response(self, coefficients: Array) -> Array:
+        return coefficients * self.amplitude
+
+    def consumed_w(self, coefficients: Array, radiated_w: Array) -> Array:
+        return (coefficients.real < 0).sum((-2, -1)) * self.on_w

@@ -22,6 +22,7 @@ _NAMES = {
     "scenario.models.scattering": ("Aperture", "Correlation", "Fading", "FadingLinks"),
     "scenario.models.mobility": ("Mobility", "Walkers"),
     "scenario.models.pathloss": ("LinkGeometry", "PathLoss"),
+    "scenario.models.surface": ("SurfaceModel",),
     "scenario.models.traffic": ("Traffic",),
     "trace": ("open_trace", "recover"),
 }
@@ -52,6 +53,7 @@ __all__ = [
     "Scenario",
     "Setup",
     "Sources",
+    "SurfaceModel",
     "Traffic",
     "Walkers",
     "load_controller",
@@ -81,6 +83,7 @@ if TYPE_CHECKING:
     from netsim.scenario.models.mobility import Mobility, Walkers
     from netsim.scenario.models.pathloss import LinkGeometry, PathLoss
     from netsim.scenario.models.scattering import Aperture, Correlation, Fading, FadingLinks
+    from netsim.scenario.models.surface import SurfaceModel
     from netsim.scenario.models.traffic import Traffic
     from netsim.trace import open_trace, recover
 else:  # hidden from type checkers, which would otherwise accept any name

@@ -27,7 +27,7 @@ class Action:
     """
 
     acceleration_mps2: Array = None  # [..., V, 3]
-    coefficients: Array = None  # [..., R, N], complex, modulus up to 1
+    coefficients: Array = None  # [..., R, N], complex; on a passive surface, of modulus up to 1
     schedule: Array = None  # [..., S, D, L], an index into the users, or -1 for idle
     beams: Array = None  # [..., S, D, L, A], complex, in square-root watts
     serving: Array = None  # [..., U], the station to hand each user over to, or -1 to leave it
@@ -51,6 +51,7 @@ def _idle(network: Network, lead: tuple[int, ...], device: object) -> Action:
     values, types = {"acceleration_mps2": 0, "coefficients": 1, "schedule": -1, "beams": 0}, field_types(network)
     shapes = network.command_shapes()
     fields: dict[str, Array] = {name: np.full(lead + shapes[name], values[name], types[name]) for name in shapes}
+    fields["coefficients"] *= ~network.surfaces.backward
     for jammer in network.jammers().values():
         each_w, levels_w = (
             np.array(network.stations.subchannel_w[jammer]),

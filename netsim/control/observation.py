@@ -56,6 +56,7 @@ class Reports:
     sensed: Array = None
     busy: Array = None  # sensed, and above the detector's threshold
     energy_w: Array = None  # the mean power that the detector measured, noise included
+    amplifier_noise_w: Array = None  # [..., U, D], from active surfaces as they were set then; None without any
 
     @property
     def known(self) -> Array:

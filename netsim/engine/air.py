@@ -9,6 +9,7 @@ import numpy as np
 from netsim.compiled import formula, kernel
 from netsim.control.dataset import Dataset
 from netsim.control.slot import Rows, Slot
+from netsim.engine.surface_power import power_surfaces
 from netsim.errors import RunError
 from netsim.network import Network
 from netsim.network.cancellation import left_after_sic_w
@@ -66,8 +67,11 @@ class Air:
         if not network.users.always_active or "users/on" in rows:
             _silence_inactive(rows)
         schedule, beams = rows["radio/schedule"], rows["radio/beams"]
+        amplified_w = power_surfaces(network, slot, self._share) if network.surfaces.metered else None
         channels = rows["channels/effective"] = slot.truth.channel.effective(rows.get("surfaces/coefficients"))
         heard_w = at_scheduled_users_w(channels, schedule, beams, network.stations.secondary, own_layers=not self._sic)
+        if amplified_w is not None:
+            heard_w = _with_amplifier_noise(heard_w, amplified_w, schedule)
         if self._sic:
             heard_w = self._with_uncancelled(heard_w, channels, schedule, beams)
         rows["radio/sinr"], counts = self._judged(slot, heard_w)
@@ -103,7 +107,10 @@ class Air:
                 take(rows["channels/effective"], listeners, -3),
                 rows["users/listening"][..., listeners],
             )
-            overheard = overheard_efficiency(channels, rows["radio/beams"], network.users.noise_w[listeners], listening)
+            noise_w = like(network.users.noise_w[listeners, None], channels)
+            if network.surfaces.any_active:
+                noise_w = noise_w + take(rows["users/amplifier_noise_w"], listeners, -2)
+            overheard = overheard_efficiency(channels, rows["radio/beams"], noise_w, listening)
             secret = at_least(efficiency - overheard, 0.0)
             rows["users/secrecy_bps"] = per_user(secret, schedule, len(network.users), self._usable_hz)
 
@@ -144,6 +151,14 @@ class Air:
             return sinr, counts
         signal_w, others_w, secondary_w = heard_w.unbind(-4)
         return _sinr(signal_w, others_w, secondary_w, self._noise_w(schedule, heard_w)), counts
+
+
+def _with_amplifier_noise(heard_w: Array, noise_w: Array, schedule: Array) -> Array:
+    """Surfaces are the secondary network's, so their noise [..., U, D] counts as its interference."""
+    scheduled_w = gather(noise_w.mT[..., None, :, :], at_least(schedule, 0), -1) * (schedule >= 0)
+    return (
+        heard_w + like((np.arange(3) == FROM_SECONDARY)[:, None, None, None], heard_w) * scheduled_w[..., None, :, :, :]
+    )
 
 
 def _own_efficiency(model: Any, sinr: Array) -> Array:

@@ -12,6 +12,7 @@ from netsim.control.dataset import Dataset, axis_sizes, dtype_of
 from netsim.control.node import Node, World
 from netsim.control.slot import Rows
 from netsim.engine.air import Air
+from netsim.engine.surface_power import surface_datasets
 from netsim.network import Network
 from netsim.network.streams import RegionDraws, regions
 from netsim.nodes.airspace import AirspaceMonitor
@@ -89,6 +90,7 @@ class Cast:
         declared |= Air.primary_datasets if network.stations.primary.any() else {}
         declared |= Air.secrecy_datasets if network.users.listener.any() else {}
         declared |= Air.quiet_datasets if network.timing.sensing_ns else {}
+        declared |= surface_datasets(network)
         declared |= Queues.datasets if network.users.queued.any() else {}
         shapes = network.channel_file.row_shapes if network.channel_file else {}
         declared |= {f"channels/{name}": Dataset("ET", "complex", shape=shape) for name, shape in shapes.items()}

@@ -10,6 +10,7 @@ from netsim.control import Action, Observation
 from netsim.errors import InputError
 from netsim.learning.orders import OrderChoices
 from netsim.learning.roster import Roster
+from netsim.learning.surface_settings import SurfaceSettings
 from netsim.network import Network
 from netsim.physics.arrays import abs2, norm2, scaled
 from netsim.physics.kinematics import direction, split, store
@@ -28,6 +29,7 @@ class Commands:
         self.network, self.roster = network, roster or Roster(network, indices)
         self.orders, self.agents = OrderChoices(self.roster), () if agents is None else (agents,)
         self.uavs, self.surfaces, self.stations = indices["flight"], indices["surface"], indices["radio"]
+        self.settings = SurfaceSettings(network, self.surfaces)
         specs = [network.uavs.specs[uav] for uav in self.uavs]
         self.climbs = any(spec.altitude_m for spec in specs)
         self._limits_mps2 = np.array([spec.max_acceleration_mps2 for spec in specs], float)
@@ -54,10 +56,12 @@ class Commands:
         flat = flat / direction(split(obs.uavs.velocity_mps[self.uavs])[0])
         return np.stack([flat.real, flat.imag, up], -1)[:, : 2 + self.climbs]
 
-    def coefficients(self, obs: Observation, own: np.ndarray) -> np.ndarray:
-        """`own` is [..., R, N]."""
+    def coefficients(self, obs: Observation, phases: np.ndarray, split: Any = None, gain: Any = None) -> np.ndarray:
+        """From what `SurfaceSettings.decode` takes."""
         coefficients = obs.issued.coefficients.copy()
-        coefficients[..., self.surfaces, :] = own
+        coefficients[..., self.surfaces, :] = (
+            phases if self.network.surfaces.plain else self.settings.decode(obs, phases, split, gain)
+        )
         return coefficients
 
     def radio(self, obs: Observation, user: np.ndarray, power_w: np.ndarray, aim: np.ndarray) -> dict[str, np.ndarray]:

@@ -31,6 +31,7 @@ class ContinuousActions:
             "acceleration": (len(one(commands.uavs)), 2 + commands.climbs),
             "beam": (*radio, antennas * (antennas > 1), 2),
             "phase": (len(one(commands.surfaces)), network.elements),
+            **commands.settings.shapes(len(one(commands.surfaces))),
             "power": radio,
             **{name: counts.shape for name, counts in self._choices.items()},
         }
@@ -59,7 +60,9 @@ class ContinuousActions:
         if "acceleration" in parts:
             fields["acceleration_mps2"] = commands.acceleration_mps2(obs, parts["acceleration"])
         if "phase" in parts:
-            fields["coefficients"] = commands.coefficients(obs, cis(np.pi * parts["phase"]))
+            fields["coefficients"] = commands.coefficients(
+                obs, cis(np.pi * parts["phase"]), parts.get("split"), parts.get("gain")
+            )
         if "power" in parts:
             power = np.ascontiguousarray(parts["power"])
             user = np.array(parts["user"] if "user" in parts else (power > -1) * self._in_order, order="C")
@@ -94,6 +97,7 @@ class ContinuousActions:
             parts["acceleration"] = commands.steering(obs, action.acceleration_mps2)
         if "phase" in self._shapes:
             parts["phase"] = np.angle(action.coefficients[commands.surfaces]) / np.pi
+            parts |= commands.settings.encode(obs, action.coefficients)
         if "power" in self._shapes:
             schedule, power_w, beams = commands.transmissions(obs, action)
             users = np.insert(commands.roster.users(obs), 0, -1, -1)

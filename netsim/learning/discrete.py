@@ -52,7 +52,9 @@ class DiscreteActions:
         if len(commands.surfaces):
             targets = np.take_along_axis(commands.roster.targets(obs), surface.reshape(*lead, -1, 1), -1)
             aligned = [self._aligned(obs, row, targets[..., row, 0]) for row in range(len(commands.surfaces))]
-            fields["coefficients"] = commands.coefficients(obs, np.stack(aligned, -2))
+            fields["coefficients"] = commands.coefficients(
+                obs, np.stack(aligned, -2), commands.settings.facing(obs, targets[..., 0])
+            )
         if radio:
             user, power_w = self._transmissions(obs, lead, radio)
             fields |= commands.radio(obs, user, power_w, self._matched(obs, user, fields.get("coefficients")))
@@ -74,6 +76,10 @@ class DiscreteActions:
         choices = [*np.linalg.norm(steering[:, None] - self._steering, axis=-1).argmin(-1)]
         for row, setting in enumerate(action.coefficients[commands.surfaces]):
             settings = np.array([self._aligned(obs, row, user) for user in commands.roster.targets(obs)[row]])
+            if commands.network.surfaces.any_two_sided:  # a setting says nothing of the side that its user is not on
+                settings = settings * obs.users.channel.onward()[
+                    commands.roster.targets(obs)[row], 0, commands.surfaces[row]
+                ].astype(bool)
             choices.append((settings.conj() @ setting).real.argmax())
         sent = *commands.transmissions(obs, action)[:2], commands.roster.users(obs)
         for station, *own in zip(self._stations, *sent, strict=True):
@@ -100,7 +106,8 @@ class DiscreteActions:
         first = self._commands.surfaces[row] * network.elements
         paths = (cascades[..., first : first + network.elements, :, :] * own[..., None, :, :]).sum(-2).astype(complex)
         direct = (direct * own).sum(-2)
-        reference = np.where(direct.any(-1, keepdims=True), direct, paths[..., 0, :])  # it may be blocked
+        first_path = np.take_along_axis(paths, paths.any(-1).argmax(-1)[..., None, None], -2)[..., 0, :]
+        reference = np.where(direct.any(-1, keepdims=True), direct, first_path)  # it may be blocked
         return phase_of(np.vecdot(paths, reference[..., None, :]))
 
     def _matched(self, obs: Observation, user: np.ndarray, coefficients: np.ndarray | None) -> np.ndarray:

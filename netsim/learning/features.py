@@ -149,6 +149,8 @@ class Features:
         layout = self._surfaces, network.antennas, self._mean_response
         describe_paths(lead, channel.taps, channel.incident, obs.serving, paths, *layout)
         setting = obs.issued.coefficients.take(self._surfaces, -2)
+        if network.surfaces.any_active:  # relative to the highest gain, which can be thousands
+            setting = setting / np.maximum(abs(setting).max(-1, keepdims=True), 1)
         return {"surface_paths": pairs(paths), "surface_setting": pairs(setting)}
 
     def _radio(self, obs: Observation, lead: tuple[int, ...]) -> Named:

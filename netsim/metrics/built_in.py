@@ -14,6 +14,7 @@ Formula = Callable[[Rows, Network], Array | None]
 BUILT_IN: dict[str, Metric] = {}
 _RATE, _POWER, _DELAYS = "users/rate_bps", "uavs/power_w", "traffic/packets_by_delay"
 _DELIVERED, _CONSUMED, _VELOCITY = "traffic/delivered_bits", "stations/consumed_w", "uavs/velocity_mps"
+_SURFACES = "surfaces/consumed_w"
 
 
 class _FromMeans(Metric):
@@ -161,12 +162,18 @@ def mechanical_energy_j(mean: Rows, network: Network) -> Array:
     return mean["uavs/mechanical_power_w"].sum(-1) * mean["duration_s"]
 
 
+@figure("J", _SURFACES)
+def surface_energy_j(mean: Rows, network: Network) -> Array:
+    return mean[_SURFACES].sum(-1) * mean["duration_s"]
+
+
 @figure("J", _CONSUMED)
 def total_energy_j(mean: Rows, network: Network) -> Array:
     """Propulsion, the secondary transmitters and every element."""
     stations_w = (mean[_CONSUMED] * like(network.stations.secondary, mean[_CONSUMED])).sum(-1)
     propulsion_w = mean[_POWER].sum(-1) if network.uavs else 0.0
-    return (stations_w + float(network.surfaces.power_w.sum()) + propulsion_w) * mean["duration_s"]
+    surfaces_w = mean[_SURFACES].sum(-1) if _SURFACES in mean else float(network.surfaces.power_w.sum())
+    return (stations_w + surfaces_w + propulsion_w) * mean["duration_s"]
 
 
 @figure("bit/J", _RATE, _CONSUMED)

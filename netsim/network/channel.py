@@ -83,6 +83,15 @@ class Channel:
         direct = (response.mean(-1)[:, None, None] * direct).sum(-3)
         return direct, onward * incident[..., 0, :, :].reshape(*onward.shape[:-1], -1)  # type: ignore[index]
 
+    def onward(self) -> Array:
+        """[..., U, D, R, N]: from each element to each user, but for the delay that all of a surface's share."""
+        onward = self._split(self.taps)[1]
+        return namespace(onward).einsum("...krn,kd->...drn", onward, like(self.propagation.response, onward))
+
+    def hops(self) -> Array:
+        """`incident` as [..., 1 or U, 1 or D, R, N, S, A]."""
+        return self._by_surface()[..., None, :, :, :, :]
+
     def slope(self, by_path: np.ndarray, stations: np.ndarray) -> np.ndarray:
         """The derivative of sum(`by_path` times these stations' effective channel) in each coefficient.
 

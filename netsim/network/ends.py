@@ -10,9 +10,10 @@ import numpy as np
 
 from netsim.compiled import kernel
 from netsim.errors import InputError
-from netsim.network.layout import Stations, Surfaces
-from netsim.physics.arrays import Array, dot, like, take, to_numpy, where
-from netsim.physics.geometry import axes_of, element_gain, grid_offsets_m, sector_gain
+from netsim.network.layout import Stations
+from netsim.network.surfaces import Surfaces
+from netsim.physics.arrays import Array, at_least, dot, length, like, take, to_numpy, where
+from netsim.physics.geometry import IN_PLANE, axes_of, element_gain, grid_offsets_m, sector_gain
 from netsim.physics.hexagons import nearest_site
 from netsim.physics.units import LIGHT_MPS
 from netsim.scenario import Scenario
@@ -49,11 +50,16 @@ class Ends:
         self.peak_gain = np.array([1.0] * self.stations + [element.peak_gain for element in elements])  # [E]
         self.isotropic = np.array([True] * self.stations + [element.isotropic for element in elements])
         spacings = [0.5] * self.stations + [element.spacing for element in elements]
+        sides = [1] * self.stations + surfaces.sides.tolist()
+        self.two_sided, self.any_two_sided = np.array(sides) > 1, surfaces.any_two_sided
+        self.backward = np.append(np.zeros(self.station_ports, bool), surfaces.backward)  # [M]: see `Surfaces`
+        # [R N]: the port whose `incident` each one shares, since both sides pass on what the front catches.
+        self.front_port = (surfaces.element_of_port + self.elements * np.arange(self.surfaces)[:, None]).ravel()
         self.offset_m = np.zeros((len(self.port_mask), 3))
         self.offset_m[self.port_mask] = np.concatenate(
             [
-                grid_offsets_m(*node.grid, facing, self.wavelength_m * spacing)
-                for node, facing, spacing in zip(nodes, facings, spacings, strict=True)
+                np.tile(grid_offsets_m(*node.grid, facing, self.wavelength_m * spacing), (count, 1))
+                for node, facing, spacing, count in zip(nodes, facings, spacings, sides, strict=True)
             ]
         )
         self.sector = np.array(
@@ -116,6 +122,23 @@ class Ends:
     def element_gain(self, cosine: Array, ends: np.ndarray) -> Array:
         """The gain of these ends' elements, at these cosines from their normals. `ends` broadcasts with `cosine`."""
         return element_gain(cosine, like(self.peak_gain[ends], cosine), like(self.isotropic[ends], cosine))
+
+    def onward_pattern(self, apart_m: Array) -> Array:
+        """Of each surface's elements towards a point, on whichever side they serve it, and 1 for stations.
+
+        [..., E, 3] -> [..., E]
+        """
+        cosine, ends = self._cosine(apart_m), np.arange(len(self.carrier))
+        cosine = where(like(self.two_sided, cosine), abs(cosine), cosine)
+        return where(like(ends >= self.stations, cosine), self.element_gain(cosine, ends), 1.0)
+
+    def facing_ports(self, apart_m: Array) -> Array:
+        """All ports but those on the far side of a surface that has two: [..., E, 3] -> [..., M]."""
+        behind = (self._cosine(apart_m) < -IN_PLANE) & like(self.two_sided, apart_m)
+        return take(behind, self.end_of_port, -1) == like(self.backward, apart_m)
+
+    def _cosine(self, apart_m: Array) -> Array:
+        return dot(apart_m, like(self.normal, apart_m)) / at_least(length(apart_m), 1e-9)
 
     def at_hop_ports(self, values: Array) -> Array:
         """[..., R, S] -> [..., R N, S A]"""

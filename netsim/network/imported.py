@@ -49,7 +49,9 @@ class Imported:
     @classmethod
     def from_file(cls, scenario: Scenario, propagation: Propagation, arrays: Arrays) -> "Imported":
         roles, sizes = list(AXES) if propagation.surfaces else ["direct"], _sizes(propagation)
-        return cls(scenario, propagation, {role: Variable(scenario, arrays, role, sizes) for role in roles})
+        by_element = ("incident",) if propagation.stated_ports is None else ("incident", "reflected")
+        each = {role: sizes | {"N": _elements(propagation)} if role in by_element else sizes for role in roles}
+        return cls(scenario, propagation, {role: Variable(scenario, arrays, role, each[role]) for role in roles})
 
     def require(self, episodes: int) -> None:
         slots = f"of {self.slots:,} slot{'s' * (self.slots > 1)}"
@@ -98,6 +100,24 @@ def _sizes(propagation: Propagation) -> dict[str, int]:
     return ends | {"U": users, "D": subchannels}
 
 
+def _elements(propagation: Propagation) -> int:
+    """The most that a surface has. One with two sides has twice as many ports."""
+    fronts = (propagation.port_mask & ~propagation.backward)[propagation.station_ports :]
+    return int(fronts.reshape(propagation.surfaces, -1).sum(1).max())
+
+
+def _at_ports(propagation: Propagation, by_element: np.ndarray, axis: int) -> np.ndarray:
+    """Each element's value at all its ports, along the axis of R N."""
+    return by_element.take(propagation.front_port, axis) if propagation.any_two_sided else by_element
+
+
+def _padded(by_element: np.ndarray, ports: int, axis: int) -> np.ndarray:
+    """With an entry for each port along the axis N, unless it has one for all."""
+    if by_element.shape[axis] in (1, ports):
+        return by_element
+    return by_element.take(np.arange(ports), axis, mode="clip")
+
+
 class ImportedChannels:
     """A ChannelSource, for episodes that begin at these samples."""
 
@@ -118,6 +138,8 @@ class ImportedChannels:
             return self._last._replace(ends_m=ends_m)
         varying = {role: next(samples) for role, samples in self._samples.items()}
         given, self.rows = self._file.constants | varying, {f"channels/{role}": x for role, x in varying.items()}
+        for role, axis in (("incident", -2), ("reflected", -1)) if self._file.propagation.any_two_sided else ():
+            given[role] = _padded(given[role], self._file.sizes["N"], axis)
         incident = self._incident(given["incident"]) if "incident" in given else None
         self._last = true_channel(self._file.propagation, ends_m, self._taps(given), incident)
         return self._last
@@ -130,6 +152,8 @@ class ImportedChannels:
         for role, ports, ends in zip(("direct", "reflected"), by_role, "SR", strict=True):
             if role in given:
                 ports.reshape(*ports.shape[:-1], sizes[ends], -1, copy=False)[...] = np.moveaxis(given[role], -4, -2)
+        if propagation.stated_ports is not None:
+            by_role[1][...] = _at_ports(propagation, by_role[1], -1) * propagation.stated_ports[:, None]
         return taps if propagation.port_mask.all() else taps * propagation.port_mask
 
     def _incident(self, given: np.ndarray) -> np.ndarray:
@@ -137,5 +161,6 @@ class ImportedChannels:
         propagation, split = self._file.propagation, self._file.propagation.station_ports
         shape = (*self._lead, given.shape[-3], *(self._file.sizes[axis] for axis in "RNSA"))
         incident = np.broadcast_to(np.moveaxis(given, (-5, -4), (-2, -4)), shape).reshape(*shape[:-4], -1, split)
+        incident = _at_ports(propagation, incident, -2)
         exists = propagation.port_mask[split:, None] & propagation.port_mask[:split]
         return incident if exists.all() else incident * exists

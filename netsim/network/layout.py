@@ -1,4 +1,4 @@
-"""Stations, users and surfaces as NumPy arrays, in the order of the scenario file."""
+"""Stations, users and UAVs as NumPy arrays, in the order of the scenario file."""
 
 import math
 from collections.abc import Sequence
@@ -10,8 +10,7 @@ from netsim.compiled import kernel
 from netsim.errors import InputError
 from netsim.network.streams import stream_numbers
 from netsim.network.tracks import Tracks
-from netsim.physics import surface
-from netsim.physics.arrays import Array, abs2, cast, is_numpy, like, read_only, stack, to_numpy
+from netsim.physics.arrays import Array, abs2, cast, is_numpy, like, read_only
 from netsim.physics.energy import station_power_w
 from netsim.physics.signal import radiated_w
 from netsim.physics.units import dbm_to_w
@@ -21,14 +20,14 @@ from netsim.scenario.schema import entry_of
 from netsim.scenario.surfaces import Surface
 
 
-class _Named:
+class Named:
     names: list[str]
 
     def __len__(self) -> int:
         return len(self.names)
 
 
-def _carriers(scenario: Scenario, nodes: Sequence[Station | Surface]) -> np.ndarray:
+def carriers(scenario: Scenario, nodes: Sequence[Station | Surface]) -> np.ndarray:
     uavs = list(scenario.uavs)
     return np.array([-1 if node.mount is None else uavs.index(node.mount) for node in nodes], int)
 
@@ -47,7 +46,7 @@ def _pairs(scenario: Scenario, name: str, count: int | None) -> int:
     return stations
 
 
-class Users(_Named):
+class Users(Named):
     """Arrays of shape [U]. `groups` maps each group's name to its slice.
 
     `can_join` [S, U] says which stations may serve each user, and a user `roams` if several may. `home` is the first of
@@ -116,7 +115,7 @@ class Users(_Named):
         return self.home
 
 
-class Stations(_Named):
+class Stations(Named):
     """Arrays of shape [S], unless noted. `indices` maps the name of each station, and each group, to a list."""
 
     def __init__(self, scenario: Scenario, users: Users) -> None:
@@ -135,7 +134,7 @@ class Stations(_Named):
         self.layers = np.array([n if s.layers == "all" else s.layers for s, n in zip(stations, counts, strict=True)])
         self.amplifier_efficiency = np.array([s.amplifier_efficiency for s in stations])
         self.circuit_power_w = np.array([s.circuit_power_w for s in stations])
-        self.uav = _carriers(scenario, stations)  # -1 on the ground
+        self.uav = carriers(scenario, stations)  # -1 on the ground
         self.portable = np.array([s.portable for s in stations])  # placed as users are
         self.any_portable = bool(self.portable.any())
         self.levels_w = [dbm_to_w(np.unique(s.power_levels_dbm)) for s in stations]  # rising; empty: any power
@@ -192,46 +191,7 @@ def _consumed(
         consumed_w[station] = station_power_w(total_w * data_fraction, efficiency[station], circuit_w[station])
 
 
-class Surfaces(_Named):
-    """Arrays of shape [R], unless noted."""
-
-    def __init__(self, scenario: Scenario) -> None:
-        self.names, self._hardware = list(scenario.surfaces), list(scenario.surfaces.values())
-        self.elements = np.array([math.prod(s.grid) for s in self._hardware], int)
-        self.uav = _carriers(scenario, self._hardware)
-        self.element_mask = np.arange(self.elements.max(initial=0)) < self.elements[:, None]  # [R, N]
-        self.power_w = self.elements * np.array([one.element_power_w for one in self._hardware])
-        self._constants = [
-            (float(one.phase_bits or 0), *(dict(one.amplitude).values() if one.amplitude else (1.0, 1.0, 0.0)))
-            for one in self._hardware
-        ]
-
-    def applied(self, index: int, coefficients: Array) -> tuple[Array, Array]:
-        """What one surface makes of a command, [..., N] -> [..., N], and whether it had to cut any to modulus 1."""
-        hardware, count = self._constants[index], int(self.elements[index])
-        if not is_numpy(coefficients):
-            applied = surface.realised(coefficients, hardware) * like(self.element_mask[index], coefficients)
-            return applied, to_numpy(surface.amplifies(coefficients)).any(-1)
-        applied = coefficients.astype(np.promote_types(coefficients.dtype, np.complex64), "C")
-        return applied, _realise(applied.shape[:-1], applied, hardware, count)
-
-    def realise(self, coefficients: Array) -> Array:
-        """The coefficients that the hardware applies when commanded: [..., R, N] -> [..., R, N]."""
-        if not self.names:
-            return coefficients
-        return stack([self.applied(index, coefficients[..., index, :])[0] for index in range(len(self))], -2)
-
-
-@kernel
-def _realise(coefficients: np.ndarray, /, hardware: tuple[float, ...], count: int) -> bool:
-    cut = False
-    for element, asked in enumerate(coefficients):
-        cut |= surface.amplifies(asked)
-        coefficients[element] = surface.realised(asked, hardware) if element < count else 0
-    return cut
-
-
-class Uavs(_Named):
+class Uavs(Named):
     """Arrays of shape [V]."""
 
     def __init__(self, scenario: Scenario) -> None:

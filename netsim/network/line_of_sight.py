@@ -30,12 +30,16 @@ def to_each_user(
     delay_s = np.empty((*each, propagation.surfaces, propagation.stations))
     layout = _layout(propagation)
     _to_users(each[:-1], ends_m, users_m, apart_m, pattern, angle_rad, delay_s, *layout, propagation.path_delay)
+    phasors = cis(angle_rad)
+    if propagation.any_two_sided:
+        way_m = users_m[..., None, :] - ends_m
+        pattern, phasors = propagation.onward_pattern(way_m), phasors * propagation.facing_ports(way_m)
     if propagation.any_sector:
         pattern *= propagation.pattern_gain(users_m[..., None, :] - ends_m)
     if propagation.wraps and propagation.surfaces:  # a surface may see another copy of a station than the user does
         delay_s[...] = propagation.delay_s(ends_m, users_m)
     gain, los_share, blocked = propagation.links.gain(users_m, ends_m, apart_m, shadow, los_draw, True)
-    return Gains(gain * pattern, los_share, blocked), cis(angle_rad), delay_s
+    return Gains(gain * pattern, los_share, blocked), phasors, delay_s
 
 
 def between_ends(propagation: Propagation, ends_m: Array, shadow: Array = None) -> tuple[Array, Gains]:

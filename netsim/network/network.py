@@ -7,13 +7,14 @@ import numpy as np
 
 from netsim.network.channel_files import Kept, open_channels
 from netsim.network.detectors import Detectors
-from netsim.network.layout import Stations, Surfaces, Uavs, Users
+from netsim.network.layout import Stations, Uavs, Users
 from netsim.network.links import FADINGS
 from netsim.network.own_models import OwnModels, checked
 from netsim.network.propagation import Propagation
 from netsim.network.scatter import SINUSOIDS
 from netsim.network.source import ChannelSource
 from netsim.network.statistical import StatisticalChannels
+from netsim.network.surfaces import Surfaces
 from netsim.network.tracks import Tracks, read_tracks
 from netsim.physics.arrays import Array, read_only
 from netsim.scenario import Scenario
@@ -55,11 +56,12 @@ class Network:
         self.antennas, self.layers = int(self.stations.antennas.max()), int(self.stations.layers.max())
         self.subchannels, self.slots = scenario.spectrum.subchannels, scenario.time.slots
         self._limit("stations", "antennas, padded to the largest array,", len(self.stations) * self.antennas, MAX_PORTS)
-        self.elements = max((int(np.prod(surface.elements)) for surface in scenario.surfaces.values()), default=0)
-        self._limit("surfaces", "elements, padded to the largest,", len(scenario.surfaces) * self.elements, MAX_PORTS)
-        self.surfaces, self.uavs = Surfaces(scenario), Uavs(scenario)
-
+        elements = max((int(np.prod(surface.elements)) for surface in scenario.surfaces.values()), default=0)
+        self._limit("surfaces", "elements, padded to the largest,", len(scenario.surfaces) * elements, MAX_PORTS)
         own = OwnModels(scenario, supplied)
+        self.surfaces, self.uavs = Surfaces(scenario, own), Uavs(scenario)
+        self.elements = self.surfaces.element_mask.shape[1]  # coefficients: two sides have two for each element
+
         self.propagation = Propagation(scenario, self.stations, self.surfaces, self.users, own)
         layouts = self.users, self.stations, self.surfaces, self.uavs, self.propagation, *self.tracks.values()
         for layout in (*layouts, self.propagation.links, self.propagation.hops or self.propagation.links):

@@ -9,12 +9,14 @@ import numpy as np
 from netsim.errors import RunError
 from netsim.network.correlation import CorrelatedEnd
 from netsim.network.ends import Ends
-from netsim.network.layout import Stations, Surfaces, Users
+from netsim.network.layout import Stations, Users
 from netsim.network.links import Gains, LinkGrid, UnusedLinkGrid
 from netsim.network.own_models import OwnModels
+from netsim.network.sides import stated_ports
 from netsim.network.streams import Region, regions
 from netsim.network.subchannels import as_real_matrix
-from netsim.physics.arrays import Array, at_least, cast, dot, length, like, read_only, root, take, to_numpy, where
+from netsim.network.surfaces import Surfaces
+from netsim.physics.arrays import Array, cast, dot, length, like, read_only, root, take, to_numpy, where
 from netsim.physics.geometry import (
     excess_delay_s,
     illumination,
@@ -47,6 +49,7 @@ class Propagation(Ends):
         self.correlated = self._correlated_ends(names, [*stations.specs, *scenario.surfaces.values()], own)
         self._tabulate_taps(scenario)
         self._split_streams(stations, users)
+        self.stated_ports = stated_ports(scenario, surfaces, users)
         self.hops = None
         if surfaces.names:
             ends = range(self.stations, len(names))
@@ -150,12 +153,7 @@ class Propagation(Ends):
         apart_m = self.apart_m(users_m, ends_m)
         distance_m = length(apart_m)
         gains = self.with_pattern(self.links.gain(users_m, ends_m, distance_m, shadow, los_draw), apart_m)
-        if not self.surfaces:
-            return gains
-        cosine = dot(apart_m, like(self.normal, ends_m)) / at_least(distance_m, 1e-9)
-        ends = np.arange(len(self.carrier))
-        pattern = where(like(ends >= self.stations, cosine), self.element_gain(cosine, ends), 1.0)
-        return gains._replace(gain=gains.gain * pattern)
+        return gains._replace(gain=gains.gain * self.onward_pattern(apart_m)) if self.surfaces else gains
 
     def with_pattern(self, gains: Gains, apart_m: Array) -> Gains:
         return gains._replace(gain=gains.gain * self.pattern_gain(apart_m)) if self.any_sector else gains
@@ -163,7 +161,8 @@ class Propagation(Ends):
     def phasors(self, ends_m: Array, users_m: Array) -> Array:
         """The line of sight's phase from every port to every user: [..., 1 or U, E, 3], [..., U, 3] -> [..., U, M]."""
         ports_m = self.ports_m(self.seen_from(users_m, ends_m))
-        return path_phasor(length(users_m[..., None, :] - ports_m), self.wavelength_m, self.real)
+        phasors = path_phasor(length(users_m[..., None, :] - ports_m), self.wavelength_m, self.real)
+        return phasors * self.facing_ports(self.apart_m(users_m, ends_m)) if self.any_two_sided else phasors
 
     def delay_s(self, ends_m: Array, users_m: Array) -> Array:
         """How long after a station's direct path its path by way of each surface reaches each user.
@@ -210,7 +209,8 @@ class Propagation(Ends):
 
     def require_passive(self, incident: Array) -> None:
         """Refuse a geometry in which some beam would make a surface catch more than a station sends."""
-        by_hop = to_numpy(incident).reshape(-1, self.surfaces, self.elements, self.stations, self.antennas)
+        at_fronts = to_numpy(incident) * ~self.backward[self.station_ports :, None]
+        by_hop = at_fronts.reshape(-1, self.surfaces, self.elements, self.stations, self.antennas)
         caught = np.linalg.norm(by_hop.swapaxes(2, 3), 2, axis=(-2, -1)).max(0) ** 2
         if caught.max() > 1:
             surface, station = np.unravel_index(caught.argmax(), caught.shape)

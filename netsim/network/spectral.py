@@ -47,6 +47,12 @@ class SpectralChannel(Channel):
         direct, cascade = self.of_user(user)
         return direct[..., direct.shape[-3] // 2, :, :], cascade[..., direct.shape[-3] // 2, :, :, :]
 
+    def onward(self) -> Array:
+        return self._split(self.taps)[1]
+
+    def hops(self) -> Array:
+        return self._by_surface()
+
     def slope(self, by_path: np.ndarray, stations: np.ndarray) -> np.ndarray:
         assert self.incident is not None
         sizes, onward = self.propagation, self._split(self.taps)[1]
@@ -74,7 +80,8 @@ class SpectralChannel(Channel):
 def mean_gain(propagation: Propagation, taps: Array) -> Array:
     """Over the subchannels, and the ports of each end: [..., U, D, M] -> [..., U, E]."""
     belongs = (propagation.end_of_port[:, None] == np.arange(len(propagation.carrier))) & propagation.port_mask[:, None]
-    return cast(abs2(taps).mean(-2), float) @ like(belongs / belongs.sum(0), taps)
+    count = belongs[~propagation.backward].sum(0)  # an element with two sides counts once
+    return cast(abs2(taps).mean(-2), float) @ like(belongs / count, taps)
 
 
 def true_channel(

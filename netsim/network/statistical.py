@@ -87,7 +87,8 @@ class StatisticalChannels:
             scatter = self._own_fading.next(scatter)
         if roots:
             scatter = correlated(scatter, [end.span for end in propagation.correlated], roots)
-        taps = read_only(rician_taps(propagation, scatter, gain, los_share, phasors))
+        taps = rician_taps(propagation, scatter, gain, los_share, phasors)
+        taps = read_only(taps * (phasors != 0)[..., None, :] if propagation.any_two_sided else taps)  # its far side
         if self._hops is None:
             return TrueChannel(Channel(propagation, taps), ends_m, gain, los_share)
         return TrueChannel(
@@ -150,6 +151,8 @@ class _Hops:
             scatter = like(self._correlated(scatter, ends_m) if propagation.correlated else scatter, incident)
             share = cast(propagation.at_hop_ports(los_share), propagation.real)
             incident = root(share) * incident + root(1 - share) * abs(incident) * scatter
+        if propagation.any_two_sided:
+            incident = take(incident, propagation.front_port, -2)
         return read_only(incident[..., None, :, :])
 
     def _correlated(self, scatter: Array, ends_m: Array) -> Array:

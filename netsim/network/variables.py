@@ -50,7 +50,9 @@ class Variable:
             raise self._fault(f"{problem}; state its own axes, as in {self._role}: {{axes: {AXES[self._role][::2]}}}")
         for axis, length in zip(self._axes, self._shape, strict=True):
             if not length or length not in (1, sizes.get(axis, length)):
-                raise self._fault(f"{problem}: its {AXIS_NAMES[axis]} axis has length {length}")
+                one_side = axis == "N" and self._role == "reflected" and 2 * length == sizes[axis]
+                hint = "; for a STAR surface, give both sides, or say who is behind it in channels.file.behind"
+                raise self._fault(f"{problem}: its {AXIS_NAMES[axis]} axis has length {length}{hint * one_side}")
 
     def require_samples(self, count: int, why: str) -> None:
         if 1 < self.samples < count:

@@ -85,6 +85,7 @@ class Inbox:
             signal_w=full(users, network.subchannels, dtype=propagation.real),
             interference_w=full(users, network.subchannels, dtype=propagation.real),
             interference_by_station_w=full(*by_station, dtype=propagation.real) if asked else None,
+            amplifier_noise_w=full(*band, dtype=propagation.real) if network.surfaces.any_active else None,
             **{name: full(*band, dtype=dtype) for name, dtype in sensing.items()},
         )
 

@@ -57,6 +57,8 @@ class Sensors(Node):
         channels, beams = (to_numpy(slot.quiet[name]) for name in ("channels/effective", "radio/beams"))
         noise_w = network.users.noise_w[:, None]
         snr, luck = received_w(channels, beams).sum((-4, -3)) / noise_w, np.empty((*sensed.shape, 2))
+        if network.surfaces.any_active:  # a detector cannot tell an amplifier's noise from a signal
+            snr += to_numpy(slot.quiet["users/amplifier_noise_w"]) / noise_w
         for span, draws in self._draws:  # for every subchannel, so that what is picked changes no draw
             luck[..., span, :, :] = draws.uniform(span.stop - span.start, network.subchannels, 2)
         energy_w = np.zeros(sensed.shape)

@@ -37,6 +37,7 @@ class Uav(Device):
         self._limits, self._slot_s, self._battery_j = spec.limits, network.scenario.time.slot_s, spec.battery_j
         self._airframe = airframe.constants() if isinstance(airframe, BuiltInAirframe) else None
         self._stations = put((network.stations.uav == index) * 1.0, world.device)
+        self._surfaces = put((network.surfaces.uav == index) * 1.0, world.device)
         self._surfaces_w = float(network.surfaces.power_w @ (network.surfaces.uav == index))
         track = network.tracks.get(("uavs", network.uavs.names[index]))
         self._path_m = None if track is None else track.position_m[:, 0]
@@ -75,7 +76,10 @@ class Uav(Device):
     def _pay(self, slot: Slot, acceleration_mps2: Array) -> None:
         """For propulsion, and for what it carries. A slot that it cannot pay for never runs."""
         power_w, mechanical_w = self._propulsion_w(acceleration_mps2)
-        payload_w = slot.rows["stations/consumed_w"] @ self._stations + self._surfaces_w
+        surfaces_w = (
+            slot.rows["surfaces/consumed_w"] @ self._surfaces if self.network.surfaces.metered else self._surfaces_w
+        )
+        payload_w = slot.rows["stations/consumed_w"] @ self._stations + surfaces_w
         self.energy_j = self.energy_j + (power_w + payload_w) * self._slot_s
         slot.write("uavs/power_w", self.place, power_w)
         slot.write("uavs/mechanical_power_w", self.place, mechanical_w)

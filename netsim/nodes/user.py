@@ -10,7 +10,7 @@ from netsim.control.node import Node, World
 from netsim.control.observation import Reports
 from netsim.control.routes import EVERYONE, MessageKind, Receiver
 from netsim.control.slot import Rows, Slot
-from netsim.network import Network
+from netsim.network import Network, amplifiers
 from netsim.network.crowd import crowds
 from netsim.network.reception import heard_from_matched_w, interference_by_station_w
 from netsim.network.streams import Region, draws_for, regions
@@ -18,7 +18,7 @@ from netsim.network.taps import rayleigh_taps
 from netsim.nodes.inbox import some_reports
 from netsim.nodes.queues import Queues
 from netsim.nodes.sensing import sensing_reports
-from netsim.physics.arrays import Array, put, read_only, stack
+from netsim.physics.arrays import Array, copied, put, read_only, stack
 from netsim.scenario.draws import Purpose
 
 REPORT = MessageKind("report", "users", "controllers")
@@ -97,12 +97,20 @@ class Users(Node):
         truth, rows, error_db = slot.truth, slot.rows, self.network.scenario.csi.error_db
         channel = truth.channel
         signal_w = interference_w = self._silence_w
+        setting, amplified_w = rows.get("surfaces/coefficients"), None
+        if (surfaces := self.network.surfaces).any_active:
+            setting = amplifiers.within_budgets(
+                surfaces, channel, copied(setting), copied((slot.blank | rows)["radio/beams"])
+            )[0]
+            amplified_w = read_only(amplifiers.noise_by_surface_w(surfaces, channel, setting).sum(-1))
         if self._matched.size:
-            on_air = rows.get("surfaces/coefficients"), rows["radio/schedule"], rows["radio/beams"]
+            on_air = setting, rows["radio/schedule"], rows["radio/beams"]
             signal_w, interference_w = heard_from_matched_w(channel, self._matched, *on_air)
         if error_db is not None:
             error = self._error_draws.complex_normal(*channel.taps.shape[-3:])
             estimate = channel.taps + rayleigh_taps(channel.propagation, error, truth.gain * 10 ** (error_db / 10))
+            if surfaces.any_two_sided:  # a user knows which side it is on
+                estimate = estimate * (channel.taps != 0)
             channel = type(channel)(channel.propagation, read_only(estimate), *channel.paths[1:])
         heard = {"interference_w": interference_w}
         if self.network.detectors:
@@ -120,6 +128,7 @@ class Users(Node):
             rate_bps=slot.before["users/rate_bps"],
             signal_w=signal_w,
             interference_by_station_w=self._interference_w(slot) if self.network.scenario.csi.interference else None,
+            amplifier_noise_w=amplified_w,
             **heard,
         )
 

@@ -6,12 +6,14 @@ from netsim.compiled import formula
 from netsim.physics.arrays import (
     ROUNDING,
     Array,
+    abs2,
     angle_rad,
     at_least,
     cis,
     modulus,
     nearest_whole,
     phase_of,
+    root,
     sin,
     where,
 )
@@ -37,15 +39,27 @@ def phase_dependent_amplitude(coefficients: Array, minimum: float, exponent: flo
 
 
 @formula
-def realised(coefficients: Array, hardware: tuple[float, ...]) -> Array:
-    """Cut to modulus 1, rounded in phase, and with that phase's amplitude.
+def as_built(coefficients: Array, hardware: tuple[float, ...]) -> Array:
+    """Rounded in phase, and with that phase's amplitude.
 
     `hardware` is the phase bits (0 for any phase), then the amplitude's minimum (1 if ideal), exponent and offset.
     """
     bits, minimum, exponent, offset_rad = hardware
-    applied = where(amplifies(coefficients), phase_of(coefficients), coefficients)
+    applied = coefficients
     if bits:
         applied = quantised(applied, bits)
     if minimum < 1:
         applied = applied * phase_dependent_amplitude(applied, minimum, exponent, offset_rad)
     return applied
+
+
+@formula
+def realised(coefficients: Array, hardware: tuple[float, ...]) -> Array:
+    """Cut to modulus 1, and `as_built`."""
+    return as_built(where(amplifies(coefficients), phase_of(coefficients), coefficients), hardware)
+
+
+def within_gain(coefficients: Array, max_gain: float) -> Array:
+    """Scale down each element whose power gain, over all its sides, is past a limit: [..., sides, N]."""
+    gain = abs2(coefficients).sum(-2)[..., None, :] / max_gain
+    return coefficients / root(where(gain > (1 + ROUNDING) ** 2, gain, 1.0))

@@ -7,11 +7,12 @@ import numpy as np
 from rich.table import Table
 
 from netsim.compiled import interpreted
-from netsim.network import Network
+from netsim.network import Network, amplifiers
 from netsim.network.crowd import start_m
 from netsim.physics.arrays import Array, abs2
 from netsim.physics.units import to_db, w_to_dbm
 from netsim.report.sensing import sensing_lines
+from netsim.report.surfaces import surface_facts
 from netsim.report.tables import airspace_rules, counted, link_model, narrow, remarked, table, unit_text
 from netsim.scenario.draws import Seeds
 from netsim.scenario.timing import slots_late
@@ -29,9 +30,17 @@ def link_budget(network: Network, seed: int) -> dict[str, np.ndarray]:
         gain, lit = _first_gains(network, Seeds(seed))
     each_w = np.minimum(stations.subchannel_w, [levels.max(initial=0) or np.inf for levels in stations.levels_w])
     direct_w, reflected_w = gain[:, :count] * each_w, np.zeros((len(users), count))
-    leak_w = direct_w
+    leak_w, amplified_w = direct_w, np.zeros(len(users))
     if network.surfaces:
         lit = lit.reshape(len(network.surfaces), -1, count, network.antennas)
+        surfaces = network.surfaces
+        lit = lit * ~surfaces.backward[..., None, None]  # a surface with two sides may give everything to either
+        ports_w = lit.sum(-1) @ stations.max_power_w + surfaces.noise_w[:, None] * network.subchannels
+        boost = amplifiers.full_gain(surfaces, ports_w)
+        lit, amplified_w = (
+            lit * boost[:, None, None, None],
+            gain[:, count:] @ (boost * surfaces.noise_w * surfaces.elements),
+        )
         reflected_w = (np.sqrt(gain[:, count:]) @ np.sqrt(lit.sum(-1)).sum(1)) ** 2 * each_w
         leak_w = direct_w + gain[:, count:] @ lit.sum((1, 3)) * each_w / stations.antennas
     best = np.where(users.can_join.T, direct_w, -1).argmax(1)
@@ -48,7 +57,8 @@ def link_budget(network: Network, seed: int) -> dict[str, np.ndarray]:
         "direct_w": signal_w,
         "reflected_w": np.where(users.listener, (leak_w - direct_w)[own], reflected_w[own]),
         "jamming_w": jamming_w,
-        "secondary_w": secondary_w,
+        "amplified_w": amplified_w,
+        "secondary_w": secondary_w + amplified_w,
         "allowed_w": allowed_w,
     }
 
@@ -76,6 +86,7 @@ def budget_table(network: Network, seed: int) -> Table:
             network.users.primary, to_db(np.maximum(budget["allowed_w"], 1e-99) / budget["secondary_w"]), np.nan
         )
         powers = ["noise", "direct", "reflected", *["jamming"] * bool(network.jammers())]
+        powers += ["amplified"] * network.surfaces.any_active
         columns = {f"{name.capitalize()}\ndBm": w_to_dbm(budget[f"{name}_w"]) for name in powers}
         columns |= {"SNR\ndB": to_db(budget["direct_w"] / budget["noise_w"]), "Primary\nmargin dB": margin_db}
     for name, members in network.users.groups.items():
@@ -83,6 +94,8 @@ def budget_table(network: Network, seed: int) -> Table:
         rows.append([title, *(span(column[members]) for column in columns.values())])
     grid = table("Link budget on one subchannel, at the start", ["Users", *columns], rows)
     grid.caption = "A negative margin is how far secondary stations must null or back off from an even spread of power."
+    if network.surfaces.any_active:
+        grid.caption += " Active surfaces are at their budgets, and Amplified is their noise."
     if network.users.listener.any():
         grid.caption += " A listener's row is for the secondary station that it hears best, with beams aimed elsewhere."
     return narrow(grid)
@@ -108,6 +121,7 @@ def model_lines(network: Network) -> list[str]:
     lines = [f"Link model: {link_model(scenario.link)}."]
     if network.channel_file and scenario.channels.file:
         lines.append(f"Channels: {Path(scenario.channels.file.path).name} holds {network.channel_file.check()}.")
+    lines += [f"{heading}: {words}." for heading, words in surface_facts(scenario)]
     if scenario.airspace:
         lines.append(f"Airspace: {airspace_rules(scenario.airspace)}.")
     if network.metrics:

@@ -10,6 +10,7 @@ from rich.table import Table
 from netsim.control.routes import RELAYED
 from netsim.physics.arrays import abs2
 from netsim.report.sensing import sensing_facts, sensing_table
+from netsim.report.surfaces import surface_facts
 from netsim.report.tables import (
     airspace_rules,
     counted,
@@ -55,6 +56,7 @@ def run_tables(trace: Trace) -> list[Table]:
         ("Link model", link_model(trace.scenario.link)),
         *([("Airspace", airspace_rules(trace.scenario.airspace))] if trace.scenario.airspace else []),
         *sensing_facts(trace.scenario),
+        *surface_facts(trace.scenario),
         *([("Channels from", file.path)] if (file := trace.scenario.channels.file) else []),
         ("Channels recorded", "yes" if "channels/effective" in trace else "no"),
         ("Format version", trace.attrs["format_version"]),

@@ -40,6 +40,7 @@ LABELS = {
     "fairness": Label("Fairness (Jain)", "", 1),
     "energy_j": Label("Propulsion energy", "kJ", 1e3),
     "mechanical_energy_j": Label("Mechanical energy", "kJ", 1e3),
+    "surface_energy_j": Label("Surfaces' energy", "J", 1),
     "total_energy_j": Label("Total energy", "kJ", 1e3),
     "total_energy_efficiency_bit_per_j": Label("Total-energy efficiency", "kbit/J", 1e3),
     "delay_mean_s": Label("Mean delay", "ms", 1e-3),

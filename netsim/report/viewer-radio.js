@@ -83,19 +83,25 @@ const PHASES = Array.from({ length: 256 }, (_, step) => {
 const TILE = 112;
 const WHEEL = 78;
 let tiles = [];
+// A surface with two sides gets a tile for each.
+const faces = run.surfaces.flatMap(({ name, grid, sides }, surface) =>
+  (sides > 1 ? [`${name} front`, `${name} back`] : [name]).map((title, side) => ({ name: title, grid, surface, side })),
+);
+const boostOf = (surface) => data.boost?.row(state.slot)[surface] ?? 1;
 
 function drawSurfaces() {
   const room = $("surfaces").clientWidth - WHEEL;
-  const across = clamp(Math.floor(room / 90), 1, run.surfaces.length);
+  const across = clamp(Math.floor(room / 90), 1, faces.length);
   const pitch = room / across;
-  const [g, w] = brush($("surfaces"), Math.ceil(run.surfaces.length / across) * (TILE + 16));
+  const [g, w] = brush($("surfaces"), Math.ceil(faces.length / across) * (TILE + 16));
   const [phase, amplitude, padded] = [data.phase.row(state.slot), data.amplitude.row(state.slot), data.phase.shape[2]];
-  tiles = run.surfaces.map(({ name, grid: [rows, columns] }, surface) => {
+  tiles = faces.map(({ name, grid: [rows, columns], surface, side }, tile) => {
+    const first = surface * padded + side * rows * columns;
     const size = Math.min((pitch - 10) / columns, TILE / rows, 28);
-    const [left, top] = [(surface % across) * pitch, Math.floor(surface / across) * (TILE + 16)];
+    const [left, top] = [(tile % across) * pitch, Math.floor(tile / across) * (TILE + 16)];
     const tall = Math.max(size, 8 / rows);
     for (let element = 0; element < rows * columns; element++) {
-      const [x, y, i] = [left + (element % columns) * size, top + Math.floor(element / columns) * tall, surface * padded + element];
+      const [x, y, i] = [left + (element % columns) * size, top + Math.floor(element / columns) * tall, first + element];
       g.globalAlpha = 0.15 + (0.85 * amplitude[i]) / 255;
       g.fillStyle = PHASES[phase[i]];
       g.fillRect(x, y, size - (size > 5), tall - (size > 5));
@@ -105,8 +111,9 @@ function drawSurfaces() {
       polyline(g, [[x + middle, y + middle], tip], Math.cos(angle) > 0.2 ? "#fff" : ink.page, 1.2);
     }
     g.globalAlpha = 1;
-    label(g, `${name}, ${rows} × ${columns}`, left, top + rows * tall + 9, ink.muted, "left", pitch - 10);
-    return { name, left, top, size, tall, rows, columns, first: surface * padded };
+    const gain = boostOf(surface) > 1.01 ? `, +${(20 * Math.log10(boostOf(surface))).toFixed(1)} dB` : "";
+    label(g, `${name}, ${rows} × ${columns}${gain}`, left, top + rows * tall + 9, ink.muted, "left", pitch - 10);
+    return { name, left, top, size, tall, rows, columns, first, surface };
   });
   drawWheel(g, w - WHEEL / 2, TILE / 2);
 }
@@ -124,12 +131,12 @@ function drawWheel(g, x, y) {
 }
 
 explain($("surfaces"), (x, y) => {
-  for (const { name, left, top, size, tall, rows, columns, first } of tiles) {
+  for (const { name, left, top, size, tall, rows, columns, first, surface } of tiles) {
     const [column, row] = [Math.floor((x - left) / size), Math.floor((y - top) / tall)];
     if (column < 0 || column >= columns || row < 0 || row >= rows) continue;
     const element = row * columns + column;
     const [phase, amplitude] = [data.phase, data.amplitude].map((array) => array.row(state.slot)[first + element]);
-    return { text: `${name}, element ${element}\n${Math.round((phase * 360) / 256)}°, amplitude ${(amplitude / 255).toFixed(2)}` };
+    return { text: `${name}, element ${element}\n${Math.round((phase * 360) / 256)}°, amplitude ${((boostOf(surface) * amplitude) / 255).toFixed(2)}` };
   }
   return null;
 });

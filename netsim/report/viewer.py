@@ -93,6 +93,7 @@ def _facts(part: Selection) -> dict[str, Any]:
     def placed(name: str, node: Station | Surface) -> dict[str, Any]:
         return {"name": name, "place": node.position_m, "uav": uavs.index(node.mount) if node.mount else -1}
 
+    sides = trace.read("surfaces/sides").tolist() if "surfaces/sides" in trace else [1] * len(scenario.surfaces)
     with np.errstate(divide="ignore"):
         limits = w_to_dbm(trace.read("users/max_interference_w")), to_db(trace.read("users/min_sinr"))
     return {
@@ -117,7 +118,10 @@ def _facts(part: Selection) -> dict[str, Any]:
                 scenario.each_station().items(), station_roles(trace), _layers_used(part), strict=True
             )
         ],
-        "surfaces": [placed(name, node) | {"grid": node.grid} for name, node in scenario.surfaces.items()],
+        "surfaces": [
+            placed(name, node) | {"grid": node.grid, "sides": count}
+            for (name, node), count in zip(scenario.surfaces.items(), sides, strict=True)
+        ],
         "uavs": [{"name": name, "destination": uav.destination_m} for name, uav in scenario.uavs.items()],
         "users": [
             {
@@ -195,6 +199,9 @@ def _rows(block: Selection) -> dict[str, np.ndarray]:
     if "surfaces/name" in trace:
         coefficients = read("surfaces/coefficients")
         rows["phase"] = (np.rint(np.angle(coefficients) * 128 / np.pi) % 256).astype("u1")
+        if "users/amplifier_noise_w" in trace:  # a byte holds each amplitude as a share of its surface's highest
+            rows["boost"] = np.abs(coefficients).max(-1).clip(min=1)
+            coefficients = coefficients / rows["boost"][..., None]
         rows["amplitude"] = np.rint(255 * np.abs(coefficients).clip(max=1)).astype("u1")
     rows = {name: values.astype("<f4") if values.dtype.kind == "f" else values for name, values in rows.items()}
     # A user's values stay double, since they may be of any size.

@@ -4,7 +4,7 @@ from typing import Any
 
 from pydantic import model_validator
 
-from netsim.scenario.base import Decibels, Section, key
+from netsim.scenario.base import Decibels, Name, Section, key
 
 AXES = {"direct": "TSUDA", "incident": "TSRDNA", "reflected": "TRUDN"}
 AXIS_NAMES = {
@@ -41,6 +41,9 @@ class ChannelFile(Section):
     direct: Variable = key("stations to users; by default its axes are TSUDA", Variable())
     incident: Variable = key("stations to surfaces; by default TSRDNA", Variable())
     reflected: Variable = key("surfaces to users; by default TRUDN", Variable())
+    behind: dict[Name, tuple[str, ...]] = key(
+        "for each STAR surface, the groups or users behind it; if absent, `reflected` has an entry for each side", {}
+    )
     held_out_episodes: int = key("so many episodes at the start of the file are never trained on", 0, ge=0)
 
     @model_validator(mode="after")

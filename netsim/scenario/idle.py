@@ -217,6 +217,8 @@ def _all_behind(scenario: Scenario, surface: Surface) -> str | None:
         for station in scenario.each_station().values()
     ):
         return "station"
+    if surface.mode.model not in ("passive", "active"):  # it may serve those behind it
+        return None
     in_front = any(can_face(box_m, own_m) for group in scenario.users.values() for box_m in _haunts_m(scenario, group))
     return None if in_front else "user"
 

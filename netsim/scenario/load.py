@@ -167,11 +167,18 @@ def _merged(base: Any, change: Any, places: Places, path: Key = ()) -> Any:
     return merged
 
 
+def mode_block(surface: Mapping[str, Any]) -> dict[str, Any]:
+    """The long form of a surface's `mode`, if it has the short one. Elsewhere, that key may be a model's option."""
+    return {"mode": {"model": surface["mode"]}} if isinstance(surface.get("mode"), str | type) else {}
+
+
 def anchored(value: Any, folder: Path, name: str = "") -> Any:
     """Make file names absolute, so that they count from the file that gives them, and expand short forms."""
     if isinstance(value, Mapping):
         if name in PLUG_IN_KEYS:
             value = {key: {"model": item} if isinstance(item, str | type) else item for key, item in value.items()}
+        if name == "surfaces":
+            value = {key: {**one, **mode_block(one)} if isinstance(one, Mapping) else one for key, one in value.items()}
         if name == "channels" and isinstance(value.get("file"), str | Path):
             value = {**value, "file": {"path": value["file"]}}
         return {key: anchored(item, folder, key) for key, item in value.items()}

@@ -1,10 +1,16 @@
 """The `surfaces` block of a scenario."""
 
 import math
-from typing import Literal
+from typing import TYPE_CHECKING, Any, Literal
 
-from netsim.scenario.base import Decibels, Name, NotNegative, Point, Section, key
+from netsim.scenario.base import Decibels, Name, NotNegative, Point, Section, key, one_of
+from netsim.scenario.models.surface import Active, Passive, Star
 from netsim.scenario.nodes import CONTROLLER, CorrelationModel, Direction, Side
+
+if TYPE_CHECKING:
+    Mode = Any
+else:
+    Mode = one_of(Passive, Star, Active)
 
 
 class Element(Section):
@@ -45,6 +51,7 @@ class Surface(Section):
     offset_m: Point = key("from the UAV's position", (0.0, 0.0, 0.5))
     elements: Side | tuple[Side, Side] = key("[rows, columns], or a number for the squarest grid")
     element: Element = key("each one's pattern, gain and spacing", Element())
+    mode: Mode = key("passive, star, active, or your own netsim.SurfaceModel", Passive())
     normal: Direction | None = key("where it faces; down if on a UAV and absent", None)
     correlation: CorrelationModel | None = key("of the scattering at its elements; none if absent", None)
     phase_bits: int | None = key("phases are rounded to 2^bits values; continuous if absent", None, ge=1, le=8)

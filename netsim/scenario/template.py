@@ -5,9 +5,17 @@ import json
 from pathlib import Path
 from typing import Any
 
-from ruamel.yaml import YAML
+from ruamel.yaml import YAML, CommentedMap
 
-from netsim.scenario.load import MODEL_KEYS, PLUG_IN_KEYS, anchored, find_scenario, load_scenario, starts_afresh
+from netsim.scenario.load import (
+    MODEL_KEYS,
+    PLUG_IN_KEYS,
+    anchored,
+    find_scenario,
+    load_scenario,
+    mode_block,
+    starts_afresh,
+)
 from netsim.scenario.schema import Scenario
 
 
@@ -22,6 +30,8 @@ def template(path: Path) -> str:
 
 def _flattened(yaml: YAML, path: Path) -> Any:
     own = yaml.load(path)
+    for surface in filter(None, (own.get("surfaces") or {}).values()):
+        surface.update({name: CommentedMap(block) for name, block in mode_block(surface).items()})
     _anchor_files(own, path.parent)
     parent = own.pop("extends", None)
     if parent is None:
@@ -77,7 +87,7 @@ def schema_json() -> str:
                     }
             if "patternProperties" in entry:
                 entry.setdefault("additionalProperties", False)  # or an editor would pass any other name unchecked
-            others = {"type": ["null", "string"] if name in (*MODEL_KEYS, "movement") else "null"}
+            others = {"type": ["null", "string"] if name in (*MODEL_KEYS, "movement", "mode") else "null"}
             block["properties"][name] = {"description": entry.pop("description", ""), "anyOf": [entry, others]}
     schema["properties"]["extends"] = {
         "description": "a shipped name, or a file, that this one changes",

@@ -90,6 +90,8 @@ def constants(network: Network) -> dict[str, tuple[Dataset, Any]]:
         "users/max_interference_w": (Dataset("U", "f8", "W"), users.max_interference_w),
         "users/min_sinr": (Dataset("U", "f8"), users.min_sinr),
     }
+    if network.surfaces.any_two_sided:
+        values["surfaces/sides"] = Dataset("R", "u1"), network.surfaces.sides
     if tracks:
         values["movement/owner"] = _text("X", [".".join(owner) for owner, track in tracks.items() for _ in track.ids])
         values["movement/id"] = _text("X", [node for track in tracks.values() for node in track.ids])

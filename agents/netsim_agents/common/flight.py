@@ -39,7 +39,8 @@ def max_payload_w(network: Network, uav: int) -> float:
     stations, surfaces = network.stations, network.surfaces
     radiated_w = stations.max_power_w * network.timing.data_fraction
     stations_w = station_power_w(radiated_w, stations.amplifier_efficiency, stations.circuit_power_w)
-    return float(stations_w[stations.uav == uav].sum() + surfaces.power_w[surfaces.uav == uav].sum())
+    surfaces_w = surfaces.most_consumed_w(network.timing.data_fraction)
+    return float(stations_w[stations.uav == uav].sum() + surfaces_w[surfaces.uav == uav].sum())
 
 
 class Arc(NamedTuple):

@@ -5,9 +5,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from netsim import Network, Setup
+from netsim import Network, Setup, SurfaceModel
 from netsim.compiled import kernel
-from netsim.physics.arrays import TINY, Array, cis, like, phase_of, to_numpy
+from netsim.physics.arrays import TINY, Array, abs2, cis, like, phase_of, to_numpy
 
 _MOST_BITS = 5  # of the phases that are tried where the amplitude depends on them
 
@@ -36,14 +36,28 @@ def ascend(
     step = np.full((*coefficients.shape[:-2], 1, 1), size.first, coefficients.real.dtype)
     for _ in range(steps):
         point, gradient = gradient_at(coefficients)
-        wanted = phase_of(point + step * (gradient / np.maximum(abs(gradient).mean(-1, keepdims=True), TINY)))
+        change = step * (gradient / np.maximum(abs(gradient).mean(-1, keepdims=True), TINY))
         trial = coefficients.copy()
         for surface in setup.surfaces.tolist():
-            trial[..., surface, :] = nearest_setting(setup, surface, wanted[..., surface, :])
+            trial[..., surface, :] = _moved(
+                setup, surface, *(x[..., surface, :] for x in (coefficients, point, change))
+            )
         kept = gains(trial).reshape(step.shape) if gains else True
         coefficients = np.where(kept, trial, coefficients)
         step *= np.where(kept, size.after_gain, size.after_loss)
     return coefficients
+
+
+def _moved(setup: Setup, surface: int, setting: np.ndarray, point: np.ndarray, change: np.ndarray) -> np.ndarray:
+    """One surface's setting after a step, [..., N] each. An element may shift its gain between its sides."""
+    surfaces = setup.network.surfaces
+    if not surfaces.active[surface] and surfaces.sides[surface] == 1:
+        return nearest_setting(setup, surface, phase_of(point + change))
+    amplitude = np.sqrt(abs2(surfaces.by_side(surface, setting)).sum(-2).max(-1, keepdims=True))
+    moved = point + change * amplitude
+    gain = abs2(surfaces.by_side(surface, moved))
+    reflected = gain[..., 0, :] / np.maximum(gain.sum(-2), TINY)
+    return surfaces.shared_out(surface, nearest_setting(setup, surface, phase_of(moved)), reflected) * amplitude
 
 
 def nearest_setting(setup: Setup, surface: int, wanted: Array) -> Array:
@@ -59,7 +73,7 @@ def nearest_setting(setup: Setup, surface: int, wanted: Array) -> Array:
 def _choices(network: Network, surface: int) -> tuple[np.ndarray, np.ndarray] | None:
     """The commands to try, and what the hardware makes of each; None if every phase has the same amplitude."""
     hardware = list(network.scenario.surfaces.values())[surface]
-    if hardware.amplitude is None:
+    if hardware.amplitude is None and type(network.surfaces.models[surface]).response is SurfaceModel.response:
         return None
     count = 2 ** min(hardware.phase_bits or _MOST_BITS, _MOST_BITS)
     commands = cis(np.arange(count) * 2 * np.pi / count).astype(network.propagation.complex)

@@ -39,6 +39,7 @@ class Ageing:
         self._any_jakes, self._any_doppler = (links.fading == _JAKES).any(), (links.doppler_hz >= 0).any()
         self._shadowing = np.stack([links.typical_shadowing_db, links.decorrelation_m], -1).astype(float)
         self._ports = np.concatenate([network.stations.antennas, network.surfaces.elements])
+        self._sides = 1 + network.propagation.two_sided
         self._focus = np.maximum(self._ports / bound**2, 1) if aimed else 1.0
         self._correlation_gain = np.ones(len(self._ports))  # the most that a beam can make of correlated scattering
         for end in network.propagation.correlated:
@@ -72,13 +73,15 @@ class Ageing:
 
         variance = unknown[..., : propagation.stations].mT.copy()
         paths: tuple[np.ndarray, ...] = ()
+        onward = unknown[..., :0]
         if propagation.surfaces:
             incident, reflected = self._by_surfaces(reported, motion, current, gain, unknown)
-            _add_reflected(lead, incident, reflected, variance)
+            _add_reflected(lead, incident, reflected / self._sides, variance)  # a user sees one side
+            onward = reflected[..., propagation.stations :]
             paths = read_only(incident), read_only(delay_s)
         spread = (self._bound * np.sqrt(variance)).astype(propagation.real)
         los = Channel(propagation, read_only(los_taps), *paths)
-        uncertainty = Uncertainty(los, read_only(spread), read_only(phase_rad), read_only(growth))
+        uncertainty = Uncertainty(los, read_only(spread), read_only(phase_rad), read_only(growth), onward)
         return Channel(propagation, read_only(taps), *paths), uncertainty
 
     def _correlation(self, motion: Motion, current: np.ndarray) -> np.ndarray:

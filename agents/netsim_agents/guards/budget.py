@@ -14,14 +14,18 @@ from netsim_agents.guards.matched_stations import from_matched_w
 
 
 class Budget:
-    """For the controller of `stations`, when others decide for the `later` ones after it. Y counts the `victims`."""
+    """For the controller of `stations`, when others decide for the `later` ones after it. Y counts the `victims`.
 
-    def __init__(self, network: Network, stations: tuple[int, ...], later: frozenset[int]) -> None:
+    The `whole` budget is that of the secondary network, before its amplifiers' noise is taken off.
+    """
+
+    def __init__(self, network: Network, stations: tuple[int, ...], later: frozenset[int], whole: bool = False) -> None:
         users, layout, everyone = network.users, network.stations, np.arange(len(network.stations))
         users.require_fixed(users.primary, "the protection guard needs each primary user to keep one station")
         mine, undecided = np.isin(everyone, stations), np.isin(everyone, list(later))
         self.victims = victims = read_only(np.flatnonzero(users.primary))
-        self.share = share_of_limit(network, np.flatnonzero(mine))
+        self.share = 1.0 if whole else share_of_limit(network, np.flatnonzero(mine))
+        self._less_noise = network.surfaces.any_active and not whole
         self.primaries = read_only(np.flatnonzero(mine & layout.primary))
         # Another controller's primary station is known if it decides first. If not, its users may listen anywhere.
         self.decided = read_only(np.flatnonzero(layout.primary & layout.commanded & ~mine & ~undecided))
@@ -31,7 +35,7 @@ class Budget:
         self._limits = np.array([users.noise_w, users.max_interference_w, users.min_sinr])
         self._needs_sinr, self._real = users.min_sinr[victims].any(), network.propagation.real
         # Whether it stays the same once every user has reported.
-        self.steady = users.always_active and not (self._needs_sinr or self._known.size)
+        self.steady = users.always_active and not (self._needs_sinr or self._known.size or self._less_noise)
 
     def __call__(
         self, obs: Observation, forecast: ChannelForecast, current: np.ndarray, commands: Sequence[Command]
@@ -53,6 +57,9 @@ class Budget:
         budget_w, reports = np.empty(shape, self._real), obs.users
         state = to_numpy(reports.slot), to_numpy(reports.active), current, scheduled.any(0)
         _budget(lead, *state, signal_w, others_w, budget_w, victims, self._always_listening, self._limits, self.share)
+        if self._less_noise:
+            noise_w = self.share * forecast.most_noise_w[..., victims, :, :].sum(-1)
+            budget_w = (budget_w - noise_w).clip(0).astype(self._real, "C")
         return read_only(budget_w)
 
 

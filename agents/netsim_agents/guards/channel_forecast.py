@@ -6,7 +6,7 @@ from functools import cached_property, lru_cache
 
 import numpy as np
 
-from netsim import InputError
+from netsim import InputError, Observation
 from netsim.compiled import kernel
 from netsim.network import Channel
 from netsim.physics.arrays import TINY, Array, abs2, cis, dot, is_numpy, like, norm2, read_only, root, scaled, to_numpy
@@ -30,6 +30,7 @@ class Uncertainty:
     spread: np.ndarray  # [..., S, U]: a bound on the unknown amplitude, for a beam of unit power
     phase_rad: np.ndarray  # [..., U]: how far the line of sight may have turned against the scattering
     growth: np.ndarray  # [..., S, U]: the factor by which the amplitude may have grown or shrunk
+    onward: Array = None  # [..., U, R]: the unknown gain from one element of each surface
 
 
 @dataclass
@@ -39,6 +40,16 @@ class ChannelForecast:
     channel: Channel
     coefficients: Array | None  # as applied; None where the surfaces' state is not known
     uncertainty: Uncertainty | None
+    # These are None unless some surface is active.
+    most_noise_w: Array = None  # [..., U, D, R]: a bound on each surface's noise at each user
+    amplified_w: Array = None  # [..., U, D]: the expected noise of surfaces, plus stations that run themselves
+    foreign_w: Array = None  # [..., R, N, S]: the most that ports catch of a station that another controller has
+
+    def interference_w(self, obs: Observation) -> Array:
+        """[..., U, D]: what users hear whatever the commanded stations send."""
+        return (
+            obs.users.interference_w if self.amplified_w is None else like(self.amplified_w, obs.users.interference_w)
+        )
 
     @cached_property
     def mean(self) -> Array:

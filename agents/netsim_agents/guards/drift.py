@@ -49,7 +49,8 @@ class Drift:
             reported.propagation, read_only(reported.taps * kept[..., 0, :, None, None]), reported.incident
         )
         margins = np.sqrt(spread2).astype(real), np.zeros(measured.shape, real), np.ones(spread2.shape, real)
-        return channel, Uncertainty(channel, *map(read_only, margins))
+        onward = to_numpy(obs.users.gain)[..., len(self._network.stations) :] * (self._error + ~current.mT)
+        return channel, Uncertainty(channel, *map(read_only, (*margins, onward)))
 
     def _learn(self, obs: Observation, reported: Channel, measured: np.ndarray) -> None:
         new = measured > self._measured

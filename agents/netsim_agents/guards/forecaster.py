@@ -6,6 +6,7 @@ from netsim import Network, Observation, Setup
 from netsim.network import Channel
 from netsim.physics.arrays import Array, every, is_numpy, like, to_numpy
 from netsim_agents.guards.ageing import Ageing
+from netsim_agents.guards.amplifier_noise import Amplification
 from netsim_agents.guards.channel_forecast import RISK, ChannelForecast, Uncertainty
 from netsim_agents.guards.drift import Drift
 from netsim_agents.guards.motion import extrapolated
@@ -26,7 +27,10 @@ class Forecaster:
         self._drift = None
         if network.channel_file and margin and not (self._can_be_exact and _always_fresh(network)):
             self._drift = Drift(network, setup.lead, risk, self.surfaces_known)
-        self.remembers = self._drift is not None  # if so, it must see every episode of a batch in every call
+        self._amplified = None
+        if network.surfaces.any_active:
+            self._amplified = Amplification(setup, self.bound, risk_per_device(network, risk), self.surfaces_known)
+        self.remembers = bool(self._drift or self._amplified)  # if so, every call must have every episode of a batch
         self._slot = -1
         self._reports: object = None
         self._last: tuple[Channel, Uncertainty | None]
@@ -40,9 +44,10 @@ class Forecaster:
     def __call__(self, obs: Observation) -> ChannelForecast:
         """The forecast under the surface setting issued so far."""
         channel, uncertainty = self._expected(obs)
-        if not (self._has_surfaces and self.surfaces_known):
-            return ChannelForecast(channel, None, uncertainty)
-        return ChannelForecast(channel, self._network.surfaces.realise(obs.issued.coefficients), uncertainty)
+        known = self._has_surfaces and self.surfaces_known
+        applied = self._network.surfaces.realise(obs.issued.coefficients) if known else None
+        forecast = ChannelForecast(channel, applied, uncertainty)
+        return self._amplified(obs, forecast) if self._amplified else forecast
 
     def channel(self, obs: Observation) -> Channel:
         """The forecast's channel alone, from which to choose a surface setting."""

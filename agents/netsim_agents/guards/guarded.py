@@ -34,7 +34,8 @@ class Guarded(InSequence):
         self.inner.reset(setup)
         self.logs = self.inner.logs
         self._arrival = Arrival(setup) if self._arrives and setup.uavs.size else None
-        self._protection = Protection(setup, risk=self._risk) if self._protects and setup.stations.size else None
+        radiates = setup.stations.size or setup.network.surfaces.active[setup.surfaces].any()
+        self._protection = Protection(setup, risk=self._risk) if self._protects and radiates else None
 
     def act(self, obs: Observation) -> Action:
         self._asked = self.setup.checked(self.inner.act(obs))
@@ -48,8 +49,12 @@ class Guarded(InSequence):
         return self._arrival(obs, command.acceleration_mps2) if self._arrival else None
 
     def surface(self, obs: Observation) -> Array:
-        asked = self._asked.coefficients
-        return None if asked is None else self.setup.merged("surface", asked, obs.issued.coefficients)
+        asked, standing = self._asked, obs.issued.coefficients
+        merged = None if asked.coefficients is None else self.setup.merged("surface", asked.coefficients, standing)
+        if not (self._protection and self._protection.gains.any_active):
+            return merged
+        command = obs.issued if asked.beams is None else asked
+        return self._protection.gains(obs, standing if merged is None else merged, (command.schedule, command.beams))
 
     def radio(self, obs: Observation) -> tuple[Array, Array]:
         command = obs.issued if self._asked.beams is None else self._asked

@@ -8,6 +8,7 @@ import numpy as np
 from netsim import Network, Observation, Setup
 from netsim.errors import note
 from netsim.physics.arrays import Array, at_least, cast, every, like, to_numpy, where
+from netsim_agents.guards.amplifier_gain import GainGuard
 from netsim_agents.guards.budget import Budget
 from netsim_agents.guards.channel_forecast import RISK, ChannelForecast
 from netsim_agents.guards.command_history import Command, CommandHistory
@@ -36,6 +37,7 @@ class Protection:
         self.share = budget.share  # of each limit; the rest is for other controllers' secondary stations
         if notes and self.secondaries.size and self.victims.size:
             self._note_unheard()
+        self.gains = GainGuard(setup, self.forecaster)
         self._steady_w: Array = None
         self._jammed = bool(network.shared(Network.jammers) and self.primaries.size)
 
@@ -123,11 +125,13 @@ class Protection:
         return budget_w
 
     def interference_w(self, obs: Observation, forecast: ChannelForecast) -> np.ndarray:
-        """[..., U, D], as reported. Jamming may have grown since, so primary users get its bound."""
-        interference_w = to_numpy(obs.users.interference_w)
-        if self._jammed:
+        """[..., U, D], as forecast. Jamming and amplifiers' noise may be more, so primary users get their bounds."""
+        interference_w = to_numpy(forecast.interference_w(obs))
+        if self._jammed or (forecast.most_noise_w is not None and self.primaries.size):
             interference_w, current = interference_w.copy(), to_numpy(self.forecaster.current(obs))
             interference_w[..., self.victims, :] = from_matched_w(obs, forecast, current, self.victims)[1]
+            if forecast.most_noise_w is not None:
+                interference_w[..., self.victims, :] += forecast.most_noise_w[..., self.victims, :, :].sum(-1)
         return interference_w
 
     def may_be_active(self, obs: Observation) -> Array:
@@ -146,10 +150,11 @@ class Protection:
         budget_w: Array,
         lingering_w: Array | None = None,
     ) -> Command:
-        """Scale each secondary station's subchannels into the budget.
+        """Scale each secondary station's subchannels into the budget, and into those of its own active surfaces.
 
         `lingering_w` [..., X, Y, D] is what each may leak anyway, by an earlier command. Only the rest is shared out.
         """
+        beams = self.gains.trimmed(forecast, beams)
         if not (self.secondaries.size and self.victims.size):
             return schedule, beams
         return self._scaling(forecast, schedule, beams, budget_w, lingering_w)

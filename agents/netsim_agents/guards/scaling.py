@@ -22,6 +22,7 @@ from netsim.physics.arrays import (
 )
 from netsim.physics.signal import level_scale
 from netsim_agents.common.limits import AMPLE_W
+from netsim_agents.guards.amplifier_noise import steered, with_cut_w
 from netsim_agents.guards.channel_forecast import ChannelForecast
 from netsim_agents.guards.command_history import Command
 
@@ -32,6 +33,7 @@ class Scaling:
     def __init__(self, network: Network, stations: tuple[int, ...]) -> None:
         layout, users = network.stations, network.users
         self.secondaries = read_only(np.array([s for s in sorted(stations) if layout.secondary[s]], int))
+        self._network, self._steered = network, steered(network, stations)
         self._victims = np.flatnonzero(users.primary)
         self._levels_w = {s: layout.levels_w[s] for s in self.secondaries.tolist() if layout.levels_w[s].size}
         # A null is only as deep as rounding allows, which matters once a limit is 140 dB below a station's power.
@@ -42,6 +44,10 @@ class Scaling:
     def leak_w(self, forecast: ChannelForecast, beams: Array) -> Array:
         """[..., X, Y, D]: an upper bound on what each station leaks."""
         leak_w = forecast.most_received_w(self.secondaries, self._victims, beams)
+        if self._network.surfaces.any_active:
+            leak_w = with_cut_w(
+                self._network, forecast, beams, self._steered, leak_w, (self.secondaries, self._victims)
+            )
         if not self._rounding:
             return leak_w
         rows, columns = like(self.secondaries[:, None], beams), like(self._victims, beams)

@@ -163,6 +163,7 @@ class NoIrs(AlternatingOptimiser):
 
 def _require_fit(setup: Setup) -> None:
     network, scenario = setup.network, setup.scenario
+    network.surfaces.require_plain("it")
     for part in PARTS:
         if set(network.devices(part).values()) - set(setup.indices(part).tolist()):
             raise InputError(f"it plans every device together, but another controller has some of the {part}")

@@ -22,7 +22,7 @@ class Downlink:
         """Serve this controller's primary users, and see what that leaves."""
         guard, forecast = self.guard, self.guard.forecaster(obs)
         schedule, beams = self._silent = self._silent or silence(obs)
-        noise_and_interference_w = obs.users.interference_w + like(self._noise_w, beams)
+        noise_and_interference_w = forecast.interference_w(obs) + like(self._noise_w, beams)
         if guard.primaries.size:
             schedule, beams = guard.serve_primaries(obs, forecast, schedule, beams, guard.primaries)
         for senders, sent in ((guard.primaries, beams), (self._foreign, obs.issued.beams)):
@@ -40,8 +40,6 @@ class Downlink:
         return Problem(forecast, schedule, beams, noise_and_interference_w, budget_w, victim, limit_w)
 
     def protected(self, obs: Observation, problem: Problem, schedule: Array, beams: Array) -> tuple[Array, Array]:
-        if problem.budget_w is None:
-            return schedule, beams
         schedule, beams = self.guard.limit(problem.forecast, schedule, beams, problem.budget_w)
         return self.guard.in_any_mix(obs, problem.forecast, schedule, beams)
 

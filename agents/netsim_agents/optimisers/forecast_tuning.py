@@ -1,9 +1,8 @@
-"""The radio step on one slot's forecast, and what a decision is worth on that forecast."""
+"""The radio step on one slot's forecast."""
 
 import numpy as np
 
 from netsim import Observation
-from netsim.network.reception import at_scheduled_users_w
 from netsim.physics.arrays import norm2
 from netsim.physics.beams import limited_beam
 from netsim_agents.common.limits import AMPLE_W
@@ -12,18 +11,9 @@ from netsim_agents.guards import ChannelForecast, Protection
 from netsim_agents.guards.command_history import Command
 from netsim_agents.optimisers.links import allotted_w
 from netsim_agents.rules.beaming import pick
-from netsim_agents.rules.quotas import needs, within_quotas
+from netsim_agents.rules.quotas import within_quotas
 from netsim_agents.rules.victims import most_at_risk, within_margin
-
-
-def worth(obs: Observation, forecast: ChannelForecast, command: Command, priority: np.ndarray) -> float:
-    """The secondary users' spectral efficiencies, each up to what its queue needs, weighed by `priority` [U]."""
-    network, schedule = obs.network, command[0]
-    served = (schedule >= 0) & network.users.secondary[schedule]
-    signal_w, noise_and_interference_w = _heard_w(obs, forecast, command)
-    rate = network.link.spectral_efficiency(signal_w[served] / noise_and_interference_w[served])
-    everyone = np.arange(len(network.users))
-    return float(priority @ np.minimum(np.bincount(schedule[served], rate, len(everyone)), needs(obs, everyone)))
+from netsim_agents.rules.worth import heard_w
 
 
 def divided(
@@ -47,7 +37,7 @@ def water_filled(
     """The same users, with these stations' power spread over their first layers for the highest sum rate."""
     network, (schedule, beams) = obs.network, (x.copy() for x in command)
     budget_w, to_avoid = guard.budget_w(obs, forecast, schedule, beams), forecast.to_avoid()
-    noise_and_interference_w, link = _heard_w(obs, forecast, command)[1], link_constants(network)
+    noise_and_interference_w, link = heard_w(obs, forecast, command)[1], link_constants(network)
     for station in stations:
         user, total_w = schedule[station, :, 0], float(network.stations.max_power_w[station])
         channel = pick(forecast.expected[station], user.clip(0)) * (user >= 0)[:, None]
@@ -59,11 +49,3 @@ def water_filled(
         allowed_w = within_margin(power_w.astype(limit_w.dtype), limit_w, spread)
         beams[station, :, 0], user[power_w == 0] = limited_beam(channel, victim, *allowed_w), -1
     return guard.limit(forecast, schedule, beams, budget_w)
-
-
-def _heard_w(obs: Observation, forecast: ChannelForecast, command: Command) -> tuple[np.ndarray, np.ndarray]:
-    """The signal of each transmission, and the noise and interference at its user: [S, D, L] each."""
-    network, user = obs.network, command[0]
-    signal_w, *others_w = at_scheduled_users_w(forecast.expected, *command, network.stations.secondary, True)
-    reported_w = obs.users.interference_w[user, np.arange(network.subchannels)[:, None]]
-    return signal_w, sum(others_w) + reported_w + network.users.noise_w[user]

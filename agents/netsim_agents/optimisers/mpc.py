@@ -12,7 +12,7 @@ from netsim_agents.guards import ChannelForecast
 from netsim_agents.guards.channel_forecast import RISK
 from netsim_agents.guards.command_history import Command
 from netsim_agents.optimisers.coverage import Coverage
-from netsim_agents.optimisers.forecast_tuning import divided, water_filled, worth
+from netsim_agents.optimisers.forecast_tuning import divided, water_filled
 from netsim_agents.optimisers.objectives import Objective, checked_objective
 from netsim_agents.optimisers.refinement import can_refine, refined
 from netsim_agents.optimisers.replanning import Replanning
@@ -21,6 +21,7 @@ from netsim_agents.optimisers.wmmse import Wmmse
 from netsim_agents.rules.greedy import Greedy
 from netsim_agents.rules.phasing import co_phased_for
 from netsim_agents.rules.quotas import has_quotas
+from netsim_agents.rules.worth import worth
 
 _MOST_SPANS = 100  # into which the rest of the mission is cut, to share it among the users
 
@@ -55,6 +56,7 @@ class Mpc(Greedy):
     def reset(self, setup: Setup) -> None:
         if setup.device is not None:
             raise InputError("it works in NumPy, and passes no gradient; use greedy on torch")
+        setup.network.surfaces.require_plain("it")
         super().reset(setup)
         network = setup.network
         self._objective, self._bits = Objective(network, self._aim), np.zeros(len(network.users))
@@ -148,4 +150,4 @@ class Mpc(Greedy):
         return self._worth(obs, forecast, command), command[0]
 
     def _worth(self, obs: Observation, forecast: ChannelForecast, command: Command) -> float:
-        return worth(obs, forecast, command, self._priority)
+        return float(worth(obs, forecast, command, self._priority))

@@ -24,7 +24,7 @@ from netsim_agents.optimisers.downlink import Downlink
 from netsim_agents.optimisers.power_control import PowerControl, checked_stop
 from netsim_agents.optimisers.rzf import precoded
 from netsim_agents.optimisers.weighted_mmse import Links, State, slopes, solve, start
-from netsim_agents.rules.phasing import co_phase
+from netsim_agents.rules.surface_search import SurfaceSearch
 
 _STEP = StepSize(2.0, after_gain=2.0, after_loss=0.25)
 _REFITS = 4  # iterations of the beams for each trial of the phases
@@ -63,28 +63,42 @@ class Wmmse(Controller):
         self._power_control = None
         if _only_powers(setup, [cell.station for cell in self._downlink.cells]):
             self._power_control = PowerControl(setup, self._downlink, False, self._iterations, self._tolerance)
+        self._search = SurfaceSearch(setup, self._downlink.guard)
         note_ignored(setup.network, "wmmse optimises", THRESHOLD, CAP, OWN_MODEL)
         note_unused_sic(setup, "wmmse")
 
     def act(self, obs: Observation) -> Action:
         setup, downlink, coefficients = self.setup, self._downlink, None
         if setup.surfaces.size:
-            coefficients = co_phase(setup, obs, downlink.guard.forecaster.channel(obs), setup.network.users.weight)
+            coefficients = self._search(obs, setup.network.users.weight, self._rough_radio)
             obs = obs.after(coefficients=coefficients)
         if not setup.stations.size:  # another controller has the beams, so there is nothing to refit
             return Action(coefficients=coefficients)
         if self._power_control:
             return Action(None, coefficients, *self._power_control(obs))
-        problem = downlink.problem(obs)
-        plan = _Plan(setup, downlink, problem, *precoded(downlink, obs, problem))
-        links = plan.links(problem.forecast)
-        state = solve(links, start(links, plan.first), self._iterations, self._tolerance)
+        problem, plan, state = self._solved(obs, self._iterations)
         if setup.surfaces.size and self._surface_steps and problem.forecast.coefficients is not None:
             coefficients = self._phases(plan, problem.forecast, coefficients, state)
-            problem = downlink.problem(obs.after(coefficients=coefficients))
+            if (gains := downlink.guard.gains).any_active:  # new phases and beams bring the surfaces another power
+                coefficients = gains(obs, coefficients, plan.commands(problem, state.beams), self._search.backed_off)
+            obs = obs.after(coefficients=coefficients)
+            problem = downlink.problem(obs)
+            if setup.network.surfaces.any_active:
+                plan.rescale(problem)
             state = solve(plan.links(problem.forecast), state, self._iterations, self._tolerance)
         schedule, beams = downlink.protected(obs, problem, *plan.commands(problem, state.beams))
         return Action(coefficients=coefficients, schedule=schedule, beams=beams)
+
+    def _solved(self, obs: Observation, iterations: int) -> tuple[Problem, "_Plan", State]:
+        problem = self._downlink.problem(obs)
+        plan = _Plan(self.setup, self._downlink, problem, *precoded(self._downlink, obs, problem))
+        links = plan.links(problem.forecast)
+        return problem, plan, solve(links, start(links, plan.first), iterations, self._tolerance)
+
+    def _rough_radio(self, obs: Observation) -> tuple[Array, Array]:
+        """Good enough to choose between settings of a surface."""
+        problem, plan, state = self._solved(obs, min(self._iterations, _REFITS))
+        return self._downlink.guard.limit(problem.forecast, *plan.commands(problem, state.beams), problem.budget_w)
 
     def _phases(self, plan: "_Plan", forecast: ChannelForecast, first: Array, state: State) -> Array:
         """Step up the gradient, refit the beams, and keep what gains. `state` follows."""
@@ -128,6 +142,11 @@ class _Plan:
         self._where = np.arange(episodes)[:, None, None], np.arange(subchannels)[:, None]
         self._user = user = self._schedule.swapaxes(1, 2).reshape(episodes, subchannels, -1)
         self._weight = self._network.users.weight[user] * (user >= 0)
+        self.rescale(problem)
+
+    def rescale(self, problem: Problem) -> None:
+        """Take the noise and the limits from this problem. An amplifier's gain changes both."""
+        user = self._user
         self._user_scale = self._scale(
             self._flat(problem.noise_and_interference_w).swapaxes(1, 2)[(*self._where, user)]
         )

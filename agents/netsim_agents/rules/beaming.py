@@ -69,7 +69,7 @@ class Beaming:
         aims = forecast.mean, forecast.expected, forecast.to_avoid()
         mean, expected, to_avoid = (np.ascontiguousarray(to_numpy(x)) for x in aims)
         claim, station_of = priority * to_numpy(obs.users.active), to_numpy(obs.serving)
-        heard_w = to_numpy(obs.users.interference_w) + self._noise_w  # [..., U, D]: noise and interference so far
+        heard_w = to_numpy(forecast.interference_w(obs)) + self._noise_w  # [..., U, D]: noise and interference so far
         signal_w = np.zeros(plan.shape[:-1])  # [..., S, D]: of the transmissions so far
         for station in self._planned:
             _add_station(lead, mean, plan, sent, signal_w, heard_w, station_of, station, *self._receivers(station))

@@ -17,7 +17,7 @@ from netsim_agents.rules.allocation import Allocation
 from netsim_agents.rules.beaming import Beaming
 from netsim_agents.rules.flying import Pursuit
 from netsim_agents.rules.link_gains import LinkGains, as_commands, levelled
-from netsim_agents.rules.phasing import co_phase
+from netsim_agents.rules.surface_search import SurfaceSearch
 
 LEAST_EFFICIENCY = 1e-7  # bit/s/Hz: stands in for a rate of 0 that is divided by
 
@@ -42,6 +42,7 @@ class Greedy(InSequence):
         self._pursuit, self._arrival = Pursuit(setup), Arrival(setup)
         self._guard = Protection(setup, self._margin, self._risk)
         self._levelled, self._smooth_primaries, self._beaming = network.shared(_turns, tuple(setup.stations.tolist()))
+        self._search = SurfaceSearch(setup, self._guard)
         _note_link_model(setup, self._levelled)
         self._floor_bps = LEAST_EFFICIENCY * network.scenario.spectrum.bandwidth_hz
         self._mean_bps = np.full((*setup.lead, len(network.users)), self._floor_bps)
@@ -57,7 +58,7 @@ class Greedy(InSequence):
         return self._arrival(obs, self._pursuit(obs))
 
     def surface(self, obs: Observation) -> Array:
-        return co_phase(self.setup, obs, self._guard.forecaster.channel(obs), self._priority)
+        return self._search(obs, self._priority, lambda obs: self._allocate(obs, self._guard.forecaster(obs)))
 
     def radio(self, obs: Observation) -> tuple[Array, Array]:
         forecast = self._guard.forecaster(obs)

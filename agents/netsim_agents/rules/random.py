@@ -49,7 +49,11 @@ class Random(InSequence):
     def surface(self, obs: Observation) -> Array:
         setup, network = self.setup, obs.network
         phases = cast(turn(setup.draws.words(len(network.surfaces), network.elements)), network.propagation.complex)
-        return setup.merged("surface", like(phases, obs.issued.beams), obs.issued.coefficients)
+        for surface in np.flatnonzero(network.surfaces.sides > 1).tolist() if network.surfaces.any_two_sided else ():
+            reflected = setup.draws.uniform(int(network.surfaces.elements[surface]))
+            phases[..., surface, :] = network.surfaces.shared_out(surface, phases[..., surface, :], reflected)
+        setting = setup.merged("surface", like(phases, obs.issued.beams), obs.issued.coefficients)
+        return self._guard.gains(obs, setting, fill=1.0)
 
     def radio(self, obs: Observation) -> tuple[Array, Array]:
         guard, draws = self._guard, self.setup.draws

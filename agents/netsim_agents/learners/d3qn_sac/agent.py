@@ -39,6 +39,7 @@ def fitting_station(network: Network) -> int:
     if not stations.secondary[station] or stations.levels_w[station].size or not stations.members[station].size:
         raise InputError(f"d3qn-sac needs {stations.names[station]} to be secondary, with users and no power levels")
     require_no_link_cap(network, [station])
+    network.surfaces.require_plain("d3qn-sac")
     return station
 
 

@@ -71,7 +71,7 @@ class NeuralPlanner(Greedy):
                 raise InputError(f"these weights fly a {flown}; make others with `netsim train`")
         super().reset(setup)
         self._cockpits = {uav: Cockpit(network, uav) for uav in setup.uavs.tolist()}
-        self._refines = self._phase_steps > 0 and can_refine(setup, self._guard)
+        self._refines = self._phase_steps > 0 and network.surfaces.plain and can_refine(setup, self._guard)
         if setup.uavs.size and self.files == (SHIPPED,):
             note_ignored(network, f"{NAME}'s shipped weights were trained", GAP, THRESHOLD, CAP, OWN_MODEL)
         if setup.surfaces.size and self._refines:
