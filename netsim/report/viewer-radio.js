@@ -111,8 +111,8 @@ function drawSurfaces() {
       polyline(g, [[x + middle, y + middle], tip], Math.cos(angle) > 0.2 ? "#fff" : ink.page, 1.2);
     }
     g.globalAlpha = 1;
-    const gain = boostOf(surface) > 1.01 ? `, +${(20 * Math.log10(boostOf(surface))).toFixed(1)} dB` : "";
-    label(g, `${name}, ${rows} × ${columns}${gain}`, left, top + rows * tall + 9, ink.muted, "left", pitch - 10);
+    const remark = boostOf(surface) > 1.01 ? `+${(20 * Math.log10(boostOf(surface))).toFixed(1)} dB` : `${rows} × ${columns}`;
+    label(g, `${name}, ${remark}`, left, top + rows * tall + 9, ink.muted, "left", pitch - 10);
     return { name, left, top, size, tall, rows, columns, first, surface };
   });
   drawWheel(g, w - WHEEL / 2, TILE / 2);

@@ -5,7 +5,7 @@ from pathlib import Path
 import h5py
 import numpy as np
 import pytest
-from support import one_link
+from support import EXAMPLES, Scripted, one_link
 
 import netsim
 from netsim.report import viewer
@@ -217,3 +217,22 @@ def test_a_portable_station_is_drawn_where_it_is_in_each_slot(show):
         box = page.locator("#map").bounding_box()
         page.mouse.move(box["x"] + box["width"] / 2 + slot / 2, box["y"] + box["height"] / 2 + 6)
         assert page.text_content("#tip") == "bs.0" * (slot == 2)
+
+
+def test_a_star_shows_both_sides_and_an_amplifier_its_gain(show):
+    amplifier = {
+        "position_m": [9, 0, 3],
+        "normal": [0, 1, 0],
+        "elements": 4,
+        "mode": {"model": "active", "max_gain_db": 20},
+    }
+    settings = {"surfaces.amp": amplifier, "surfaces.window.elements": 4, "time.duration_s": 0.002}
+    sent = Scripted(("surface",), lambda obs: {"coefficients": np.array([[0.6] * 4 + [0.8j] * 4, [-10] * 4 + [0] * 4])})
+    page = show(netsim.run(EXAMPLES / "surfaces" / "star.yaml", sent, overrides=settings).trace)
+    box, said = page.locator("#surfaces").bounding_box(), set()
+    for x, y in ((10, 10), (125, 10), (10, 135)):
+        page.mouse.move(box["x"] + x, box["y"] + y)
+        said.add(page.text_content("#tip"))
+    assert "window front, element 0\n0°, amplitude 0.60" in said
+    assert "window back, element 0\n90°, amplitude 0.80" in said
+    assert "amp, element 0\n180°, amplitude 10.00" in said

@@ -54,7 +54,7 @@ class Guarded(InSequence):
         if not (self._protection and self._protection.gains.any_active):
             return merged
         command = obs.issued if asked.beams is None else asked
-        return self._protection.gains(obs, standing if merged is None else merged, (command.schedule, command.beams))
+        return self._protection.surface(obs, standing if merged is None else merged, (command.schedule, command.beams))
 
     def radio(self, obs: Observation) -> tuple[Array, Array]:
         command = obs.issued if self._asked.beams is None else self._asked

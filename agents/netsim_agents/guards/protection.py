@@ -16,7 +16,7 @@ from netsim_agents.guards.forecaster import Forecaster
 from netsim_agents.guards.matched_stations import from_matched_w
 from netsim_agents.guards.placement import least_favourable_gain
 from netsim_agents.guards.scaling import Scaling
-from netsim_agents.guards.serving import serve
+from netsim_agents.guards.serving import serve, silence
 
 
 class Protection:
@@ -56,6 +56,17 @@ class Protection:
             schedule, beams = self.serve_primaries(obs, forecast, schedule, beams, self.primaries)
         budget_w = self.budget_w(obs, forecast, schedule, beams)
         return self.in_any_mix(obs, forecast, *self.limit(forecast, schedule, beams, budget_w))
+
+    def surface(
+        self, obs: Observation, coefficients: Array, command: Command | None = None, fill: Array = None
+    ) -> Array:
+        """Call it before the radio, with a setting of active surfaces. It takes what `GainGuard` does."""
+        coefficients = self.gains(obs, coefficients, command, fill)
+        if not (self.gains.any_active and self.primaries.size):
+            return coefficients
+        under = obs.after(coefficients=coefficients)  # primary users who are yet to be served will hear it too
+        served = self.serve_primaries(under, self.forecaster(under), *(command or silence(obs)), self.primaries)
+        return self.gains(obs, coefficients, served)
 
     def serve_primaries(
         self, obs: Observation, forecast: ChannelForecast, schedule: Array, beams: Array, stations: np.ndarray

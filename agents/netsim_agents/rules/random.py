@@ -53,7 +53,7 @@ class Random(InSequence):
             reflected = setup.draws.uniform(int(network.surfaces.elements[surface]))
             phases[..., surface, :] = network.surfaces.shared_out(surface, phases[..., surface, :], reflected)
         setting = setup.merged("surface", like(phases, obs.issued.beams), obs.issued.coefficients)
-        return self._guard.gains(obs, setting, fill=1.0)
+        return self._guard.surface(obs, setting, fill=1.0)
 
     def radio(self, obs: Observation) -> tuple[Array, Array]:
         guard, draws = self._guard, self.setup.draws

@@ -13,7 +13,7 @@ from netsim_agents.rules.phasing import co_phase, co_phased_for, favoured_user
 from netsim_agents.rules.worth import worth as worth_of
 
 Radio = Callable[[Observation], Command]  # plans the stations under the issued setting, and changes no state
-_BACK_OFF, _MOST_STEPS = 0.25, 10  # on the power gain
+_BACK_OFF, _MOST_STEPS = 0.25, 20  # on the power gain
 _BETTER = 1 + 1e-4  # so that rounding settles no tie
 
 
@@ -78,19 +78,21 @@ class SurfaceSearch:
         return gains(obs, coefficients, self._radio(obs.after(coefficients=first)), fill=1.0)
 
     def _backed_off(self, obs: Observation, best: Array, worth: np.ndarray, priority: Array) -> Array:
-        """Less gain brings less noise and interference, so lower each while that helps."""
+        """Less gain brings less noise and interference, so lower each while that helps, and then try none."""
         gains, self.backed_off = self._guard.gains, np.ones(self.backed_off.shape)
         if not self._guard.forecaster.surfaces_known:  # a steady gain is safe for beams that are out of step with it
             return best
         for surface in np.flatnonzero(gains.own):
-            going = np.ones(worth.shape, bool)
+            going, others = np.ones(worth.shape, bool), np.arange(len(gains.own)) != surface
             for _ in range(_MOST_STEPS):
-                step = np.where(going[..., None] & (np.arange(len(gains.own)) == surface), _BACK_OFF, 1.0)
+                step = np.where(going[..., None] & ~others, _BACK_OFF, 1.0)
                 going, best, worth = self._kept(obs, gains.scaled(best, step), best, worth, priority)
                 self.backed_off *= np.where(going[..., None], step, 1.0)
                 if not going.any():
                     break
-        return gains.scaled(best, 1.0 * (worth >= 0)[..., None])
+            dark, best, worth = self._kept(obs, gains.scaled(best, 1.0 * others), best, worth, priority)
+            self.backed_off *= others | ~dark[..., None]
+        return best
 
     def _kept(
         self, obs: Observation, trial: Array, best: Array, worth: np.ndarray, priority: Array
