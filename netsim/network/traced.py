@@ -8,7 +8,7 @@ import numpy as np
 from netsim.errors import note
 from netsim.network.path_files import PREFIX, Paths
 from netsim.network.path_match import Match
-from netsim.network.path_sums import Rays, sum_paths
+from netsim.network.path_sums import Radios, Rays, sum_paths
 from netsim.network.source import Recording, TrueChannel
 from netsim.network.spectral import true_channel
 from netsim.physics.arrays import Array, read_only, to_numpy
@@ -50,7 +50,23 @@ class Traced:
         sizes = self.propagation
         taps = np.zeros((*users_m.shape[:-1], len(sizes.offset_hz), 1, len(sizes.port_mask)), sizes.complex)
         power = self._fill(taps, self._match.to_users, ends_m, users_m, ends_m.shape[-2])
+        if sizes.any_two_sided:
+            power += self._fill(taps, self._through, ends_m, users_m, ends_m.shape[-2], self._backs)
         return taps[..., 0, :], power
+
+    @cached_property
+    def _through(self) -> np.ndarray:
+        """The links to users from the surfaces that have two sides."""
+        return read_only(self._match.to_users[self.propagation.two_sided[self._match.to_users[:, 0]]])
+
+    @cached_property
+    def _backs(self) -> Radios:
+        """With each such surface's second set of ports, which faces the other way."""
+        radios, ends = self._match.radios, np.flatnonzero(self.propagation.two_sided)
+        first_port, axes = radios.first_port.copy(), radios.axes.copy()
+        first_port[ends] += radios.grid[ends].prod(-1)
+        axes[ends, 0] *= -1
+        return radios._replace(first_port=read_only(first_port), axes=read_only(axes))
 
     def incident(self, ends_m: np.ndarray) -> np.ndarray | None:
         """[..., D, R N, S A]"""
@@ -72,15 +88,22 @@ class Traced:
         sizes = self.propagation
         by_surface = incident.reshape(*incident.shape[:-2], sizes.surfaces, sizes.elements, -1).swapaxes(-3, -4).copy()
         self._fill(by_surface, hops, ends_m, ends_m[..., sizes.stations :, :], sizes.stations)
-        return by_surface.swapaxes(-3, -4).reshape(incident.shape)
+        incident = by_surface.swapaxes(-3, -4).reshape(incident.shape)
+        return incident.take(sizes.front_port, -2) if sizes.any_two_sided else incident
 
     def _fill(
-        self, channels: np.ndarray, links: np.ndarray, ends_m: np.ndarray, receivers_m: np.ndarray, first_receiver: int
+        self,
+        channels: np.ndarray,
+        links: np.ndarray,
+        ends_m: np.ndarray,
+        receivers_m: np.ndarray,
+        first_receiver: int,
+        radios: Radios | None = None,
     ) -> np.ndarray:
         sizes, (*lead, receivers, _) = self.propagation, receivers_m.shape
         power = np.zeros((*lead, 2, receivers, ends_m.shape[-2]))
         own = np.array(ends_m, order="C"), np.array(receivers_m, order="C"), channels.view(sizes.real), power
-        shared = links, first_receiver, self._match.radios, self._rays, sizes.wavelength_m, sizes.offset_hz
+        shared = links, first_receiver, radios or self._match.radios, self._rays, sizes.wavelength_m, sizes.offset_hz
         lost = sum_paths(tuple(lead), *own, *shared)
         if (lost.max() if lead else lost) >= 0:
             episode = np.unravel_index(np.argmax(lost), lead)

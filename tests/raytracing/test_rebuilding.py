@@ -75,6 +75,17 @@ def test_a_lone_line_of_sight_gives_the_free_space_model_with_its_patterns_and_g
         assert (abs(ours - theirs) <= 0.02 * abs(theirs)).all()
 
 
+def test_a_star_passes_traced_paths_to_users_behind_it():
+    scenario = street()
+    scenario["users"]["seated"]["positions_m"], scenario["stations"]["bs"]["position_m"] = [[30, 40]], [-200, -200, 10]
+    star = {"surfaces.irs": {"mode": "star", "elements": [2, 2]}}
+    (model,), (rebuilt,) = airs(scenario, star), airs(traced(scenario, [()]), star)
+    assert rebuilt.gain == pytest.approx(model.gain, rel=1e-3, abs=0)
+    assert rebuilt.channel.onward()[0, 2, 1, 0, 4:].all()
+    assert rebuilt.channel.onward()[:, :, 1] == pytest.approx(model.channel.onward()[:, :, 1], rel=0.05, abs=0)
+    assert rebuilt.channel.incident[:, :, 1] == pytest.approx(model.channel.incident, rel=0.05, abs=0)
+
+
 def test_a_trace_replays_without_the_file_and_links_may_have_no_path(cli):
     for bounces in ([], [()]):
         result = netsim.run(traced(street(), bounces), "greedy", episodes=2)
