@@ -29,6 +29,7 @@ SeedOption = Annotated[int, typer.Option(min=0, max=2**63 - 1, help="With the ep
 EpisodesOption = Annotated[int, typer.Option(min=1, help="How many episodes to run.")]
 BatchOption = Annotated[int, typer.Option(min=1, help="Episodes run together. It is faster, and changes no result.")]
 SetOption = Annotated[list[str] | None, typer.Option("--set", metavar="KEY=VALUE", help="Change a scenario key.")]
+JobsOption = Annotated[int, typer.Option("--jobs", "-j", min=1, help="Processes to use on this machine.")]
 ForceOption = Annotated[bool, typer.Option("--force", help="Replace existing output.")]
 JsonOption = Annotated[bool, typer.Option("--json", help="Print one JSON object.")]
 

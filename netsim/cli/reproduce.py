@@ -6,11 +6,10 @@ from typing import Annotated
 
 import typer
 
-from netsim.cli.common import show
+from netsim.cli.common import JobsOption, show
 from netsim.cli.studies import (
     UNDERTRAINED,
     AgainOption,
-    JobsOption,
     QuickOption,
     SchedulerOption,
     carry_out,

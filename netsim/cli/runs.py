@@ -11,6 +11,7 @@ from netsim.cli.common import (
     ControllersOption,
     EpisodesOption,
     ForceOption,
+    JobsOption,
     JsonOption,
     ScenarioArgument,
     SeedOption,
@@ -31,6 +32,7 @@ def run(
     seed: SeedOption = 0,
     episodes: EpisodesOption = 1,
     batch: BatchOption = 1,
+    jobs: JobsOption = 1,
     settings: SetOption = None,
     record: Annotated[Literal["standard", "channels", "none"], typer.Option(help="What the trace holds.")] = "standard",
     output: Annotated[
@@ -47,6 +49,7 @@ def run(
             seed=seed,
             episodes=episodes,
             batch=batch,
+            jobs=jobs,
             overrides=settings or (),
             record=record,
             output=output,

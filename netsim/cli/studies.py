@@ -13,6 +13,7 @@ from netsim.cli.common import (
     BatchOption,
     ControllersOption,
     EpisodesOption,
+    JobsOption,
     JsonOption,
     ScenarioArgument,
     SeedOption,
@@ -28,7 +29,6 @@ from netsim.study.folder import TABLE
 from netsim.study.schema import is_study
 from netsim.study.sweeping import describe
 
-JobsOption = Annotated[int, typer.Option("--jobs", "-j", min=1, help="Processes to use on this machine.")]
 SchedulerOption = Annotated[str | None, typer.Option(metavar="ADDRESS", help="Run on this Dask scheduler's workers.")]
 AgainOption = Annotated[bool, typer.Option("--force", help="Do everything again, even in a folder with other files.")]
 QuickOption = Annotated[bool, typer.Option("--quick", help="Run the short form, whose learners are undertrained.")]
@@ -83,6 +83,7 @@ def compare(
     seed: SeedOption = 0,
     episodes: EpisodesOption = 10,
     batch: BatchOption = 1,
+    jobs: JobsOption = 1,
     settings: SetOption = None,
     output: Annotated[Path | None, typer.Option("--output", "-o", help="Keep traces and a table here.")] = None,
     force: AgainOption = False,
@@ -101,6 +102,7 @@ def compare(
             seed=seed,
             episodes=episodes,
             batch=batch,
+            jobs=jobs,
             overrides=settings or (),
             output=output,
             force=force,

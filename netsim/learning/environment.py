@@ -10,6 +10,7 @@ from gymnasium.vector.utils import batch_space
 
 from netsim.errors import InputError
 from netsim.learning.mission import Mission, plain
+from netsim.learning.split import batch_of
 
 METADATA: dict[str, Any] = {"render_modes": ["rgb_array"], "render_fps": 10}
 
@@ -39,14 +40,14 @@ class NetworkEnv(gymnasium.Env, EzPickle):
 
 
 class NetworkVectorEnv(VectorEnv, EzPickle):
-    """`num_envs` episodes in one engine. They end together, and the step after that resets them all."""
+    """`num_envs` episodes in one engine, or in `jobs` of them. They end together, and the next step resets them."""
 
     metadata = METADATA | {"autoreset_mode": AutoresetMode.NEXT_STEP}
 
     def __init__(self, num_envs: int = 1, *arguments: Any, **options: Any) -> None:
         EzPickle.__init__(self, num_envs, *arguments, **options)
         self.num_envs, self._over = num_envs, False
-        self._mission = mission = Mission((num_envs,), *arguments, **options)
+        self._mission = mission = batch_of(num_envs, *arguments, **options)
         self.network, self.render_mode = mission.network, mission.render_mode
         self.single_observation_space, self.single_action_space = mission.spaces
         self.observation_space, self.action_space = (batch_space(space, num_envs) for space in mission.spaces)
@@ -74,3 +75,6 @@ class NetworkVectorEnv(VectorEnv, EzPickle):
     def render(self) -> Any:
         frames = self._mission.frames()
         return frames and tuple(frames)
+
+    def close_extras(self, **_: Any) -> None:
+        self._mission.close()

@@ -44,6 +44,21 @@ def stand_in(network: Network, controls: Names | None, devices: Names | None) ->
     return remote
 
 
+class Episodes:
+    """Which come next. A seed starts again at its episode 0; without one, the next episodes follow."""
+
+    def __init__(self) -> None:
+        self._seed: int | None = None
+        self._first = 0
+
+    def next(self, seed: int | None, rng: np.random.Generator, count: int) -> tuple[int, int]:
+        """Their seed, and the first of them."""
+        if seed is not None or self._seed is None:
+            self._seed, self._first = int(rng.integers(2**63)) if seed is None else seed, 0
+        self._first += count
+        return self._seed, self._first - count
+
+
 class Mission:
     """`lead` is (), or (B,) for a batch of episodes that end together."""
 
@@ -75,8 +90,7 @@ class Mission:
         self._assignments = assign(network, [self._remote, *others])
         self._coding = self._coding_for(options)
         self._lead, self._truncate, self._training, self.render_mode = lead, truncate, training, render_mode
-        self._seed: int | None = None
-        self._episode, self._slots = 0, list[Slot]()
+        self._episodes, self._slots = Episodes(), list[Slot]()
         self._obs: Observation | None = None  # awaiting a decision
         self._shown: Observation | None = None
         self._flown_m: list[np.ndarray] = []
@@ -101,11 +115,10 @@ class Mission:
         self._slots.append(slot)
 
     def reset(self, seed: int | None, rng: np.random.Generator) -> Any:
-        """A seed starts again at its episode 0; without one, the next episodes follow."""
-        if seed is not None or self._seed is None:
-            self._seed, self._episode = int(rng.integers(2**63)) if seed is None else seed, 0
-        first, self._episode = self._episode, self._episode + (self._lead[0] if self._lead else 1)
-        seeds = Seeds(self._seed, range(first, self._episode) if self._lead else first, self._training)
+        return self.start(*self._episodes.next(seed, rng, self._lead[0] if self._lead else 1))
+
+    def start(self, seed: int, first: int) -> Any:
+        seeds = Seeds(seed, range(first, first + self._lead[0]) if self._lead else first, self._training)
         self._slots, self._obs, self._flown_m = [], None, []
         self._simulation = Simulation(self.network, self._assignments, seeds, [self])
         self._coding.reset(self._remote.setup)
@@ -141,6 +154,9 @@ class Mission:
         if self.render_mode:
             self._flown_m.append(obs.uavs.position_m)
         return self._coding.observe(obs)
+
+    def close(self) -> None:
+        """It holds nothing but memory."""
 
     def overview(self) -> Observation:
         """The last observation, as it would be under a shared view."""

@@ -8,6 +8,7 @@ from gymnasium.vector.utils import batch_space, iterate
 from netsim.errors import InputError
 from netsim.learning.environment import METADATA
 from netsim.learning.mission import Mission, Step
+from netsim.learning.split import SplitMission, batch_of
 from netsim.network import Network
 from netsim.scenario import ScenarioSource
 
@@ -20,7 +21,7 @@ except ModuleNotFoundError as error:
 def vec_env(scenario: ScenarioSource | Network, num_envs: int, *, seed: int | None = None, **options: Any) -> VecEnv:
     """`num_envs` episodes in one engine, with their returns logged. It takes the options of `Network-v0`."""
     options.setdefault("render_mode", "rgb_array")  # as make_vec_env does
-    envs = _Batch(num_envs, Mission((num_envs,), scenario, **options))
+    envs = _Batch(num_envs, batch_of(num_envs, scenario, **options))
     if seed is not None:
         envs.seed(seed)
     return VecMonitor(envs)
@@ -29,7 +30,7 @@ def vec_env(scenario: ScenarioSource | Network, num_envs: int, *, seed: int | No
 class _Batch(VecEnv):
     """The episodes end together, and the same step resets them. They share every attribute."""
 
-    def __init__(self, num_envs: int, mission: Mission) -> None:
+    def __init__(self, num_envs: int, mission: Mission | SplitMission) -> None:
         self._mission, self.network, self.render_mode = mission, mission.network, mission.render_mode
         super().__init__(num_envs, *mission.spaces)
         self.metadata["render_fps"] = METADATA["render_fps"]
@@ -73,7 +74,7 @@ class _Batch(VecEnv):
         return [False for _ in self._get_indices(indices)]
 
     def close(self) -> None:
-        """It holds nothing but memory."""
+        self._mission.close()
 
 
 def _each_episode(info: dict[str, Any]) -> list[dict]:

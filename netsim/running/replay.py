@@ -14,10 +14,11 @@ from netsim.errors import InputError, RunError, note
 from netsim.files import claim
 from netsim.network import Network
 from netsim.running.batches import split_size
+from netsim.running.job import Job, Progress
 from netsim.running.mended import mended_faults
 from netsim.running.recorded import RecordedNodes
 from netsim.running.result import Result
-from netsim.running.run import Job, Progress, label_for
+from netsim.running.run import label_for
 from netsim.running.tape import Tape
 from netsim.scenario import Overrides
 from netsim.scenario.base import OwnModel

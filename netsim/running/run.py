@@ -1,36 +1,19 @@
 """Evaluate a controller over episodes, with a trace."""
 
-import re
-from collections.abc import Callable, Container, Iterable, Sequence
-from contextlib import nullcontext
-from dataclasses import dataclass, field
+from collections.abc import Sequence
 from pathlib import Path
-from typing import Any
-
-import numpy as np
 
 from netsim.control.assignment import Assignment, Controllers, assign
 from netsim.control.controller import label_of
-from netsim.control.slot import Recorder, Slot
-from netsim.engine import Simulation
-from netsim.errors import InputError, RunError, WriteError, note
-from netsim.files import claim
-from netsim.metrics import metrics_of
+from netsim.errors import note
 from netsim.network import Network
-from netsim.physics.arrays import to_numpy
-from netsim.running.batches import split_size
-from netsim.running.inputs import input_files
-from netsim.running.result import Result, broke_airspace
+from netsim.running.job import Job, Progress
+from netsim.running.result import Result
+from netsim.running.shares import run_in_shares
 from netsim.scenario import Overrides, ScenarioSource, load_scenario
-from netsim.scenario.draws import Seeds
 from netsim.scenario.idle import idle_notes
 from netsim.scenario.timing import late_notes
-from netsim.trace import TraceWriter, header
-from netsim.trace.destination import Destination
-
-RECORDS = ("standard", "channels", "none")
-MAX_EPISODES = 10_000_000
-Progress = Callable[[int, int], None]  # slots done and in all, over every episode
+from netsim.worker import require_jobs
 
 
 def network_of(scenario: ScenarioSource | Network, overrides: Overrides = ()) -> Network:
@@ -50,24 +33,28 @@ def run(
     seed: int = 0,
     episodes: int = 1,
     batch: int = 1,
+    jobs: int = 1,
     overrides: Overrides = (),
     record: str = "standard",
     output: str | Path | None = None,
     force: bool = False,
     progress: Progress | None = None,
 ) -> Result:
-    """Run episodes 0 to `episodes` - 1 of `seed`, `batch` at a time, which changes no result.
+    """Run episodes 0 to `episodes` - 1 of `seed`, `batch` at a time in each of `jobs` processes.
 
-    A batch that would take much memory is split.
+    Neither changes any result. A batch that would take much memory is split.
     `controller` is a name, an instance, or a list of them; the scenario's own takes what they leave.
     The trace goes to `output`, or to a numbered file under traces/, unless `record` is "none".
     """
+    require_jobs(jobs)
     network = network_of(scenario, overrides)
     for text in () if network is scenario else late_notes(network.timing):
         note(text)
     assignments = assign(network, controller)
     oracle = any(one.controller.oracle for one in assignments)
     job = Job(network, assignments, label_for(assignments, controller), oracle, seed, episodes, progress)
+    if min(jobs, episodes) > 1:
+        return run_in_shares(job, controller, batch, job.writer(record, output, force), record == "channels", jobs)
     return job.run(job.batches(batch), job.writer(record, output, force))
 
 
@@ -76,85 +63,3 @@ def label_for(assignments: Sequence[Assignment], given: Controllers) -> str:
     count = len(given) if isinstance(given, list | tuple) else int(given is not None)
     originals = [one for one in assignments if not one.copy]
     return " + ".join(label_of(one.controller) for one in originals[: count or None]) or "none"
-
-
-@dataclass
-class Job:
-    """What `run` and `replay` have in common."""
-
-    network: Network
-    assignments: Sequence[Assignment]
-    label: str
-    oracle: bool
-    seed: int
-    episodes: int
-    progress: Progress | None = None
-    recorders: list[Recorder] = field(default_factory=list)
-    unfinished: Container[int] = ()  # episodes that stop midway, and so have no figures
-    untrained: bool = False
-    _slots_done: int = 0
-
-    def __post_init__(self) -> None:
-        self.untrained |= any(one.controller.untrained for one in self.assignments)
-        if not 0 <= self.seed < 2**63:
-            raise InputError(f"the seed must be from 0 to 2^63 - 1, not {self.seed}")
-        if not 1 <= self.episodes <= MAX_EPISODES:
-            raise InputError(f"episodes must be from 1 to {MAX_EPISODES:,}, not {self.episodes}")
-        if self.network.channel_file:
-            self.network.channel_file.require(self.episodes)
-
-    def batches(self, size: int) -> Iterable[tuple[Seeds, int | None]]:
-        """Each batch's seeds, with no limit on its slots."""
-        if size < 1:
-            raise InputError(f"the batch must be at least 1, not {size}")
-        size = min(size, self.episodes, split_size(self.network)) if self.network.scenario.in_step else 1
-        firsts = range(0, self.episodes, size)
-        return (
-            (Seeds(self.seed, range(first, min(first + size, self.episodes)) if size > 1 else first), None)
-            for first in firsts
-        )
-
-    def writer(self, record: str, output: str | Path | None, force: bool) -> TraceWriter | None:
-        if record not in RECORDS:
-            raise InputError(f"record must be one of {', '.join(RECORDS)}, not {record!r}")
-        if record == "none":
-            if output is not None:
-                raise InputError("--record none writes no trace, so -o has no use")
-            return None
-        path = None if output is None else claim(output, force, input_files(self.network, self.assignments))
-        stem = re.sub(r"[^\w-]+", "-", self.network.scenario.name).strip("-")[:60] or "run"
-        attributes = header.attributes(self.network, self.assignments, self.label, self.seed, self.oracle)
-        attributes["untrained"] = int(self.untrained)
-        return TraceWriter(Destination(path, stem), self.network, self.episodes, attributes, record == "channels")
-
-    def record(self, slot: Slot) -> None:
-        assert self.progress is not None
-        self._slots_done += slot.running.size
-        self.progress(self._slots_done, self.episodes * self.network.slots)
-
-    def run(self, batches: Iterable[tuple[Seeds, int | None]], writer: TraceWriter | None) -> Result:
-        recorders: list[Any] = [*filter(None, [writer, self.progress and self]), *self.recorders]
-        figures: dict[str, list[np.ndarray]] = {name: [np.zeros(0)] for name in self.network.shared(metrics_of)}
-        try:
-            with writer or nullcontext():
-                for seeds, slots in batches:
-                    simulation = Simulation(self.network, self.assignments, seeds, recorders, slots=slots)
-                    if writer:
-                        writer.begin(seeds, simulation.declarations)
-                    summary = simulation.run()
-                    if seeds.numbers[0] in self.unfinished:
-                        continue
-                    for name, values in figures.items():
-                        values.append(np.full(len(seeds.numbers), to_numpy(summary.get(name, np.nan)), float))
-                    if writer:
-                        writer.end({name: values[-1] for name, values in figures.items()})
-        except (RunError, MemoryError) as error:
-            if writer and writer.path and not isinstance(error, WriteError):
-                error.add_note(f"the slots before it are in {writer.path}")
-            raise
-        joined = {name: np.concatenate(values) for name, values in figures.items()}
-        if broke_airspace(joined).any():
-            note(f"{self.label} did not keep the airspace's rules; no_fly_s and too_close_s say for how long")
-        units = {name: str(metric.units) for name, metric in self.network.shared(metrics_of).items()}
-        trace = writer.path if writer else None
-        return Result(self.network.scenario.name, self.label, self.oracle, joined, trace, units, self.untrained)

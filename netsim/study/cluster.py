@@ -18,7 +18,7 @@ from netsim.files import atomic, claim
 from netsim.study.mirror import Content, Mirror, content_of
 from netsim.study.pools import Outcomes, attempt
 from netsim.study.tasks import Task
-from netsim.study.worker import Worker, ask
+from netsim.worker import Worker, ask
 
 CONNECT_S = 10
 RETURN_S = 20.0  # for a worker to come back, as when its nanny restarts it

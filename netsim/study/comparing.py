@@ -24,6 +24,7 @@ def compare(
     seed: int = 0,
     episodes: int = 10,
     batch: int = 1,
+    jobs: int = 1,
     overrides: Overrides = (),
     output: str | Path | None = None,
     force: bool = False,
@@ -37,7 +38,7 @@ def compare(
     import pandas as pd
 
     methods = _methods(controllers)
-    sizes: dict[str, Any] = {"episodes": episodes, "batch": batch}
+    sizes: dict[str, Any] = {"episodes": episodes, "batch": batch, "jobs": jobs}
     if output is not None:
         if any(isinstance(source, Controller) for sources in methods.values() for source in sources):
             raise InputError(

@@ -19,7 +19,7 @@ from netsim.study.folder import TRAINING
 from netsim.study.results import labelled
 from netsim.study.schema import Method, Study
 from netsim.study.tasks import MAX_TASKS, Cell, Lesson, identified
-from netsim.study.worker import Worker
+from netsim.worker import Worker
 
 MAX_POINTS = 10_000
 

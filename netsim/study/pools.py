@@ -10,7 +10,7 @@ from typing import Any, TypeAlias
 from netsim.errors import InputError, RunError
 from netsim.study.mirror import Mirror
 from netsim.study.tasks import Task, perform
-from netsim.study.worker import Worker
+from netsim.worker import Worker
 
 Outcomes: TypeAlias = Iterator[tuple[Task, dict[str, Any] | str]]  # each task's record, or why it failed
 

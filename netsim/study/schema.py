@@ -7,7 +7,7 @@ from typing import Annotated, Any, Literal, Self
 from pydantic import BeforeValidator, Field, PrivateAttr, ValidationError, field_validator, model_validator
 
 from netsim.errors import InputError
-from netsim.running.run import MAX_EPISODES
+from netsim.running.job import MAX_EPISODES
 from netsim.scenario.base import Section, key
 from netsim.scenario.explain import explain
 from netsim.scenario.schema import Key, Places

@@ -18,8 +18,7 @@ from netsim.study.pools import Cores
 from netsim.study.results import labelled
 from netsim.study.schema import Study, load_study
 from netsim.study.tasks import Task
-
-MAX_JOBS = 1024
+from netsim.worker import require_jobs
 
 
 @dataclass(frozen=True)
@@ -69,8 +68,7 @@ def run_study(
     `force` does everything again, and `tidy` deletes results that this study no longer uses.
     """
     study = study if isinstance(study, Study) else load_study(study)
-    if not 1 <= jobs <= MAX_JOBS:
-        raise InputError(f"jobs must be from 1 to {MAX_JOBS}, not {jobs}")
+    require_jobs(jobs)
     if scheduler and jobs > 1:
         raise InputError("give -j or --scheduler, not both")
     folder = Path(output).resolve()

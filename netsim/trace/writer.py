@@ -1,7 +1,6 @@
 """Streams a run to HDF5, so that a crash loses at most the last block."""
 
 import json
-import math
 import threading
 import time
 from collections.abc import Callable, Iterator
@@ -11,21 +10,20 @@ from typing import Any, Self
 
 import numpy as np
 
-from netsim.control.dataset import Dataset, Declarations, dtype_of
+from netsim.control.dataset import Declarations
 from netsim.control.slot import Slot
-from netsim.errors import RunError
 from netsim.interrupts import uninterrupted
 from netsim.network import Network
 from netsim.scenario.draws import Seeds
 from netsim.trace import header
-from netsim.trace.blocks import Block, Waiting, gather_block, joined
+from netsim.trace.blocks import Block, joined
 from netsim.trace.destination import Destination
-from netsim.trace.format import COMMANDS, EVENTS, MAX_KINDS, OWN_KINDS, PROGRESS, Stored, draws_checksum
+from netsim.trace.format import MAX_KINDS, draws_checksum
+from netsim.trace.gathering import BLOCK_BYTES, Gathering
 from netsim.trace.storage import REFUSALS, Storage, abandon
 
 FLUSH_S = 1.0
 _TICK_S = 0.25
-_BLOCK_BYTES = 32 * 2**20
 
 
 class TraceWriter:
@@ -38,15 +36,9 @@ class TraceWriter:
         self, destination: Destination, network: Network, episodes: int, attributes: dict[str, Any], channels: bool
     ) -> None:
         self.path: Path | None = None
-        self._destination, self._network, self._attributes, self._channels = destination, network, attributes, channels
-        self._sizes = header.file_sizes(network, episodes)
-        self._declared: Declarations | None = None
-        self._kept: list[str] = []
-        self._kinds: list[str] = []
-        self._own_kinds: list[str] = []
-        self._slot_bytes = 0
+        self._destination, self._network, self._attributes = destination, network, attributes
+        self._gathering = Gathering(network, episodes, channels)
         self._storage: Storage | None = None
-        self._slots: list[Waiting] = []
         self._blocks: list[Block] = []
         self._by_episode: dict[str, tuple[int, list[Any]]] = {}  # a first episode, and values from it on
         self._done = np.zeros(episodes, np.int64)
@@ -79,47 +71,31 @@ class TraceWriter:
         """The next slots belong to these consecutive episodes."""
         with self._lock:
             self._gather()
-            self._declare = declare
             self._episode = seeds.numbers[0]
+            self._gathering.begin(self._episode, declare)
             self._note("episodes/draws_checksum", [draws_checksum(seeds.seed, number) for number in seeds.numbers])
 
     def record(self, slot: Slot) -> None:
-        if slot.index == 0:
-            self._agree(self._declare())
-        rows = {name: slot.rows[name] for name in self._kept}
-        messages = [message[:-1] for message in slot.messages]
         with self._lock:
-            self._raise_timer_failure()
-            for message in slot.messages:
-                if message.kind not in self._kinds:
-                    self._add_kind(message.kind, slot.index)
-            self._slots.append(Waiting(slot.index, rows, slot.running, slot.issued, messages))
-            if slot.index == 0:  # a waiting slot also holds its commands and messages, and Python's own overhead
-                senders = sum(len(message.senders) for message in slot.messages)
-                self._slot_bytes = (
-                    2 * sum(row.nbytes for row in rows.values()) + 4000 + 100 * senders * slot.running.size
-                )
-            self._waiting_bytes += self._slot_bytes
-            if self.path is None:
-                self._start()
-            else:
-                self._flush_if_due()
+            self._gathering.add(slot)
+            self._took(self._gathering.slot_bytes)
 
-    def _agree(self, declared: Declarations) -> None:
-        """The first episode says what the file holds, and the others must fit."""
-        if self._declared is None:
-            self._declared, self._kinds = declared, [kind.name for kind in declared.kinds]
-            rows = [name for name, dataset in declared.datasets.items() if dataset.recorded]
-            self._kept = [name for name in rows if self._channels or name != "channels/effective"]
-        first, now = ({name: one.shape for name, one in x.datasets.items()} for x in (self._declared, declared))
-        for name, _ in first.items() ^ now.items():
-            raise RunError(f"{name} must be declared in every episode, with the same shape")
+    def add(self, block: Block, declared: Declarations, kinds: list[str]) -> None:
+        """Slots that another process has gathered, with the kinds of message that its events index."""
+        with self._lock:
+            self._gathering.agree(declared)
+            numbers = np.array([self._gathering.kind_number(kind, block.slot) for kind in kinds])
+            block.events["events/kind"] = numbers[block.events["events/kind"]]
+            self._blocks.append(block)
+            self._took(sum(values.nbytes for values in (*block.rows.values(), *block.events.values())))
 
-    def _add_kind(self, kind: str, slot: int) -> None:
-        if len(self._own_kinds) == MAX_KINDS:
-            raise RunError(f"slot {slot}: {kind} is one more kind of message than the {MAX_KINDS} that a trace holds")
-        self._kinds.append(kind)
-        self._own_kinds.append(kind)
+    def _took(self, size_bytes: int) -> None:
+        self._raise_timer_failure()
+        self._waiting_bytes += size_bytes
+        if self.path is None:
+            self._start()
+        else:
+            self._flush_if_due()
 
     def end(self, summary: dict[str, np.ndarray]) -> None:
         """Mark them as finished, with these figures."""
@@ -135,7 +111,7 @@ class TraceWriter:
         while not self._closing.wait(_TICK_S):
             with self._lock:
                 try:
-                    if self._slots or self._blocks or self._by_episode:
+                    if self._gathering.slots or self._blocks or self._by_episode:
                         self._flush_if_due()
                 except Exception as error:
                     self._timer_failure = error
@@ -146,7 +122,7 @@ class TraceWriter:
             raise failure
 
     def _flush_if_due(self) -> None:
-        due = self._waiting_bytes > _BLOCK_BYTES or time.monotonic() - self._flushed_s > FLUSH_S
+        due = self._waiting_bytes > BLOCK_BYTES or time.monotonic() - self._flushed_s > FLUSH_S
         if due and self._storage and self.path:
             with uninterrupted(), self._writing(self.path):
                 self._flush()
@@ -171,28 +147,19 @@ class TraceWriter:
             raise failure from error
 
     def _create(self, path: Path) -> None:
-        assert self._declared is not None
-        (rows, kinds, units), constants = self._declared, header.constants(self._network)
-        declared = PROGRESS | {name: dataset for name, (dataset, _) in constants.items()}
-        declared |= {name: rows[name] for name in self._kept} | COMMANDS | EVENTS | OWN_KINDS
-        declared |= {f"summary/{name}": Dataset("E", "f8", unit, math.nan) for name, unit in units.items()}
-        datasets = {}
-        for name, one in declared.items():
-            shape = (*(self._sizes[axis] for axis in one.axes), *one.shape)
-            if one.axes == "M" or all(shape):
-                datasets[name] = Stored(one.axes, shape, np.dtype(dtype_of(one, self._network)), one.units, one.fill)
-        attributes = self._attributes | {"message_kinds": json.dumps(kinds)}
-        self._storage = storage = Storage(path, attributes, self._sizes, datasets)
-        for name, (_, values) in constants.items():
+        gathering = self._gathering
+        assert gathering.declared is not None
+        attributes = self._attributes | {"message_kinds": json.dumps(gathering.declared.kinds)}
+        self._storage = storage = Storage(path, attributes, gathering.sizes, gathering.datasets)
+        for name, (_, values) in header.constants(self._network).items():
             storage.write(name, values)
         storage.write("events/count", 0)
         storage.write("messages/name", [""] * MAX_KINDS)
         storage.file.swmr_mode = True  # from here on, no dataset or attribute may be added
 
     def _gather(self) -> None:
-        if self._slots and self._storage:
-            block = gather_block(self._episode, self._slots, self._kinds, self._storage.datasets)
-            self._blocks, self._slots = [*self._blocks, block], []
+        if self._storage:
+            self._blocks += self._gathering.take()
 
     def _flush(self) -> None:
         """Data, the count of messages, that of slots, then `finished`: each vouches for those before it.
@@ -209,8 +176,8 @@ class TraceWriter:
             count += len(block.events["events/kind"])
             span, ran = slice(block.episode, block.episode + len(block.running)), block.running.sum(1)
             self._done[span] = np.where(ran > 0, block.slot + ran, self._done[span])
-        if self._own_kinds:
-            storage.write("messages/name", self._own_kinds)
+        if own_kinds := self._gathering.own_kinds:
+            storage.write("messages/name", own_kinds)
         self._write_by_episode(self._by_episode.keys() - {"episodes/finished"})
         storage.file.flush()
         if blocks:

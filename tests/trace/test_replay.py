@@ -189,7 +189,7 @@ def test_inspect_shows_a_slot_with_its_lost_messages(cli):
 
 
 def test_memory_does_not_grow_with_the_run(monkeypatch):
-    monkeypatch.setattr(writer, "_BLOCK_BYTES", 200_000)
+    monkeypatch.setattr(writer, "BLOCK_BYTES", 200_000)
 
     def peak_bytes(slots):
         gc.collect()  # so that both runs start alike, whatever ran before

@@ -9,14 +9,16 @@ import threading
 import traceback
 import warnings
 from collections.abc import Callable
+from contextlib import nullcontext, suppress
 from functools import partial
 from pathlib import Path
 from typing import Any, BinaryIO, Self, TypeVar
 
-from netsim.errors import InputError, Note, RunError, note
+from netsim.errors import InputError, Note, RunError, note, require_whole
 from netsim.plugins import FAULTS, own_neighbours
 
 T = TypeVar("T")
+MAX_JOBS = 1024
 _ONE_THREAD = dict.fromkeys(
     ("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS", "VECLIB_MAXIMUM_THREADS"), "1"
 )
@@ -43,25 +45,39 @@ class Worker:
         self.stop()
 
     def call(self, function: Callable[..., T], *arguments: Any) -> T:
-        kind, value = self._exchange((function, arguments))
-        while kind == "question" and self._answer:
-            kind, value = self._exchange(self._answer(value))
-        if kind == "error":
-            raise value
-        return value
+        self.submit(function, *arguments)
+        return self.result()
 
-    def _exchange(self, message: Any) -> tuple[str, Any]:
-        child = self._child = self._child or self._start()
-        assert child.stdin and child.stdout
+    def submit(self, function: Callable[..., Any], *arguments: Any, keep_modules: bool = False) -> None:
+        """Start a call. Unless it is to `keep_modules`, the child then forgets the users' files that it loaded."""
+        self._child = self._child or self._start()
+        self._send((function, arguments, keep_modules))
+
+    def result(self) -> Any:
+        """Wait for the call that was submitted."""
+        while True:
+            kind, value = self._receive()
+            if kind == "note":
+                note(value)
+            elif kind == "question" and self._answer:
+                self._send(self._answer(value))
+            elif kind == "error":
+                raise value
+            else:
+                return value
+
+    def _send(self, message: Any) -> None:
+        assert self._child and self._child.stdin
+        with suppress(OSError, ValueError):  # if it has ended, the reply will say how
+            pickle.dump(message, self._child.stdin)
+            self._child.stdin.flush()
+
+    def _receive(self) -> tuple[str, Any]:
+        assert self._child and self._child.stdout
         try:
-            pickle.dump(message, child.stdin)
-            child.stdin.flush()
-            while (reply := pickle.load(child.stdout))[0] == "note":
-                note(reply[1])
-            return reply
+            return pickle.load(self._child.stdout)
         except (EOFError, OSError, ValueError, pickle.UnpicklingError):
-            status = child.wait()
-            self._child = None
+            status, self._child = self._child.wait(), None
             how = f"was killed by signal {-status}" if status < 0 else f"ended with status {status}"
             raise RunError(f"its process {how}") from None
 
@@ -73,13 +89,36 @@ class Worker:
     def _start(self) -> subprocess.Popen[bytes]:
         path = os.pathsep.join(os.path.abspath(entry) for entry in sys.path if entry)
         return subprocess.Popen(
-            [sys.executable, "-P", "-c", "from netsim.study.worker import serve; serve()"],
+            [sys.executable, "-P", "-c", "from netsim.worker import serve; serve()"],
             stdin=subprocess.PIPE,
             stdout=subprocess.PIPE,
             cwd=self._folder,
             env=os.environ | _ONE_THREAD | {"PYTHONPATH": path},
             start_new_session=True,  # Ctrl-C goes to the parent alone
         )
+
+
+def require_jobs(jobs: int) -> None:
+    require_whole("jobs", jobs, 1, MAX_JOBS)
+
+
+def packed(value: Any) -> bytes:
+    """For a child, with the code of any classes and functions that a script or a notebook defined."""
+    import cloudpickle
+
+    try:
+        return cloudpickle.dumps(value)
+    except Exception as error:
+        raise InputError(
+            f"with several jobs, each process needs a copy of your objects, which failed: {error}"
+        ) from None
+
+
+def unpacked(value: bytes) -> Any:
+    try:
+        return pickle.loads(value)
+    except ModuleNotFoundError as error:
+        raise InputError(f"a worker cannot rebuild your objects ({error}); name them, as in file.py:Class") from None
 
 
 def ask(question: Any) -> Any:
@@ -109,7 +148,7 @@ def serve() -> None:
     os.dup2(2, 1)  # what a controller prints must not mix with the replies
     sys.stdout = sys.stderr
     sys.path.append("")
-    warnings.filterwarnings("ignore", category=Note, module=r"netsim\.")  # the sweep has given the scenario's once
+    warnings.filterwarnings("ignore", category=Note, module=r"netsim\.")  # the parent has given the scenario's once
     warnings.showwarning = partial(_pass_on_notes, warnings.showwarning)
     sys.dont_write_bytecode = True  # cached bytecode misses an edit that keeps the file's size and second
 
@@ -122,9 +161,9 @@ def serve() -> None:
 
     threading.Thread(target=listen, daemon=True).start()
     while True:
-        function, arguments = _received.get()
+        function, arguments, keep_modules = _received.get()
         try:
-            with own_neighbours():
+            with nullcontext() if keep_modules else own_neighbours():
                 reply = "result", function(*arguments)
         except FAULTS as error:
             if os.environ.get("NETSIM_TRACEBACK"):
