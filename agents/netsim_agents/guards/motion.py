@@ -8,7 +8,7 @@ from netsim import Network, Observation
 from netsim.compiled import formula, kernel
 from netsim.control.observation import each_array
 from netsim.physics.arrays import Array, at_least, length, read_only, to_numpy
-from netsim.scenario.schema import entry_of
+from netsim.scenario import entry_of
 
 
 class Motion(NamedTuple):

@@ -8,8 +8,8 @@ from netsim import Network
 from netsim.errors import note
 from netsim.network.crowd import start_m
 from netsim.physics.arrays import TINY, norm2, read_only
+from netsim.scenario import entry_of
 from netsim.scenario.draws import Seeds
-from netsim.scenario.schema import entry_of
 
 _PAST_THE_BOUND = 10  # how many of the worlds drawn are expected there
 _MOST_WORLDS, _VALUES_AT_ONCE = 25_000, 1_000_000
