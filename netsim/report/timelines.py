@@ -160,7 +160,8 @@ def _consumer(parts: Parts) -> str:
 def _power_w(block: Selection) -> np.ndarray:
     if "uavs/power_w" in block.trace:
         return block.read("uavs/power_w").sum(-1)
-    return block.read("stations/consumed_w")[..., station_roles(block.trace) == "secondary"].sum(-1)
+    surfaces_w = block.read("surfaces/consumed_w").sum(-1) if "surfaces/consumed_w" in block.trace else 0.0
+    return block.read("stations/consumed_w")[..., station_roles(block.trace) == "secondary"].sum(-1) + surfaces_w
 
 
 def _band(axes: Axes, part: Selection, name: str, index: int, time_s: np.ndarray, values: np.ndarray) -> None:

@@ -194,3 +194,10 @@ def test_the_guard_learns_an_amplifier_s_margin_from_late_reports_of_a_file():
     assert run.summary["pu_violation_rate"].mean() < 0.015
     assert abs(run["surfaces/coefficients"]).max() > 3
     assert run.summary["sum_rate_bps"].min() > 0
+
+
+def test_a_setting_that_stands_for_many_slots_is_safe_in_all_of_them():
+    """A primary user's own signal fades meanwhile, and with it the noise that it can take."""
+    settings = SHARED | BY_SINR | {"control.surface.period_s": 0.02, "time.duration_s": 0.02}
+    assert play(STAR, "greedy", settings, batch=6).summary["pu_violation_rate"].max() == 0
+    assert play(STAR, "greedy,margin=false", settings, batch=6).summary["pu_violation_rate"].max() > 0

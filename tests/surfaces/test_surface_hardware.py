@@ -238,8 +238,15 @@ def test_every_command_takes_them(cli, mode):
     assert json.loads(cli("run", "irs-uav", "-c", "loud.py:Loud", *settings, "-o", "t.h5", "--json").out)["cuts"] >= 6
     assert words in cli("inspect", "t.h5").out
     assert cli("replay", "t.h5", "--verify").status == 0
+    assert cli("plot", "t.h5", "-o", "t.png").status == 0
     assert cli("export", "t.h5", "-o", "t.mat").status == 0
     for controller in ("ao", "mpc"):
         refusal = cli("run", "irs-uav", "-c", controller, *settings)
         assert refusal.status == 2
         assert "only for passive surfaces" in refusal.err
+
+
+def test_a_commented_copy_keeps_a_short_mode_that_a_child_changes(cli):
+    Path("child.yaml").write_text(f"extends: {STAR}\nsurfaces:\n  window:\n    mode: {{protocol: mode-switching}}\n")
+    assert cli("init", "child.yaml", "-o", "copy.yaml").status == 0
+    assert netsim.load_scenario("copy.yaml").surfaces["window"].mode.switches

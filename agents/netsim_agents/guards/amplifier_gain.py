@@ -6,7 +6,7 @@ from netsim import Observation, Setup
 from netsim.network import amplifiers
 from netsim.physics.arrays import TINY, Array, abs2, cast, like, to_numpy
 from netsim_agents.common.limits import HEADROOM
-from netsim_agents.guards.amplifier_noise import caught_w, steered
+from netsim_agents.guards.amplifier_noise import caught_w, noise_w, steered
 from netsim_agents.guards.budget import Budget
 from netsim_agents.guards.channel_forecast import ChannelForecast
 from netsim_agents.guards.command_history import Command
@@ -19,13 +19,16 @@ _ROUNDS = 3  # what a user with a lowest SINR can take changes with the gain
 class GainGuard:
     """For a controller's `own` [R] active surfaces, if it has any."""
 
-    def __init__(self, setup: Setup, forecaster: Forecaster) -> None:
+    def __init__(self, setup: Setup, forecaster: Forecaster, margin: bool, risk: float) -> None:
+        """`forecaster` is the radio's."""
         network, stations = setup.network, tuple(setup.stations.tolist())
         self._network, self._forecaster = network, forecaster
         self.any_active = network.surfaces.any_active and bool(network.surfaces.active[setup.surfaces].any())
         if not self.any_active:
             return
         self.own = np.isin(np.arange(len(network.surfaces)), setup.surfaces) & network.surfaces.active
+        own = Forecaster(setup, margin, risk, "surface")  # a setting may stand for longer than beams do
+        self._lasting = own if own.lag + own.hold > forecaster.lag + forecaster.hold else forecaster
         self._steered = network.shared(steered, stations)
         self._commanded = np.isin(np.arange(len(network.stations)), stations)[:, None, None]
         self._budget = network.shared(Budget, stations, frozenset(setup.later["radio"]), True)
@@ -94,16 +97,18 @@ class GainGuard:
         """[..., R]: the factor, up to 1, on each issued gain that keeps its noise within its share."""
         if not self._budget.victims.size:
             return np.ones((*obs.serving.shape[:-1], len(self.own)))
-        forecast, issued, budget = self._forecaster(obs), obs.issued, self._budget
+        forecast, issued, budget = self._lasting(obs), obs.issued, self._budget
         schedule, beams = map(to_numpy, (issued.schedule, issued.beams))
         if command is not None:
             schedule = np.where(self._commanded, to_numpy(command[0]), schedule)
             beams = np.where(self._commanded[..., None], to_numpy(command[1]), beams)
-        budget_w = budget(obs, forecast, to_numpy(self._forecaster.current(obs)), [(schedule, beams)])
+        budget_w = budget(obs, forecast, to_numpy(self._lasting.current(obs)), [(schedule, beams)])
         share_w = budget_w[..., None] * (_NOISE_SHARE / self._network.surfaces.active.sum())
+        gain = abs2(to_numpy(self._network.surfaces.realise(issued.coefficients)))
+        most_w = noise_w(self._network, forecast, gain, self._lasting.bound)[1]
         # A report that has not arrived says nothing of the noise, and leaves no budget.
-        room = _at_most_one(share_w, forecast.most_noise_w[..., budget.victims, :, :]) * (share_w > 0)
-        noisy = self.own & (self._network.surfaces.noise_w > 0) & to_numpy(issued.coefficients).any(-1)
+        room = _at_most_one(share_w, most_w[..., budget.victims, :, :]) * (share_w > 0)
+        noisy = self.own & (self._network.surfaces.noise_w > 0) & gain.any(-1)
         return np.where(noisy, room.min((-3, -2), initial=1.0), 1.0)
 
 

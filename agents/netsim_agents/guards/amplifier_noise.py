@@ -24,13 +24,10 @@ class Amplification:
         self._gains = {-1: 1.0 * setup.network.surfaces.element_mask}  # by the slot in which they were issued
 
     def __call__(self, obs: Observation, forecast: ChannelForecast) -> ChannelForecast:
-        surfaces, channel, uncertainty = self._network.surfaces, forecast.channel.on_numpy(), forecast.uncertainty
+        channel, uncertainty = forecast.channel.on_numpy(), forecast.uncertainty
         gain = self._most_gain(obs)
-        expected_w = most_w = amplifiers.noise_by_surface_w(surfaces, channel, np.sqrt(gain) + 0j)
+        expected_w, most_w = noise_w(self._network, forecast, gain, self._bound)
         if uncertainty is not None:
-            unknown_w = (uncertainty.onward * (gain.sum(-1) * surfaces.noise_w)[..., None, :])[..., None, :]
-            growth = uncertainty.growth.max(-2)[..., None, None]
-            expected_w, most_w = expected_w + unknown_w, ((root(most_w) + self._bound * root(unknown_w)) * growth) ** 2
             # The spread already allows for a gain of 1.
             hops = norm2(channel.hops()).max((-5, -4))
             added = uncertainty.onward @ ((gain - 1).clip(0)[..., None] * hops).sum(-2)
@@ -73,6 +70,19 @@ class Amplification:
         complete = (to_numpy(reports.known) | ~network.users.can_join[matched].any(0)).all(-1)[..., None, None]
         exact = complete[..., None] & matched & (forecast.uncertainty is None)
         return np.where(complete, heard_w, reported_w), np.where(exact, amplifiers.caught_w(channel, beams), most_w)
+
+
+def noise_w(
+    network: Network, forecast: ChannelForecast, gain: np.ndarray, bound: float
+) -> tuple[np.ndarray, np.ndarray]:
+    """The expected and the highest noise of each surface, for power gains [..., R, N]: [..., U, D, R] each."""
+    surfaces, uncertainty = network.surfaces, forecast.uncertainty
+    known_w = amplifiers.noise_by_surface_w(surfaces, forecast.channel.on_numpy(), np.sqrt(gain) + 0j)
+    if uncertainty is None:
+        return known_w, known_w
+    unknown_w = (uncertainty.onward * (gain.sum(-1) * surfaces.noise_w)[..., None, :])[..., None, :]
+    growth = uncertainty.growth.max(-2)[..., None, None]
+    return known_w + unknown_w, ((root(known_w) + bound * root(unknown_w)) * growth) ** 2
 
 
 def steered(network: Network, stations: tuple[int, ...]) -> np.ndarray:

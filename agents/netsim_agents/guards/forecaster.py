@@ -14,11 +14,11 @@ from netsim_agents.guards.timing import hold_slots, lag_slots, risk_per_device
 
 
 class Forecaster:
-    """Makes forecasts for a radio decision. With `margin=False` it trusts the reports as they are."""
+    """Makes forecasts for a decision on one `part`. With `margin=False` it trusts the reports as they are."""
 
-    def __init__(self, setup: Setup, margin: bool = True, risk: float = RISK) -> None:
+    def __init__(self, setup: Setup, margin: bool = True, risk: float = RISK, part: str = "radio") -> None:
         self._network = network = setup.network
-        self.lag, self.hold, surfaces_keep_up = network.shared(_command_timing, risk)
+        self.lag, self.hold, surfaces_keep_up = network.shared(_command_timing, risk, part)
         self.bound = math.sqrt(-math.log(risk))  # of a Rayleigh amplitude, in units of its RMS
         self._margin, self._aimed = margin, bool(setup.later["surface"])
         self._has_surfaces = bool(network.surfaces)
@@ -80,9 +80,9 @@ def _always_fresh(network: Network) -> bool:
     return on_time and heard and not scenario.csi.loss
 
 
-def _command_timing(network: Network, risk: float) -> tuple[int, int, bool]:
-    """A radio command's lag and hold, and whether the surfaces are sure to change with it."""
+def _command_timing(network: Network, risk: float, part: str) -> tuple[int, int, bool]:
+    """A command's lag and hold, and whether the surfaces are sure to change with it."""
     negligible_loss = risk_per_device(network, risk)
-    lag, hold = lag_slots(network, "radio"), hold_slots(network, "radio", negligible_loss)
+    lag, hold = lag_slots(network, part), hold_slots(network, part, negligible_loss)
     in_step = network.timing.command_lag("surface") == (lag, lag)
     return lag, hold, in_step and not hold and network.scenario.delivery("surface").loss <= negligible_loss

@@ -37,7 +37,7 @@ class Protection:
         self.share = budget.share  # of each limit; the rest is for other controllers' secondary stations
         if notes and self.secondaries.size and self.victims.size:
             self._note_unheard()
-        self.gains = GainGuard(setup, self.forecaster)
+        self.gains = GainGuard(setup, self.forecaster, margin, risk)
         self._steady_w: Array = None
         self._jammed = bool(network.shared(Network.jammers) and self.primaries.size)
 
