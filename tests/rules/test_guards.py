@@ -4,6 +4,7 @@ import numpy as np
 import pytest
 from support import SMALL, Scripted, network, one_link, play, radio
 
+import netsim
 from netsim_agents.guards import Guarded
 
 SHORT = {"time.duration_s": 0.06}
@@ -188,3 +189,18 @@ def test_a_flight_arrives_when_other_parts_are_decided_more_often():
 )
 def test_a_null_is_not_trusted_below_rounding(settings):
     assert not play("irs-uav", "greedy", SMALL | settings, batch=8).summary["pu_violation_rate"].any()
+
+
+@pytest.mark.parametrize("layers", [1, 2])
+def test_further_layers_of_a_primary_station_do_not_pass_for_signal(layers):
+    def decide(obs):
+        schedule = 0 * obs.issued.schedule - 1
+        schedule[..., 0, :4, :] = [[0, 3], [1, 2], [2, 1], [3, 0]]
+        return {"schedule": schedule, "beams": (schedule >= 0)[..., None] * (0.4 + 0 * obs.issued.beams)}
+
+    sizes = {"stations.sbs1.layers": 2, "stations.sbs1.antennas": 2, "stations.pbs.layers": layers}
+    overrides = sizes | {"users.pu.max_subchannels": None, "time.duration_s": 2}
+    controller = Guarded(Scripted(("radio",), decide))
+    assert (
+        netsim.run("crn", controller, overrides=overrides, episodes=8, record="none").summary["pu_violation_rate"] == 0
+    )

@@ -54,6 +54,10 @@ def serve(
     lead, users, layout = schedule.shape[:-3], network.users, network.stations
     given = channels, gain, floor_w + secondary_w, wanting
     for station in stations.tolist():
+        # The station will drop what is meant for layers and antennas that it lacks.
+        layers, antennas = layout.layers[station], layout.antennas[station]
+        schedule[..., station, :, layers:], beams[..., station, :, layers:, :] = -1, 0
+        beams[..., station, :, :, antennas:] = 0
         limits = layout.levels_w[station], layout.max_power_w[station], layout.max_link_w[station]
         _serve_alone(lead, schedule, beams, *given, station, users.home, users.min_sinr, *limits, out_of_step)
     # Out of step, several keep to their ceilings: a raised power could harm a station that missed its own rise.
@@ -166,8 +170,8 @@ def _too_weak(
             for source in stations:
                 for layer in range(layers):
                     heard_w = gain[source, user, d] * inner(beams[source, d, layer], beams[source, d, layer]).real
-                    signal_w += heard_w * (source == station)
-                    others_w += heard_w * (source != station)
+                    own = source == station and layer == 0
+                    signal_w, others_w = signal_w + heard_w * own, others_w + heard_w * (not own)
             if violates(0.0, signal_w / (floor_w[user, d] + others_w), np.inf, min_sinr[user]):
                 return True
     return False
