@@ -27,10 +27,12 @@ for (const [name, array] of Object.entries(run.arrays)) data[name] = await unpac
 delete run.arrays;
 
 // `slot` counts from the first one in the page, and `part` is how much of it has been played.
-const state = { slot: 0, part: 0, playing: false, focus: -1 };
+// `hovered` and `pinned` are users, and `plotted` is the metric or log on the timeline.
+const state = { slot: 0, part: 0, playing: false, hovered: -1, pinned: -1, plotted: null };
+const followed = () => (state.hovered < 0 ? state.pinned : state.hovered);
 const theme = getComputedStyle(document.body);
 const ink = Object.fromEntries(
-  ["page", "card", "line", "text", "muted", "secondary", "primary", "listener", "jammer", "good", "bad"].map((name) => [
+  ["page", "card", "line", "text", "muted", "secondary", "primary", "listener", "jammer", "good", "bad", "well"].map((name) => [
     name,
     theme.getPropertyValue(`--${name}`),
   ]),
@@ -45,6 +47,8 @@ const listeners = run.users.filter((user) => user.role === "listener");
 listeners.forEach((user) => (user.colour = ink.listener));
 primaries.forEach((user, rank) => (user.colour = WARM[rank % WARM.length]));
 secondaries.forEach((user, rank) => (user.colour = COOL[rank % COOL.length]));
+const FLEET = ["#8fd0ff", "#7ee0b8", "#d2b3ff", "#f5a9d0", "#c8e88a", "#e6edf7"];
+run.uavs.forEach((uav, index) => (uav.colour = run.uavs.length > 1 ? FLEET[index % FLEET.length] : ink.text));
 
 const clamp = (value, low, high) => Math.min(Math.max(value, low), high);
 const largest = (values, start = 0) => values.reduce((most, value) => (value > most ? value : most), start);
@@ -82,13 +86,21 @@ function withUnit(value, unit) {
   return `${Number((rounded / 1000 ** power).toPrecision(3))} ${["n", "µ", "m", "", "k", "M", "G", "T"][power + 3]}${unit}`;
 }
 
+const bitRate = (value) => (value > 0 && value < 1 ? "< 1 bit/s" : withUnit(value, "bit/s"));
+const percent = (part, whole) => `${Number(((100 * part) / (whole || 1)).toPrecision(3))}%`;
+const counted = (count, what) => `${count} ${what}${count === 1 ? "" : "s"}`;
 const clock = (slot) => `${Number(((run.first + slot) * run.slotSeconds).toPrecision(10))} s`;
 const decibels = (value) => (value === Infinity ? "clear" : `${isBeyond(value) ? "−" : "+"}${Math.abs(value).toFixed(1)} dB`);
 const isBeyond = (margin) => margin < -run.toleranceDb;
 
 const isOff = (station, slot) => data.stationOn?.row(slot)[station] === 0;
 const stationName = (station, slot) => run.stations[station].name + (isOff(station, slot) ? " (off)" : "");
-const stationInk = (station, slot) => (isOff(station, slot) ? ink.muted : run.stations[station].role === "secondary" ? ink.text : ink[run.stations[station].role]);
+
+function stationInk(station, slot) {
+  const { role, uav } = run.stations[station];
+  if (isOff(station, slot)) return ink.muted;
+  return role === "secondary" ? (run.uavs[uav]?.colour ?? ink.text) : ink[role];
+}
 
 const stationOf = (user, slot) => data.serving?.row(slot)[user.index] ?? user.station;
 
@@ -107,63 +119,14 @@ function isViolated(user, slot) {
   return user.primary && (isBeyond(data.margin.row(slot)[user.index]) || idleState(user, slot) === "unserved");
 }
 
-// A cleared context in CSS pixels, as sharp as the screen.
-function brush(canvas, height) {
-  if (height) canvas.style.height = `${height}px`;
-  const [w, h] = [canvas.clientWidth, canvas.clientHeight];
-  const [across, down] = [Math.round(w * devicePixelRatio), Math.round(h * devicePixelRatio)];
-  if (canvas.width !== across || canvas.height !== down) Object.assign(canvas, { width: across, height: down });
-  const g = canvas.getContext("2d");
-  g.reset();
-  g.scale(devicePixelRatio, devicePixelRatio);
-  Object.assign(g, { font: `11px ${theme.fontFamily}`, textBaseline: "middle", lineJoin: "round", lineCap: "round" });
-  return [g, w, h];
+// A station or a surface, with the UAV that carries it.
+const withCarrier = (node) => (node.uav < 0 ? node.name : `${node.name} on ${run.uavs[node.uav].name}`);
+
+// The places in `data.kind` and its like of the messages sent in a slot.
+function messagesOf(slot) {
+  const count = data.messageCount[slot];
+  return Array.from({ length: count }, (_, i) => totals.messages[slot] - count + i);
 }
 
-function label(g, text, x, y, colour = ink.muted, align = "left", room = 140) {
-  let shown = text;
-  for (let length = text.length - 1; length > 0 && g.measureText(shown).width > room; length--) {
-    shown = `${text.slice(0, length)}…`;
-  }
-  Object.assign(g, { fillStyle: colour, textAlign: align });
-  g.fillText(shown, x, y);
-}
-
-// Points that are NaN leave a gap.
-function polyline(g, points, colour, width = 1) {
-  g.beginPath();
-  let joined = false;
-  for (const [x, y] of points) {
-    if (joined) g.lineTo(x, y);
-    else g.moveTo(x, y);
-    joined = !Number.isNaN(x);
-  }
-  Object.assign(g, { strokeStyle: colour, lineWidth: width });
-  g.stroke();
-}
-
-function cross(g, x, y, size, colour) {
-  polyline(g, [[x - size, y - size], [x + size, y + size], [NaN, NaN], [x - size, y + size], [x + size, y - size]], colour, 1.6);
-}
-
-// The 1, 2 or 5 times a power of ten that is nearest below.
-function roundStep(value) {
-  const power = 10 ** Math.floor(Math.log10(value));
-  return power * ([5, 2].find((digit) => digit * power <= value) ?? 1);
-}
-
-// `find(x, y)` gives { text, user } for what is under the pointer, or nothing.
-function explain(element, find) {
-  function show(event, found) {
-    $("tip").hidden = !found?.text;
-    $("tip").textContent = found?.text ?? "";
-    $("tip").style.left = `${Math.min(event.clientX + 14, innerWidth - $("tip").offsetWidth - 6)}px`;
-    $("tip").style.top = `${event.clientY + 16}px`;
-    if (state.focus !== (found?.user ?? -1)) {
-      state.focus = found?.user ?? -1;
-      render();
-    }
-  }
-  element.addEventListener("pointermove", (event) => show(event, find(event.offsetX, event.offsetY)));
-  element.addEventListener("pointerleave", (event) => show(event));
-}
+const isBreached = (slot) => [data.noFly, data.tooClose].some((seconds) => seconds?.row(slot).some((part) => part > 0));
+const hasViolation = (slot) => data.violations?.[2 * slot] > 0;

@@ -1,96 +1,104 @@
-// The timeline and its controls.
+// Moving through time: the controls, the keys and the page's address.
 
-const THUMB = 8; // half the width of the slider's thumb, so that the timeline lines up with it
-const last = run.slots - 1;
-const topSum = largest(totals.secondary, largest(totals.primary)) || 1;
-const backdrop = document.createElement("canvas");
-const timeX = (slot, w) => THUMB + (slot / Math.max(last, 1)) * (w - 2 * THUMB);
+const ADDRESS_MS = 400; // between changes of the address, since browsers refuse frequent ones
 
-// Drawn once for each size. A column shows the mean of its slots, and a mark if any of them has a violation.
-function drawBackdrop() {
-  const [g, w, h] = brush($("timeline"));
-  const [floor, columns] = [h - 15, clamp(Math.floor(w / 2), 1, run.slots)];
-  const edges = Array.from({ length: columns + 1 }, (_, column) => Math.floor((column * run.slots) / columns));
-  const curve = (values) =>
-    edges.slice(1).map((end, column) => {
-      const mean = values.subarray(edges[column], end).reduce((sum, value) => sum + value) / (end - edges[column]);
-      return [timeX((edges[column] + end - 1) / 2, w), floor - ((floor - 15) * mean) / topSum];
-    });
-  const secondary = curve(totals.secondary);
-  const shade = g.createLinearGradient(0, 0, 0, floor);
-  shade.addColorStop(0, `${ink.secondary}55`);
-  shade.addColorStop(1, `${ink.secondary}0a`);
-  polyline(g, [[secondary[0][0], floor], ...secondary, [secondary.at(-1)[0], floor]], "transparent");
-  g.fillStyle = shade;
-  g.fill();
-  polyline(g, secondary, ink.secondary, 1.5);
-  if (primaries.length) polyline(g, curve(totals.primary), ink.primary, 1.5);
-  g.fillStyle = ink.bad;
-  secondary.forEach(([x], column) => {
-    const any = totals.violations[edges[column + 1] - 1] > (totals.violations[edges[column] - 1] ?? 0);
-    if (any) g.fillRect(x - 1, floor - 2, 2, 6);
-  });
-  const step = roundStep(Math.max(run.slots / (w / 130), 1));
-  for (let slot = Math.ceil(run.first / step) * step - run.first; slot <= last; slot += step) {
-    const x = timeX(slot, w);
-    label(g, clock(slot), x, h - 5, ink.muted, x < 30 ? "left" : x > w - 30 ? "right" : "center");
-  }
-  label(g, `Sum rates, up to ${withUnit(topSum, "bit/s")}`, THUMB, 6, ink.muted, "left", w);
-  if (totals.violations[last]) label(g, "▮ slots with violations", w - THUMB, 6, ink.bad, "right");
-  Object.assign(backdrop, { width: g.canvas.width, height: g.canvas.height });
-  backdrop.getContext("2d").drawImage(g.canvas, 0, 0);
-}
-
-function drawTimeline() {
-  const [g, w, h] = brush($("timeline"));
-  const x = timeX(Math.min(state.slot + state.part, last), w);
-  g.drawImage(backdrop, 0, 0, w, h);
-  polyline(g, [[x, 13], [x, h - 13]], ink.text, 1.5);
-}
-
-function render() {
+function draw() {
+  fillPinned();
   drawMap();
   drawTimeline();
   drawSpectrum();
   if (data.phase) drawSurfaces();
+  if (detectors.length) drawSensing();
   fillHeader();
   fillSecondaries();
   fillPrimaries();
   fillMessages();
   fillValues();
-  $("slider").value = $("slot").value = run.first + state.slot;
-  $("time").textContent = clock(state.slot);
 }
 
-function seek(slot) {
-  Object.assign(state, { slot: clamp(Math.round(slot) || 0, 0, last), part: 0 });
+// What is under a pointer that has not moved may have changed too.
+function render() {
+  draw();
+  if (refreshTip()) draw();
+}
+
+function notify(text) {
+  $("notice").textContent = text;
+  $("notice").hidden = !text;
+}
+
+function seek(slot, part = 0) {
+  Object.assign(state, { slot: clamp(Math.round(slot), 0, last), part });
+  $("slider").value = $("slot").value = run.first + state.slot;
+  $("time").textContent = clock(state.slot);
+  notify("");
+  writeAddress();
   render();
 }
 
 let frame = 0;
-function setPlaying(playing) {
+function setPlaying(playing, slot = playing && state.slot === last ? 0 : state.slot) {
   cancelAnimationFrame(frame);
   state.playing = playing;
   $("play").textContent = playing ? "Pause" : "Play";
-  seek(playing && state.slot === last ? 0 : state.slot);
+  seek(slot);
   if (playing) frame = requestAnimationFrame((now) => advance(now, now));
 }
 
 function advance(before, now) {
   // A hidden tab gets no frames, and must not leap ahead when it returns.
   const time = state.slot + state.part + (Math.min(now - before, 500) / 1000) * $("speed").value;
-  const slot = Math.min(Math.floor(time), last);
-  const moved = slot !== state.slot;
-  Object.assign(state, { slot, part: time % 1 });
-  if (slot === last) return setPlaying(false);
-  if (moved) render();
-  else [drawMap, drawTimeline].forEach((draw) => draw());
+  if (time >= last) return jump(last);
+  if (Math.floor(time) !== state.slot) {
+    seek(Math.floor(time), time % 1);
+  } else {
+    state.part = time % 1;
+    drawMap();
+    drawTimeline();
+  }
   frame = requestAnimationFrame((next) => advance(now, next));
 }
 
-function jump(slot) {
-  setPlaying(false);
-  seek(slot);
+const jump = (slot) => setPlaying(false, slot);
+
+// Goes to a slot that the user has written, and says so if the page does not have it.
+function openSlot(text) {
+  const wanted = /^-?\d+$/.test(text) ? Number(text) - run.first : NaN;
+  jump(Number.isNaN(wanted) ? state.slot : wanted);
+  if (wanted === state.slot) return;
+  const missing = Number.isNaN(wanted) ? `"${text}" is not a slot's number.` : `Slot ${text} is not in this page.`;
+  notify(`${missing} The page holds slots ${run.first} to ${run.first + last}, and shows slot ${run.first + state.slot}.`);
+}
+
+function toViolation(direction) {
+  for (let slot = state.slot + direction; slot >= 0 && slot <= last; slot += direction) {
+    if (hasViolation(slot) || isBreached(slot)) {
+      jump(slot);
+      return $("primary").parentNode.scrollTo(0, 0);
+    }
+  }
+  notify(`No ${direction > 0 ? "later" : "earlier"} slot of this page has a violation.`);
+}
+
+let addressTimer = 0;
+function writeAddress() {
+  if (addressTimer) return;
+  const user = run.users[state.pinned];
+  const hash = `#${new URLSearchParams({ slot: run.first + state.slot, ...(user && { user: user.name }) })}`;
+  if (hash === location.hash) return;
+  history.replaceState(null, "", new URL(hash, location.href));
+  addressTimer = setTimeout(() => {
+    addressTimer = 0;
+    writeAddress();
+  }, ADDRESS_MS);
+}
+
+function readAddress(address) {
+  const asked = new URLSearchParams(new URL(address).hash.slice(1));
+  state.pinned = run.users.findIndex(({ name }) => name === asked.get("user"));
+  openSlot(asked.get("slot") ?? String(run.first));
+  if (state.pinned >= 0) revealLane(run.users[state.pinned]);
+  else if (asked.has("user")) notify(`${$("notice").textContent} The page has no user "${asked.get("user")}".`.trim());
 }
 
 function describe() {
@@ -117,6 +125,9 @@ function describe() {
     handover: data.serving,
     flight: data.flight,
     surface: data.phase,
+    sensing: detectors.length,
+    limit: primaries.length || data.noFly || data.tooClose,
+    zone: run.zones.length,
     values: run.values.length,
   };
   for (const [part, present] of Object.entries(parts)) {
@@ -124,35 +135,72 @@ function describe() {
   }
 }
 
+let typing = false; // in the slot's field, whose arrow keys then move the caret
+function pressKey(event) {
+  const stride = event.shiftKey ? 10 : 1;
+  const moves = {
+    arrowleft: () => jump(state.slot - stride),
+    arrowright: () => jump(state.slot + stride),
+    home: () => jump(0),
+    end: () => jump(last),
+  };
+  const always = {
+    " ": event.target.matches("button") ? null : () => setPlaying(!state.playing),
+    n: () => toViolation(1),
+    p: () => toViolation(-1),
+    escape: () => {
+      pin(-1);
+      seek(state.slot, state.part);
+      $("slot").blur();
+    },
+  };
+  const action = { ...(typing ? {} : moves), ...always }[event.key.toLowerCase()];
+  if (event.key === "Enter") $("slot").blur();
+  if (!action || event.altKey || event.metaKey || event.ctrlKey) return;
+  event.preventDefault();
+  action();
+}
+
 function connect() {
   for (const input of [$("slider"), $("slot")]) Object.assign(input, { min: run.first, max: run.first + last });
   const speeds = [1, 2, 5, 10, 20, 50, 100, 200, 500, 1000, 5000].filter((speed) => speed <= Math.max(run.slots, 10));
-  $("speed").append(...speeds.map((speed) => new Option(`${speed} slot${speed > 1 ? "s" : ""}/s`, speed)));
+  $("speed").append(...speeds.map((speed) => new Option(`${counted(speed, "slot")}/s`, speed)));
   $("speed").value = speeds.find((speed) => speed >= Math.max(5, run.slots / 60)) ?? speeds.at(-1);
   $("play").onclick = () => setPlaying(!state.playing);
   $("back").onclick = () => jump(state.slot - 1);
   $("forward").onclick = () => jump(state.slot + 1);
+  $("previous-violation").onclick = () => toViolation(-1);
+  $("next-violation").onclick = () => toViolation(1);
   $("slider").oninput = () => seek($("slider").value - run.first);
-  $("slot").onfocus = () => setPlaying(false);
-  $("slot").onchange = () => seek($("slot").value - run.first);
+  $("slot").onfocus = () => {
+    setPlaying(false);
+    typing = true;
+  };
+  $("slot").oninput = () => (typing = true);
+  $("slot").onblur = () => (typing = false);
+  $("slot").onchange = () => {
+    typing = false;
+    openSlot($("slot").value);
+  };
   $("timeline").onpointerdown = $("timeline").onpointermove = (event) => {
-    if (event.buttons) seek(((event.offsetX - THUMB) / ($("timeline").clientWidth - 2 * THUMB)) * last);
+    if (event.type === "pointerdown") $("timeline").setPointerCapture(event.pointerId);
+    if ($("timeline").hasPointerCapture(event.pointerId)) seek(((event.offsetX - THUMB) / ($("timeline").clientWidth - 2 * THUMB)) * last);
   };
-  document.onkeydown = (event) => {
-    const stride = event.shiftKey ? 10 : 1;
-    const target = { ArrowLeft: state.slot - stride, ArrowRight: state.slot + stride, Home: 0, End: last }[event.key];
-    const toggles = event.key === " " && !event.target.matches("button");
-    if (event.target.matches("#slot, select") || event.altKey || event.metaKey || (target === undefined && !toggles)) return;
-    event.preventDefault();
-    if (toggles) setPlaying(!state.playing);
-    else jump(target);
+  $("notice").onclick = () => notify("");
+  // A clicked button would keep the focus, and so the space bar. One that the Tab key reached does keep it.
+  document.onclick = (event) => event.detail && event.target.closest("button")?.blur();
+  document.onkeydown = pressKey;
+  window.onhashchange = (event) => readAddress(event.newURL);
+  window.onresize = () => {
+    laneSize = null;
+    drawBackdrop();
+    render();
   };
-  window.onhashchange = () => jump(location.hash.match(/^#slot=(\d+)$/)?.[1] - run.first);
-  window.onresize = () => [drawBackdrop, render].forEach((draw) => draw());
 }
 
 describe();
 connect();
 drawBackdrop();
-window.onhashchange();
+readAddress(location.href);
+window.onresize(); // the panels have their heights only once they are filled
 document.body.dataset.ready = "true";
