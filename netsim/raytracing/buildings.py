@@ -12,8 +12,9 @@ def outlines_m(triangles_m: np.ndarray) -> list[np.ndarray]:
     """[X, 3, 3] -> lines of [n, 3], whose z is the top of their walls. That of a whole building ends where it began."""
     normals = np.cross(triangles_m[:, 1] - triangles_m[:, 0], triangles_m[:, 2] - triangles_m[:, 0])
     upright = abs(normals[:, 2]) < 0.02 * np.linalg.norm(normals, axis=-1)
-    walls_m = triangles_m[upright & (np.ptp(triangles_m[..., 2], axis=1) >= _LOWEST_WALL_M)]
-    ground_m = walls_m[..., :2].round(2)
+    above_ground_m = np.ptp(triangles_m[..., 2].clip(0), axis=1)
+    walls_m = triangles_m[upright & (above_ground_m >= _LOWEST_WALL_M)]
+    ground_m = walls_m[..., :2].astype(float).round(2)
     widest = np.linalg.norm(ground_m - np.roll(ground_m, -1, 1), axis=-1).argmax(1)
     tops_m: dict[Corner, dict[Corner, float]] = defaultdict(dict)  # of the wall between two corners
     for corners_m, side, top_m in zip(ground_m.tolist(), widest, walls_m[..., 2].max(1).tolist(), strict=True):

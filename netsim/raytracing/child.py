@@ -6,7 +6,6 @@ import re
 import signal
 import subprocess
 import sys
-from collections import deque
 from collections.abc import Callable
 from importlib.metadata import PackageNotFoundError, version
 from pathlib import Path
@@ -57,17 +56,18 @@ def run_child(folder: Path, scene: str, batches: int, on_batch: Callable[[int], 
 def _attempt(folder: Path, library: str, on_batch: Callable[[int], None]) -> tuple[int, int, str]:
     """The batches done, the exit status, and the last thing that it said."""
     command = [sys.executable, "-P", sionna_side.__file__, str(folder)]
-    environment, done, said = os.environ | ({VARIABLE: library} if library else {}), 0, deque([""], 1)
-    pipes = subprocess.DEVNULL, subprocess.PIPE, subprocess.STDOUT
-    with subprocess.Popen(command, -1, None, *pipes, env=environment, text=True, errors="replace") as child:
+    environment, done, said = os.environ | ({VARIABLE: library} if library else {}), 0, ""
+    with subprocess.Popen(
+        command, stdout=subprocess.PIPE, stderr=subprocess.STDOUT, env=environment, text=True, errors="replace"
+    ) as child:
         try:
             for line in child.stdout or ():
                 if line.startswith(sionna_side.DONE):
                     on_batch(done)
                     done += 1
-                elif line.strip():
-                    said.append(line.strip()[:300])
+                elif line.strip() and not said.startswith("LLVM ERROR"):  # a dump of its code follows that
+                    said = line.strip()[:300]
         except BaseException:
             child.kill()
             raise
-    return done, child.returncode, said[0]
+    return done, child.returncode, said

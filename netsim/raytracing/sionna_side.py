@@ -1,6 +1,6 @@
 """The only code that imports Sionna RT. It runs as a script in a process of its own, which a bad LLVM may abort.
 
-Its argument is a folder that holds job.json and points.npz. It writes triangles.npy there, and N.npz for each batch.
+Its argument is a folder that holds job.json and points.npz. It writes triangles.npz there, and N.npz for each batch.
 """
 
 import json
@@ -17,21 +17,17 @@ _SPECULAR, _DIFFRACTION = 1, 8
 _PATHS_A_PAIR = 0.1  # room for candidate paths, for each sample
 
 
-def _scene(rt: Any, job: dict[str, Any]) -> Any:
+def _scene_file(rt: Any, name: str) -> str:
     shipped = {name: path for name, path in vars(rt.scene).items() if isinstance(path, str) and path.endswith(".xml")}
-    if job["scene"] not in shipped and not os.path.isfile(job["scene"]):
+    if name not in shipped and not os.path.isfile(name):
         raise ValueError(f"there is no such file, and Sionna's own scenes are {', '.join(sorted(shipped))}")
-    scene = rt.load_scene(shipped.get(job["scene"], job["scene"]))
-    scene.frequency = job["carrier_hz"]
-    scene.tx_array = scene.rx_array = rt.PlanarArray(num_rows=1, num_cols=1, pattern="iso", polarization="V")
-    return scene
+    return shipped.get(name, name)
 
 
-def _triangles_m(scene: Any) -> np.ndarray:
-    """[X, 3 corners, 3]"""
-    meshes = [one.mi_mesh for one in scene.objects.values()]
-    each = [m.vertex_positions_buffer().numpy().reshape(-1, 3)[m.faces_buffer().numpy().reshape(-1, 3)] for m in meshes]
-    return np.concatenate([np.zeros((0, 3, 3)), *each])
+def _triangles_m(rt: Any, scene_file: str) -> list[np.ndarray]:
+    """[X, 3 corners, 3] for each object. Tracing merges those of one material, which would join neighbours' walls."""
+    meshes = [one.mi_mesh for one in rt.load_scene(scene_file, merge_shapes=False).objects.values()]
+    return [m.vertex_positions_buffer().numpy().reshape(-1, 3)[m.faces_buffer().numpy().reshape(-1, 3)] for m in meshes]
 
 
 def _traced(rt: Any, scene: Any, job: dict[str, Any], senders_m: np.ndarray, receivers_m: np.ndarray) -> dict[str, Any]:
@@ -92,8 +88,11 @@ def main(folder: Path) -> None:
     if (threads := os.environ.get("OMP_NUM_THREADS", "")).isdigit():
         drjit.set_thread_count(int(threads))
     try:
-        scene = _scene(rt, job)
-        np.save(folder / "triangles.npy", _triangles_m(scene))
+        scene_file = _scene_file(rt, job["scene"])
+        np.savez(folder / "triangles.npz", *_triangles_m(rt, scene_file))
+        scene = rt.load_scene(scene_file)
+        scene.frequency = job["carrier_hz"]
+        scene.tx_array = scene.rx_array = rt.PlanarArray(num_rows=1, num_cols=1, pattern="iso", polarization="V")
         for batch in range(job["batches"]):
             found = _traced(rt, scene, job, points[f"senders{batch}"], points[f"receivers{batch}"])
             np.savez(folder / f"{batch}.npz", **found)

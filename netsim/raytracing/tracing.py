@@ -79,15 +79,18 @@ def trace_paths(
         points |= {f"receivers{index}": batch.receivers_m for index, batch in enumerate(batches)}
         np.savez(folder / "points.npz", allow_pickle=False, **points)
         run_child(folder, str(scene), len(batches), lambda batch: report(pairs[batch], pairs[-1]))
-        lines_m = outlines_m(np.load(folder / "triangles.npy"))
-        paths = gathered(
-            plan, batches, lambda index: dict(np.load(folder / f"{index}.npz")), lines_m, carrier_hz, method
-        )
+        lines_m = [line_m for one in _arrays_in(folder / "triangles.npz").values() for line_m in outlines_m(one)]
+        paths = gathered(plan, batches, lambda index: _arrays_in(folder / f"{index}.npz"), lines_m, carrier_hz, method)
         write_paths(paths, temporary)
     for node in plan.nodes:
         if node.kind == "point" and node.block != "users" and is_indoors(node.points_m[0], lines_m):
             note(f"{node.name} is inside a building's outline; one on a wall must stand a few centimetres before it")
     return paths
+
+
+def _arrays_in(path: Path) -> dict[str, np.ndarray]:
+    with np.load(path) as arrays:
+        return dict(arrays)
 
 
 def gathered(
