@@ -13,6 +13,7 @@ SIZES: dict[str, dict[str, Any]] = {
     "1,024 elements": {"surfaces.wall.elements": [32, 32]},
     "22 users": {"users.hidden.count": 20},
     "32 subchannels": {"spectrum.subchannels": 32},
+    "those three together": {"surfaces.wall.elements": [32, 32], "users.hidden.count": 20, "spectrum.subchannels": 32},
 }
 MODELS: dict[str, dict[str, Any]] = {
     "Rician fading on 8 taps": {"fading": "redrawn", "rician_k_db": 6, "taps": {"count": 8}},
@@ -23,7 +24,7 @@ MODELS: dict[str, dict[str, Any]] = {
 def cpu_timer(overrides: dict[str, Any], batch: int) -> Timer:
     """Seconds a slot of a whole `netsim.run` call."""
     network = netsim.Network(
-        netsim.load_scenario("canyon", {"time.duration_s": 1 if batch == 1 else 0.125} | overrides)
+        netsim.load_scenario("canyon", {"time.duration_s": 0.5 if batch == 1 else 0.125} | overrides)
     )
 
     def timer() -> float:
