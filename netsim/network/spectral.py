@@ -5,6 +5,7 @@ from typing import Self
 
 import numpy as np
 
+from netsim.compiled import formula, kernel
 from netsim.network.channel import Channel
 from netsim.network.propagation import Propagation
 from netsim.network.source import TrueChannel
@@ -74,7 +75,53 @@ class SpectralChannel(Channel):
         return xp.moveaxis(paths.reshape(*paths.shape[:-1], self.propagation.stations, -1), -2, -4)
 
     def _by_loop(self, coefficients: np.ndarray | None, stations: np.ndarray) -> np.ndarray:
-        return self._by_broadcasting(coefficients).take(stations, -4)
+        if coefficients is None:
+            return self._by_broadcasting(None).take(stations, -4)
+        (*lead, users, subchannels, _), sizes = self.taps.shape, self.propagation
+        effective = np.empty((*lead, len(stations), users, subchannels, sizes.antennas), self.taps.dtype)
+        paths = np.ascontiguousarray(self.taps), self.incident
+        _with_surfaces(tuple(lead), *paths, coefficients, effective, stations, sizes.port_mask)
+        return effective
+
+
+@kernel
+def _with_surfaces(
+    taps: np.ndarray,
+    incident: np.ndarray,
+    coefficients: np.ndarray,
+    effective: np.ndarray,
+    /,
+    stations: np.ndarray,
+    port_mask: np.ndarray,
+) -> None:
+    """[U, D, M], [1 or U, 1 or D, R N, S A], [R, N] -> [X, U, D, A]"""
+    (_, users, subchannels, antennas), (elements, split) = effective.shape, incident.shape[2:]
+    setting, lit = coefficients.ravel(), np.empty((2, elements), taps.dtype)
+    by_part, onward = lit.view(taps.real.dtype), taps.view(taps.real.dtype)
+    for d in range(subchannels):
+        for x, station in enumerate(stations):
+            for antenna in range(antennas):
+                port = station * antennas + antenna
+                for user in range(users):
+                    effective[x, user, d, antenna] = taps[user, d, port]
+                    if not port_mask[port]:
+                        continue
+                    if user < len(incident):
+                        caught = incident[user, d % incident.shape[1], :, port]
+                        for element in range(elements):
+                            leaving = setting[element] * caught[element]
+                            lit[0, element], lit[1, element] = leaving.conjugate(), complex(leaving.imag, leaving.real)
+                    effective[x, user, d, antenna] += _two_sums(onward[user, d, 2 * split :], by_part)
+
+
+@formula
+def _two_sums(values: np.ndarray, weights: np.ndarray) -> complex:
+    """A sum of complex products, as two sums of real ones, which run much faster: [2 N], [2, 2 N]."""
+    real = imaginary = values.dtype.type(0)
+    for entry in range(len(values)):
+        real += values[entry] * weights[0, entry]
+        imaginary += values[entry] * weights[1, entry]
+    return complex(real, imaginary)
 
 
 def mean_gain(propagation: Propagation, taps: Array) -> Array:

@@ -54,7 +54,7 @@ def _variable(part: Selection, name: str, messages: int) -> xr.Variable:
     axes, _, dtype, units, _ = stored = part.trace.datasets[name]
     dimensions = stored.dimensions
     if dtype.kind == "S":
-        return xr.Variable(dimensions, part.trace.texts(name))
+        return xr.Variable(dimensions, np.reshape(part.trace.texts(name), stored.shape))
     on_disk = _OnDisk(part, name, (messages,) if axes == "M" else part.shape(name))
     lazy: Any = indexing.LazilyIndexedArray(on_disk)
     return xr.Variable(dimensions, indexing.MemoryCachedArray(indexing.CopyOnWriteArray(lazy)), {"units": units})

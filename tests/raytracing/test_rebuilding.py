@@ -92,6 +92,8 @@ def test_a_trace_replays_without_the_file_and_links_may_have_no_path(cli):
         Path("paths.h5").unlink()
         assert (result.summary["sum_rate_bps"] > 0) == bool(bounces)
         netsim.replay(result.trace, verify=True)
+        with netsim.open_trace(result.trace) as trace:
+            assert "seated.0" in trace["channels"].path_name.values
         assert cli("export", result.trace, "-o", "run.mat", "--force").status == 0
 
 
