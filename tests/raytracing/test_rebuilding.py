@@ -75,6 +75,18 @@ def test_a_lone_line_of_sight_gives_the_free_space_model_with_its_patterns_and_g
         assert (abs(ours - theirs) <= 0.02 * abs(theirs)).all()
 
 
+@pytest.mark.parametrize("placing", [{"placement_seed": 2}, {"mobility": "random-walk"}])
+def test_portable_stations_stand_or_walk_as_users_do(placing):
+    vans = {"count": 2, "area_m": {"x": [-9, -4], "y": [0, 3]}, "max_power_dbm": 20} | placing
+    scenario = street() | {"stations": {"bs": vans}, "users": {"ue": {"station": "bs", "positions_m": [[12, 3]]}}}
+    scenario["spectrum"]["subchannels"], scenario["surfaces"]["irs"]["elements"] = 1, 1
+    found = []
+    for source in (scenario, traced(scenario, [()])):
+        with netsim.open_trace(netsim.run(source, Scripted(("surface",)), record="channels").trace) as trace:
+            found.append(trace.read("channels/effective"))
+    assert found[1] == pytest.approx(found[0], rel=3e-4, abs=0)
+
+
 def test_a_star_passes_traced_paths_to_users_behind_it():
     scenario = street()
     scenario["users"]["seated"]["positions_m"], scenario["stations"]["bs"]["position_m"] = [[30, 40]], [-200, -200, 10]
