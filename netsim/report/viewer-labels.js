@@ -18,17 +18,17 @@ function floorPlan(w, h) {
 }
 
 // A mark has `x`, `y`, a `radius`, its name's `lines`, a `colour` and a `rank`, of which 0 comes first.
-// A name of rank 0 goes further off if it must, with a line to its mark.
+// A name goes above if it can, unless the mark asks for `below`. One of rank 0 goes further off if it must, on a line.
 function drawNames(g, w, h, marks, lowestRank) {
   const plan = floorPlan(w, h);
   for (const cover of $("map-card").querySelectorAll(".over")) plan.take([cover.offsetLeft, cover.offsetTop, cover.offsetWidth, cover.offsetHeight]);
   plan.take([10, h - 32, 120, 24]); // the scale
   for (const { x, y, radius } of marks) if (radius) plan.take([x - radius, y - radius, 2 * radius, 2 * radius]);
-  for (const { x, y, radius, lines, colour, rank } of marks.filter((mark) => mark.rank <= lowestRank).sort((a, b) => a.rank - b.rank)) {
+  for (const { x, y, radius, lines, colour, rank, below } of marks.filter((mark) => mark.rank <= lowestRank).sort((a, b) => a.rank - b.rank)) {
     const [width, height] = [Math.min(largest(lines.map((line) => g.measureText(line).width)), 150) + 2, lines.length * LINE - 1];
     const places = (rank ? [0] : [0, 14, 30, 50, 80]).flatMap((extra) =>
-      SIDES.map(([across, down]) => {
-        const reach = radius + GRAIN + extra;
+      SIDES.map(([across, side]) => {
+        const [reach, down] = [radius + GRAIN + extra, below ? -side : side];
         const box = [x + across * (reach + width / 2) - width / 2, y + down * (reach + height / 2) - height / 2, width, height];
         return { box, extra, end: [x + across * reach, y + down * reach], start: [x + across * radius, y + down * radius] };
       }),

@@ -3,7 +3,8 @@
 const RANK = { vital: 0, violated: 1, place: 2, primary: 3, served: 4, other: 5 }; // of names, where not all fit
 const ROOM_A_NAME = 5000; // square pixels; with less, only the users and stations that matter most are named
 const SHORT_TRAIL = 6; // slots, where whole walks would tangle
-const crowded = run.users.length > 24;
+const MANY = 24; // users or violations, beyond which their marks are smaller
+const crowded = run.users.length > MANY;
 const fleet = run.uavs.length > 2;
 let marks = [];
 
@@ -36,7 +37,7 @@ function drawMap() {
   uavs.forEach((_, index) => drawFlight(g, index));
   drawLinks(g, spots);
   drawStations(g);
-  drawUsers(g);
+  drawUsers(g, spots);
   uavs.forEach((uav, index) => drawUav(g, uav, index));
   marks = marks.filter(({ x, y, reach = 0 }) => x > -reach && x < w + reach && y > -reach && y < h + reach);
   const most = (w * h) / ROOM_A_NAME;
@@ -93,7 +94,7 @@ function drawStations(g) {
     shape(g, [x, y], node.grid ? SQUARE : TRIANGLE, radius, colour, node.role === "jammer" ? Math.PI : 0);
     if (isOff(index, slot)) cross(g, x, y, 8, ink.bad);
     const about = () => `${name}\n${node.grid ? "a surface" : aboutStation(index)}`;
-    marks.push({ x, y, radius, lines: [name], colour, rank: node.portable ? RANK.other : RANK.place, about });
+    marks.push({ x, y, radius, below: true, lines: [name], colour, rank: node.portable ? RANK.other : RANK.place, about });
   }
 }
 
@@ -104,8 +105,9 @@ function aboutStation(station) {
   return `${counted(own.length, "user")}, ${bitRate(rate)}`;
 }
 
-function drawUsers(g) {
+function drawUsers(g, spots) {
   const { slot } = state;
+  const rife = primaries.filter((user) => isViolated(user, slot)).length > MANY;
   for (const user of run.users) {
     const [[x, y], idle, violated] = [userSpot(user, slot), idleState(user, slot), isViolated(user, slot)];
     if (idle === "absent") continue;
@@ -114,12 +116,13 @@ function drawUsers(g) {
     shape(g, [x, y], { primary: DIAMOND, listener: PLUS }[user.role], size, user.colour);
     g.globalAlpha = 1;
     if (handed) ring(g, [x, y], 9, ink.text);
-    if (violated) ring(g, [x, y], 10, ink.bad, 2);
+    if (violated) ring(g, [x, y], rife ? 6 : 10, ink.bad, rife ? 1 : 2);
     if (pinned) ring(g, [x, y], 13, user.colour, 2.5);
     if (pinned) $("pinned").classList.toggle("raised", y > screen.y * 1.3); // or its card would cover it
-    const usual = violated || handed ? RANK.violated : user.role !== "secondary" ? RANK.primary : idle ? RANK.other : RANK.served;
+    const usual = (violated && !rife) || handed ? RANK.violated : user.role !== "secondary" ? RANK.primary : idle ? RANK.other : RANK.served;
     const [rank, radius] = [pinned || user.index === state.hovered ? RANK.vital : usual, pinned ? 14 : violated || handed ? 10 : size];
-    marks.push({ x, y, radius, user: user.index, lines: [user.name], colour: user.colour, rank, about: () => aboutUser(user) });
+    const below = !idle && spots[stationOf(user, slot)][1] < y; // away from its link
+    marks.push({ x, y, radius, below, user: user.index, lines: [user.name], colour: user.colour, rank, about: () => aboutUser(user) });
   }
 }
 
@@ -143,7 +146,7 @@ function drawFlight(g, index) {
   const [x, y] = at(...destination);
   const title = run.uavs.length > 1 ? `${name}'s destination` : "destination";
   [2, 7].forEach((radius) => ring(g, [x, y], radius, colour));
-  marks.push({ x, y, radius: 7, lines: [title], colour: ink.muted, rank: RANK.place, about: () => title });
+  marks.push({ x, y, radius: 7, below: true, lines: [title], colour: ink.muted, rank: RANK.place, about: () => title });
 }
 
 // The trace says only how long some pair was too close, so the pair is found from the slot's straight flights.

@@ -23,7 +23,7 @@ function fill(table, classes, items, describe, isPinned = () => false) {
       }
     });
   });
-  return shown.length < items.length ? ` · ${shown.length} of ${items.length} shown` : "";
+  return shown.length < items.length ? ` · ${shown.length} of ${items.length}` : "";
 }
 
 function newRow(table, classes) {

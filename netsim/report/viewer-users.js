@@ -2,6 +2,7 @@
 
 const MARGIN_DB = [-10, 30]; // the ends of a margin's bar; the style sheet marks 0 dB
 const topQueue = data.queue?.reduce((most, bits) => (Number.isFinite(bits) && bits > most ? bits : most), 0) || 1;
+$("users").style.setProperty("--name", `${clamp(largest(run.users.map(({ name }) => name.length)), 4, 11) + 1.5}ch`);
 const isPinnedUser = (user) => user.index === state.pinned;
 
 function subchannelsHeld() {
