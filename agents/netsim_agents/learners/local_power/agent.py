@@ -7,11 +7,11 @@ from typing import Any
 import numpy as np
 
 from netsim import Action, Controller, InputError, Network, Observation, Setup
-from netsim.errors import require_whole
+from netsim.errors import note, require_whole
 from netsim.learning.checkpoint import load_checkpoint
 from netsim.physics.arrays import Array, at_least, exp, to_numpy
-from netsim_agents.common.link import OWN_MODEL, note_ignored, note_unused_sic
-from netsim_agents.common.weights import chosen_weights
+from netsim_agents.common.link import OWN_MODEL, link_constants, note_ignored, note_unused_sic
+from netsim_agents.common.weights import SHIPPED, chosen_weights
 from netsim_agents.guards import Protection
 from netsim_agents.guards.serving import silence
 from netsim_agents.learners.local_power.features import FEATURES, features_of
@@ -72,6 +72,8 @@ class LocalPower(Controller):
         require_fit(network)
         self._guard = Protection(setup) if network.users.primary.any() else None
         note_ignored(network, f"{NAME} weighs gain and harm", OWN_MODEL)
+        if self.files == (SHIPPED / f"{NAME}.pt",) and not np.allclose(link_constants(network), (1, 0, 1000)):
+            note(f"{NAME}'s shipped weights were trained for Shannon's capacity with a cap at 30 dB")
         note_unused_sic(setup, NAME)
 
     def act(self, obs: Observation) -> Action:
