@@ -4,7 +4,7 @@ import math
 from typing import TYPE_CHECKING, Annotated, Any, Literal
 
 import numpy as np
-from pydantic import AfterValidator, Field
+from pydantic import AfterValidator, BeforeValidator, Field
 
 from netsim.movement import MovementFile
 from netsim.physics.geometry import axes_of
@@ -28,6 +28,12 @@ else:
     ActivityModel = one_of(Exponential, Markov)
     AirframeModel = one_of(FixedWing, RotaryWing)
     CorrelationModel = one_of(ExponentialCorrelation, LocalScattering, Sinc)
+
+
+def _number_or_all(value: Any) -> Any:
+    if isinstance(value, str) and value != "all" and not value.isdigit():
+        raise ValueError("give a whole number, or all")
+    return value
 
 
 def _directed(vector: Point) -> Point:
@@ -67,7 +73,7 @@ class Station(Placement):
     power_levels_dbm: tuple[Dbm, ...] = key(
         "if given, the only powers that one transmission can have", (), max_length=64
     )
-    layers: Annotated[int, Field(ge=1, le=64)] | Literal["all"] = key(
+    layers: Annotated[Annotated[int, Field(ge=1, le=64)] | Literal["all"], BeforeValidator(_number_or_all)] = key(
         "users that it can serve on one subchannel; `all` gives a layer for each user that may join it", 1
     )
     policy: Literal["commanded", "matched"] = key(

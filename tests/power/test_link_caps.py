@@ -97,7 +97,7 @@ def test_the_others_say_why_they_cannot(controller):
     [
         ({}, "give max_power_dbm, max_link_power_dbm or"),
         ({"max_link_power_dbm": 3, "power_levels_dbm": [3]}, "already each link's cap"),
-        ({"max_power_dbm": 3, "layers": "every"}, "layers"),
+        ({"max_power_dbm": 3, "layers": "every"}, "a whole number, or all"),
     ],
 )
 def test_limits_that_do_not_fit_are_refused(station, reason):

@@ -21,7 +21,7 @@ def secondary_stations(setup: Setup) -> tuple[int, ...]:
 class FullPower(Controller):
     """Every link gets a matched beam and all the power that it may have. The guard then protects primary users.
 
-    `margin=False` trusts late or inexact reports; `risk` is otherwise the chance of a violation that it accepts.
+    `margin` and `risk` go to that guard, as in `greedy`.
     """
 
     controls = ("radio",)

@@ -1,4 +1,4 @@
-"""What each link feeds its network. Every feature is the logarithm of a ratio, so none grows with the network.
+"""What each link feeds its network. Every feature is the logarithm of a ratio.
 
 A user's neighbours are the few stations, other than its own, that it hears best on average. Its cell learns their old
 commands, and they learn its old report. Any other station is taken to send a fixed share of its power.
