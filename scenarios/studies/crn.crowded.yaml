@@ -8,7 +8,7 @@ controllers:
   gcn-pg: {train: gcn-pg, steps: 400, seeds: [0, 1, 2], eval_every: 25}
   mlp-pg: {train: mlp-pg, steps: 400, seeds: [0, 1, 2], eval_every: 25}
   cnn-pg: {train: cnn-pg, steps: 400, seeds: [0, 1, 2], eval_every: 25}
-  untrained gcn-pg: gcn-pg                  # the paper's "random strategy"
+  random strategy: gcn-pg                   # the paper's name for an untrained network
   random: random                            # this and the rest are not in the paper
   greedy: greedy
   optimum: optimum

@@ -10,8 +10,8 @@ episodes: 1                                 # every episode is the same
 
 controllers:
   optimum: optimum
-  as published:                             # its learning rate of 1e-5, for the iterations that it reports
-    train: gcn-pg,preset=paper,batch=4
+  as published:                             # Algorithm 1, for the iterations that it reports
+    train: gcn-pg,preset=paper
     steps: 20000
     eval_episodes: 1
     eval_every: 500

@@ -10,7 +10,7 @@ controllers:
   gcn-pg: {train: gcn-pg, steps: 100, seeds: [0, 1, 2], eval_every: 4}
   mlp-pg: {train: mlp-pg, steps: 100, seeds: [0, 1, 2], eval_every: 4}
   cnn-pg: {train: cnn-pg, steps: 100, seeds: [0, 1, 2], eval_every: 4}
-  untrained gcn-pg: gcn-pg                  # the paper's "random strategy"
+  random strategy: gcn-pg                   # the paper's name for an untrained network
   random: random                            # this and the rest are not in the paper
   greedy: greedy
   optimum: optimum
@@ -19,7 +19,7 @@ figures:
   crn-fig7.svg:
     draw: curves
     title: Fig. 7, the four methods
-    controllers: [gcn-pg, mlp-pg, cnn-pg, untrained gcn-pg, optimum]
+    controllers: [gcn-pg, mlp-pg, cnn-pg, random strategy, optimum]
   crn-table2.svg: {draw: bars, title: "Table 2, after training"}
   crn-fig13.svg: {draw: rates, title: "Fig. 13, secondary and whole network", controllers: gcn-pg}
 

@@ -3,17 +3,18 @@ Allocation in a Cognitive Radio Network"."""
 
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
+from typing import NamedTuple
 
 import numpy as np
 import torch
 
-from netsim import Action, Controller, InputError, Observation, Setup
+from netsim import Action, Controller, InputError, Network, Observation, Setup
 from netsim.learning.checkpoint import load_checkpoint
 from netsim.physics.arrays import like, to_numpy
+from netsim_agents.common.weights import chosen_weights
 from netsim_agents.guards import Protection
 from netsim_agents.learners.policy_gradient.networks import PolicyNetwork
-from netsim_agents.learners.policy_gradient.settings import Settings
+from netsim_agents.learners.policy_gradient.settings import Settings, first_release
 from netsim_agents.learners.policy_gradient.state import Shape, observe
 from netsim_agents.learners.policy_gradient.survey import Survey
 from netsim_agents.rules.link_gains import level_table_w
@@ -30,46 +31,62 @@ class Choice:
     asked: Action  # before the guard
 
 
+class Fitted(NamedTuple):
+    """A network, and what it was made for."""
+
+    policy: PolicyNetwork
+    shape: Shape
+    settings: Settings
+
+
 class PolicyAgent(Controller):
-    """Gives every user a block and a level. Without `weights` it draws from an untrained network.
+    """Gives every user a block and a level. Without `weights` or `trained` it draws from an untrained network.
 
     `guard` and `sample` default to the training's guard and the likeliest action; untrained, both default to true.
     """
 
     controls = ("radio",)
     batched = True
-    kind: str
+    kind = "policy gradient"  # the name of a subclass, and of its checkpoints
 
-    def __init__(self, weights: str | None = None, guard: bool | None = None, sample: bool | None = None) -> None:
-        if not all(value is None or isinstance(value, bool) for value in (guard, sample)):
-            raise InputError(f"{self.kind}: guard and sample must be true or false")
-        self._guarded, self._samples = guard, weights is None if sample is None else sample
-        self._settings = Settings()
-        self._trained: tuple[Shape, PolicyNetwork] | None = None
-        if weights is not None:
-            self.files = (Path(str(weights)),)
-            self._load(load_checkpoint(self.files[0], self.kind))
+    def __init__(
+        self, weights: str | None = None, guard: bool | None = None, sample: bool | None = None, trained: bool = False
+    ) -> None:
+        if not all(value is None or isinstance(value, bool) for value in (guard, sample, trained)):
+            raise InputError(f"{self.kind}: guard, sample and trained must be true or false")
+        if path := chosen_weights(self.kind, weights, trained):
+            # Weights are tied to one shape, so several ship.
+            self.files = (path, *sorted(path.parent.glob(f"{path.stem}-*.pt"))) if trained else (path,)
+        self._guarded, self._samples = guard, path is None if sample is None else sample
+        self._trained, self.untrained = [self._load(file) for file in self.files], path is None
 
-    def _load(self, content: dict[str, Any]) -> None:
+    def _load(self, file: Path) -> Fitted:
+        content = load_checkpoint(file, self.kind)
         try:
-            settings, shape = Settings(**content["settings"]), Shape(**content["shape"])
+            settings, shape = Settings(**first_release(self.kind) | content["settings"]), Shape(**content["shape"])
             policy = new_policy(self.kind, shape, settings)
             policy.load_state_dict(content["parameters"])
         except (KeyError, TypeError, RuntimeError):
-            raise InputError(f"{self.files[0]}: its contents are not those of a {self.kind} checkpoint") from None
-        self.use(policy, shape, settings)
+            raise InputError(f"{file}: its contents are not those of a {self.kind} checkpoint") from None
+        return Fitted(policy, shape, settings)
 
     def use(self, policy: PolicyNetwork, shape: Shape, settings: Settings) -> None:
         """Act by this network, which is not copied."""
-        self._settings, self._trained = settings, (shape, policy)
+        self._trained, self.untrained = [Fitted(policy, shape, settings)], False
+
+    def _fitted(self, network: Network) -> Fitted:
+        shape = Shape.of(network)
+        for fitted in self._trained or [Fitted(new_policy(self.kind, shape, Settings()), shape, Settings())]:
+            if fitted.shape == shape:
+                return fitted
+        known = " and for ".join(str(fitted.shape) for fitted in self._trained)
+        raise InputError(f"it was trained for {known}, but {network.scenario.name} has {shape}")
 
     def reset(self, setup: Setup) -> None:
-        network, shape = setup.network, Shape.of(setup.network)
+        network = setup.network
+        self._policy, _, self._settings = self._fitted(network)
         if set(network.devices("radio").values()) - set(setup.stations.tolist()):
             raise InputError("it is one central controller, and must command every station")
-        trained_for, self._policy = self._trained or (shape, new_policy(self.kind, shape, self._settings))
-        if shape != trained_for:
-            raise InputError(f"it was trained for {trained_for}, but {network.scenario.name} has {shape}")
         self._station = np.sort(network.users.station[~network.users.listener])  # of each vertex
         self._amplitudes = np.sqrt(level_table_w(network, np.flatnonzero(network.stations.commanded)))
         self._guard = None
@@ -85,23 +102,27 @@ class PolicyAgent(Controller):
         return self.setup.draws.uniform(*shape)
 
     def choose(self, obs: Observation) -> Choice:
-        state, network = observe(obs, self._settings.nearest_first), obs.network
+        state = observe(obs, self._settings.nearest_first)
         logits = self._policy(state)
         block_scores, level_scores = map(self._scores, logits[:2])
         block, allowed, taken = self._hand_out(block_scores, to_numpy(logits[2]), state.wanting)
         level = level_scores.argmax(-1)
+        block_logits = logits[0] + logits[2] @ torch.as_tensor(taken, device=logits[0].device)
+        return Choice((block_logits, logits[1]), allowed, block, level, self.command(obs, state.user, block, level))
 
+    def command(self, obs: Observation, user: np.ndarray, block: np.ndarray, level: np.ndarray) -> Action:
+        """From each vertex's user, block and level, [B, U] each."""
+        network = obs.network
         # Idle links land on one more block, which is then cut off.
         shape = len(block), len(network.stations), network.subchannels + 1
         schedule, beams = np.full(shape, -1), np.zeros((*shape, network.antennas), network.propagation.complex)
         places = np.arange(len(block))[:, None], self._station, block
-        schedule[places], beams[*places, 0] = state.user, self._amplitudes[self._station, level]
+        schedule[places], beams[*places, 0] = user, self._amplitudes[self._station, level]
         schedule, beams = (
             like(array[:, :, :-1].reshape(issued.shape), issued)
             for array, issued in ((schedule, obs.issued.schedule), (beams, obs.issued.beams))
         )
-        block_logits = logits[0] + logits[2] @ torch.as_tensor(taken, device=logits[0].device)
-        return Choice((block_logits, logits[1]), allowed, block, level, Action(schedule=schedule, beams=beams))
+        return Action(schedule=schedule, beams=beams)
 
     def guarded(self, obs: Observation, asked: Action) -> Action:
         if self._guard is None:
@@ -133,7 +154,7 @@ class PolicyAgent(Controller):
 def new_policy(kind: str, shape: Shape, settings: Settings, seed: int = 0) -> PolicyNetwork:
     with torch.random.fork_rng(devices=[]):
         torch.default_generator.manual_seed(seed)
-        return PolicyNetwork(kind, shape, settings.widths, settings.hidden, settings.sharing)
+        return PolicyNetwork(kind, shape, settings)
 
 
 class GcnPg(PolicyAgent):

@@ -12,10 +12,11 @@ from netsim.physics.signal import link_powers_w, violates
 from netsim_agents.guards.timing import lag_slots
 from netsim_agents.learners.policy_gradient.agent import Choice, PolicyAgent, new_policy
 from netsim_agents.learners.policy_gradient.reinforce import advantages, head_terms, returns_to_go
-from netsim_agents.learners.policy_gradient.settings import Settings
+from netsim_agents.learners.policy_gradient.settings import Settings, first_release
 from netsim_agents.learners.policy_gradient.state import Shape
 
 MAX_LINK_SLOTS = 2_000_000  # in one step; their activations are all kept
+_FORGETTING = 0.05  # the newest step's share of the running baseline
 
 
 class Explorer(PolicyAgent):
@@ -58,8 +59,11 @@ class PolicyGradient(Learner):
 
     def __init__(self, preset: str = "tuned", **options: Any) -> None:
         self.settings = Settings.of(self.trains, preset, options)
+        self._as_first_released = first_release(self.trains, preset) | options
+        self._mean_reward: float | None = None
 
     def start(self, task: Task) -> None:
+        self._task = task
         settings, self._shape = self.settings, Shape.of(task.networks[0])
         self._worlds = {id(network): self._world(network) for network in task.networks}
         self._policy = new_policy(self.trains, self._shape, settings, task.seed).to(task.device)
@@ -95,7 +99,7 @@ class PolicyGradient(Learner):
         lag = lag_slots(network, "radio")
         rewards, violations = self._rewards(network, rollout, explorer, lag)
         choices = {slot + lag: choice for slot, choice in explorer.choices.items() if slot + lag < len(rewards)}
-        ahead = advantages(returns_to_go(rewards, settings.discount)[list(choices)], settings.repeats)
+        weights = self._weights_of_choices(network, rewards, list(choices))
 
         block, level, allowed = (
             np.stack([getattr(choice, name) for choice in choices.values()]) for name in ("block", "level", "allowed")
@@ -105,7 +109,7 @@ class PolicyGradient(Learner):
         level_log_p, level_entropy, level_bonus = head_terms(level_logits, level, np.ones(level_logits.shape, bool))
         sending = torch.as_tensor(block < self._shape.blocks, device=task.device)  # an idle link's level does nothing
         log_p, entropy = (block_log_p + level_log_p * sending).sum(-1), (block_entropy + level_entropy).sum(-1).mean()
-        loss = -(log_p * torch.as_tensor(ahead, dtype=log_p.dtype, device=task.device)).mean()
+        loss = -(log_p * torch.as_tensor(weights, dtype=log_p.dtype, device=task.device)).mean()
 
         left = 1 - task.progress if settings.anneal else 1.0
         self._optimiser.param_groups[0]["lr"] = settings.learning_rate * min(1.0, 3 * left)
@@ -119,6 +123,18 @@ class PolicyGradient(Learner):
             "sum_rate_bps": to_numpy(rollout.summary["sum_rate_bps"]).mean(),
             "penalised_share": (violations[lag:] > 0).mean(),
         }
+
+    def _weights_of_choices(self, network: Network, rewards: np.ndarray, slots: list[int]) -> np.ndarray:
+        """What multiplies each log-probability in the loss's mean: [T, B] -> [len(slots), B]."""
+        settings = self.settings
+        if settings.baseline == "tries":
+            return advantages(returns_to_go(rewards, settings.discount)[slots], settings.repeats)
+        # Eqs. 36 and 37, which sum over an episode's decisions. The unit is 1 bit/s/Hz of one block.
+        rewards = rewards / network.scenario.spectrum.subchannel_hz
+        newest = float(rewards[slots[0] :].mean())
+        baseline = newest if self._mean_reward is None else self._mean_reward
+        self._mean_reward = baseline + _FORGETTING * (newest - baseline)
+        return len(slots) * returns_to_go(rewards - baseline, settings.discount)[slots]
 
     def _rewards(self, network: Network, rollout: Rollout, explorer: Explorer, lag: int) -> tuple[np.ndarray, ...]:
         """[T, B] each: the reward in bit/s, and the violations that it charges for."""
@@ -145,9 +161,12 @@ class PolicyGradient(Learner):
         return {"settings": self.settings.model_dump(), "shape": self._shape._asdict(), "parameters": parameters}
 
     def state(self) -> dict[str, Any]:
-        return {"parameters": dict(self._policy.state_dict()), "optimiser": self._optimiser.state_dict()}
+        return self.weights() | {"optimiser": self._optimiser.state_dict(), "mean_reward": self._mean_reward}
 
     def restore(self, state: dict[str, Any]) -> None:
+        self.settings = Settings(**state.get("settings", self._as_first_released))
+        self.start(self._task)
+        self._mean_reward = state.get("mean_reward")
         self._policy.load_state_dict(state["parameters"])
         self._optimiser.load_state_dict(state["optimiser"])
 
