@@ -4,8 +4,9 @@ import numpy as np
 import pytest
 
 import netsim
-from netsim.learning.checkpoint import load_checkpoint
+from netsim.learning.checkpoint import load_checkpoint, save_checkpoint
 from netsim.learning.training import train
+from netsim_agents.learners.policy_gradient.learner import GcnPgLearner
 
 SHORT = {"time.duration_s": 2}
 
@@ -60,16 +61,58 @@ def test_gcn_pg_finds_the_optimum_of_crn(late):
     assert learnt["pu_violation_rate"] == 0
 
 
-def test_resuming_changes_no_weight():
+@pytest.mark.parametrize(("scenario", "share"), [("crn", 0.999), ("crn-crowded", 0.95)])
+def test_the_shipped_weights_come_close_to_the_optimum(scenario, share):
+    shipped, best, untrained = (
+        netsim.run(scenario, name, episodes=24, batch=24, overrides=SHORT, record="none")
+        for name in ("gcn-pg,trained=true", "optimum", "gcn-pg")
+    )
+    assert shipped.summary["sum_rate_bps"] >= share * best.summary["sum_rate_bps"]
+    assert shipped.summary["pu_violation_rate"] == 0
+    assert (shipped.untrained, untrained.untrained) == (False, True)
+
+
+def test_the_papers_preset_takes_one_whole_episode_a_step_and_learns():
+    done = train(toy(300), "gcn-pg,preset=paper,learning_rate=1e-3", "out", steps=80, eval_episodes=0)
+    reward = done.curves["train"]["reward"]
+    assert reward[:10].min() < 0 < reward[-20:].min()  # the high level wrongs the primary user
+    long = train("crn", "gcn-pg,preset=paper", "long", steps=2, overrides={"time.duration_s": 7}, eval_episodes=0)
+    assert (long.episodes, long.slots) == (2, 14)
+
+
+def test_the_papers_weights_are_returns_less_a_baseline_and_keep_their_scale():
+    learner, network = GcnPgLearner("paper", discount=0.5), netsim.Network(netsim.load_scenario(toy(20)))
+    learner._weights_of_choices(network, np.full((2, 1), 3e5), [0, 1])  # the baseline becomes 3 bit/s/Hz
+    weights = learner._weights_of_choices(network, np.array([[4e5], [9e5]]), [0, 1])
+    assert weights.ravel() / 2 == pytest.approx([1 + 6 / 2, 6])
+
+
+def test_a_folder_of_the_first_release_resumes_as_it_began():
+    """Its state named no settings, its graph saw no distances, and its `paper` tried each short episode 8 times."""
+    old = "gcn-pg,preset=paper,distances=false,baseline=tries,batch=16,repeats=8,horizon=2"
+    for learner, folder in (old, "old"), ("gcn-pg,preset=paper", "out"):
+        train("crn", learner, folder, steps=1, overrides={"time.duration_s": 3}, eval_episodes=0)
+    state = load_checkpoint("old/state.pt")
+    state["learner"] = {name: state["learner"][name] for name in ("parameters", "optimiser")}
+    save_checkpoint(Path("out/state.pt"), "resuming", state)
+    for learner, folder in (old, "old"), ("gcn-pg,preset=paper", "out"):
+        train("crn", learner, folder, steps=2, overrides={"time.duration_s": 3}, eval_episodes=0, resume=True)
+    meant, resumed = (load_checkpoint(f"{folder}/latest.pt") for folder in ("old", "out"))
+    assert resumed["settings"] == meant["settings"]
+    assert all(values.equal(resumed["parameters"][name]) for name, values in meant["parameters"].items())
+
+
+@pytest.mark.parametrize("learner", ["gcn-pg,batch=2", "gcn-pg,preset=paper"])
+def test_resuming_changes_no_weight(learner):
     def stop(status):
         if status.step == 3:
             raise KeyboardInterrupt
 
     options = {"steps": 6, "overrides": SHORT, "eval_episodes": 2, "checkpoint_s": 0}
-    train("crn", "gcn-pg,batch=2", "whole", **options)
+    train("crn", learner, "whole", **options)
     with pytest.raises(KeyboardInterrupt):
-        train("crn", "gcn-pg,batch=2", "parts", progress=stop, **options)
-    train("crn", "gcn-pg,batch=2", "parts", resume=True, **options)
+        train("crn", learner, "parts", progress=stop, **options)
+    train("crn", learner, "parts", resume=True, **options)
     whole, parts = (load_checkpoint(f"{folder}/latest.pt")["parameters"] for folder in ("whole", "parts"))
     assert all(whole[name].equal(parts[name]) for name in whole)
 
@@ -101,6 +144,10 @@ def test_users_who_come_and_go_get_whole_missions():
         (["run", "crn", "-c", "mlp-pg,weights=out/best.pt"], "for gcn-pg, not mlp-pg"),
         (["run", "crn", "-c", "gcn-pg,devices=sbs1"], "every station"),
         (["run", "crn", "-c", "gcn-pg,guard=no"], "true or false"),
+        (["run", "crn", "-c", "gcn-pg,trained=true", "--set", "users.pu.count=3"], "and for 4 primary + 2 + 2 users"),
+        (["run", "crn", "-c", "mlp-pg,trained=true"], "no weights ship"),
+        (["train", "crn", "-c", "gcn-pg,repeats=1"], "baseline=running"),
+        (["train", "crn", "-c", "mlp-pg,edges=false"], "no graph"),
         (["train", "mu-miso", "-c", "gcn-pg"], "does not fit"),
         (["train", "crn", "-c", "gcn-pg", "--vary", "users.pu.count=3,4"], "cannot serve both"),
         (["train", "crn", "-c", "gcn-pg", "--set", "csi.jitter_s=0.5"], "jitter"),

@@ -6,11 +6,12 @@ import torch
 
 import netsim
 from netsim.network import Channel
-from netsim_agents.learners.policy_gradient.agent import GcnPg
+from netsim_agents.learners.policy_gradient.agent import GcnPg, new_policy
 from netsim_agents.learners.policy_gradient.learner import wronged
 from netsim_agents.learners.policy_gradient.networks import GraphEncoder
 from netsim_agents.learners.policy_gradient.reinforce import advantages, head_terms, returns_to_go
-from netsim_agents.learners.policy_gradient.state import observe
+from netsim_agents.learners.policy_gradient.settings import Settings
+from netsim_agents.learners.policy_gradient.state import Shape, observe
 
 SHORT = {"time.duration_s": 4}
 FADED = {"channels.ground_ground.shadowing_db": 6, "channels.ground_ground.fading": "redrawn"}
@@ -44,7 +45,7 @@ def test_a_head_counts_only_what_is_allowed():
 def test_two_graph_layers_reach_two_edges():
     torch.manual_seed(0)
     features, path = torch.randn(1, 5, 3, requires_grad=True), torch.diag(torch.ones(4), 1)
-    GraphEncoder(5, 3, [32, 64])(features, None, (path + path.T)[None])[0, :64].sum().backward()
+    GraphEncoder(5, 3, [32, 64])(features, (path + path.T)[None])[0, :64].sum().backward()
     assert (features.grad[0] != 0).any(-1).tolist() == [True, True, True, False, False]
 
 
@@ -56,6 +57,26 @@ def test_edges_join_all_links_and_then_those_that_shared_a_block():
     shared = {(a, b) for block in schedule.T for a in block for b in block if a != b and min(a, b) >= 0}
     assert shared
     assert {tuple(pair) for pair in second.user[0][np.argwhere(second.edges[0])]} == shared
+
+
+@pytest.mark.parametrize(
+    ("name", "options", "heeded"),
+    [
+        ("gcn-pg", {}, ["features", "distances", "edges"]),
+        ("gcn-pg", {"edges": False}, ["features", "distances"]),
+        ("gcn-pg", {"distances": False}, ["features", "edges"]),
+        ("mlp-pg", {}, ["features", "distances"]),
+        ("cnn-pg", {}, ["features", "distances"]),
+    ],
+)
+def test_what_each_network_heeds(name, options, heeded):
+    agent = Watched()
+    netsim.rollout("crn-crowded", agent, device=None, overrides=SHORT)
+    obs = agent.seen[0][0]
+    state, policy = observe(obs, nearest_first=True), new_policy(name, Shape.of(obs.network), Settings(**options))
+    for part in "features", "distances", "edges":
+        changed = dataclasses.replace(state, **{part: getattr(state, part) / 2})
+        assert policy(changed)[0].equal(policy(state)[0]) != (part in heeded)
 
 
 @pytest.mark.parametrize("overrides", [{}, FADED])

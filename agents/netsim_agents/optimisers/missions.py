@@ -36,6 +36,17 @@ def mission_of(network: Network, uav: int) -> Mission:
     )
 
 
+def offered_bps(network: Network) -> np.ndarray:
+    """[U]: the traffic that the scenario states; infinite for a full buffer, or if it states none."""
+    rates_bps = [getattr(group.traffic, "rate_bps", np.inf) for group in network.scenario.users.values()]
+    return np.array(rates_bps)[network.users.group]
+
+
+def carried_bps(rate_bps: np.ndarray, demand_bps: np.ndarray | float) -> np.ndarray:
+    """A smooth minimum of the two."""
+    return rate_bps / (1 + (rate_bps / demand_bps) ** 8) ** (1 / 8)
+
+
 class FlightSearch:
     """Flights for one UAV while the others keep theirs. Arrays hold all slots: users [T, U, ...], UAVs [T, V, 3]."""
 
@@ -84,7 +95,7 @@ class FlightSearch:
             objective.balance(bits.reshape(-1, *bits.shape[-2:])[0], self._earlier_bits)
             return objective.by_span(bits, self._earlier_bits) / span_s
         rate_bps = self._coverage(uavs_m, None if objective.is_plain_sum else objective.weight)
-        return rate_bps / (1 + (rate_bps / self._demand_bps) ** 8) ** (1 / 8)
+        return carried_bps(rate_bps, self._demand_bps)
 
     def starts_mps(self) -> list[np.ndarray]:
         """Tours of the users' centre, and of the users who are nearest to the way; or of all, to balance them."""

@@ -10,14 +10,15 @@ from netsim.physics.arrays import length
 from netsim_agents.common.flight import max_payload_w
 from netsim_agents.guards import Arrival
 from netsim_agents.guards.timing import hold_slots
-from netsim_agents.optimisers.missions import BURSTS, FlightSearch, mission_of
+from netsim_agents.optimisers.missions import BURSTS, FlightSearch, mission_of, offered_bps
 from netsim_agents.optimisers.objectives import Objective
+from netsim_agents.optimisers.routes import resampled
 from netsim_agents.optimisers.trajectory import Mission
 from netsim_agents.rules.flying import Pursuit
 
 _MOST_STEPS = 400  # a longer mission is planned in steps of several slots
 _MOST_LINKS, _LEAST_SAMPLES = 1000, 25  # the cost of a step grows with users times samples
-_MEMORY_S = 10.0  # a user is planned for until this long after it last had data
+MEMORY_S = 10.0  # a user is planned for until this long after it last had data
 _FAR = 5  # times `moved_m`: users who have come this far may be better served by another tour
 _SELDOM = 3  # times `replan_s`: the least time between searches of new tours
 _ON_COURSE = 1e-6  # in m and m/s
@@ -64,7 +65,7 @@ class Replanning:
     def wanting(self, obs: Observation) -> np.ndarray:
         """[U]: the secondary users to plan for."""
         self._wanted_s[obs.users.active] = obs.time_s
-        return (self._wanted_s >= obs.time_s - _MEMORY_S) & self._network.users.secondary
+        return (self._wanted_s >= obs.time_s - MEMORY_S) & self._network.users.secondary
 
     def path_m(self, position_m: np.ndarray, slots: np.ndarray) -> np.ndarray:
         """Where the UAVs will be in these slots; those without a plan stay put: [V, 3], [X] -> [X, V, 3]."""
@@ -126,10 +127,10 @@ class Replanning:
         search = FlightSearch(network, uav, users_m, steady, uavs_m, True, coarse, *aims, portable_m=obs.portable_m)
 
         kept_mps = [] if old is None else [old.velocity_mps[slot - old.slot :]]
-        starts_mps = [_resampled(kept, slots, edges) for kept in kept_mps]
+        starts_mps = [resampled(kept, slots, edges) for kept in kept_mps]
         starts_mps += search.starts_mps() if explore or old is None else []
         (found_mps,) = search.best(starts_mps, quick=True)
-        flights = [_flown(mission, slot, _resampled(found_mps, edges, slots))]
+        flights = [_flown(mission, slot, resampled(found_mps, edges, slots))]
         if old is not None and old.holds(slot, *state[:, uav]):
             flights.append(_flown(mission, slot, kept_mps[0]))
         elif not coarse.allows(found_mps):
@@ -184,10 +185,6 @@ def _flown(mission: Mission, slot: int, velocity_mps: np.ndarray) -> _Flight:
     )
 
 
-def _resampled(velocity_mps: np.ndarray, given: np.ndarray, wanted: np.ndarray) -> np.ndarray:
-    return np.stack([np.interp(wanted, given, axis) for axis in velocity_mps.T], -1)
-
-
 def _furthest_m(users_m: np.ndarray, before_m: np.ndarray) -> float:
     """The longest way that a user has come: [U, 3] each, infinite for those who are not planned for."""
     now, before = np.isfinite(users_m[:, 0]), np.isfinite(before_m[:, 0])
@@ -196,6 +193,5 @@ def _furthest_m(users_m: np.ndarray, before_m: np.ndarray) -> float:
 
 def _demand_bps(network: Network, obs: Observation, wanting: np.ndarray) -> float:
     """The traffic that the scenario states, with the backlog; infinite for a full buffer, or if it states none."""
-    offered_bps = np.array([getattr(group.traffic, "rate_bps", np.inf) for group in network.scenario.users.values()])
     backlog_bps = obs.users.queue_bits[wanting].sum() / (obs.slots_left * network.scenario.time.slot_s)
-    return BURSTS * float(offered_bps[network.users.group][wanting].sum() + backlog_bps)
+    return BURSTS * float(offered_bps(network)[wanting].sum() + backlog_bps)

@@ -42,6 +42,11 @@ def tours(mission: Mission, targets_m: np.ndarray) -> list[np.ndarray]:
     return [spatial(tour, 0.0) for tour in level_mps]
 
 
+def resampled(velocity_mps: np.ndarray, given: np.ndarray, wanted: np.ndarray) -> np.ndarray:
+    """Velocities [X, 3] at the `given` times, at the `wanted` ones."""
+    return np.stack([np.interp(wanted, given, axis) for axis in velocity_mps.T], -1)
+
+
 def round_of_visits(mission: Mission, places_m: np.ndarray) -> np.ndarray:
     """Velocities [T + 1, 3]: fast from place to place [X, 3], with the spare time spent equally over each."""
     start_m, places_m = mission.start_m @ [1, 1j, 0], places_m @ [1, 1j, 0]

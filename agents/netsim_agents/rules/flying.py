@@ -41,6 +41,17 @@ class Pursuit:
         return like(command_mps2, obs.uavs.position_m)
 
 
+def pursuit_mps2(
+    network: Network, uav: int, state: np.ndarray, users_m: np.ndarray, wanting: np.ndarray, left: int, slot_s: float
+) -> np.ndarray:
+    """One UAV's command [B, 3] in an imagined position and velocity [2, B, 3], with `left` slots of `slot_s` to go."""
+    pilot, (position_m, velocity_mps) = _pilot(network, uav)[0], doubles(state[:, :, None])
+    command_mps2, pilot = np.zeros(position_m.shape), pilot._replace(uav=0, step_s=pilot.every * slot_s)
+    if left > 1:
+        _steer((len(users_m),), command_mps2, position_m, velocity_mps, doubles(users_m), wanting.copy(), pilot, left)
+    return command_mps2[:, 0]
+
+
 class _Pilot(NamedTuple):
     uav: int
     every: int  # slots between decisions

@@ -1,14 +1,15 @@
 """Trains the planner's flight: first to imitate `ao`'s, then by gradients through the engine."""
 
-import dataclasses
 import math
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
 import torch
 from torch import Tensor
+from torch.nn.functional import pad
 
-from netsim import Action, Controller, InputError, Network, Observation
+from netsim import Action, Controller, InputError, Network, Observation, Setup
 from netsim.errors import require_whole
 from netsim.learning import Learner, Task
 from netsim.physics.arrays import put, to_numpy
@@ -18,28 +19,40 @@ from netsim_agents.common.link import (
     THRESHOLD,
     note_ignored,
 )
-from netsim_agents.learners.planner.agent import NAME, NeuralPlanner, airframe_of, steer
-from netsim_agents.learners.planner.policy import Cockpit, Policy, View
+from netsim_agents.learners.planner.agent import NAME, NeuralPlanner, Pilot, airframe_of
+from netsim_agents.learners.planner.lessons import AIM, Lesson, correction, whole_flight
+from netsim_agents.learners.planner.policy import Policy, View
 from netsim_agents.optimisers.coverage import Coverage
-from netsim_agents.optimisers.missions import FlightSearch
+from netsim_agents.rules.flying import served_by
 
 _KEPT_USERS = 16  # of a demonstration's, so that all of them stack
 _STEEPEST = 1.0  # a full push is taken to change the efficiency by at most this many slots' worth
-_AIM = 0.2  # the share of the arrival tolerance that it aims within, so that the guard has little to do
+_FITS, _FITTING_RATE = 30, 2e-3  # updates for each new flight, and their peak learning rate
 _MISS = 1.0  # missing the destination by 1% of the UAV's range costs as much as this many % of efficiency
 _MOST_SLOTS = 1000  # gradients pass through every slot of a mission
 
 
-class _Pilot(Controller):
-    """Flies the policy with gradients intact, and leaves the radio silent. The guard's searches have no gradient."""
+class _Idle(Controller):
+    """Commands nothing, while the users go their ways."""
 
     controls, batched = ("flight", "radio"), True
 
-    def __init__(self, policy: Policy, cockpit: Cockpit) -> None:
-        self._policy, self._cockpit = policy, cockpit
+    def act(self, obs: Observation) -> Action:
+        return Action()
+
+
+class _Trainee(_Idle):
+    """Flies the policy with gradients intact, and leaves the radio silent. The guard's searches have no gradient."""
+
+    def __init__(self, policy: Policy, network: Network) -> None:
+        self._policy, self._network = policy, network
+
+    def reset(self, setup: Setup) -> None:
+        self._pilot = Pilot(replace(setup, network=self._network), self._policy, guard=False, fallback=False)
 
     def act(self, obs: Observation) -> Action:
-        wanted = steer(self._policy, {0: self._cockpit}, obs)
+        state = obs.uavs.position_m, obs.uavs.velocity_mps
+        wanted = self._pilot(obs, state, obs.slots_left, 0 * obs.uavs.velocity_mps)
         if getattr(wanted, "requires_grad", False):
             wanted.register_hook(self._tamed)
         return Action(acceleration_mps2=wanted)
@@ -68,20 +81,31 @@ def _airspace(network: Network) -> Network:
 
 
 class PlannerLearner(Learner):
-    """For the first `imitation` share of the budget, a step adds one of `ao`'s flights and fits the policy to them.
+    """For the first `imitation` share of the budget, a step adds `flights` lessons and fits the policy to all so far.
 
     After that, a step flies `batch` missions and climbs the gradient of their efficiency.
+    With `lookahead=False` the policy takes no aim, and learns only the scenario's own mission.
     """
 
     trains = NAME
     default_steps = 200
 
-    def __init__(self, width: int = 128, batch: int = 64, imitation: float = 0.6, learning_rate: float = 1e-3) -> None:
+    def __init__(
+        self,
+        width: int = 128,
+        batch: int = 64,
+        imitation: float = 0.6,
+        learning_rate: float = 1e-3,
+        flights: int = 1,
+        lookahead: bool = True,
+    ) -> None:
+        require_whole("flights", flights, 1, 1024)
         require_whole("width", width, 2, 4096)
         require_whole("batch", batch, 1, 65_536)
         if not (0 <= imitation <= 1 and 0 < learning_rate < 1):
             raise InputError("imitation must be from 0 to 1, and learning_rate between 0 and 1")
         self._width, self._batch, self._imitation, self._learning_rate = width, batch, imitation, learning_rate
+        self._flights, self._lookahead = flights, lookahead
 
     def start(self, task: Task) -> None:
         for network in task.networks:
@@ -91,40 +115,55 @@ class PlannerLearner(Learner):
                 raise InputError(f"{NAME} trains on missions of at most {_MOST_SLOTS:,} slots, without jitter")
             note_ignored(network, f"{NAME} learns to fly", THRESHOLD, OWN_MODEL)
         self._airframes = sorted({airframe_of(network, 0) for network in task.networks})
-        self._policy = Policy(self._width).to(task.device)
+        self._kept_users = min(max(served_by(network, 0).sum() for network in task.networks), _KEPT_USERS)
+        self._build(task.device)
+
+    def _build(self, device: str | torch.device) -> None:
+        self._policy = Policy(self._width, self._lookahead).to(device)
         fitted = [values for name, values in self._policy.named_parameters() if not name.startswith("trim")]
-        self._fitting, self._tuning = torch.optim.Adam(fitted), torch.optim.Adam(self._policy.trim.parameters())
+        self._fitting, self._tuning = (
+            torch.optim.Adam(fitted, fused=True),
+            torch.optim.Adam(self._policy.trim.parameters()),
+        )
         self._shown: list[Tensor] = []  # a View's fields and the pushes, with a row for each slot
 
     def step(self, task: Task) -> dict[str, float]:
         network = task.draw_network()
         if task.progress < self._imitation:
-            self._demonstrate(task, network)
-            return {"loss": self._imitate()}
+            self._keep(self._lessons(task, network), task.device)
+            return {"loss": self._imitate(task.progress / self._imitation)} if self._shown else {}
         return self._tune(task, network, (task.progress - self._imitation) / (1 - self._imitation))
 
-    def _demonstrate(self, task: Task, network: Network) -> None:
-        """Add the flight that `ao`'s trajectory step finds in a new world."""
-        cockpit, airspace = Cockpit(network, 0), _airspace(network)
-        with torch.no_grad():
-            run = task.rollout(_Pilot(self._policy, cockpit), 1, network=airspace)
-        users_m, active, uavs_m = (to_numpy(run[x][0]) for x in ("users/position_m", "users/active", "uavs/position_m"))
-        search = FlightSearch(network, 0, users_m, active, uavs_m)
-        search.mission = dataclasses.replace(search.mission, tolerance_m=_AIM * search.mission.tolerance_m)
-        (velocity_mps,) = search.best(search.starts_mps())
-        state = search.mission.states(velocity_mps)
-        seen = state[:, 0], state[:, 1], np.arange(network.slots, 0.0, -1), users_m, active
-        view = cockpit.view(*(put(x, task.device) for x in seen))
-        pushes = cockpit.pushes(put(velocity_mps[:-1], task.device), put(velocity_mps[1:], task.device))
-        missing = _KEPT_USERS - view.wanting.shape[-1]  # a negative padding crops
-        users, wanting = (torch.nn.functional.pad(x, (0, 0, 0, missing)) for x in (view.users, view.wanting[..., None]))
-        rows = [x.float() for x in (view.own, users, wanting[..., 0], pushes)]
-        self._shown = [torch.cat(pair) for pair in zip(self._shown, rows, strict=True)] if self._shown else rows
+    def _lessons(self, task: Task, network: Network) -> list[Lesson]:
+        """From `flights` new worlds."""
+        run = task.rollout(_Idle(), self._flights, network=_airspace(network))
+        users_m, active, uavs_m = (to_numpy(run[x]) for x in ("users/position_m", "users/active", "uavs/position_m"))
+        if not self._policy.aimed:
+            return [whole_flight(network, *world) for world in zip(users_m, active, uavs_m, strict=True)]
+        wanting = active.any(1) & network.users.secondary
+        places_m = (users_m * active[..., None]).sum(1, float) / active.sum(1).clip(1)[..., None]
+        found = [correction(network, self._policy, *world, task.rng) for world in zip(places_m, wanting, strict=True)]
+        return [lesson for lesson in found if lesson]
 
-    def _imitate(self) -> float:
+    def _keep(self, lessons: list[Lesson], device: str) -> None:
+        tables = [self._shown] if self._shown else []
+        kept = self._shown[2].shape[-1] if self._shown else self._kept_users
+        for view, pushes in lessons:
+            own, users, wanting, pushes = (
+                put(np.array(x, np.float32), device) for x in (view.own, view.users, view.wanting, pushes)
+            )
+            missing = kept - wanting.shape[-1]  # a negative padding crops
+            tables.append([own, pad(users, (0, 0, 0, missing)), pad(wanting, (0, missing)), pushes])
+        self._shown = [torch.cat(rows) for rows in zip(*tables, strict=True)]
+
+    def _imitate(self, progress: float) -> float:
+        aimed = self._policy.aimed
         most = int(self._shown[2].any(0).cumsum(0).argmax()) + 1  # users, without the padding
-        for _ in range(30):
-            rows = torch.randint(len(self._shown[0]), (256,))
+        if aimed:
+            self._fitting.param_groups[0]["lr"] = _FITTING_RATE * min(1.0, 0.02 + 1.5 * (1 - progress))
+        for _ in range(_FITS * self._flights):
+            # Later corrections are of a better policy, so they are drawn more often.
+            rows = ((1 - torch.rand(256)) ** (0.6 if aimed else 1) * len(self._shown[0])).ceil().long() - 1
             own, users, wanting, pushes = (x[rows] for x in self._shown)
             # Where turning left and right are equally good, a median takes one of them and a mean neither.
             loss = (self._policy(View(own, users[:, :most], wanting[:, :most])) - pushes).abs().mean()
@@ -138,12 +177,12 @@ class PlannerLearner(Learner):
 
         The true rate changes with every wavelength flown, which drowns the slope that says where to fly.
         """
-        pilot = _Pilot(self._policy, Cockpit(network, 0))
+        pilot = _Trainee(self._policy, network)
         run = task.rollout(pilot, self._batch, gradients=True, network=_airspace(network))
         rate_bps = Coverage(network, run["users/position_m"], run["users/active"])(run["uavs/position_m"])
         efficiency = (rate_bps.sum(-1) * network.scenario.time.slot_s + 1) / run.summary["energy_j"]
         spec, miss_m = network.uavs.specs[0], run.summary.get("arrival_error_m", 0 * efficiency)
-        beyond_m = torch.nn.functional.softplus(miss_m - _AIM * spec.arrival_tolerance_m)
+        beyond_m = torch.nn.functional.softplus(miss_m - AIM * spec.arrival_tolerance_m)
         # Wide misses are left to the guard.
         beyond_m = spec.arrival_tolerance_m * (beyond_m / spec.arrival_tolerance_m).log1p()
         loss = (_MISS * beyond_m / (spec.max_speed_mps * network.scenario.time.duration_s) - efficiency.log()).mean()
@@ -161,13 +200,15 @@ class PlannerLearner(Learner):
 
     def weights(self) -> dict[str, Any]:
         policy = {name: values.cpu() for name, values in self._policy.state_dict().items()}
-        return {"width": self._width, "airframes": self._airframes, "policy": policy}
+        return {"width": self._width, "airframes": self._airframes, "policy": policy, "lookahead": self._lookahead}
 
     def state(self) -> dict[str, Any]:
         optimisers = [optimiser.state_dict() for optimiser in (self._fitting, self._tuning)]
-        return {"policy": self._policy.state_dict(), "optimisers": optimisers, "shown": self._shown}
+        return self.weights() | {"optimisers": optimisers, "shown": self._shown}
 
     def restore(self, state: dict[str, Any]) -> None:
+        self._lookahead = state.get("lookahead", False)  # release 0.1.0 had none
+        self._build(self._policy.context.weight.device)
         self._policy.load_state_dict(state["policy"])
         for optimiser, saved in zip((self._fitting, self._tuning), state["optimisers"], strict=True):
             optimiser.load_state_dict(saved)

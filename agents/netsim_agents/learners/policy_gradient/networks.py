@@ -75,14 +75,14 @@ class PolicyNetwork(nn.Module):
 
     def __init__(self, kind: str, shape: Shape, settings: Settings) -> None:
         super().__init__()
-        self._users, self._settings, hidden = sum(shape.users), settings, settings.hidden
+        self._users, self.settings, hidden = sum(shape.users), settings, settings.hidden
         self._heads = [shape.blocks + 1, shape.levels, self._users]
         self.encoder = ENCODERS[kind](self._users, shape.features + self._users * settings.distances, settings.widths)
         self.dense = _with_relu([nn.Linear(self.encoder.size, hidden), nn.Linear(hidden, hidden)])
         self.output = nn.Linear(hidden, self._users * sum(self._heads))
 
     def forward(self, state: State) -> tuple[Tensor, ...]:
-        settings, device = self._settings, self.output.weight.device
+        settings, device = self.settings, self.output.weight.device
         features = np.concatenate([state.features, state.distances], -1) if settings.distances else state.features
         inputs = (torch.as_tensor(array, device=device) for array in (features, state.edges * settings.edges))
         logits = self.output(self.dense(self.encoder(*inputs)))
