@@ -1,4 +1,4 @@
-"""Trains the planner's flight: first to imitate `ao`'s, then by gradients through the engine."""
+"""Trains the planner's flight: to imitate `ao`'s trajectory step, and then if asked by gradients through the engine."""
 
 import math
 from dataclasses import replace
@@ -27,6 +27,7 @@ from netsim_agents.rules.flying import served_by
 
 _KEPT_USERS = 16  # of a demonstration's, so that all of them stack
 _STEEPEST = 1.0  # a full push is taken to change the efficiency by at most this many slots' worth
+_USUAL = {True: (1.0, 4), False: (0.6, 1)}  # `imitation` and `flights`, with and without `lookahead`
 _FITS, _FITTING_RATE = 30, 2e-3  # updates for each new flight, and their peak learning rate
 _MISS = 1.0  # missing the destination by 1% of the UAV's range costs as much as this many % of efficiency
 _MOST_SLOTS = 1000  # gradients pass through every slot of a mission
@@ -94,18 +95,18 @@ class PlannerLearner(Learner):
         self,
         width: int = 128,
         batch: int = 64,
-        imitation: float = 0.6,
+        imitation: float | None = None,
         learning_rate: float = 1e-3,
-        flights: int = 1,
+        flights: int | None = None,
         lookahead: bool = True,
     ) -> None:
-        require_whole("flights", flights, 1, 1024)
         require_whole("width", width, 2, 4096)
         require_whole("batch", batch, 1, 65_536)
-        if not (0 <= imitation <= 1 and 0 < learning_rate < 1):
+        require_whole("flights", 1 if flights is None else flights, 1, 1024)
+        if not (0 <= (imitation or 0) <= 1 and 0 < learning_rate < 1):
             raise InputError("imitation must be from 0 to 1, and learning_rate between 0 and 1")
-        self._width, self._batch, self._imitation, self._learning_rate = width, batch, imitation, learning_rate
-        self._flights, self._lookahead = flights, lookahead
+        self._width, self._batch, self._learning_rate, self._lookahead = width, batch, learning_rate, lookahead
+        self._given = imitation, flights
 
     def start(self, task: Task) -> None:
         for network in task.networks:
@@ -119,6 +120,8 @@ class PlannerLearner(Learner):
         self._build(task.device)
 
     def _build(self, device: str | torch.device) -> None:
+        (imitation, flights), usual = self._given, _USUAL[bool(self._lookahead)]
+        self._imitation, self._flights = usual[0] if imitation is None else imitation, flights or usual[1]
         self._policy = Policy(self._width, self._lookahead).to(device)
         fitted = [values for name, values in self._policy.named_parameters() if not name.startswith("trim")]
         self._fitting, self._tuning = (
