@@ -15,6 +15,13 @@ controllers:
     steps: 20000
     eval_episodes: 1
     eval_every: 500
+  faster gcn-pg: &faster                    # the same at another of the paper's learning rates, for each network
+    train: gcn-pg,preset=paper,learning_rate=3e-4
+    steps: 4000
+    seeds: [0, 1, 2]
+    eval_episodes: 0
+  faster mlp-pg: {<<: *faster, train: "mlp-pg,preset=paper,learning_rate=3e-4"}
+  faster cnn-pg: {<<: *faster, train: "cnn-pg,preset=paper,learning_rate=3e-4"}
   rate:
     train: gcn-pg
     options: {learning_rate: [1.0e-5, 7.0e-5, 3.0e-4, 7.0e-4, 3.0e-3, 3.0e-2]}

@@ -7,7 +7,9 @@ import torch
 import netsim
 from netsim.learning.checkpoint import load_checkpoint
 from netsim.learning.training import train
-from netsim_agents.learners.planner.agent import SHIPPED, NeuralPlanner
+from netsim_agents.learners.planner.agent import WEIGHTS, NeuralPlanner
+from netsim_agents.learners.planner.aims import aims_of
+from netsim_agents.learners.planner.lookahead import Lookahead, rate_model
 from netsim_agents.learners.planner.policy import Cockpit, Policy
 
 EFFICIENCY = "energy_efficiency_bit_per_j"
@@ -24,8 +26,8 @@ def test_the_shipped_weights_come_close_to_ao_and_beat_greedy():
     planner, greedy, ao = (figures(name, episodes=2) for name in ("neural-planner", "greedy", "ao,rounds=1,flights=1"))
     assert planner[EFFICIENCY].mean() >= 0.97 * ao[EFFICIENCY].mean()  # single episodes scatter by 1% round 98.7%
     assert (planner[EFFICIENCY] > 1.02 * greedy[EFFICIENCY]).all()
-    assert SHIPPED.stat().st_size < 2e6
-    assert NeuralPlanner().files == (SHIPPED,)
+    assert WEIGHTS.stat().st_size < 2e6
+    assert NeuralPlanner().files == (WEIGHTS,)
     assert not NeuralPlanner.oracle
 
 
@@ -43,8 +45,53 @@ def test_the_same_weights_beat_greedy_at_the_ends_of_their_range(power_dbm, dura
     assert not planner["pu_violation_rate"].any()
 
 
-def test_an_episode_does_not_depend_on_its_batch():
-    together, alone = (figures("neural-planner", SHORT, episodes=2, batch=size)[EFFICIENCY] for size in (2, 1))
+@pytest.mark.parametrize(
+    "world",
+    [
+        ["time.duration_s=12", "uavs.uav.destination_m=[96, 0, 100]"],
+        ["uavs.uav.airframe={c1: 0.05, c2: 500}"],
+        ["uavs.uav.max_speed_mps=50", "uavs.uav.max_acceleration_mps2=10"],
+        ["time.slot_s=4"],
+    ],
+)
+def test_it_does_not_lose_to_greedy_far_from_what_it_learnt(world):
+    planner, greedy = (figures(name, [*NARROW, *world]) for name in ("neural-planner,phase_steps=0", "greedy"))
+    assert planner[EFFICIENCY].mean() >= 0.999 * greedy[EFFICIENCY].mean()
+    assert planner["completed"].all()
+
+
+def test_it_flies_a_relay_far_better_than_greedy():
+    planner, greedy = (figures(name, NARROW, "irs-uav-relay") for name in ("neural-planner,fallback=false", "greedy"))
+    assert planner[EFFICIENCY].mean() > 1.3 * greedy[EFFICIENCY].mean()
+
+
+def test_the_fallback_saves_a_network_that_only_brakes():
+    policy = Policy(8, aimed=True)
+    policy.trunk[-1].bias.data[0] = -9
+    weights = {"width": 8, "airframes": ["FixedWing"], "policy": policy.state_dict(), "lookahead": True}
+    saved, alone = (figures(NeuralPlanner(weights, phase_steps=0, fallback=x), SHORT) for x in (True, False))
+    greedy = figures("greedy", SHORT)
+    assert saved[EFFICIENCY] == pytest.approx(greedy[EFFICIENCY], rel=1e-3)
+    assert (alone[EFFICIENCY] < 0.9 * greedy[EFFICIENCY]).all()
+
+
+@pytest.mark.parametrize("world", [[], ["control.flight.period_s=3"], ["uavs.uav.destination_m=null"]])
+def test_the_lookahead_foresees_greedys_flight_and_its_energy(world):
+    network = netsim.Network(netsim.load_scenario("irs-uav", [*NARROW, "users.su.mobility=static", *world]))
+    run = netsim.rollout(network, "greedy", batch=2, device=None)
+    uavs_m, users_m = (run[name][:, 0].astype(float) for name in ("uavs/position_m", "users/position_m"))
+    wanting = np.tile(network.users.secondary, (2, 1))
+    aims = aims_of(network, 0, uavs_m[:, 0], users_m, wanting, rate_model(network, 0, uavs_m, users_m, wanting))
+    lookahead = Lookahead(network, 0, Policy(8, aimed=True))
+    flights = lookahead.fly(uavs_m[:, 0], np.tile([15.0, 0, 0], (2, 1)), 40, aims, aims.at([0, 1], 0))
+    flown_m = run["uavs/position_m"][:, :: round(flights.seconds[0]), 0]
+    assert flights.position_m[:, -1, :-1] == pytest.approx(flown_m, abs=0.01)
+    assert lookahead.energy_j(flights)[:, -1] == pytest.approx(run.summary["energy_j"], rel=0.02)
+
+
+@pytest.mark.parametrize("late", [[], ["csi.loss=0.5"]])
+def test_an_episode_does_not_depend_on_its_batch(late):
+    together, alone = (figures("neural-planner", SHORT + late, episodes=2, batch=size)[EFFICIENCY] for size in (2, 1))
     assert together == pytest.approx(alone, rel=1e-4)
 
 
@@ -83,23 +130,34 @@ def test_it_runs_with_late_reports_and_several_uavs(scenario, overrides):
     assert not (planner["arrival_error_m"] > 5).any()
 
 
-def test_the_policy_ignores_how_users_are_numbered_and_where_north_is():
-    def pushes(turn, order):
+def test_the_policy_ignores_how_users_are_numbered_where_north_is_and_mirrors():
+    def accelerations_mps2(turn, order):
+        """For each aim, turned back. The rate peaks at one place, which turns with the rest."""
         home = [*(np.array([400.0, 0, 100]) @ turn).tolist()]
         network = netsim.Network(netsim.load_scenario("irs-uav", {"uavs.uav.destination_m": home}))
-        state = [torch.tensor(np.array(x, float) @ turn) for x in ([50, 20, 100], [12, 9, 0], users_m[order])]
-        return policy(Cockpit(network, 0).view(*state[:2], torch.tensor(30.0), state[2], torch.ones(8, dtype=bool)))
+        here_m, moving_mps, peak_m = np.array([[[50.0, 20, 100]], [[12, 9, 0]], [[150, 90, 0]]]) @ turn
+        aims = aims_of(
+            network,
+            0,
+            here_m,
+            users_m[None, order] @ turn,
+            np.ones((1, 8), bool),
+            lambda place_m: 1 / np.linalg.norm(place_m - peak_m, axis=-1),
+        ).at(0)
+        state = (x.repeat(len(aims.way), 0) for x in (here_m, moving_mps))
+        return Cockpit(network, 0).steer(policy, *state, 30, aims) @ turn.T
 
     torch.manual_seed(0)
-    policy, users_m = Policy(16), np.random.default_rng(0).uniform(0, 300, (8, 3))
-    plain = pushes(np.eye(3), list(range(8)))
-    turn = np.array([[0.6, 0.8, 0], [-0.8, 0.6, 0], [0, 0, 1]])
-    assert torch.allclose(pushes(turn, [2, 0, 3, 1, 4, 5, 6, 7]), plain, atol=1e-6)
-    assert not torch.allclose(pushes(np.eye(3), [4, 5, 6, 7, 0, 1, 2, 3]), plain, atol=1e-4)
+    policy, users_m = Policy(16, aimed=True).requires_grad_(False), np.random.default_rng(0).uniform(0, 300, (8, 3))
+    everyone, left_for_right = list(range(8)), np.arange(10) ^ 1
+    plain, turn = accelerations_mps2(np.eye(3), everyone), np.array([[0.0, 1, 0], [-1, 0, 0], [0, 0, 1]])
+    assert accelerations_mps2(turn, [2, 0, 3, 1, 4, 5, 6, 7]) == pytest.approx(plain, abs=1e-5)
+    assert accelerations_mps2(np.diag([1.0, -1, 1]), everyone)[left_for_right] == pytest.approx(plain, abs=1e-5)
+    assert accelerations_mps2(np.eye(3), everyone[::-1]) != pytest.approx(plain, abs=1e-4)
 
 
 def test_imitation_improves_an_untrained_policy():
-    trained = train("irs-uav", "neural-planner,width=32,imitation=1", "out", steps=3, overrides=SHORT, eval_episodes=4)
+    trained = train("irs-uav", "neural-planner,width=32", "out", steps=3, overrides=SHORT, eval_episodes=4)
     before, *_, after = trained.curves["evaluation"]["score"]
     assert after > 1.03 * before
     assert figures("out", SHORT)["arrival_error_m"].max() <= 5
@@ -117,7 +175,7 @@ def test_gradients_through_the_engine_teach_an_untrained_policy_the_way_home():
 def test_it_trains_where_the_battery_would_not_last():
     weak = {"time.duration_s": 6, "spectrum.subchannels": 4, "uavs.uav.destination_m": None, "uavs.uav.battery_j": 200}
     done = train("irs-uav", "neural-planner,width=8,batch=2,imitation=0.5", "out", steps=2, overrides=weak)
-    assert done.slots == (1 + 2) * 6
+    assert done.slots == (4 + 2) * 6
     assert done.best_score > 0
 
 
@@ -130,7 +188,7 @@ def test_a_resumed_training_equals_an_unbroken_one():
             raise Stop
 
     settings = {"steps": 4, "overrides": SHORT, "eval_episodes": 0, "checkpoint_s": 0}
-    learner = "neural-planner,width=8,batch=2,imitation=0.5"
+    learner = "neural-planner,width=8,batch=2,imitation=0.5,flights=1"
     train("irs-uav", learner, "whole", **settings)
     with pytest.raises(Stop):
         train("irs-uav", learner, "broken", progress=stop, **settings)

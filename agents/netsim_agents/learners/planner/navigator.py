@@ -67,6 +67,7 @@ class Navigator:
         worth = (self._bits[rows, None] + lookahead.bits(flights, rate_bps) + 1) / (others_j + energy_j)
         faulty = lookahead.faulty(flights, spent_j[:, uav, None] + energy_j, slots_left * self._slot_s)
         worth[:, :-1] *= np.where(faulty[:, :-1], _FAULTY, 1)
+        worth[:, 0] *= np.isfinite(self._next_s[rows])  # the first choice has no aim to keep
         worth[:, -1] *= self._fallback
         worth[each, np.where(self.by_rule[rows], -1, 0)] *= _LOYALTY
         best = worth[:, :-1].argmax(1)
