@@ -164,7 +164,7 @@ def test_imitation_improves_an_untrained_policy():
 
 
 def test_gradients_through_the_engine_teach_an_untrained_policy_the_way_home():
-    learner = "neural-planner,width=32,batch=4,imitation=0,learning_rate=0.01"
+    learner = "neural-planner,width=32,batch=4,imitation=0,learning_rate=0.01,lookahead=false"
     astray = [*SHORT, "uavs.uav.destination_m=[150, 70, 100]"]
     miss_m = train("irs-uav", learner, "out", steps=16, overrides=astray, eval_episodes=0).curves["train"][
         "arrival_error_m"
