@@ -63,7 +63,8 @@ def aims_of(
     rings = _rings(target_m, height_m, turn_m(network, uav), rate_bps)
     target_m, rings = target_m.repeat(2, 1), rings.repeat(2, 1)
     way = np.broadcast_to(np.resize([1.0, -1.0], target_m.shape[1]), target_m.shape)
-    return Aim(*(x[:, None].repeat(target_m.shape[1], 1) for x in (users_m, wanting)), target_m, way, rings)
+    users_m, wanting = (x[:, None].repeat(target_m.shape[1], 1) for x in (users_m, wanting))
+    return Aim(users_m, wanting, target_m, way, rings)
 
 
 def _rings(target_m: np.ndarray, height_m: np.ndarray, unit_m: float, rate_bps: Rate) -> np.ndarray:

@@ -100,7 +100,7 @@ def _another_mission(network: Network, centre_m: np.ndarray, rng: np.random.Gene
         end_m, heading = start_m + way * range_m, way * cis(rng.normal(0, 0.6))
     speed_mps = rng.uniform(max(spec.min_speed_mps, spec.max_speed_mps / 2), spec.max_speed_mps)
     changes = {
-        "start_m": (start_m.real, start_m.imag, spec.start_m[2]),
+        "start_m": (start_m.real, start_m.imag, float(network.start_m()[0, 2])),
         "start_velocity_mps": (speed_mps * heading.real, speed_mps * heading.imag, 0.0),
         "destination_m": spec.destination_m and (end_m.real, end_m.imag, spec.destination_m[2]),
     }

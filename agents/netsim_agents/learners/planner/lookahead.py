@@ -69,15 +69,16 @@ class Lookahead:
         states = np.empty((len(lefts) + 1, 2, episodes, count + 1, 3))
         states[0], command_mps2 = np.array([position_m, velocity_mps])[:, :, None], np.empty(states.shape[2:])
         for step, left in enumerate(lefts):
-            states[step + 1] = states[step]
-            command_mps2[:, :-1] = cockpit.steer(self._policy, *states[step, :, :, :-1], left, aims)
+            states[step + 1] = position_m, velocity_mps = states[step]
+            command_mps2[:, :-1] = cockpit.steer(self._policy, position_m[:, :-1], velocity_mps[:, :-1], left, aims)
             command_mps2[:, -1] = pursuit_mps2(
                 network, self._uav, states[step, :, :, -1], now.users_m, now.wanting, left, route.slot_s
             )
             until, held = left if self._guarded else _NEVER, min(left, route.every)
             _advance((episodes, count + 1), *states[step + 1], command_mps2, route, self._drain, until, held)
         seconds = np.minimum(lefts, route.every) * route.slot_s
-        return Flights(*states.transpose(1, 2, 3, 0, 4), seconds, lefts[-1] <= route.every)
+        position_m, velocity_mps = states.transpose(1, 2, 3, 0, 4)
+        return Flights(position_m, velocity_mps, seconds, lefts[-1] <= route.every)
 
     def bits(self, flights: Flights, rate_bps: Rate) -> np.ndarray:
         """[B, K + 1]"""
