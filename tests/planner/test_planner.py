@@ -52,6 +52,7 @@ def test_the_same_weights_beat_greedy_at_the_ends_of_their_range(power_dbm, dura
         ["uavs.uav.airframe={c1: 0.05, c2: 500}"],
         ["uavs.uav.max_speed_mps=50", "uavs.uav.max_acceleration_mps2=10"],
         ["time.slot_s=4"],
+        ["stations.van={count: 1, area_m: {x: [0, 400], y: [400, 500]}, role: jammer, max_power_dbm: 0}"],
     ],
 )
 def test_it_does_not_lose_to_greedy_far_from_what_it_learnt(world):

@@ -37,10 +37,10 @@ def turn_m(network: Network, uav: int) -> float:
 
 
 def relayed_m(network: Network, uav: int) -> complex | None:
-    """Where the station of a UAV's users is, unless the UAV carries it."""
+    """Where the station of a UAV's users is, unless the UAV carries it or it is portable."""
     station = network.users.station[served_by(network, uav)][0]
-    ends_m = network.propagation.ends_m(network.start_m())
-    return None if network.stations.uav[station] == uav else complex(*ends_m[station, :2])
+    moves = network.stations.uav[station] == uav or network.stations.portable[station]
+    return None if moves else complex(*network.start_ends_m()[station, :2])
 
 
 def aims_of(

@@ -37,9 +37,19 @@ class Flights(NamedTuple):
     whole: bool  # they reach the mission's end
 
 
-def rate_model(network: Network, uav: int, uavs_m: np.ndarray, users_m: np.ndarray, wanting: np.ndarray) -> Rate:
-    """`ao`'s smooth model, for users [B, U, ...] and other UAVs [B, V, 3] who stay where they are."""
-    coverage, flown = Coverage(network, users_m[:, None], wanting[:, None]), np.arange(len(network.uavs)) == uav
+def rate_model(
+    network: Network,
+    uav: int,
+    uavs_m: np.ndarray,
+    users_m: np.ndarray,
+    wanting: np.ndarray,
+    portable_m: np.ndarray | None = None,
+) -> Rate:
+    """`ao`'s smooth model, for users [B, U, ...], other UAVs [B, V, 3] and stations [B, S, 3] that stay put."""
+    coverage = Coverage(
+        network, users_m[:, None], wanting[:, None], True, None if portable_m is None else portable_m[:, None]
+    )
+    flown = np.arange(len(network.uavs)) == uav
     demand_bps = BURSTS * np.where(wanting, offered_bps(network), 0).sum(-1, keepdims=True) + 1e-9
     return lambda place_m: carried_bps(
         coverage(np.where(flown[:, None], place_m[:, :, None], uavs_m[:, None])), demand_bps

@@ -41,7 +41,7 @@ class Navigator:
         if due.size and slots_left > 2:
             wanting = self._wanted_s[due] >= obs.time_s - MEMORY_S
             state = position_m[due], velocity_mps[due], users_m[due].astype(float), wanting, spent_j[due]
-            seen_s = self._choose(due, slots_left, *state)
+            seen_s = self._choose(due, slots_left, *state, flattened(obs.station_positions_m, self._lead)[due])
             self._next_s[due] = obs.time_s + max(self._interval_s, seen_s / _MOST_CHOICES) - self._slot_s / 2
 
     def _choose(
@@ -53,10 +53,11 @@ class Navigator:
         users_m: np.ndarray,
         wanting: np.ndarray,
         spent_j: np.ndarray,
+        stations_m: np.ndarray,
     ) -> float:
         """Take the flight of most bits per joule over the whole episode. Gives the time that it looked ahead."""
         network, uav, lookahead, each = self._network, self._uav, self._lookahead, np.arange(len(rows))
-        rate_bps = rate_model(network, uav, position_m, users_m, wanting)
+        rate_bps = rate_model(network, uav, position_m, users_m, wanting, stations_m)
         fresh = aims_of(network, uav, position_m[:, uav], users_m, wanting, rate_bps)
         aims = Aim(*(np.concatenate([kept[rows, None], new], 1) for kept, new in zip(self.aim, fresh, strict=True)))
         flights = lookahead.fly(position_m[:, uav], velocity_mps[:, uav], slots_left, aims, fresh.at(each, 0))

@@ -196,7 +196,7 @@ def _bearing(place: Array, way: Array) -> tuple[Array, Array]:
 def _overhead_snr_db(network: Network, uav: int) -> float:
     """The direct path's SNR at a user right below the UAV's start, which tells how much a detour can gain."""
     below_m = np.tile(network.start_m()[uav] * [1, 1, 0], (len(network.users), 1))
-    ends_m = network.propagation.ends_m(network.start_m())
+    ends_m = network.start_ends_m()
     user = served_by(network, uav).argmax()
     station = network.users.station[user]
     gain = network.propagation.mean_gain(ends_m[None], below_m)[0][user, station]
