@@ -1,11 +1,14 @@
 """What each part of gcn-pg is worth on crn-crowded. It prints the table of ablations in docs/gcn-pg.md.
 
-python benchmarks/ablate_gcn_pg.py
+python benchmarks/ablate_gcn_pg.py [reproductions/crn/scale]
 
 Trainings are kept under results/ablate-gcn-pg. Every row goes through the same guard.
+Given the folder of the scaling study, it sets each graph network there against its own constant instead.
 """
 
 import dataclasses
+import json
+import sys
 from pathlib import Path
 
 import common  # noqa: F401  (one thread)
@@ -56,10 +59,10 @@ class Ablated(GcnPg):
         return np.where(holds.any(-1), holds.argmax(-1), holds.shape[-1]), np.where(holds.any(-1), level, -1)
 
 
-def commonest(weights):
+def commonest(weights, scenario=SCENARIO):
     """The allocation of blocks that it makes most often, and each link's commonest level."""
     agent = Ablated(weights)
-    netsim.rollout(SCENARIO, agent, batch=EPISODES, device=None)
+    netsim.rollout(scenario, agent, batch=EPISODES, device=None)
     blocks, counts = np.unique(np.concatenate([one.block for one in agent.choices]), axis=0, return_counts=True)
     levels = np.concatenate([one.level for one in agent.choices])
     return blocks[counts.argmax()], np.array([np.bincount(link).argmax() for link in levels.T])
@@ -72,9 +75,9 @@ def trained(learner):
     return [str(folder / "best.pt") for folder in folders]
 
 
-def scores(controllers):
+def scores(controllers, scenario=SCENARIO, episodes=EPISODES):
     """[2, controllers]: the mean sum rate, and the share of violations."""
-    runs = [netsim.run(SCENARIO, one, episodes=EPISODES, batch=EPISODES, record="none") for one in controllers]
+    runs = [netsim.run(scenario, one, episodes=episodes, batch=episodes, record="none") for one in controllers]
     return np.array([[run.summary[name] for run in runs] for name in ("sum_rate_bps", "pu_violation_rate")])
 
 
@@ -106,5 +109,19 @@ def main():
         print(f"| {name} | {share} | {change} | {with_interval(violations, 0.01)} |")
 
 
+def at_scale(sweep):
+    trainings = [
+        one for one in json.loads((sweep / "sweep.json").read_text())["trainings"] if one["controller"] == "gcn-pg"
+    ]
+    for start in range(0, len(trainings), len(SEEDS)):
+        values, rates_bps = trainings[start]["values"], []
+        scenario = netsim.load_scenario(SCENARIO, values)
+        for one in trainings[start : start + len(SEEDS)]:
+            file = str(sweep / one["folder"] / "best.pt")
+            constant = Ablated(file, "constant", "constant", usual=commonest(file, scenario))
+            rates_bps.append(scores([constant], scenario, 100)[0, 0])
+        print(f"{2 * values['users.pu.count']} links, both constant: {with_interval(np.array(rates_bps), 1e6)} Mbit/s")
+
+
 if __name__ == "__main__":
-    main()
+    at_scale(Path(sys.argv[1])) if sys.argv[1:] else main()
