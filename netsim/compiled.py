@@ -27,6 +27,7 @@ _OPTIONS: Any = {"fastmath": {"contract", "reassoc", "nsz", "arcp"}, "error_mode
 _INLINED = _OPTIONS | {"forceinline": True}
 _IN_KERNELS: dict[Callable[..., Any], Callable[..., Any]] = {}  # what a kernel runs when it calls each function
 _UNANNOUNCED: list[Callable[..., Any]] = []  # those that Numba has not yet been told of
+_LEAN: set[Callable[..., Any]] = set()
 _interpreting = ContextVar("interpreting", default=False)
 _loading_s = 0.0
 
@@ -50,6 +51,15 @@ def in_kernels(on_numbers: Callable[..., Any]) -> Callable[[F], F]:
 def formula(function: F) -> F:
     """Let kernels call this function. It stays as it is for Python, where it may take arrays or tensors too."""
     return in_kernels(function)(function)
+
+
+def lean_formula(function: F) -> F:
+    """A formula that neither makes nor returns an array, and calls none that returns one.
+
+    It counts no references, which for tuples of arrays can cost ten times the work.
+    """
+    _LEAN.add(function)
+    return formula(function)
 
 
 class kernel:
@@ -176,7 +186,8 @@ def _field_names(types: Any) -> list:
 def _announce(function: Callable[..., Any]) -> None:
     from numba.extending import overload
 
-    overload(function, _INLINED, strict=False)(lambda *arguments, **keywords: _IN_KERNELS[function])
+    options = _INLINED | {"_nrt": function not in _LEAN}  # always stated, or a formula would take its caller's
+    overload(function, options, strict=False)(lambda *arguments, **keywords: _IN_KERNELS[function])
 
 
 @cache

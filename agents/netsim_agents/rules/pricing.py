@@ -3,19 +3,23 @@
 Each primary user always has the lowest level that protects it, and rises when a secondary link joins its subchannel.
 Prices are factors on the product of every secondary link's 1 + SINR, so that comparing them needs no logarithm.
 That SINR is the one that the link model leaves, and a link that would be in outage, or put another there, is barred.
+What a link takes from the others is the costly part, so it is worked out only when it is asked for.
 """
 
 from typing import NamedTuple
 
 import numpy as np
 
-from netsim.compiled import formula
+from netsim.compiled import lean_formula, formula
 from netsim_agents.common.limits import unsafe
 from netsim_agents.common.link import (
     Link,
     growth_factor,
     planned_sinr,
 )
+
+
+_UNPRICED = -1.0
 
 
 class Cells(NamedTuple):
@@ -47,6 +51,18 @@ class Links(NamedTuple):
     to_holders: np.ndarray  # [D, S, S]: each station's gains to those, side by side so that a loop over them vectorises
 
 
+class Prices(NamedTuple):
+    """One episode's prices for every next link, or with a leading axis a batch's."""
+
+    own: np.ndarray  # [D, U, K]: the new link's 1 + SINR, for the users that were wanted
+    kept: np.ndarray  # [D, K, S]: what the links already there keep, or 0 if barred; read it through `kept_share`
+    rise_w: np.ndarray  # [D, P, K, S]: how far each primary station would have to rise
+    held: np.ndarray  # [D, 3, S]: rows of what each holder hears
+
+
+SIGNAL_W, BEFORE_W, _INVERSE = range(3)  # the rows of `held`; the last is 1 / (1 + SINR)
+
+
 class _Victim(NamedTuple):
     """One primary transmission."""
 
@@ -62,12 +78,21 @@ class _Victim(NamedTuple):
 
 @formula
 def one_episode(batch: Links, b: int) -> Links:
-    given = batch.gain[b], batch.floor_w[b], batch.budget_w[b], batch.least_w[b], batch.ceiling_w[b]
+    at = b * len(batch.gain) // len(batch.user)  # copies of an episode share what is given
+    given = batch.gain[at], batch.floor_w[at], batch.budget_w[at], batch.least_w[at], batch.ceiling_w[at]
     so_far = batch.user[b], batch.power_w[b], batch.room[b], batch.interference_w[b]
     return Links(*given, *so_far, batch.holders[b], batch.to_holders[b])
 
 
 @formula
+def blank_prices(lead: tuple, users: int, cells: Cells) -> Prices:
+    """With these axes up to and including D."""
+    levels, stations = cells.levels_w.shape
+    own, kept = np.empty((*lead, users, levels)), np.empty((*lead, levels, stations))
+    return Prices(own, kept, np.empty((*lead, len(cells.primaries), levels, stations)), np.empty((*lead, 3, stations)))
+
+
+@lean_formula
 def holder_count(holders: np.ndarray, d: int) -> int:
     count = 0
     while holders[d, count] >= 0:
@@ -75,7 +100,7 @@ def holder_count(holders: np.ndarray, d: int) -> int:
     return count
 
 
-@formula
+@lean_formula
 def add_link(links: Links, cells: Cells, d: int, user: int, level: int) -> None:
     station = cells.station[user]
     links.user[station, d], links.power_w[station, d] = user, cells.levels_w[level, station]
@@ -89,74 +114,101 @@ def add_link(links: Links, cells: Cells, d: int, user: int, level: int) -> None:
     set_primary_levels(links, cells, d)
 
 
-@formula
+@lean_formula
 def set_primary_levels(links: Links, cells: Cells, d: int) -> None:
     for primary in cells.primaries:
         if links.user[primary, d] < 0:
             continue
-        power_w, _ = _protecting_level_w(_victim(links, cells, d, primary), cells.levels_w[:, primary], 0.0)
+        power_w, _ = _protecting_level_w(_victim(links, cells, d, primary), cells.levels_w, primary, 0.0)
         rise_w, links.power_w[primary, d] = power_w - links.power_w[primary, d], power_w
-        for receiver in range(len(cells.station)):
+        for receiver in range(len(cells.station) if rise_w else 0):
             if not cells.primary[receiver]:
                 links.interference_w[d, receiver] += rise_w * links.gain[primary, receiver, d]
 
 
-@formula
-def price(links: Links, cells: Cells, d: int, kept: np.ndarray, growth: np.ndarray) -> None:
-    """Price every link that could join subchannel d, once its primary levels are set. A barred link has a price of 0.
-
-    `kept` [K, S] is what the links already there keep, and `growth` [U, K] is that times the new link's 1 + SINR.
-    """
-    levels, stations = cells.levels_w.shape
-    kept.fill(0)
-    for user, station in enumerate(cells.station):
-        if links.room[user] > 0 and links.user[station, d] < 0:
-            for level in range(levels):
-                kept[level, station] = 1
-    rise_w = np.zeros((len(cells.primaries), levels, stations))
-    _keep_budgets(links, cells, d, kept)
-    _raise_primaries(links, cells, d, kept, rise_w)
-    _harm_secondaries(links, cells, d, kept, rise_w)
-    for user, station in enumerate(cells.station):
+@lean_formula
+def reprice(links: Links, cells: Cells, prices: Prices, d: int, wanted: np.ndarray) -> None:
+    """Price the links to users with `wanted` [U] above 0 on subchannel d, once its primary levels are set."""
+    (levels, stations), holders = cells.levels_w.shape, holder_count(links.holders, d)
+    for place in range(holders):
+        user = links.holders[d, place]
+        signal_w = links.power_w[cells.station[user], d] * links.to_holders[d, cells.station[user], place]
+        before_w = links.floor_w[user, d] + links.interference_w[d, user]
+        prices.held[d, SIGNAL_W, place], prices.held[d, BEFORE_W, place] = signal_w, before_w
+        prices.held[d, _INVERSE, place] = 1 / (1 + planned_sinr(signal_w / before_w, cells.link))
+    kept, own = prices.kept[d], prices.own[d]
+    for level in range(levels):
+        for station in range(stations):
+            kept[level, station] = 0.0
+    for user in range(len(own)):
+        if wanted[user] > 0 and links.user[cells.station[user], d] < 0:
+            kept[0, cells.station[user]] = _UNPRICED if holders else 1.0
+    for level in range(1, levels):
+        for station in range(stations):
+            kept[level, station] = kept[0, station]
+    _keep_budgets(links, cells, kept, d)
+    _raise_primaries(links, cells, kept, prices.rise_w[d], d)
+    for user in range(len(own)):
+        if wanted[user] <= 0:
+            continue
+        station, before_w = cells.station[user], links.floor_w[user, d] + links.interference_w[d, user]
+        gain = links.gain[station, user, d]
         for level in range(levels):
-            growth[user, level] = 0.0
-            if links.room[user] > 0 and kept[level, station] > 0:
-                heard_w = links.floor_w[user, d] + links.interference_w[d, user]
-                for p, primary in enumerate(cells.primaries):
-                    heard_w += rise_w[p, level, station] * links.gain[primary, user, d]
-                sinr = cells.levels_w[level, station] * links.gain[station, user, d] / heard_w
-                growth[user, level] = growth_factor(sinr, cells.link) * kept[level, station]
+            heard_w = before_w
+            for p in range(len(cells.primaries)):
+                heard_w += prices.rise_w[d, p, level, station] * links.gain[cells.primaries[p], user, d]
+            own[user, level] = growth_factor(cells.levels_w[level, station] * gain / heard_w, cells.link)
 
 
-@formula
-def _keep_budgets(links: Links, cells: Cells, d: int, kept: np.ndarray) -> None:
+@lean_formula
+def kept_share(links: Links, cells: Cells, prices: Prices, d: int, level: int, station: int) -> float:
+    """The factor, at most 1, by which a station's joining at this level cuts the product over the holders."""
+    if prices.kept[d, level, station] == _UNPRICED:
+        product = 1.0
+        for place in range(holder_count(links.holders, d)):
+            heard_w = prices.held[d, BEFORE_W, place]
+            heard_w += cells.levels_w[level, station] * links.to_holders[d, station, place]
+            for p in range(len(cells.primaries)):
+                heard_w += prices.rise_w[d, p, level, station] * links.to_holders[d, cells.primaries[p], place]
+            sinr = prices.held[d, SIGNAL_W, place] / heard_w
+            product *= growth_factor(sinr, cells.link) * prices.held[d, _INVERSE, place]
+        prices.kept[d, level, station] = product
+    return prices.kept[d, level, station]
+
+
+@lean_formula
+def _keep_budgets(links: Links, cells: Cells, kept: np.ndarray, d: int) -> None:
     """Bar what the primary users of stations planned elsewhere cannot take."""
+    levels, stations = cells.levels_w.shape
     for victim in range(len(cells.station)):
-        if links.budget_w[victim, d] < np.inf:
+        if cells.primary[victim] and links.budget_w[victim, d] < np.inf:
             spare_w = links.budget_w[victim, d] - links.interference_w[d, victim]
-            for level in range(kept.shape[0]):
-                for station in range(kept.shape[1]):
+            for level in range(levels):
+                for station in range(stations):
                     kept[level, station] *= cells.levels_w[level, station] * links.gain[station, victim, d] < spare_w
 
 
-@formula
-def _raise_primaries(links: Links, cells: Cells, d: int, kept: np.ndarray, rise_w: np.ndarray) -> None:
+@lean_formula
+def _raise_primaries(links: Links, cells: Cells, kept: np.ndarray, rise_w: np.ndarray, d: int) -> None:
     """How far each primary station would have to rise, [P, K, S]. Bar the links for which no level would do."""
-    for p, primary in enumerate(cells.primaries):
-        user = links.user[primary, d]
-        if user < 0:
-            continue
-        victim, levels_w = _victim(links, cells, d, primary), cells.levels_w[:, primary]
-        for level in range(kept.shape[0]):
-            for station in range(kept.shape[1]):
-                if kept[level, station] > 0:
-                    added_w = cells.levels_w[level, station] * links.gain[station, user, d]
-                    power_w, safe = _protecting_level_w(victim, levels_w, added_w)
-                    rise_w[p, level, station] = power_w - links.power_w[primary, d]
-                    kept[level, station] *= safe
+    levels, stations = cells.levels_w.shape
+    for p in range(len(cells.primaries)):
+        primary = cells.primaries[p]
+        user, victim, now_w = links.user[primary, d], _victim(links, cells, d, primary), links.power_w[primary, d]
+        for level in range(levels):
+            for station in range(stations):
+                rise_w[p, level, station] = 0.0
+        for station in range(stations if user >= 0 else 0):
+            gain = links.gain[station, user, d]
+            for level in range(levels):
+                if kept[level, station] == 0:
+                    break  # what bars a level bars the higher ones
+                power_w, safe = _protecting_level_w(victim, cells.levels_w, primary, cells.levels_w[level, station] * gain)
+                rise_w[p, level, station] = power_w - now_w
+                kept[level, station] *= safe
 
 
-@formula
+@lean_formula
 def _victim(links: Links, cells: Cells, d: int, primary: int) -> _Victim:
     user = links.user[primary, d]
     floor_w = np.float64(links.floor_w[user, d])
@@ -168,37 +220,13 @@ def _victim(links: Links, cells: Cells, d: int, primary: int) -> _Victim:
     return _Victim(*heard, *limits, links.least_w[primary, d], links.ceiling_w[primary, d])
 
 
-@formula
-def _protecting_level_w(victim: _Victim, levels_w: np.ndarray, added_w: float) -> tuple[float, bool]:
+@lean_formula
+def _protecting_level_w(victim: _Victim, levels_w: np.ndarray, primary: int, added_w: float) -> tuple[float, bool]:
     """The lowest level that protects a primary user from `added_w` more, or else the ceiling; and whether it does."""
     leak_w = (victim.leak_w + added_w) / victim.share
     sinr_per_w = victim.gain / (victim.floor_w + leak_w)
     for level in range(len(levels_w)):
-        power_w = min(levels_w[level], victim.ceiling_w)
+        power_w = min(levels_w[level, primary], victim.ceiling_w)
         if power_w >= victim.least_w and not unsafe(leak_w, power_w * sinr_per_w, victim.limit_w, victim.min_sinr):
             return power_w, victim.gain > 0
     return victim.ceiling_w, False
-
-
-@formula
-def _harm_secondaries(links: Links, cells: Cells, d: int, kept: np.ndarray, rise_w: np.ndarray) -> None:
-    count = holder_count(links.holders, d)
-    signal_w, before_w, after_w, inverse = np.empty(count), np.empty(count), np.empty(count), np.empty(count)
-    for place in range(count):
-        user = links.holders[d, place]
-        signal_w[place] = links.power_w[cells.station[user], d] * links.to_holders[d, cells.station[user], place]
-        before_w[place] = links.floor_w[user, d] + links.interference_w[d, user]
-        inverse[place] = 1 / (1 + planned_sinr(signal_w[place] / before_w[place], cells.link))
-    for station in range(kept.shape[1]):
-        for level in range(kept.shape[0]):
-            if kept[level, station] == 0:
-                continue
-            for place in range(count):
-                after_w[place] = before_w[place] + cells.levels_w[level, station] * links.to_holders[d, station, place]
-            for p, primary in enumerate(cells.primaries):
-                for place in range(count):
-                    after_w[place] += rise_w[p, level, station] * links.to_holders[d, primary, place]
-            product = 1.0
-            for place in range(count):
-                product *= growth_factor(signal_w[place] / after_w[place], cells.link) * inverse[place]
-            kept[level, station] = product

@@ -1,5 +1,6 @@
 """The `gnn` controller."""
 
+from functools import lru_cache
 from pathlib import Path
 from typing import Any
 
@@ -27,6 +28,7 @@ SHIPPED = Path(__file__).parents[2] / "weights" / "gnn.pt"
 MAX_SAMPLES = 256
 MAX_VALUES = 20_000_000  # gains held at once, over episodes and samples
 _HOTTEST = 6  # sample n is drawn at temperature n, up to this: at 1, a trained policy mostly repeats itself
+_TURNS = 8  # whose noise is drawn together, which is quicker
 
 
 def allocated_stations(network: Network, stations: np.ndarray) -> np.ndarray:
@@ -83,15 +85,21 @@ class Gnn(Controller):
         count = self._samples
 
         def noise(turn: int, rows: np.ndarray, options: int) -> np.ndarray:
-            # All episodes share these draws, so one gets the same allocation alone and in any batch.
-            gumbel = np.random.default_rng([slot, turn]).gumbel(size=(count, options))
-            return (gumbel * np.minimum(np.arange(count), _HOTTEST)[:, None])[rows % count]
+            return _noise(slot, turn // _TURNS, count, options)[turn % _TURNS, rows % count]
 
         samples = allocate(self._layers, self.setup.network, self._stations, gains, count, noise)
         # Many allocations tie, and rounding should not choose among them.
         as_good = np.isclose(samples.value, samples.value.max(1, keepdims=True), ROUNDING, 0)
         best = np.arange(len(samples.value)) * count + as_good.argmax(1)
         return samples.allocation.user[best], samples.allocation.power_w[best]
+
+
+@lru_cache(1)
+def _noise(slot: int, block: int, count: int, options: int) -> np.ndarray:
+    """[_TURNS, N, O]. All episodes share these draws, so one gets the same allocation alone and in any batch."""
+    turns = range(block * _TURNS, (block + 1) * _TURNS)
+    gumbel = [np.random.default_rng([slot, turn]).gumbel(size=(count, options)) for turn in turns]
+    return np.array(gumbel) * np.minimum(np.arange(count), _HOTTEST)[:, None]
 
 
 def _checked(weights: dict[str, Any]) -> Layers:

@@ -5,20 +5,21 @@ each option to its rivals (waiting users who could use that subchannel) and to t
 ranked by value, never by index, and has a fixed length, so neither numbering nor the network's size shows.
 """
 
+import math
 from dataclasses import dataclass
-from functools import reduce
 from typing import Any, Self
 
 import numpy as np
 
-from netsim import Network
-from netsim.physics.arrays import TINY, Array, put
-from netsim_agents.rules.allocation import Allocation
-from netsim_agents.rules.link_gains import LinkGains
+from netsim.compiled import lean_formula, kernel
+from netsim.physics.arrays import Array, put
+from netsim_agents.learners.gnn.edges import BITS, Ranking, Standing, blank_standing, fill_holders, fill_rivals, fill_standing
+from netsim_agents.rules.allocation import Allocation, Book, Trial, blank_trial, book_of, link_gain, try_link
+from netsim_agents.rules.offers import highest
 
 SHORTLIST, RIVALS, HOLDERS = 5, 6, 3
 OPTION_FEATURES, RIVAL_FEATURES, HOLDER_FEATURES = 15, 13, 6
-BITS = 8.0  # features give spectral efficiency in units of this
+_PASSES = 9  # the feature that marks passing. Those before it describe a link, and those after it the turn
 
 
 @dataclass(frozen=True)
@@ -47,129 +48,109 @@ class Turn:
 
     episode: np.ndarray  # [T]
     user: np.ndarray  # [T]
-    subchannels: np.ndarray  # [T, up to SHORTLIST]
+    subchannels: np.ndarray  # [T, up to SHORTLIST + 1]; the last is -1, for passing
     graph: Graph
 
 
-def next_turn(network: Network, link_gains: LinkGains, allocation: Allocation) -> Turn | None:
-    """None once no link would raise the weighted sum in any episode."""
-    users = network.users
-    weight = users.weight / users.weight[users.secondary].mean()
-    gains = allocation.gains()
-    best = reduce(np.maximum, np.moveaxis(gains, -1, 0), 0.0) * weight  # [B, D, U]
-    top = best.max(1)
-    episode = np.flatnonzero(top.max(1) > 0)
-    if not episode.size:
+def next_turn(allocation: Allocation, weight: np.ndarray) -> Turn | None:
+    """None once no link would raise the sum in any episode. `weight` [U] is the users', over its mean."""
+    (episodes, subchannels, _), levels = allocation.book.best.shape, allocation.levels_w.shape[1]
+    places = min(SHORTLIST, subchannels)
+    width = places * levels + 1
+    episode, user = np.empty((2, episodes), int)
+    shortlist, rows = np.full((episodes, places + 1), -1), np.full((episodes, width), -1)
+    shapes = (OPTION_FEATURES,), (RIVALS, RIVAL_FEATURES), (HOLDERS, HOLDER_FEATURES)
+    tables = tuple(np.zeros((episodes * width, *shape), np.float32) for shape in shapes)
+    turns = _fill_turns((), allocation.book, weight, episode, user, shortlist, rows, tables)
+    if not turns:
         return None
-    best, user, turns = best[episode], top[episode].argmax(1), np.arange(len(episode))
-    shortlist, twins = _shortlist(best[turns, :, user], allocation.user[episode])
-    value = gains[episode[:, None], shortlist, user[:, None]] * weight[user, None, None]  # [T, M, K]
-    turn, place, level = np.nonzero((value > 0) & (twins > 0)[..., None])
-    link = episode[turn], shortlist[turn, place], user[turn], level
-    rows = np.full((len(episode), value[0].size + 1), -1)
-    rows[turn, place * value.shape[2] + level], rows[:, -1] = np.arange(len(turn)), len(turn) + turns
-
-    edges = _Edges(network, link_gains, allocation, *link)
-    rivals, totals = edges.rivals(best, turn, weight)
-    gain = value[turn, place, level]
-    of_link = [
-        gain / BITS,
-        allocation.harm(*link) / BITS,
-        (top[episode, user][turn] - gain) / BITS,
-        np.log(edges.power_w / allocation.levels_w[edges.station, -1]) / 3,
-        np.log(twins[turn, place]),
-        np.log1p((allocation.user[link[0], :, link[1]] >= 0).sum(1)),
-        *(np.log1p(total) / 2 for total in totals),
-    ]
-    waiting, room = top[episode] > 0, np.minimum(allocation.room[episode], network.subchannels)
-    of_turn = [
-        top[episode, user] / BITS,
-        room[turns, user] > 1,
-        np.log1p((waiting * room).sum(1) / network.subchannels),
-        np.log1p((waiting & (users.station == users.station[user, None])).sum(1)) / 2,
-        (best[turns, :, user] > 0).mean(1),
-    ]
-    options = np.zeros((len(turn) + len(turns), OPTION_FEATURES), np.float32)
-    options[: len(turn), : len(of_link)], options[len(turn) :, len(of_link)] = np.transpose(of_link), 1
-    options[:, len(of_link) + 1 :] = np.transpose(of_turn)[np.append(turn, turns)]
-    graph = Graph(options, _padded(rivals, len(options), RIVALS), _padded(edges.holders(), len(options), HOLDERS), rows)
-    return Turn(episode, user, shortlist, graph)
+    options, rivals, holders = (table[: rows[turns - 1, -1] + 1] for table in tables)
+    return Turn(episode[:turns], user[:turns], shortlist[:turns], Graph(options, rivals, holders, rows[:turns]))
 
 
-def _shortlist(gain: np.ndarray, holders: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """A user's best subchannels, and how many each stands for (0 for padding): [T, D], [T, S, D] -> [T, M], [T, M].
+@kernel
+def _fill_turns(
+    batch: Book,
+    weight: np.ndarray,
+    episodes: np.ndarray,
+    users: np.ndarray,
+    shortlists: np.ndarray,
+    rows: np.ndarray,
+    tables: tuple,
+) -> int:
+    """Fill the first rows of a Turn's and a Graph's arrays, and give the number of turns."""
+    subchannels, most = batch.best.shape[1], max(len(weight), batch.links.user.shape[1])
+    standing, trial = blank_standing(weight, subchannels), blank_trial(batch)
+    ranking, turn, row = Ranking(np.empty(most, np.int64), np.empty(most)), 0, 0
+    for b in range(len(episodes)):
+        fill_standing(standing, batch.best[b])
+        user = highest(standing.first)
+        if standing.first[user] > 0:
+            unlisted = standing.value[:, user].copy()
+            lists = unlisted, shortlists[turn], rows[turn]
+            row = _fill_options(book_of(batch, b), standing, trial, ranking, lists, tables, user, row)
+            episodes[turn], users[turn], turn = b, user, turn + 1
+    return turn
 
-    Without fading, subchannels with the same holders are alike, and one of them is enough.
+
+@lean_formula
+def _fill_options(
+    book: Book, standing: Standing, trial: Trial, ranking: Ranking, lists: tuple, tables: tuple, user: int, row: int
+) -> int:
+    """One user's options, from this row of the tables on. Give the next free row."""
+    (unlisted, shortlist, rows), (options, rivals, holders), links, cells = lists, tables, book.links, book.cells
+    station, levels, first_row = cells.station[user], len(cells.levels_w), row
+    for place in range(len(shortlist) - 1):
+        d, twins = _take_best(unlisted, links.user)
+        shortlist[place] = d
+        for level in range(levels if twins else 0):
+            gain, option = link_gain(book, d, user, level) * standing.weight[user], options[row]
+            if gain <= 0:
+                continue
+            option[0], option[1] = gain / BITS, -math.log2(book.prices.kept[d, level, station]) / BITS
+            option[2] = (standing.first[user] - gain) / BITS
+            option[3] = math.log(cells.levels_w[level, station] / cells.levels_w[-1, station]) / 3
+            option[4] = math.log(twins)
+            option[5] = math.log(1 + fill_holders(holders[row], links, cells, ranking, d, user, level))
+            try_link(book, trial, d, user, level)
+            totals = fill_rivals(rivals[row], links, cells, standing, ranking, trial.gains, d, user, level)
+            for index, total in enumerate(totals):
+                option[6 + index] = math.log(1 + total) / 2
+            rows[place * levels + level], row = row, row + 1
+    options[row, _PASSES], rows[-1] = 1, row
+    for index, feature in enumerate(_of_turn(standing, links.room, cells.station, user)):
+        for each in range(first_row, row + 1):
+            options[each, _PASSES + 1 + index] = feature
+    return row + 1
+
+
+@lean_formula
+def _take_best(gain: np.ndarray, holders: np.ndarray) -> tuple[int, int]:
+    """Strike a user's best subchannel from `gain` [D]. Give it, and how many it stands for, or 0 if none is left.
+
+    Without fading, subchannels with the same `holders` [S, D] are alike, and one of them is enough.
     """
-    same = (gain[:, :, None] == gain[:, None, :]) & (holders[..., None] == holders[:, :, None]).all(1)
-    first = same.argmax(2) == np.arange(gain.shape[1])
-    order = np.argsort(-gain * first, 1, kind="stable")[:, :SHORTLIST]
-    return order, (same.sum(2) * first)[np.arange(len(gain))[:, None], order]
+    best, twins = highest(gain), 0
+    top = gain[best]
+    for d in range(len(gain)):
+        if gain[d] == top and top > 0:
+            same = True
+            for station in range(len(holders)):
+                same &= holders[station, d] == holders[station, best]
+            if same:
+                gain[d], twins = 0.0, twins + 1
+    return best, twins
 
 
-def _padded(features: list[np.ndarray], options: int, length: int) -> np.ndarray:
-    table = np.zeros((len(features), options, length), np.float32)
-    links, count = features[0].shape
-    table[:, :links, :count] = features
-    return np.ascontiguousarray((table * table[0]).transpose(1, 2, 0))
-
-
-class _Edges:
-    """The neighbours of C trial links."""
-
-    def __init__(self, network: Network, link_gains: LinkGains, allocation: Allocation, *link: np.ndarray) -> None:
-        self._network, self._link_gains, self._allocation, self._link = network, link_gains, allocation, link
-        self._episode, self._block, self._user = (index[:, None] for index in link[:3])
-        self.station = network.users.station[link[2]]
-        self.power_w = allocation.levels_w[self.station, link[3]]
-        self._each = np.arange(len(self.station))[:, None]
-
-    def _over_noise(self, station: np.ndarray, user: np.ndarray, power_w: np.ndarray) -> np.ndarray:
-        """What a user would hear from a station on the link's subchannel, as log2(1 + power / noise) / 2 BITS."""
-        gain = self._link_gains.gain[self._episode, station, user, self._block]
-        return np.log2(
-            1 + power_w * gain / self._link_gains.noise_and_interference_w[self._episode, user, self._block]
-        ) / (2 * BITS)
-
-    def rivals(
-        self, best: np.ndarray, turn: np.ndarray, weight: np.ndarray
-    ) -> tuple[list[np.ndarray], list[np.ndarray]]:
-        """Features [C, N] of the edges to those who lose most, and three sums [C] over everyone who loses."""
-        users, allocation, each = self._network.users, self._allocation, self._each
-        ranked = np.sort(best, 1)
-        first, second = ranked[turn, -1], (ranked[turn, -2] if best.shape[1] > 1 else 0.0)
-        before = best[turn, self._link[1]]  # [C, U]
-        elsewhere = np.where(before == first, second, first)
-        before[each, self._user] = 0
-        after = allocation.gains_after(*self._link) * weight * (before > 0)
-        many = allocation.room[self._link[0]] > 1
-        loss, keenness = before - after, before / np.maximum(first, TINY)
-        regret = np.where(many, loss, np.maximum(before, elsewhere) - np.maximum(after, elsewhere))
-        likely = abs(loss) * keenness**4
-        rival = np.argsort(-(abs(regret) + likely + 1e-3 * before), 1)[:, :RIVALS]
-        station, at = users.station[rival], (each, rival)
-        features = [
-            before[at] > 0,
-            *(x[at] / BITS for x in (before, after, elsewhere)),
-            *(x[at] * (2 / BITS) for x in (regret, loss)),
-            many[at],
-            keenness[at],
-            best.mean(1)[turn[:, None], rival] / BITS,
-            np.log1p((best > 0.8 * ranked[:, -1:]).sum(1))[turn[:, None], rival] / 2,
-            station == self.station[:, None],
-            self._over_noise(self.station[:, None], rival, self.power_w[:, None]),
-            self._over_noise(station, self._user, allocation.levels_w[station, -1]),
-        ]
-        return features, [abs(regret).sum(1), likely.sum(1), likely.sum(1) / (TINY + keenness**4).sum(1)]
-
-    def holders(self) -> list[np.ndarray]:
-        """Features [C, N] of the edges to the links on the subchannel: primary ones, then the most strongly coupled."""
-        allocation, stations, where = self._allocation, self._network.stations, (self._link[0], ..., self._link[1])
-        holder, power_w, station = allocation.user[where], allocation.power_w[where], np.arange(len(stations))
-        present = holder >= 0
-        given = self._over_noise(self.station[:, None], holder, self.power_w[:, None])
-        taken = self._over_noise(station, self._user, power_w)
-        order = np.argsort(-(present * (1 + given + taken + 100 * stations.primary)), 1)[:, :HOLDERS]
-        level = np.log((power_w + TINY) / (allocation.levels_w[:, -1] + TINY)) / 3
-        features = present, present & stations.primary, given, taken, self._over_noise(station, holder, power_w), level
-        return [x[self._each, order] for x in features]
+@lean_formula
+def _of_turn(standing: Standing, room: np.ndarray, station: np.ndarray, user: int) -> tuple[float, ...]:
+    """The user's best gain, whether it may take more, the load, its cell's queue, and its share of open subchannels."""
+    subchannels, wanted, cellmates, usable = len(standing.value), 0.0, 0, 0
+    for other in range(len(room)):
+        if standing.first[other] > 0:
+            wanted += min(room[other], subchannels)
+            cellmates += station[other] == station[user]
+    for d in range(subchannels):
+        usable += standing.value[d, user] > 0
+    many, load = 1.0 if min(room[user], subchannels) > 1 else 0.0, math.log(1 + wanted / subchannels)
+    return standing.first[user] / BITS, many, load, math.log(1 + cellmates) / 2, usable / subchannels

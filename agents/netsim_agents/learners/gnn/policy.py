@@ -6,9 +6,10 @@ from dataclasses import dataclass
 import numpy as np
 
 from netsim import Network
-from netsim.physics.arrays import Array, at_least, join, namespace
+from netsim.compiled import kernel
+from netsim.physics.arrays import Array, at_least, is_numpy, join, namespace
+from netsim_agents.learners.gnn.edges import BITS
 from netsim_agents.learners.gnn.graph import (
-    BITS,
     HOLDER_FEATURES,
     OPTION_FEATURES,
     RIVAL_FEATURES,
@@ -45,22 +46,38 @@ def logits(layers: Layers, graph: Graph) -> Array:
     """
     xp = namespace(graph.options)
 
-    def linear(name: str, x: Array) -> Array:
-        return (x.reshape(-1, x.shape[-1]) @ layers[name][:-1] + layers[name][-1]).reshape(*x.shape[:-1], -1)
-
     def dense(name: str, x: Array) -> Array:
-        return at_least(linear(name, x), 0.0)
+        return _rectified(x @ layers[name][:-1], layers[name])
 
-    def summed(messages: Array, present: Array) -> Array:
-        return (present[:, None, :] @ messages)[:, 0]
+    def summed(edges: Array, *names: str) -> Array:
+        messages = edges.reshape(-1, edges.shape[-1])
+        for name in names:
+            messages = dense(name, messages)
+        return (edges[:, None, :, 0] / 2 @ messages.reshape(*edges.shape[:2], -1))[:, 0]
 
-    rivals = summed(dense("rival_messages", dense("rivals", graph.rivals)), graph.rivals[..., 0] / 2)
-    holders = summed(dense("holders", graph.holders), graph.holders[..., 0] / 2)
-    states = dense("states", dense("options", join([graph.options, rivals, holders], -1)))[graph.rows]  # [T, O, H]
+    heard = [graph.options, summed(graph.rivals, "rivals", "rival_messages"), summed(graph.holders, "holders")]
     allowed = graph.rows >= 0
-    user = xp.max(states * allowed[..., None], axis=1, keepdims=True)
-    score = linear("score", dense("compare", join([states, xp.broadcast_to(user, states.shape)], -1)))[..., 0]
-    return xp.where(allowed, score + graph.options[:, 0][graph.rows] * _PRIOR, MASKED)
+    rows = xp.where(allowed, graph.rows, graph.rows[:, -1:])  # repeats of passing leave the maximum as it is
+    states = dense("states", dense("options", join(heard, -1)))[rows]  # [T, O, H]
+    width, compare = states.shape[-1], layers["compare"]
+    compared = states @ compare[:width] + xp.max(states, axis=1, keepdims=True) @ compare[width:-1]
+    score = _rectified(compared.reshape(-1, width), compare) @ layers["score"][:-1, 0] + layers["score"][-1]
+    return xp.where(allowed, score.reshape(rows.shape) + graph.options[rows, 0] * _PRIOR, MASKED)
+
+
+def _rectified(products: Array, layer: Array) -> Array:
+    """[N, outputs]: with the layer's bias, and no lower than 0. It may use up `products`."""
+    if not is_numpy(products):
+        return at_least(products + layer[-1], 0.0)
+    _rectify((), products, layer)
+    return products
+
+
+@kernel
+def _rectify(products: np.ndarray, layer: np.ndarray) -> None:
+    for row in range(products.shape[0]):
+        for column in range(products.shape[1]):
+            products[row, column] = at_least(products[row, column] + layer[-1, column], np.float32(0))
 
 
 @dataclass(frozen=True)
@@ -82,17 +99,14 @@ def allocate(
     keep: bool = False,
 ) -> Samples:
     """`noise(turn number, rows of B N, O)` -> [rows, O] joins the logits: Gumbel to sample, or 0 for the likeliest."""
-    gains = gains.rows(np.repeat(np.arange(len(gains.gain)), count))
-    allocation, choices, number = Allocation(network, stations, gains), [], 0
+    allocation, choices, number = Allocation(network, stations, gains, copies=count), [], 0
     allocation.open()
-    while turn := next_turn(network, gains, allocation):
+    weight = network.users.weight / network.users.weight[network.users.secondary].mean()
+    while turn := next_turn(allocation, weight):
         scores = logits(layers, turn.graph)
         option = (scores + noise(number, turn.episode, scores.shape[1])).argmax(1)
-        passes = option == scores.shape[1] - 1
-        allocation.room[turn.episode[passes], turn.user[passes]] = 0
-        if (adds := np.flatnonzero(~passes)).size:
-            place, level = np.divmod(option[adds], allocation.levels_w.shape[1])
-            allocation.add(turn.episode[adds], turn.subchannels[adds, place], turn.user[adds], level)
+        place, level = np.divmod(option, allocation.levels_w.shape[1])
+        allocation.add(turn.episode, turn.subchannels[np.arange(len(place)), place], turn.user, level)
         if keep:
             choices.append((turn, option))
         number += 1
