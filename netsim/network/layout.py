@@ -96,9 +96,9 @@ class Users(Named):
         self.always_active = not (self.any_roam or self.queued.any() or come_and_go)
 
     def _can_join(self, scenario: Scenario) -> np.ndarray:
-        can_join = np.zeros((len(scenario.each_station()), len(self)), bool)
+        can_join, indices = np.zeros((len(scenario.each_station()), len(self)), bool), scenario.station_indices()
         for group, span in zip(scenario.users.values(), self.groups.values(), strict=True):
-            stations = np.array(scenario.stations_of(group), int)
+            stations = np.array(scenario.stations_of(group, indices), int)
             can_join[stations if group.paired else stations[:, None], np.arange(span.start, span.stop)] = True
         return can_join
 

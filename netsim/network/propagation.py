@@ -29,6 +29,13 @@ from netsim.scenario.models.scattering import Aperture
 from netsim.scenario.schema import entry_of
 
 
+def _distinct(keys: list) -> tuple[list, np.ndarray]:
+    """The different keys in order, and each one's place among them. Ends that no override names are all alike."""
+    places: dict = {}
+    index = np.array([places.setdefault(key, len(places)) for key in keys], int)
+    return list(places), index
+
+
 class Propagation(Ends):
     real: Any  # the NumPy types of channels and beams
     complex: Any
@@ -43,9 +50,13 @@ class Propagation(Ends):
         channels, flies = scenario.channels, (self.carrier >= 0).tolist()
         names = [entry_of(name) for name in stations.names + surfaces.names]
         antenna_db = np.array([s.gain_dbi for s in stations.specs] + [0.0] * len(surfaces))
-        pairs = [[(end, group, flying) for end, flying in zip(names, flies, strict=True)] for group in scenario.users]
+        named = {name for override in channels.overrides.values() for name in override.between}
+        groups, rows = _distinct([group if group in named else "" for group in scenario.users])
+        senders, columns = _distinct([(end if end in named else "", up) for end, up in zip(names, flies, strict=True)])
+        pairs = [[(end, group, flying) for end, flying in senders] for group in groups]
         classes = [[channels.to_users(*pair) for pair in row] for row in pairs]
-        self.links = self._grid(pairs, classes, users.group, users.gain_dbi[:, None] + antenna_db, own)
+        each_link = np.ix_(rows[users.group], columns)
+        self.links = self._grid(pairs, classes, each_link, users.gain_dbi[:, None] + antenna_db, own)
         self.correlated = self._correlated_ends(names, [*stations.specs, *scenario.surfaces.values()], own)
         self._tabulate_taps(scenario)
         self._split_streams(stations, users)
@@ -58,16 +69,17 @@ class Propagation(Ends):
                 [channels.hop(*pair, together) for pair, together in zip(row, one_airframe, strict=True)]
                 for row, one_airframe in zip(pairs, self.one_airframe.tolist(), strict=True)
             ]
-            self.hops = self._grid(pairs, classes, np.arange(len(surfaces)), antenna_db[: self.stations], own)
+            self.hops = self._grid(pairs, classes, ..., antenna_db[: self.stations], own)
 
     def _grid(
         self,
         pairs: list[list[tuple[str, str, bool]]],
         links: list[list[LinkClass]],
-        rows: np.ndarray,
+        each_link: Any,
         antenna_db: np.ndarray,
         own: OwnModels,
     ) -> LinkGrid:
+        """`each_link` indexes `pairs` to give the grid."""
         classes: list[LinkClass] = []
         fadings, models, kind = {}, [], np.zeros((len(pairs), len(pairs[0])), int)
         for row, column in np.ndindex(kind.shape):
@@ -81,7 +93,7 @@ class Propagation(Ends):
                     fadings[len(models) - 1] = own.build(link.fading, written, "gains")
             kind[row, column] = classes.index(link)
         make = UnusedLinkGrid if self._scenario.channels.file else LinkGrid
-        grid = make(classes, models, kind[rows], antenna_db, self._scenario.spectrum.carrier_hz)
+        grid = make(classes, models, kind[each_link], antenna_db, self._scenario.spectrum.carrier_hz)
         grid.own_fading = fadings
         return grid
 

@@ -36,9 +36,9 @@ class Station(Device):
         return self._obey() if self.network.stations.commanded[self.index] else self._run_itself()
 
     def _obey(self) -> Process:
-        route, lag = self.world.routes["radio"], self.network.timing.command_lag("radio")[1]
-        starting = self.network.stations.primary[self.index] and (lag or route.delivery.loss)
-        while_sensing = self.network.stations.primary[self.index] and self.network.timing.sensing_ns
+        primary, timing = self.network.stations.primary[self.index], self.network.timing
+        starting = primary and (timing.command_lag("radio")[1] or self.world.routes["radio"].delivery.loss)
+        while_sensing = primary and timing.sensing_ns
         while True:
             if while_sensing:  # it sends its standing command
                 slot = yield self.clock.until(Step.AIM)

@@ -172,9 +172,12 @@ class Scenario(Section):
                 indices.setdefault(entry_of(name), []).append(index)
         return indices
 
-    def stations_of(self, group: UserGroup) -> list[int]:
-        """The places in `each_station` of those that may serve a group, in the order that it names them."""
-        indices = self.station_indices()
+    def stations_of(self, group: UserGroup, indices: dict[str, list[int]] | None = None) -> list[int]:
+        """The places in `each_station` of those that may serve a group, in the order that it names them.
+
+        For many groups, pass `station_indices()`.
+        """
+        indices = indices or self.station_indices()
         return list(dict.fromkeys(index for name in group.stations for index in indices[name]))
 
     def moving(self) -> set[str]:

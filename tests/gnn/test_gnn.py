@@ -98,7 +98,7 @@ def test_numpy_and_torch_give_the_same_logits_and_edges_count():
     network, layers = controller.setup.network, load_checkpoint(SHIPPED)
     allocation = Allocation(network, np.arange(3), gains)
     allocation.open()
-    graph = next_turn(network, gains, allocation).graph
+    graph = next_turn(allocation, network.users.weight).graph
     plain = logits({name: layer.numpy() for name, layer in layers.items()}, graph)
     twice = Graph.joined([graph, graph], "cpu")
     assert logits(layers, twice).numpy() == pytest.approx(np.tile(plain, (2, 1)), abs=1e-3)

@@ -9,7 +9,7 @@ from typing import NamedTuple
 import numpy as np
 
 from netsim import Network
-from netsim.compiled import lean_formula, formula, kernel
+from netsim.compiled import formula, kernel, lean_formula
 from netsim_agents.common.limits import share_of_limit
 from netsim_agents.common.link import (
     kernel_link,
@@ -57,7 +57,9 @@ class Allocation:
     `copies`, each episode is allocated so many times, and its copies follow one another along B.
     """
 
-    def __init__(self, network: Network, stations: np.ndarray, gains: LinkGains, last: bool = True, copies: int = 1) -> None:
+    def __init__(
+        self, network: Network, stations: np.ndarray, gains: LinkGains, last: bool = True, copies: int = 1
+    ) -> None:
         self._cells, most = network.shared(_cells, tuple(stations.tolist()), last)
         self.levels_w, self._link_model = self._cells.levels_w.T, network.link
         episodes, count, users, subchannels = gains.gain.shape
@@ -83,9 +85,9 @@ class Allocation:
     def open(self) -> None:
         """Price every link that could come first, in `book`."""
         episodes, subchannels, users = self._links.interference_w.shape
-        prices, best = blank_prices((episodes, subchannels), users, self._cells), np.empty((episodes, subchannels, users))
+        prices = blank_prices((episodes, subchannels), users, self._cells)
         means = Means(self.room, self._spare_w, self._cells.station, self._cells.levels_w)
-        self.book = Book(self._links, self._cells, prices, means, best)
+        self.book = Book(self._links, self._cells, prices, means, np.empty((episodes, subchannels, users)))
         _open((episodes,), self._episodes, self.book)
 
     def add(self, episode: np.ndarray, subchannel: np.ndarray, user: np.ndarray, level: np.ndarray) -> None:

@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from netsim.compiled import lean_formula, formula, kernel
+from netsim.compiled import kernel, lean_formula
 from netsim_agents.common.limits import AMPLE_W
 from netsim_agents.common.link import Link
 from netsim_agents.rules.pricing import (
@@ -125,9 +125,7 @@ def _best_offer(
 
 
 @lean_formula
-def _bound_harm(
-    links: Links, cells: Cells, held: np.ndarray, offers: _Offers, d: int
-) -> None:
+def _bound_harm(links: Links, cells: Cells, held: np.ndarray, offers: _Offers, d: int) -> None:
     """Keep `most_kept` [K, S] at or above `kept_share`.
 
     The more a holder hears already, the less a new link takes from it. So the bound is the product over holders that

@@ -10,14 +10,13 @@ from typing import NamedTuple
 
 import numpy as np
 
-from netsim.compiled import lean_formula, formula
+from netsim.compiled import formula, lean_formula
 from netsim_agents.common.limits import unsafe
 from netsim_agents.common.link import (
     Link,
     growth_factor,
     planned_sinr,
 )
-
 
 _UNPRICED = -1.0
 
@@ -203,7 +202,8 @@ def _raise_primaries(links: Links, cells: Cells, kept: np.ndarray, rise_w: np.nd
             for level in range(levels):
                 if kept[level, station] == 0:
                     break  # what bars a level bars the higher ones
-                power_w, safe = _protecting_level_w(victim, cells.levels_w, primary, cells.levels_w[level, station] * gain)
+                added_w = cells.levels_w[level, station] * gain
+                power_w, safe = _protecting_level_w(victim, cells.levels_w, primary, added_w)
                 rise_w[p, level, station] = power_w - now_w
                 kept[level, station] *= safe
 

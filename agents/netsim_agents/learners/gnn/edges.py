@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from netsim.compiled import lean_formula, formula
+from netsim.compiled import formula, lean_formula
 from netsim.physics.arrays import TINY
 from netsim_agents.rules.offers import highest
 from netsim_agents.rules.pricing import Cells, Links

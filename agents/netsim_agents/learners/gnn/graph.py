@@ -11,9 +11,17 @@ from typing import Any, Self
 
 import numpy as np
 
-from netsim.compiled import lean_formula, kernel
+from netsim.compiled import kernel, lean_formula
 from netsim.physics.arrays import Array, put
-from netsim_agents.learners.gnn.edges import BITS, Ranking, Standing, blank_standing, fill_holders, fill_rivals, fill_standing
+from netsim_agents.learners.gnn.edges import (
+    BITS,
+    Ranking,
+    Standing,
+    blank_standing,
+    fill_holders,
+    fill_rivals,
+    fill_standing,
+)
 from netsim_agents.rules.allocation import Allocation, Book, Trial, blank_trial, book_of, link_gain, try_link
 from netsim_agents.rules.offers import highest
 
