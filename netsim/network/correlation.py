@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 
 from netsim.errors import RunError
+from netsim.network.ends import Ends
 from netsim.network.own_models import checked
 from netsim.physics.arrays import Array, cast, copied, like, to_numpy
 from netsim.scenario.models.scattering import Aperture
@@ -36,9 +37,11 @@ class CorrelatedEnd:
             pass
         raise RunError(f"the model {name} must give a Hermitian, positive semi-definite matrix with a diagonal of 1")
 
-    def roots(self, ends_m: Array, others_m: Array) -> np.ndarray:
+    def roots(self, ends: Ends, ends_m: Array, others_m: Array) -> np.ndarray:
         """For its links to X points: [..., E, 3], [..., X, 3] -> [..., X, P, P], or [P, P] for all of them."""
-        return self.root(to_numpy(others_m - ends_m[..., self.end, None, :])) if self._root is None else self._root
+        if self._root is not None:
+            return self._root
+        return self.root(to_numpy(ends.apart_m(others_m, ends_m[..., self.end, None, None, :]))[..., 0, :])
 
 
 def correlated(scatter: Array, spans: list[slice], roots: list[np.ndarray]) -> Array:

@@ -102,7 +102,7 @@ class StatisticalChannels:
         )
         if los_share.shape != gain.shape:  # the same in every episode and slot
             los_share = self._large_scale.los_share if self._large_scale else los_share + 0 * gain
-        roots = [end.roots(ends_m, users_m) for end in self._propagation.correlated]
+        roots = [end.roots(self._propagation, ends_m, users_m) for end in self._propagation.correlated]
         return _LargeScale(read_only(gain), read_only(los_share), phasors, read_only(delay_s), roots)
 
 
@@ -162,11 +162,11 @@ class _Hops:
         for end in propagation.correlated:
             if end.end < stations:
                 by_surface = scatter.reshape(*lead, propagation.surfaces, -1, split)
-                by_surface = correlated(by_surface, [end.span], [end.roots(ends_m, ends_m[..., stations:, :])])
+                by_surface = correlated(by_surface, [end.span], [end.roots(propagation, ends_m, ends_m[..., stations:, :])])
                 scatter = by_surface.reshape(scatter.shape)
             else:
                 by_station = scatter.mT.reshape(*lead, stations, propagation.antennas, -1)
                 span = slice(end.span.start - split, end.span.stop - split)
-                by_station = correlated(by_station, [span], [end.roots(ends_m, ends_m[..., :stations, :])])
+                by_station = correlated(by_station, [span], [end.roots(propagation, ends_m, ends_m[..., :stations, :])])
                 scatter = by_station.reshape(*lead, split, -1).mT
         return scatter

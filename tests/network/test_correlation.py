@@ -34,6 +34,15 @@ def test_local_scattering_has_the_recomputed_moduli_and_points_at_the_user():
     assert np.angle(found[1, 0]) == pytest.approx(np.angle(covariance(line_of_sight)[1, 0]), abs=0.05)
 
 
+def test_local_scattering_points_the_shortest_way_under_wraparound():
+    layout = {"hex": 7, "spacing_m": 100, "wraparound": True}
+    grid = {"stations.bs": {"position_m": None, "layout": layout, "antennas": 2}, "users.ue.positions_m": [[90, 30]]}
+    narrow = {"stations.bs.correlation": {"model": "local-scattering", "spread_deg": 0.01}}
+    scattered = airs(one_link(fading="redrawn"), grid | narrow)[0].channel.taps.reshape(7, 2)
+    direct = airs(one_link(), grid)[0].channel.taps.reshape(7, 2)
+    assert scattered[:, 1] / scattered[:, 0] == pytest.approx(direct[:, 1] / direct[:, 0], abs=0.03)
+
+
 def with_surface(**surface):
     scenario = one_link(fading="redrawn")
     scenario["surfaces"] = {"irs": {"position_m": [50, 30, 5], "normal": [0, -1, 0], "correlation": "sinc"} | surface}
