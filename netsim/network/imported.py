@@ -43,6 +43,9 @@ class Imported:
         self.require(1)
         if scenario.uavs:
             note("the channels are a file's samples, so no flight changes them")
+        for name, group in scenario.users.items():
+            if group.association == "nearest" and len(scenario.stations_of(group)) > 1:
+                note(f"{name} joins the nearest station, whatever the file's samples say; try association: strongest")
         self.constants = {role: self.read(role, 0, 1)[0] for role, one in variables.items() if one.samples == 1}
         self.row_shapes = {role: tuple(one.shape) for role, one in variables.items() if one.samples > 1}
 

@@ -16,6 +16,7 @@ AXIS_NAMES = {
     "R": "surface",
     "N": "element",
 }
+_PLACING = {"position_m", "positions_m", "mount", "layout", "area_m", "ring", "cells", "movement"}
 
 
 class Variable(Section):
@@ -60,17 +61,20 @@ def with_places(data: dict[str, Any]) -> dict[str, Any]:
     """Arrays need no geometry, so whatever a scenario with a channel file leaves unplaced stands at the origin."""
     if not (isinstance(data.get("channels"), dict) and "file" in data["channels"]):
         return data
-    nowhere: dict[str, dict[str, Any]] = {
-        "stations": {"position_m": [0, 0, 0]},
-        "surfaces": {"position_m": [0, 0, 0], "normal": [0, 0, 1]},
-        "users": {"area_m": {"x": [0, 0], "y": [0, 0]}},
-    }
-    placing = {"position_m", "positions_m", "mount", "layout", "area_m", "ring", "cells", "movement"}
-    return data | {
-        kind: {
-            name: default | one if isinstance(one, dict) and not placing & one.keys() else one
-            for name, one in data[kind].items()
-        }
-        for kind, default in nowhere.items()
-        if isinstance(data.get(kind), dict)
-    }
+    blocks = {kind: data[kind] for kind in ("stations", "surfaces", "users") if isinstance(data.get(kind), dict)}
+    grids = [name for name, one in blocks.get("stations", {}).items() if isinstance(one, dict) and "layout" in one]
+    return data | {kind: {name: _placed(kind, one, grids) for name, one in blocks[kind].items()} for kind in blocks}
+
+
+def _placed(kind: str, node: Any, grids: list[str]) -> Any:
+    """Users of one of the `grids` already have a place: its cells."""
+    if not isinstance(node, dict) or _PLACING & node.keys():
+        return node
+    if kind == "surfaces":
+        return {"position_m": [0, 0, 0], "normal": [0, 0, 1]} | node
+    if kind == "stations" and "count" not in node:
+        return {"position_m": [0, 0, 0]} | node
+    stations = node.get("station")
+    entries = {str(name).partition(".")[0] for name in (stations if isinstance(stations, list | tuple) else [stations])}
+    over_cells = len(entries) == 1 and entries <= {*grids} and node.get("association") != "paired"
+    return node if over_cells else {"area_m": {"x": [0, 0], "y": [0, 0]}} | node

@@ -9,7 +9,7 @@ import torch
 from support import Scripted, network, radio
 
 import netsim
-from netsim.errors import InputError
+from netsim.errors import InputError, Note
 from netsim.network import imported
 from netsim.scenario.draws import Seeds
 
@@ -268,3 +268,25 @@ def test_the_other_controllers_and_gymnasium_run_on_arrays():
     env = gymnasium.make("Network-v0", scenario=scenario())
     assert env.reset(seed=0)[0] in env.observation_space
     assert np.isfinite(env.step(env.action_space.sample())[1])
+
+
+def test_a_file_leaves_users_of_a_grid_in_its_cells_and_places_a_group_of_stations():
+    np.savez("channels.npz", direct=gaussian(1, 1, 1, 1, 1))
+    groups = {
+        "surfaces": None,
+        "stations.sbs.layout": {"hex": 3, "spacing_m": 100},
+        "stations.tx": {"count": 2, "max_power_dbm": 0},
+        "users.rx": {"station": "tx", "association": "paired"},
+    }
+    with pytest.warns(Note, match="su joins the nearest station"):
+        grounds = network(scenario(), groups).grounds
+    assert (grounds["su"].high_m > 50).all() and not grounds["tx"].high_m.any()
+
+
+def test_hybrid_overlay_does_not_take_one_sample_for_the_statistics():
+    direct = np.full((1, 2, 3, 4, 2), 1e-4)
+    direct[:, 1, 0, 0] = 1e-9  # the primary user is all but deaf to the secondary station on the first subchannel
+    np.savez("channels.npz", direct=direct)
+    sensing = {"time.sensing_s": 0.1, "users.su.sensing.false_alarm": 0.01, "users.pu.reports": False, "surfaces": None}
+    result = netsim.run(scenario(), "overlay,hybrid=true,risk=0.1", overrides=sensing, record="none")
+    assert result.summary["pu_violation_rate"] == 0

@@ -24,11 +24,12 @@ def safe_power_w(network: Network, risk: float) -> np.ndarray:
     victims, moving = np.flatnonzero(users.primary), network.scenario.moving()
     still = np.array([name not in moving for name in users.groups])[users.group]
     standing = np.array([entry_of(name) not in moving for name in stations.names]) & (stations.uav < 0)
-    settled = standing[:, None] & (still & (users.min_sinr == 0))[victims] & (not network.surfaces)
+    settled = standing[:, None] & (still & (users.min_sinr == 0))[victims]
+    settled &= not (network.surfaces or network.channel_file)
     if not settled[stations.secondary].all():
         note(
             "without a primary user's report, its subchannels are underlaid only if it and the station stay put, "
-            "it has no min_sinr_db, and there is no surface"
+            "it has no min_sinr_db, and there is no surface or channel file"
         )
     if not settled.any():
         return read_only(np.zeros(settled.shape))
