@@ -3,13 +3,17 @@ VENV ?= .venv
 BIN := $(VENV)/bin
 INSTALL := $(BIN)/python -m pip install --quiet --constraint constraints.txt
 
-.PHONY: demo test lint format bench wheel-check
+.PHONY: demo test docs lint format bench wheel-check
 
 demo: $(VENV)/.installed
 	$(BIN)/netsim run irs-uav
 
 test: $(VENV)/.dev
 	$(BIN)/pytest -q -n auto
+
+docs: $(VENV)/.docs
+	$(BIN)/sphinx-build --quiet --fail-on-warning --fresh-env --conf-dir docs --doctree-dir build/doctrees . build/site
+	@echo "Open build/site/index.html"
 
 lint: $(VENV)/.dev
 	$(BIN)/ruff check .
@@ -32,6 +36,10 @@ wheel-check: $(VENV)/.dev
 $(VENV)/.installed: setup.cfg constraints.txt
 	$(PYTHON) -m venv $(VENV)
 	$(INSTALL) --editable .
+	touch $@
+
+$(VENV)/.docs: $(VENV)/.installed
+	$(INSTALL) --editable '.[docs]'
 	touch $@
 
 $(VENV)/.dev: $(VENV)/.installed

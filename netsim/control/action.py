@@ -21,17 +21,18 @@ _LARGEST = 1e15  # its square still fits single precision
 
 @dataclass(frozen=True)
 class Action:
-    """Arrays cover every device; rows of devices that the controller does not command are ignored.
+    """A controller's commands for one decision.
 
+    Arrays cover every device; rows of devices that the controller does not command are ignored.
     A field left as None sends nothing, and its devices keep their last command.
     """
 
-    acceleration_mps2: Array = None  # [..., V, 3]
-    coefficients: Array = None  # [..., R, N], complex; on a passive surface, of modulus up to 1
-    schedule: Array = None  # [..., S, D, L], an index into the users, or -1 for idle
-    beams: Array = None  # [..., S, D, L, A], complex, in square-root watts
-    serving: Array = None  # [..., U], the station to hand each user over to, or -1 to leave it
-    sensing: Array = None  # [..., U, K], the subchannels that each user is to sense next, or -1 to leave one
+    acceleration_mps2: Array = None  #: [..., V, 3]
+    coefficients: Array = None  #: [..., R, N], complex; on a passive surface, of modulus up to 1
+    schedule: Array = None  #: [..., S, D, L], an index into the users, or -1 for idle
+    beams: Array = None  #: [..., S, D, L, A], complex, in square-root watts
+    serving: Array = None  #: [..., U], the station to hand each user over to, or -1 to leave it
+    sensing: Array = None  #: [..., U, K], the subchannels that each user is to sense next, or -1 to leave one
 
 
 def field_types(network: Network) -> dict[str, type]:

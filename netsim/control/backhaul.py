@@ -175,7 +175,7 @@ class _Listeners(NamedTuple):
 class Speaker:
     """What a Controller and a Node have in common."""
 
-    logs: Mapping[str, Any] = {}  # the name and shape of each value that it logs
+    logs: Mapping[str, Any] = {}  #: the name and shape of each value that it logs
 
     @property
     def voice(self) -> Voice:

@@ -22,23 +22,25 @@ from netsim.scenario.draws import Draws, Purpose, Seeds
 class Setup:
     """What a controller is told when an episode, or a batch of them, opens."""
 
-    network: Network
-    uavs: np.ndarray  # indices of the UAVs that it flies
-    surfaces: np.ndarray  # indices of the surfaces that it sets
-    stations: np.ndarray  # indices of the stations that it commands
-    later: dict[str, set[int]]  # by part, the devices whose commands in a slot it cannot know when it decides
-    device: Any  # the engine's torch device, or None for NumPy
+    network: Network  #: the scenario as arrays
+    uavs: np.ndarray  #: indices of the UAVs that it flies
+    surfaces: np.ndarray  #: indices of the surfaces that it sets
+    stations: np.ndarray  #: indices of the stations that it commands
+    later: dict[str, set[int]]  #: by part, the devices whose commands in a slot it cannot know when it decides
+    device: Any  #: the engine's torch device, or None for NumPy
     _seeds: Seeds
     _stream: int
     _oracle: bool
-    voice: Voice | None = None  # for `Controller.log` and `Controller.send`
+    voice: Voice | None = None  #: for `Controller.log` and `Controller.send`
 
     @property
     def scenario(self) -> Scenario:
+        """The validated scenario."""
         return self.network.scenario
 
     @cached_property
     def parts(self) -> tuple[str, ...]:
+        """Those of flight, surface and radio in which it commands a device."""
         return tuple(part for part in PARTS if len(self.indices(part)))
 
     def indices(self, part: str) -> np.ndarray:
@@ -90,22 +92,23 @@ class Setup:
 
     @cached_property
     def future(self) -> Future:
+        """The episode's walks and channels, in advance. Only a controller with `oracle = True` may read it."""
         if not self._oracle:
             raise InputError("only a controller with `oracle = True` may read setup.future")
         return Future(self.network, self._seeds)
 
 
 class Controller(Speaker):
-    """Subclass it, set `controls`, and write `act`."""
+    """Decides flights, surface settings or transmissions. Subclass it, set `controls`, and write `act`."""
 
-    controls: tuple[str, ...] = ()  # any of "flight", "surface", "radio"
-    devices: tuple[str, ...] | None = None  # names of the UAVs, surfaces and stations that it takes; None for all
-    batched = False  # True: one instance sees arrays with any leading axes; False: each episode gets a deep copy
-    oracle = False  # True: it may read `setup.future`, and every table says so
-    untrained = False  # True: its network has learnt nothing, and every table says so
-    files: tuple[Path, ...] = ()  # weights or other files that its results depend on, hashed into traces
-    label: str | None = None  # its name in traces and tables
-    setup: Setup  # set just before `reset`
+    controls: tuple[str, ...] = ()  #: any of "flight", "surface", "radio"
+    devices: tuple[str, ...] | None = None  #: names of the UAVs, surfaces and stations that it takes; None for all
+    batched = False  #: True: one instance sees arrays with any leading axes; False: each episode gets a deep copy
+    oracle = False  #: True: it may read `setup.future`, and every table says so
+    untrained = False  #: True: its network has learnt nothing, and every table says so
+    files: tuple[Path, ...] = ()  #: weights or other files that its results depend on, hashed into traces
+    label: str | None = None  #: its name in traces and tables
+    setup: Setup  #: set just before `reset`
 
     @property
     def voice(self) -> Voice:
@@ -116,6 +119,7 @@ class Controller(Speaker):
         """Called before slot 0. Raise netsim.InputError here if the scenario does not fit."""
 
     def act(self, obs: Observation) -> Action:
+        """Decide from what has arrived, and return an Action. It is called whenever one of its parts is due."""
         raise NotImplementedError(f"{type(self).__name__} must define act(self, obs)")
 
 

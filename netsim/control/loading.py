@@ -58,7 +58,10 @@ def find_class(name: str, group: str = "netsim.controllers") -> Any:
 
 
 def load_controller(source: ControllerSource, **more_options: Any) -> Controller:
-    """Every controller also takes `controls=flight+surface` and `devices=uav1+sbs1`, which narrow what it commands."""
+    """Make a controller from what `-c` takes: a name, `file.py:Class` or a training folder, with any options.
+
+    Every controller also takes `controls=flight+surface` and `devices=uav1+sbs1`, which narrow what it commands.
+    """
     if isinstance(source, Controller):
         return source
     if not isinstance(source, str | Path):

@@ -60,11 +60,12 @@ class World:
 class Node(Speaker):
     """A SimPy process. Subclass it and write `run`; `self.env` counts nanoseconds."""
 
-    batched = False  # True: one instance sees arrays with any leading axes; False: each episode gets a deep copy
-    datasets: ClassVar[dict[str, Dataset]] = {}  # rows that it writes straight into the Slot, as built-in nodes do
+    batched = False  #: True: one instance sees arrays with any leading axes; False: each episode gets a deep copy
+    datasets: ClassVar[dict[str, Dataset]] = {}  #: rows that it writes straight into the Slot, as built-in nodes do
     _arrival: Signal | None = None
 
     def run(self) -> Process:
+        """The process: a generator that yields SimPy events, such as `slot_end()` and `receive()`."""
         raise NotImplementedError(f"{type(self).__name__} must define run(self)")
 
     def slot_end(self) -> simpy.Event:

@@ -19,44 +19,43 @@ from netsim.physics.arrays import Array, cast, like, namespace, read_only
 class UavState:
     """Telemetry, which is exact and immediate."""
 
-    position_m: Array  # [..., V, 3]
-    velocity_mps: Array  # [..., V, 3]
-    acceleration_mps2: Array  # [..., V, 3], applied in the last slot
-    energy_j: Array  # [..., V], drawn from the battery so far
+    position_m: Array  #: [..., V, 3]
+    velocity_mps: Array  #: [..., V, 3]
+    acceleration_mps2: Array  #: [..., V, 3], applied in the last slot
+    energy_j: Array  #: [..., V], drawn from the battery so far
 
 
 @dataclass(frozen=True)
 class PortableState:
     """Telemetry of the portable stations. The rows of other stations, and of those not heard of, are 0."""
 
-    slot: Array  # [..., S]: of which it is; -1 for a station that a local or delayed view has no news of
-    position_m: Array  # [..., S, 3]
-    velocity_mps: Array  # [..., S, 3]
+    slot: Array  #: [..., S]: of which it is; -1 for a station that a local or delayed view has no news of
+    position_m: Array  #: [..., S, 3]
+    velocity_mps: Array  #: [..., S, 3]
 
 
 @dataclass(frozen=True)
 class Reports:
     """Each user's newest report. Before the first, `slot` is -1 and the rest is zero."""
 
-    slot: Array  # [..., U], when it was measured
-    position_m: Array  # [..., U, 3]
-    velocity_mps: Array  # [..., U, 3]
-    active: Array  # [..., U]: present, switched on, and with data
-    queue_bits: Array  # [..., U], inf for a full buffer
-    gain: Array  # [..., U, E]: mean power gain from one antenna of each station, then one element of each surface
-    los_share: Array  # [..., U, E]: the line of sight's share of that gain
-    ends_m: Array  # [..., 1 or U, E, 3]: where the stations and surfaces were
-    channel: Channel
-    rate_bps: Array  # [..., U], in the slot before
-    signal_w: Array  # [..., U, D], received from the user's own station, if that runs itself
-    interference_w: Array  # [..., U, D], received from other stations that run themselves
-    # [..., U, S, D], received in the slot before and not meant for the user; None without `csi.interference`
+    slot: Array  #: [..., U], when it was measured
+    position_m: Array  #: [..., U, 3]
+    velocity_mps: Array  #: [..., U, 3]
+    active: Array  #: [..., U]: present, switched on, and with data
+    queue_bits: Array  #: [..., U], inf for a full buffer
+    gain: Array  #: [..., U, E]: mean power gain from one antenna of each station, then one element of each surface
+    los_share: Array  #: [..., U, E]: the line of sight's share of that gain
+    ends_m: Array  #: [..., 1 or U, E, 3]: where the stations and surfaces were
+    channel: Channel  #: the reported taps and hops; `Observation.channels` sums them
+    rate_bps: Array  #: [..., U], in the slot before
+    signal_w: Array  #: [..., U, D], received from the user's own station, if that runs itself
+    interference_w: Array  #: [..., U, D], received from other stations that run themselves
+    #: [..., U, S, D], received in the slot before and not meant for the user; None without `csi.interference`
     interference_by_station_w: Array = None
-    # [..., U, D] each, and None unless some users have `sensing`
-    sensed: Array = None
-    busy: Array = None  # sensed, and above the detector's threshold
-    energy_w: Array = None  # the mean power that the detector measured, noise included
-    amplifier_noise_w: Array = None  # [..., U, D], from active surfaces as they were set then; None without any
+    sensed: Array = None  #: [..., U, D]: which subchannels it sensed; None unless some users have `sensing`
+    busy: Array = None  #: [..., U, D]: sensed, and above the detector's threshold
+    energy_w: Array = None  #: [..., U, D]: the mean power that the detector measured, noise included
+    amplifier_noise_w: Array = None  #: [..., U, D], from active surfaces as they were set then; None without any
 
     @property
     def known(self) -> Array:
@@ -66,25 +65,29 @@ class Reports:
 
 @dataclass(frozen=True)
 class Observation:
-    """Arrays are read-only. `...` is empty, or the batch axis for a controller that takes batches."""
+    """What a controller knows when it decides.
 
-    network: Network
-    slot: int
-    uavs: UavState
-    users: Reports
-    issued: Action  # the newest command to each device, including those of earlier turns in this slot
-    messages: tuple[Message, ...] = ()  # from nodes and controllers, since this one last acted
-    stations_on: Array = None  # [..., S]: False while a node has a station switched off
-    serving: Array = None  # [..., U]: each user's station in this slot; -1 for a listener, or where it is not known
-    portable: PortableState | None = None  # None if no station is
+    Arrays are read-only. `...` is empty, or the batch axis for a controller that takes batches.
+    """
+
+    network: Network  #: what never changes in an episode
+    slot: int  #: this slot's number, from 0
+    uavs: UavState  #: a UavState: exact and immediate
+    users: Reports  #: Reports: what each user last reported
+    issued: Action  #: the newest command to each device, including those of earlier turns in this slot
+    messages: tuple[Message, ...] = ()  #: from nodes and controllers, since this one last acted
+    stations_on: Array = None  #: [..., S]: False while a node has a station switched off
+    serving: Array = None  #: [..., U]: each user's station in this slot; -1 for a listener, or where it is not known
+    portable: PortableState | None = None  #: a PortableState, or None if no station is portable
 
     @property
     def time_s(self) -> float:
+        """When this slot starts."""
         return self.slot * self.network.scenario.time.slot_s
 
     @property
     def slots_left(self) -> int:
-        """Counting this one."""
+        """The slots until the episode's end, counting this one."""
         return self.network.slots - self.slot
 
     @cached_property
@@ -104,7 +107,7 @@ class Observation:
 
     @property
     def station_positions_m(self) -> Array:
-        """[..., S, 3]"""
+        """[..., S, 3]: where the stations are now."""
         return self.ends_m[..., : len(self.network.stations), :]
 
     def channels(self, coefficients: Array = None) -> Array:

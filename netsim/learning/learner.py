@@ -19,15 +19,16 @@ _FAILED_WORTH = 1e-3  # of a completed mission; above zero, so that checkpoints 
 class Task:
     """The training worlds. The trainer saves and restores its counters and `rng`, and torch's random state."""
 
-    networks: Sequence[Network]  # one for each combination of the varied keys
-    seed: int
-    device: str  # where the learner keeps its tensors
-    rng: np.random.Generator
-    progress: float = 0.0  # the share of the budget that is spent, for schedules
-    episodes: int = 0  # training episodes handed out so far
-    slots: int = 0  # slots simulated so far, over all episodes
+    networks: Sequence[Network]  #: one for each combination of the varied keys
+    seed: int  #: the training's seed
+    device: str  #: where the learner keeps its tensors
+    rng: np.random.Generator  #: the learner's random stream, which resuming restores
+    progress: float = 0.0  #: the share of the budget that is spent, for schedules
+    episodes: int = 0  #: training episodes handed out so far
+    slots: int = 0  #: slots simulated so far, over all episodes
 
     def draw_network(self) -> Network:
+        """One of `networks`, at random."""
         return self.networks[int(self.rng.integers(len(self.networks)))]
 
     def rollout(
@@ -51,10 +52,10 @@ class Task:
 
 
 class Learner:
-    """Subclass it. The constructor takes the options, as keywords with defaults."""
+    """A training algorithm for `netsim train`. Its constructor takes the options, as keywords with defaults."""
 
-    trains: str  # the controller that loads the weights: a registered name, or a class in the learner's own file
-    default_steps: int | None = None  # the budget when the user gives none; None means 10 minutes
+    trains: str  #: the controller that loads the weights: a registered name, or a class in the learner's own file
+    default_steps: int | None = None  #: the budget when the user gives none; None means 10 minutes
 
     def start(self, task: Task) -> None:
         """Build networks and optimisers. Raise netsim.InputError if the scenarios do not fit."""

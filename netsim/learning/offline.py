@@ -31,16 +31,16 @@ Encoder = Callable[[Observation, Action], Any]  # one episode's observation and 
 class Transitions:
     """Every array has a first axis of N steps. Where a space is a Dict, its field is a dict of such arrays."""
 
-    observations: Any
-    actions: Any  # the nearest member of the action space to what was commanded
-    rewards: np.ndarray
-    next_observations: Any  # a terminal step repeats its own observation
-    terminals: np.ndarray  # the mission ended
-    timeouts: np.ndarray  # the recording stopped
-    episodes: np.ndarray
-    commands: Action  # exactly as they were issued, to every device
-    observation_space: Space
-    action_space: Space
+    observations: Any  #: from the reports that had arrived
+    actions: Any  #: the nearest member of the action space to what was commanded
+    rewards: np.ndarray  #: of the recorded commands
+    next_observations: Any  #: a terminal step repeats its own observation
+    terminals: np.ndarray  #: the mission ended
+    timeouts: np.ndarray  #: the recording stopped
+    episodes: np.ndarray  #: each step's episode
+    commands: Action  #: exactly as they were issued, to every device
+    observation_space: Space  #: the environment's
+    action_space: Space  #: the environment's
 
 
 def transitions(

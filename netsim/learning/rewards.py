@@ -19,9 +19,9 @@ class Reward:
     With `per_power`, and where there are UAVs, the rate is divided by their propulsion power in units of 100 W.
     """
 
-    per_power: bool = True
-    violation_penalty: float = 2.0  # if every primary transmission of a slot is beyond its limit
-    arrival_penalty_per_m: float = 0.05
+    per_power: bool = True  #: whether to divide the rate by propulsion power
+    violation_penalty: float = 2.0  #: if every primary transmission of a slot is beyond its limit
+    arrival_penalty_per_m: float = 0.05  #: times the distance from the destination, at the end
 
     def __call__(self, rows: Rows, network: Network) -> np.ndarray:
         """One slot's reward, [...]."""

@@ -15,19 +15,19 @@ TOLERANCE_S = 1e-6
 class Movement:
     """The paths of n nodes through P points, sorted by node and then by time. Time 0 is the window's start."""
 
-    ids: tuple[str, ...]
+    ids: tuple[str, ...]  #: the nodes' names in the file
     format: str
     has_height: bool
-    elevations: bool  # the file measures from the sea, and the ground's level is not given
-    start_s: float  # time 0 on the file's clock
-    duration_s: float  # to the window's end, or else to the last point
-    closes_s: float  # every node is absent after this; infinite without a window
-    origin_deg: tuple[float, float] | None  # latitude and longitude, for a file in degrees
-    skipped: int  # records of the file without a time or a position
-    node: NDArray[np.int64]  # [P]
-    times_s: NDArray[np.float64]  # [P]
-    points_m: NDArray[np.float64]  # [P, 3]
-    stays: NDArray[np.bool_]  # [P] present from this point until the next, or for ever after the last
+    elevations: bool  #: the file measures from the sea, and the ground's level is not given
+    start_s: float  #: time 0 on the file's clock
+    duration_s: float  #: to the window's end, or else to the last point
+    closes_s: float  #: every node is absent after this; infinite without a window
+    origin_deg: tuple[float, float] | None  #: latitude and longitude, for a file in degrees
+    skipped: int  #: records of the file without a time or a position
+    node: NDArray[np.int64]  #: [P]
+    times_s: NDArray[np.float64]  #: [P]
+    points_m: NDArray[np.float64]  #: [P, 3]
+    stays: NDArray[np.bool_]  #: [P] present from this point until the next, or for ever after the last
 
     @cached_property
     def bounds(self) -> NDArray[np.intp]:

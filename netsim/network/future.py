@@ -27,7 +27,7 @@ class Future:
 
     @cached_property
     def user_positions_m(self) -> np.ndarray:
-        """[..., T, U, 3]"""
+        """[..., T, U, 3]: where each user will be."""
         return self._over_slots([crowd.position_m for crowd in self._crowds])
 
     @cached_property
@@ -57,5 +57,5 @@ class Future:
         )
 
     def channels(self, uav_positions_m: np.ndarray, coefficients: np.ndarray | None) -> np.ndarray:
-        """[..., T, V, 3], [..., T, R, N] as applied -> [..., T, S, U, D, A]"""
+        """The channels [..., T, S, U, D, A] along flights [..., T, V, 3], with applied coefficients [..., T, R, N]."""
         return self.along(uav_positions_m).channel.effective(coefficients)

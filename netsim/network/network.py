@@ -35,7 +35,15 @@ class OrderLimits(NamedTuple):
 
 
 class Network:
-    """A scenario as arrays. For a replay, `tracks` and `kept` stand in for files, and only `supplied` code runs."""
+    """A scenario as arrays, which never change. A plug-in is given it as `network`.
+
+    `users` has `names`, and for each user `primary`, `secondary`, `listener`, `weight`, `noise_w`, `min_sinr` and
+    `max_interference_w`. `stations` has `names`, and for each station `primary`, `secondary`, `jammer`, `antennas`,
+    `layers`, `max_power_w`, `max_link_w` and `levels_w`. `scenario` is the Scenario, and `link` its LinkModel.
+    `slots`, `subchannels`, `layers`, `antennas` and `elements` are the lengths of those axes.
+
+    For a replay, `tracks` and `kept` stand in for files, and only `supplied` code runs.
+    """
 
     def __init__(
         self,

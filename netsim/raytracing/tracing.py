@@ -27,13 +27,15 @@ _SHAPES = {"gain": (), "delay_s": (), "departure_rad": (2,), "arrival_rad": (2,)
 
 @dataclass(frozen=True)
 class Settings:
-    spacing_m: float = 1.0
-    flight_spacing_m: float = 5.0
-    flight_area_m: Area | None = None
-    samples: int = 100_000
-    depth: int = 3
-    refraction: bool = True
-    diffraction: bool = False
+    """How finely `trace_paths` traces. They are the options of `netsim raytrace`."""
+
+    spacing_m: float = 1.0  #: of the grids of users and portable stations
+    flight_spacing_m: float = 5.0  #: of a UAV's grid
+    flight_area_m: Area | None = None  #: x0, x1, y0, y1: where UAVs may fly
+    samples: int = 100_000  #: rays from each sender
+    depth: int = 3  #: the most interactions on a path
+    refraction: bool = True  #: whether paths pass through walls
+    diffraction: bool = False  #: whether paths bend round edges
 
     def __post_init__(self) -> None:
         require_whole("samples", self.samples, 1, 10**8)
@@ -60,7 +62,10 @@ def trace_paths(
     force: bool = False,
     progress: Callable[[float, float], None] | None = None,
 ) -> Paths:
-    """`scene` is one of Sionna's by name, or an XML file. `progress` is told the pairs of points done, and in all."""
+    """Trace a scenario's links in a Sionna RT scene, and write the paths to `output`, for `channels.file`.
+
+    `scene` is one of Sionna's by name, or an XML file. `progress` is told the pairs of points done, and in all.
+    """
     settings, loaded = settings or Settings(), load_scenario(scenario, overrides)
     network = Network(loaded.model_copy(update={"channels": Channels()}))
     plan = Plan(network, settings.spacing_m, settings.flight_spacing_m, settings.flight_area_m)

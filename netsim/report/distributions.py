@@ -63,7 +63,7 @@ QUANTITIES = {
 def distribution(
     traces: Sequence[str | Path], quantity: str, episode: int | None = None, slots: slice = ALL
 ) -> tuple[np.ndarray, np.ndarray]:
-    """The rising values of one of QUANTITIES, pooled over these traces, and the share of samples at or below each."""
+    """The sorted values of "rate", "sinr" or "delay" in these traces, and the share of samples at or below each."""
     if quantity not in QUANTITIES:
         raise InputError(f"a cdf shows one of {', '.join(QUANTITIES)}, not {quantity!r}")
     pieces, waiting = [(np.zeros(0), np.zeros(0))], 0
@@ -80,7 +80,7 @@ def distribution(
 
 
 def draw_cdf(axes: Axes, pools: Pools, quantity: str = "rate", episode: int | None = None, slots: slice = ALL) -> None:
-    """A line for each pool of traces."""
+    """The distribution of "rate", "sinr" or "delay", with a line for each named pool of traces."""
     lines = {name: distribution(traces, quantity, episode, slots) for name, traces in pools.items()}
     _, title, members, statistic = QUANTITIES[quantity]
     for index, (name, (values, shares)) in enumerate(lines.items()):

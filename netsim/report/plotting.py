@@ -24,12 +24,14 @@ if TYPE_CHECKING:
 
 @dataclass(frozen=True)
 class Options:
-    metrics: Sequence[str] = ()  # figures, logs, learning curves, or the quantities of a cdf
-    x: str | None = None
-    where: Mapping[str, Sequence[str]] = field(default_factory=dict)
-    episode: int | None = None  # by default lines are means over all episodes, and the rest shows episode 0
-    slots: slice = field(default_factory=lambda: ALL)
-    smooth: int = 1
+    """What `make_figure` draws. They are the options of `netsim plot`."""
+
+    metrics: Sequence[str] = ()  #: figures, logs, learning curves, or the quantities of a cdf
+    x: str | None = None  #: the swept key, or what learning curves are drawn against
+    where: Mapping[str, Sequence[str]] = field(default_factory=dict)  #: the controllers or values to keep
+    episode: int | None = None  #: by default lines are means over all episodes, and the rest shows episode 0
+    slots: slice = field(default_factory=lambda: ALL)  #: the part of each episode to draw
+    smooth: int = 1  #: the points in a learning curve's trailing mean
 
 
 _AVERAGED = ("rate", "energy", "queues", "values")
@@ -72,7 +74,7 @@ def plot(
 def make_figure(
     sources: str | Path | Sequence[str | Path], kind: str | None = None, options: Options | None = None
 ) -> Figure:
-    """The figure, to change before `style.save` writes it."""
+    """The matplotlib figure that `netsim plot` would draw, to change before `style.save` writes it."""
     paths, options = _paths(sources), options or Options()
     source, *others = {_source(path) for path in paths}
     if others or (source == "sweep" and len(paths) > 1):

@@ -42,7 +42,10 @@ _USUAL_KINDS = 5  # slot events, reports and the three commands
 def write_page(
     trace: str | Path, output: str | Path | None = None, *, episode: int = 0, slots: slice = ALL, force: bool = False
 ) -> Path:
-    """Without `output`, the page is a numbered file in the working folder."""
+    """Write one episode as an HTML page that works offline, and give its path.
+
+    Without `output`, the page is a numbered file in the working folder.
+    """
     if output and Path(output).suffix.lower() not in (".html", ".htm"):
         raise InputError(f"{output}: a page's name ends in .html")
     path = claim(output, force, [trace]) if output else None

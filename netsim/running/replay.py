@@ -49,8 +49,9 @@ def replay(
     progress: Progress | None = None,
     onlooker: Onlooker | None = None,
 ) -> Result:
-    """With `verify`, raise Mismatch at the first slot that differs. A new trace is written only to `output`.
+    """Play a trace's commands through the engine again, or give its episodes to another `controller`.
 
+    With `verify`, raise Mismatch at the first slot that differs. A new trace is written only to `output`.
     No code that the trace names is run: `models` supplies the files or modules of any models of your own.
     `overrides` can add metrics or set `csi.interference`, to measure what the run did not.
     """

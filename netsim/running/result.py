@@ -40,13 +40,15 @@ def merged_units(runs: Iterable[Mapping[str, str]]) -> dict[str, str]:
 
 @dataclass(frozen=True)
 class Result:
-    scenario: str
-    controller: str
-    oracle: bool
-    figures: dict[str, np.ndarray]  # one value an episode; NaN where a figure does not apply
-    trace: Path | None
-    units: dict[str, str] = field(default_factory=dict)  # of each figure, as its metric declares
-    untrained: bool = False
+    """What `run` and `replay` give back: each episode's figures, and where the trace is."""
+
+    scenario: str  #: its name
+    controller: str  #: its label
+    oracle: bool  #: whether a controller saw the future
+    figures: dict[str, np.ndarray]  #: by name, one value an episode; NaN where a figure does not apply
+    trace: Path | None  #: the trace's path; None if nothing was recorded
+    units: dict[str, str] = field(default_factory=dict)  #: of each figure, as its metric declares
+    untrained: bool = False  #: whether a controller's network had learnt nothing
 
     @property
     def summary(self) -> dict[str, Any]:

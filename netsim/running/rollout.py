@@ -17,9 +17,9 @@ from netsim.scenario.draws import Seeds
 
 @dataclass(frozen=True)
 class Rollout:
-    """`summary` holds each figure that applies, [B]. Indexing by a trace dataset's name gives [B, T, ...]."""
+    """What `rollout` gives back. Indexing it by a trace dataset's name gives [B, T, ...]."""
 
-    summary: dict[str, Array]
+    summary: dict[str, Array]  #: each figure that applies, [B]
     _slots: list[Rows]
     device: Any
 

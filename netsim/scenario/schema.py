@@ -122,7 +122,10 @@ class Places:
 
 
 class Scenario(Section):
-    """A network, its channels, and the timing of its control."""
+    """A network, its channels, and the timing of its control.
+
+    `load_scenario` makes one. It is frozen, and each key of the file is an attribute, as in `scenario.time.slot_s`.
+    """
 
     name: str = key("by default the file's name", "scenario", max_length=200)
     description: str = key("one line about it", "", max_length=2000)

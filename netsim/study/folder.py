@@ -29,8 +29,10 @@ CELLS, TRACES, TRAINING = "cells", "traces", "training"
 
 @dataclass(frozen=True)
 class Sweep(Results):
-    folder: Path
-    manifest: dict[str, Any]
+    """The Results of a sweep, with its folder."""
+
+    folder: Path  #: where it is stored
+    manifest: dict[str, Any]  #: the contents of sweep.json
 
     @property
     def failures(self) -> list[dict[str, Any]]:
@@ -53,6 +55,7 @@ class Sweep(Results):
 
 
 def open_sweep(folder: str | Path) -> Sweep:
+    """Read the folder of a sweep, a study or a kept comparison, without running anything."""
     import pandas as pd
 
     folder = Path(folder)

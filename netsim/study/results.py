@@ -105,21 +105,24 @@ def _check_figure(rows: pd.DataFrame, figure: str) -> None:
 class Results:
     """A row an episode, for some controllers at some values of the varied `keys`."""
 
-    scenario: str
-    keys: list[str]
-    frame: pd.DataFrame
+    scenario: str  #: its name
+    keys: list[str]  #: the varied scenario keys
+    frame: pd.DataFrame  #: a row an episode, with the columns of results.csv
     folder: Path | None
 
     @property
     def controllers(self) -> list[str]:
+        """The methods' names."""
         return list(self.frame["controller"].unique())
 
     @property
     def figures(self) -> list[str]:
+        """The names of the figures in `frame`."""
         return figures_in(self.frame)
 
     @property
     def units(self) -> dict[str, str]:
+        """Each figure's unit."""
         return units_in(self.frame)
 
     def at(self, values: Mapping[str, Any]) -> Results:
@@ -147,9 +150,11 @@ class Results:
         return self.frame[self.frame["controller"] == controller]
 
     def estimate(self, controller: str, figure: str = "sum_rate_bps") -> tuple[float, float]:
+        """A controller's mean at a single point, and the half-width of its 95% interval."""
         return estimate(self.rows(controller), figure)
 
     def difference(self, controller: str, baseline: str, figure: str = "sum_rate_bps") -> tuple[float, float]:
+        """A controller less a baseline, paired by episode: the mean, and the half-width of its 95% interval."""
         return difference(self.rows(controller), self.rows(baseline), figure)
 
     @property

@@ -47,7 +47,10 @@ def sweep(
     record: str = "standard",
     **how: Any,
 ) -> Sweep:
-    """Every controller at every combination of the varied keys. `how` goes to `run_study`."""
+    """Run every controller at every combination of the varied keys, and give the Sweep.
+
+    `vary` maps dotted keys to lists of values. Other keywords, such as `jobs`, go to `run_study`.
+    """
     settings = {"seeds": list(seeds), "episodes": episodes, "batch": batch, "record": record}
     grid = {"scenario": scenario, "set": with_choice(overrides, {}), "vary": parse_vary(vary)}
     return run_study(settings | grid | {"controllers": controllers}, output, **how)

@@ -147,11 +147,12 @@ class TraceFile:
 
     @property
     def slots_done(self) -> np.ndarray:
-        """[E], read afresh each time."""
+        """[E]: the slots that each episode has recorded, read afresh each time."""
         return self.read("slots_done")
 
     @cached_property
     def scenario(self) -> Scenario:
+        """The scenario as it ran."""
         try:
             data = json.loads(self.attrs["scenario"])
         except (ValueError, TypeError, RecursionError) as error:
@@ -171,7 +172,7 @@ class TraceFile:
         return json.loads(self.attrs["controllers"])
 
     def names(self, kind: str) -> list[str]:
-        """Of the "stations", "users", "uavs" or "surfaces"."""
+        """The names of the "stations", "users", "uavs" or "surfaces"."""
         return self.texts(f"{kind}/name") if f"{kind}/name" in self else []
 
     def texts(self, name: str) -> list[str]:
@@ -185,7 +186,7 @@ class TraceFile:
         }
 
     def units(self, group: str = "summary") -> dict[str, str]:
-        """Of each dataset in a group; by default, of each figure."""
+        """The unit of each dataset in a group; by default, of each figure."""
         start = f"{group}/"
         return {name.removeprefix(start): one.units for name, one in self.datasets.items() if name.startswith(start)}
 

@@ -16,7 +16,10 @@ if TYPE_CHECKING:
 
 
 class Trace(TraceFile):
-    """Use it in a `with` block. `file` is the h5py file; trust `slots_done`, never a dataset's length."""
+    """A recorded run, from `open_trace`. Use it in a `with` block.
+
+    `file` is the h5py file; there, trust `slots_done`, never a dataset's length.
+    """
 
     def __getitem__(self, name: str) -> "xr.DataArray | xr.Dataset":
         """A dataset such as "users/rate_bps", or a group such as "users", with labelled axes. Nothing is read yet."""

@@ -15,7 +15,10 @@ from netsim_agents.guards.way_home import guarded, horizon_of, state_of
 
 
 class Arrival:
-    """Call it with each flight decision. `effort` is the share of the acceleration limit that the way home plans on."""
+    """The guard that brings UAVs home. Make it in `reset`, and call it with each flight decision.
+
+    `effort` is the share of the acceleration limit that the way home plans on.
+    """
 
     def __init__(self, setup: Setup, effort: float = 0.95) -> None:
         self._network = network = setup.network

@@ -20,7 +20,10 @@ from netsim_agents.guards.serving import serve, silence
 
 
 class Protection:
-    """Call it with each radio decision. Arrays over Y are over `victims`, the primary users."""
+    """The guard that keeps primary users' limits. Make it in `reset`, and call it with each radio decision.
+
+    Arrays over Y are over `victims`, the primary users.
+    """
 
     def __init__(self, setup: Setup, margin: bool = True, risk: float = RISK, notes: bool = True) -> None:
         self.network = network = setup.network

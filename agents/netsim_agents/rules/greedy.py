@@ -55,12 +55,15 @@ class Greedy(InSequence):
         return super().act(obs)
 
     def flight(self, obs: Observation) -> Array:
+        """Accelerations [..., V, 3] towards the users, and home in time."""
         return self._arrival(obs, self._pursuit(obs))
 
     def surface(self, obs: Observation) -> Array:
+        """Coefficients [..., R, N] that co-phase each surface for one user."""
         return self._search(obs, self._priority, lambda obs: self._allocate(obs, self._guard.forecaster(obs)))
 
     def radio(self, obs: Observation) -> tuple[Array, Array]:
+        """The schedule [..., S, D, L] and the beams [..., S, D, L, A], within protection."""
         forecast = self._guard.forecaster(obs)
         return self._guard.in_any_mix(obs, forecast, *self._allocate(obs, forecast))
 

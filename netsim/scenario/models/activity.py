@@ -16,10 +16,10 @@ from netsim.scenario.draws import Draws
 class Sources:
     """One group of users."""
 
-    count: int
-    slot_s: float
-    packet_bits: int
-    draws: Draws
+    count: int  #: n, the users in the group
+    slot_s: float  #: the length of a slot
+    packet_bits: int  #: the size of a packet
+    draws: Draws  #: its random stream: `uniform`, `normal` and `complex_normal`
 
 
 class Activity:

@@ -23,10 +23,10 @@ _LEGS = 24  # legs drawn at a time
 class Walkers:
     """One group of users."""
 
-    start_m: np.ndarray  # [..., n, 2]
-    ground: Ground  # where they are to stay
-    slot_s: float
-    draws: Draws
+    start_m: np.ndarray  #: [..., n, 2]
+    ground: Ground  #: where they are to stay
+    slot_s: float  #: the length of a slot
+    draws: Draws  #: its random stream: `uniform`, `normal` and `complex_normal`
 
     @property
     def low_m(self) -> np.ndarray:

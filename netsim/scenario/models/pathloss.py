@@ -16,27 +16,30 @@ _LOG_DISTANCE, _UMA, _UMI, _AL_HOURANI = range(4)
 class LinkGeometry:
     """Arrays that broadcast to [..., receiver, transmitter], on the run's back end."""
 
-    distance_m: Array
-    transmitter_height_m: Array
-    receiver_height_m: Array
-    los_draw: Array  # uniform on 0..1 and correlated over distance; compare it with a probability
-    carrier_hz: float
+    distance_m: Array  #: between the two ends, heights included
+    transmitter_height_m: Array  #: above the ground
+    receiver_height_m: Array  #: above the ground
+    los_draw: Array  #: uniform on 0..1 and correlated over distance; compare it with a probability
+    carrier_hz: float  #: the band's centre frequency
 
     @property
     def ground_m(self) -> Array:
+        """The distance along the ground."""
         return pathloss.ground_distance_m(self.distance_m, self.transmitter_height_m - self.receiver_height_m)
 
     @property
     def elevation_deg(self) -> Array:
+        """The angle of the link above the horizontal."""
         return pathloss.elevation_deg(self.distance_m, self.transmitter_height_m - self.receiver_height_m)
 
 
 class PathLoss:
     """A path-loss model needs only `loss_db`."""
 
-    decorrelation_m: ClassVar[tuple[float, float]] = (50.0, 50.0)  # of shadowing, with a line of sight and without
+    decorrelation_m: ClassVar[tuple[float, float]] = (50.0, 50.0)  #: of shadowing, with a line of sight and without
 
     def loss_db(self, link: LinkGeometry) -> Array:
+        """The loss of each link, shaped like `link.distance_m`."""
         raise NotImplementedError
 
     def line_of_sight(self, link: LinkGeometry) -> Array | None:

@@ -17,14 +17,14 @@ _TAILS = 5.0  # standard deviations, over which a Gaussian spread of angles is s
 class Aperture:
     """The P antennas of a station, or the elements of a surface."""
 
-    offsets: np.ndarray  # [P, 3], from its centre, in wavelengths
-    places: np.ndarray  # [P, 2]: each one's row and column
+    offsets: np.ndarray  #: [P, 3], from its centre, in wavelengths
+    places: np.ndarray  #: [P, 2]: each one's row and column
 
 
 class Correlation:
     """A correlation model needs only `matrix`. It keeps no state, since all episodes share it."""
 
-    directional: ClassVar[bool] = True  # False: `towards` is not read, so the matrix is worked out once
+    directional: ClassVar[bool] = True  #: False: `towards` is not read, so the matrix is worked out once
 
     def matrix(self, array: Aperture, towards: np.ndarray) -> np.ndarray:
         """E[h h^H], [..., P, P] with ones on the diagonal, for links that leave along the unit vectors [..., 3]."""
@@ -73,14 +73,14 @@ class Sinc(Section, Correlation):
 class FadingLinks:
     """The links of one class from one station or surface."""
 
-    shape: tuple[int, int, int]  # receivers, taps, and the sender's antennas or elements
-    slot_s: float
-    draws: Draws
+    shape: tuple[int, int, int]  #: receivers, taps, and the sender's antennas or elements
+    slot_s: float  #: the length of a slot
+    draws: Draws  #: its random stream: `uniform`, `normal` and `complex_normal`
 
 
 class Fading:
     """A fading model needs only `gains`."""
 
     def gains(self, links: FadingLinks) -> Iterator[np.ndarray]:
-        """Yield complex amplitudes of unit mean power, [..., *links.shape], for slots 0, 1, ... without end."""
+        """Yield complex amplitudes of unit mean power, `[..., *links.shape]`, for slots 0, 1, ... without end."""
         raise NotImplementedError

@@ -15,9 +15,9 @@ class SurfaceModel:
     Coefficients are [..., sides, N]: what each element reflects, and with two sides, what it passes through.
     """
 
-    sides = 1
-    max_gain = 1.0  # of one element's power, over both sides
-    max_power_w = math.inf  # of all that it radiates, noise included
+    sides = 1  #: 1, or 2 if it also passes waves through, as a STAR surface does
+    max_gain = 1.0  #: of one element's power, over both sides
+    max_power_w = math.inf  #: of all that it radiates, noise included
 
     def within_limits(self, coefficients: Array) -> Array:
         """The nearest command that it can carry out. A change counts as a cut."""
