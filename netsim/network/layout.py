@@ -174,11 +174,6 @@ class Stations(Named):
         """[S, A]: which of the padded antennas exist."""
         return read_only(np.arange(self.antennas.max()) < self.antennas[:, None])
 
-    @cached_property
-    def layer_mask(self) -> np.ndarray:
-        """[S, L]: which of the padded layers exist."""
-        return read_only(np.arange(self.layers.max()) < self.layers[:, None])
-
 
 @kernel
 def _consumed(
