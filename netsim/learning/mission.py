@@ -62,6 +62,8 @@ class Episodes:
 class Mission:
     """`lead` is (), or (B,) for a batch of episodes that end together."""
 
+    without_batches = 'use vectorization_mode="sync", or Stable-Baselines3\'s make_vec_env'
+
     def __init__(
         self,
         lead: tuple[int, ...],
@@ -83,8 +85,7 @@ class Mission:
         if lead:
             require_fit("num_envs", lead[0], network)
             if lead[0] > 1 and not network.scenario.in_step:
-                instead = 'vectorization_mode="sync", or Stable-Baselines3\'s make_vec_env'
-                raise InputError(f"with jitter, episodes cannot stay in step; use {instead}")
+                raise InputError(f"with jitter, episodes cannot stay in step; {self.without_batches}")
         self._remote = stand_in(network, controls, devices)
         others = [] if controller is None else controller if isinstance(controller, list | tuple) else [controller]
         self._assignments = assign(network, [self._remote, *others])

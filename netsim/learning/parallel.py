@@ -28,6 +28,8 @@ except ModuleNotFoundError as error:
 
 
 class _TeamMission(Mission):
+    without_batches = "leave out num_envs"
+
     def __init__(self, lead: tuple[int, ...], network: Network, agents: AgentSource, **options: Any) -> None:
         for name in options.keys() & {"controls", "devices"}:
             raise InputError(f"`agents` says what is controlled, so {name} has no use here")
