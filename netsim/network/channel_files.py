@@ -6,9 +6,10 @@ from typing import TYPE_CHECKING
 from netsim.errors import InputError
 from netsim.network.array_files import arrays_in, reading
 from netsim.network.imported import Imported, Samples
-from netsim.network.path_files import PREFIX, Paths, holds_paths, kept_paths, read_paths
+from netsim.network.path_files import PREFIX, Paths, kept_paths, read_paths
 from netsim.network.source import ChannelFile
 from netsim.network.traced import Traced
+from netsim.scenario.channel_file import holds_paths
 
 if TYPE_CHECKING:
     from netsim.network.network import Network

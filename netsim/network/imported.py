@@ -43,9 +43,6 @@ class Imported:
         self.require(1)
         if scenario.uavs:
             note("the channels are a file's samples, so no flight changes them")
-        for name, group in scenario.users.items():
-            if group.association == "nearest" and len(scenario.stations_of(group)) > 1:
-                note(f"{name} joins the nearest station, whatever the file's samples say; try association: strongest")
         self.constants = {role: self.read(role, 0, 1)[0] for role, one in variables.items() if one.samples == 1}
         self.row_shapes = {role: tuple(one.shape) for role, one in variables.items() if one.samples > 1}
 
@@ -76,6 +73,8 @@ class Imported:
         numbers = np.array(seeds.numbers)
         if seeds.training and self.row_shapes:
             numbers = self._for_training(numbers)
+        elif self.row_shapes and 0 < self._held_out <= numbers.max():
+            note(f"only the first {self._held_out:,} episodes are held out; training draws on the channels of the rest")
         self.require(int(numbers.max()) + 1)
         return ImportedChannels(self, seeds.lead, (numbers * self.slots).tolist())
 

@@ -13,8 +13,9 @@ import numpy as np
 
 from netsim.errors import InputError
 from netsim.physics.arrays import read_only
+from netsim.scenario.channel_file import PATHS_FORMAT
 
-FORMAT, FORMAT_VERSION = "netsim paths", 1
+FORMAT_VERSION = 1
 PREFIX = "path_"  # of its datasets' names under a trace's channels/
 MIRROR_ONE = 127  # what 1 is in `mirror`
 UNTRACED = -1
@@ -97,19 +98,10 @@ def write_paths(paths: Paths, path: Path) -> None:
     import h5py
 
     with h5py.File(path, "w", locking=False) as file:
-        file.attrs["format"] = FORMAT
+        file.attrs["format"] = PATHS_FORMAT
         for name, array in paths._asdict().items():
             packing = {"compression": "gzip", "shuffle": True, "fletcher32": True} if array.size > 1 else {}
             file.create_dataset(name, data=array, **packing)
-
-
-def holds_paths(path: Path) -> bool:
-    import h5py
-
-    if not (path.is_file() and h5py.is_hdf5(path)):
-        return False
-    with h5py.File(path, "r", locking=False) as file:
-        return str(file.attrs.get("format")) == FORMAT
 
 
 def read_paths(path: Path) -> Paths:

@@ -162,7 +162,9 @@ class _Hops:
         for end in propagation.correlated:
             if end.end < stations:
                 by_surface = scatter.reshape(*lead, propagation.surfaces, -1, split)
-                by_surface = correlated(by_surface, [end.span], [end.roots(propagation, ends_m, ends_m[..., stations:, :])])
+                by_surface = correlated(
+                    by_surface, [end.span], [end.roots(propagation, ends_m, ends_m[..., stations:, :])]
+                )
                 scatter = by_surface.reshape(scatter.shape)
             else:
                 by_station = scatter.mT.reshape(*lead, stations, propagation.antennas, -1)

@@ -140,8 +140,8 @@ def model_lines(network: Network) -> list[str]:
             rule = "as commanded" if group.association == "commanded" else f"to the {group.association} station"
             lines.append(f"The users of {name} are handed over {rule}.")
     if (view := scenario.control.view) != "shared":
-        others = "over the backhaul" if view == "delayed" else "never"
-        lines.append(f"Each cell has its own controller, which hears the other cells {others}.")
+        others = "the other cells over the backhaul" if view == "delayed" else "no other cell"
+        lines.append(f"Each cell has its own controller, which hears {others}.")
     if network.nodes or view == "delayed" or backhaul.delay_s or backhaul.jitter_s or backhaul.loss:
         longest = f" to {backhaul.delay_s + backhaul.jitter_s:g}" * bool(backhaul.jitter_s)
         lines.append(f"Backhaul messages take {backhaul.delay_s:g}{longest} s; {100 * backhaul.loss:g}% are lost.")

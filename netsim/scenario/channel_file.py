@@ -1,5 +1,6 @@
 """The `channels.file` block of a scenario."""
 
+from pathlib import Path
 from typing import Any
 
 from pydantic import model_validator
@@ -16,6 +17,8 @@ AXIS_NAMES = {
     "R": "surface",
     "N": "element",
 }
+PATHS_FORMAT = "netsim paths"
+NOWHERE = {"x": (0.0, 0.0), "y": (0.0, 0.0)}  # the area of a group that was given no place
 _PLACING = {"position_m", "positions_m", "mount", "layout", "area_m", "ring", "cells", "movement"}
 
 
@@ -56,6 +59,22 @@ class ChannelFile(Section):
                 raise ValueError(f"{name}.axes is {axes}, but it takes each of these at most once: {letters}")
         return self
 
+    def holds_arrays(self) -> bool:
+        """False for paths, and for a file that cannot be read, which is reported when it is opened."""
+        try:
+            return Path(self.path).is_file() and not holds_paths(Path(self.path))
+        except OSError:
+            return False
+
+
+def holds_paths(path: Path) -> bool:
+    import h5py
+
+    if not (path.is_file() and h5py.is_hdf5(path)):
+        return False
+    with h5py.File(path, "r", locking=False) as file:
+        return str(file.attrs.get("format")) == PATHS_FORMAT
+
 
 def with_places(data: dict[str, Any]) -> dict[str, Any]:
     """Arrays need no geometry, so whatever a scenario with a channel file leaves unplaced stands at the origin."""
@@ -77,4 +96,4 @@ def _placed(kind: str, node: Any, grids: list[str]) -> Any:
     stations = node.get("station")
     entries = {str(name).partition(".")[0] for name in (stations if isinstance(stations, list | tuple) else [stations])}
     over_cells = len(entries) == 1 and entries <= {*grids} and node.get("association") != "paired"
-    return node if over_cells else {"area_m": {"x": [0, 0], "y": [0, 0]}} | node
+    return node if over_cells else {"area_m": NOWHERE} | node

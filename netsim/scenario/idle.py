@@ -9,11 +9,12 @@ import numpy as np
 from netsim.errors import InputError
 from netsim.physics.geometry import IN_PLANE
 from netsim.scenario.base import Section
+from netsim.scenario.channel_file import NOWHERE
 from netsim.scenario.channels import LinkClass, Override, Taps
 from netsim.scenario.grounds import cells_of, ground_of
 from netsim.scenario.models.pathloss import LogDistance
 from netsim.scenario.nodes import Station, UserGroup
-from netsim.scenario.placement import HEIGHT_M, Placement
+from netsim.scenario.placement import HEIGHT_M, Area, Placement
 from netsim.scenario.schema import Key, Scenario
 from netsim.scenario.surfaces import Surface
 
@@ -148,6 +149,8 @@ def _channels(scenario: Scenario) -> Iterator[Idle]:
         yield from _correlations(scenario, list(ends), "the channels come from a file")
         if not scenario.surfaces:
             yield from _keys(channels.file, ("channels", "file"), "incident reflected", "there is no surface")
+        if channels.file.holds_arrays():
+            yield from _with_arrays(scenario)
         return
     single = [name for name, end in ends.items() if end.grid == (1, 1)]
     yield from _correlations(scenario, single, "it takes several antennas or elements")
@@ -178,6 +181,17 @@ def _channels(scenario: Scenario) -> Iterator[Idle]:
         if given["fading"] in ("jakes", "fixed") and not (moves or has_doppler):
             reason = "without doppler_hz, jakes fades as the ends move, and none does, so it is the same as fixed"
             yield Idle((*path, "fading"), reason, given["fading"] == "jakes")
+
+
+def _with_arrays(scenario: Scenario) -> Iterator[Idle]:
+    gains = {"stations": "normal tilt_deg pattern gain_dbi", "surfaces": "element", "users": "gain_dbi"}
+    for kind, names in gains.items():
+        for name, node in getattr(scenario, kind).items():
+            yield from _keys(node, (kind, name), names, "the file's arrays already hold every gain and pattern")
+    for name, group in scenario.users.items():
+        if group.association == "nearest" and group.area_m == Area(**NOWHERE) and len(scenario.stations_of(group)) > 1:
+            reason = "these users have no place, so the same station is always their nearest; use strongest"
+            yield Idle(("users", name, "association"), reason)
 
 
 def _may_scatter(link: LinkClass | Override) -> bool:

@@ -163,6 +163,9 @@ class Plan:
                 raise InputError(
                     f"{name} is both a varied key and a metric, and each needs a column; rename the metric"
                 )
+        if len(self.study.seeds) > 1 and any(one.channels.file and one.channels.file.holds_arrays() for one in loaded):
+            reason = "every seed takes the same samples of channels.file, so intervals would be too narrow"
+            raise self._placed(("seeds",), "--seed", f"{reason}; give one seed, and more episodes")
         for text in dict.fromkeys(text for one in loaded for text in idle_notes(one)):
             note(text)
         for choice, scenario in zip(choices, map(_as_data, loaded), strict=True):

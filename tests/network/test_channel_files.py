@@ -1,3 +1,4 @@
+import json
 import tracemalloc
 from pathlib import Path
 
@@ -9,7 +10,7 @@ import torch
 from support import Scripted, network, radio
 
 import netsim
-from netsim.errors import InputError, Note
+from netsim.errors import InputError
 from netsim.network import imported
 from netsim.scenario.draws import Seeds
 
@@ -278,8 +279,7 @@ def test_a_file_leaves_users_of_a_grid_in_its_cells_and_places_a_group_of_statio
         "stations.tx": {"count": 2, "max_power_dbm": 0},
         "users.rx": {"station": "tx", "association": "paired"},
     }
-    with pytest.warns(Note, match="su joins the nearest station"):
-        grounds = network(scenario(), groups).grounds
+    grounds = network(scenario(), groups).grounds
     assert (grounds["su"].high_m > 50).all() and not grounds["tx"].high_m.any()
 
 
@@ -290,3 +290,25 @@ def test_hybrid_overlay_does_not_take_one_sample_for_the_statistics():
     sensing = {"time.sensing_s": 0.1, "users.su.sensing.false_alarm": 0.01, "users.pu.reports": False, "surfaces": None}
     result = netsim.run(scenario(), "overlay,hybrid=true,risk=0.1", overrides=sensing, record="none")
     assert result.summary["pu_violation_rate"] == 0
+
+
+@pytest.mark.parametrize(
+    ("command", "status", "said"),
+    [
+        ("check --set stations.sbs.gain_dbi=3", 0, "stations.sbs.gain_dbi: has no effect"),
+        (
+            "check --set stations.pbs.role=secondary --set stations.pbs.policy=null --set users.pu.protection=null "
+            "--set users.su.station=[pbs,sbs]",
+            0,
+            "use strongest",
+        ),
+        ("sweep --vary surfaces.irs.element.spacing=0.25,0.5 -o out", 2, "element.spacing: has no effect"),
+        ("sweep --seed 1 --seed 2 --episodes 1 -o out", 2, "--seed: every seed takes the same samples"),
+        ("run --set channels.file.held_out_episodes=1 --episodes 2 --record none", 0, "only the first 1"),
+    ],
+)
+def test_commands_say_what_arrays_leave_without_meaning(cli, command, status, said):
+    np.savez("channels.npz", **ARRAYS)
+    Path("arrays.yaml").write_text(json.dumps(scenario()))
+    outcome = cli(*command.split(), "arrays.yaml")
+    assert outcome.status == status and said in outcome.out + outcome.err
