@@ -97,11 +97,11 @@ class Channel:
 
         [..., X, U, D, A] -> [..., R, N]
         """
-        propagation, onward = self.propagation, self._split(self.taps)[1]
-        turn = self.turn()[..., stations, :, None]  # [..., U, R, X, D, 1]
-        by_tap = propagation.response @ (turn * by_path.swapaxes(-3, -4)[..., None, :, :, :])  # [..., U, R, X, K, A]
-        by_antenna = np.moveaxis(onward, -3, -1)[..., None, :, :] @ by_tap  # [..., U, R, X, N, A]
-        return (by_antenna * self._by_surface()[..., stations, :].swapaxes(-2, -3)).sum((-5, -3, -1))
+        propagation, lead = self.propagation, self.taps.shape[:-3]
+        slope = np.zeros((*lead, propagation.surfaces, propagation.elements), by_path.dtype)
+        paths = self.taps, self.incident, self.delay_s, np.ascontiguousarray(by_path)
+        subchannels.add_slope(lead, *paths, slope, stations, propagation.response, propagation.offset_hz)
+        return slope
 
     def _split(self, taps: Array) -> tuple[Array, Array]:
         """[..., M] -> [..., S, A] and [..., R, N]"""

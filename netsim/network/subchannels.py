@@ -57,6 +57,42 @@ def with_surfaces(
         _store(effective[x], total)
 
 
+@kernel
+def add_slope(
+    taps: np.ndarray,
+    incident: np.ndarray,
+    delay_s: np.ndarray,
+    by_path: np.ndarray,
+    slope: np.ndarray,
+    /,
+    stations: np.ndarray,
+    response: np.ndarray,
+    offset_hz: np.ndarray,
+) -> None:
+    """`with_surfaces` backwards: from the slope in each path, [X, U, D, A], to that in each coefficient, [R, N]."""
+    (_, users, subchannels, antennas), (surfaces, elements) = by_path.shape, slope.shape
+    turn, by_tap = np.empty(subchannels, slope.dtype), np.empty((antennas, len(response)), slope.dtype)
+    by_element = np.empty(elements, slope.dtype)
+    for x, user, surface in np.ndindex(len(stations), users, surfaces):
+        fill_turn(turn, delay_s[user, surface, stations[x]], offset_hz)
+        by_tap.fill(0)
+        for d in range(subchannels):
+            for antenna in range(antennas):
+                path = by_path[x, user, d, antenna] * turn[d]
+                for tap in range(len(response) if path else 0):  # most users are on few subchannels
+                    by_tap[antenna, tap] += response[tap, d] * path
+        first = taps.shape[2] - (surfaces - surface) * elements
+        for antenna in range(antennas if by_tap.any() else 0):
+            by_element.fill(0)
+            for tap in range(len(response)):
+                onward, weight = taps[user, tap, first : first + elements], by_tap[antenna, tap]
+                for element in range(elements):
+                    by_element[element] += onward[element] * weight
+            lit = incident[user % len(incident), surface * elements :, stations[x] * antennas + antenna]
+            for element in range(elements):
+                slope[surface, element] += by_element[element] * lit[element]
+
+
 @formula
 def _cascades(
     taps: np.ndarray, incident: np.ndarray, coefficients: np.ndarray, stations: np.ndarray, antennas: int

@@ -1,5 +1,6 @@
 """`ao` and `no-irs`: alternating optimisation of a whole episode, with knowledge of its future."""
 
+import copy
 from dataclasses import replace
 
 import numpy as np
@@ -23,6 +24,7 @@ from netsim_agents.optimisers.tuning import Tuning, tunable
 from netsim_agents.rules.greedy import LEAST_EFFICIENCY, Greedy
 
 MAX_VALUES = 20_000_000  # in the channels of a whole episode
+_WORTH_TRYING = 1.001  # what a flight must promise after the first round, as a factor on the present one's value
 
 
 class AlternatingOptimiser(Controller):
@@ -93,10 +95,12 @@ class AlternatingOptimiser(Controller):
             return
         tuning = Tuning(self.setup, plan)
         tuning.radio_step()
-        self._consider("radio", *self._evaluation.evaluate(tuning.commands))
+        proposals = {"radio": copy.deepcopy(tuning.commands)}
         if self.reflects and self.setup.surfaces.size:
             tuning.surface_step(self._phase_steps)
-            self._consider("surface", *self._evaluation.evaluate(tuning.commands))
+            proposals["surface"] = tuning.commands
+        for step, tuned in zip(proposals, self._evaluation.evaluate(*proposals.values()), strict=True):
+            self._consider(step, tuned)
 
     def _trajectory_step(self, uav: int, explore: bool) -> None:
         """New flights for one UAV, from the present one and, when exploring, from tours of the users."""
@@ -118,8 +122,11 @@ class AlternatingOptimiser(Controller):
         )
         now_mps2 = rows["uavs/acceleration_mps2"]
         flown_mps = mission.flown_mps(now_mps2[:, uav])
+        flights_mps = search.best([flown_mps, *(search.starts_mps() if explore else [])], self._flights)
+        if not explore and self.plan.arrives and search.value(flights_mps[0]) < search.value(flown_mps) * _WORTH_TRYING:
+            return
         commands = []
-        for velocity_mps in search.best([flown_mps, *(search.starts_mps() if explore else [])], self._flights):
+        for velocity_mps in flights_mps:
             commands.append(Action(now_mps2.copy(), self._coefficients))
             commands[-1].acceleration_mps2[:, uav] = np.diff(velocity_mps, axis=0) / slot_s
         best = max(self._evaluation.evaluate(*commands), key=lambda plan: plan.rank)

@@ -2,10 +2,12 @@
 
 import numpy as np
 
+from netsim.compiled import formula, kernel
 from netsim.network import Channel
-from netsim.physics.arrays import TINY, abs2, dot, norm2, phase_of, root
+from netsim.physics.arrays import TINY, abs2, at_least, at_most, inner, modulus, phase_of, root, scaled, where
 from netsim.physics.beams import limited_gain_w
 from netsim.physics.signal import SHANNON
+from netsim_agents.common.batches import flattened
 from netsim_agents.common.link import (
     Link,
 )
@@ -13,11 +15,17 @@ from netsim_agents.common.link import (
 _PAST_CAP = 1.001  # of the power that reaches the cap, so that rounding cannot leave it below an equal threshold
 
 
-def _parts(channel: np.ndarray, victim: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-    """A channel's power gain along and across the victim's, and the victim's own, in double precision."""
-    victim_gain = np.maximum(norm2(victim), TINY)
-    along = abs2(dot(channel, victim.conj() / root(victim_gain)[..., None])).astype(float)
-    return along, np.maximum(norm2(channel) - along * (1 + 1e-6), 0), victim_gain.astype(float)
+@formula
+def _parts(channel: np.ndarray, victim: np.ndarray) -> tuple[float, float, float]:
+    """A channel's power gain along and across the victim's, and the victim's own, in double precision: [A] twice."""
+    victim_gain = at_least(np.float64(inner(victim, victim).real), TINY)
+    along = abs2(np.complex128(inner(channel, victim))) / victim_gain
+    return along, at_least(inner(channel, channel).real - along * (1 + 1e-6), 0.0), victim_gain
+
+
+def _rows(x: np.ndarray, lead: tuple[int, ...], dtype: type | None = None) -> np.ndarray:
+    """With one batch axis and in C order, so that one compiled loop does for every caller."""
+    return np.array(flattened(x, lead), dtype, order="C")
 
 
 def allotted_w(
@@ -32,9 +40,12 @@ def allotted_w(
 
     Subchannels in outage are given up, the weaker half at a time, since their power may lift the others out of it.
     """
-    gap, lowest, highest = link
+    (gap, lowest, highest), lead = link, channel.shape[:-2]
+    tables = [_rows(x, lead, float) for x in (limit_w, gap * noise_and_interference_w)]
     while True:
-        power_w = _water_filled_w(channel, victim, limit_w, gap * noise_and_interference_w, total_w, highest / gap)
+        power_w, paths = np.empty(tables[0].shape), (_rows(x, lead) for x in (channel, victim))
+        _water_fill((len(power_w),), power_w, *paths, *tables, float(total_w), highest / gap)
+        power_w = power_w.reshape(channel.shape[:-1])
         if lowest == 0:
             return power_w
         sinr = limited_gain_w(channel, victim, power_w, limit_w) / noise_and_interference_w
@@ -45,46 +56,54 @@ def allotted_w(
         channel = channel * (rank >= in_outage.sum(-1, keepdims=True) / 2)[..., None]
 
 
-def _water_filled_w(
+@kernel
+def _water_fill(
+    power_w: np.ndarray,
     channel: np.ndarray,
     victim: np.ndarray,
     limit_w: np.ndarray,
-    noise_and_interference_w: np.ndarray,
+    noise_w: np.ndarray,
+    /,
     total_w: float,
     max_snr: float,
-) -> np.ndarray:
+) -> None:
     """Water-filling, by bisection on the level.
 
-    Past the power at which the interference limit binds, only the amplitude across the victim can grow, and the level
-    gives that as the root of a quadratic.
+    Past the power at which the interference limit binds, only the amplitude y across the victim can grow. The SNR is
+    then (held + free y)^2, and the level gives y as the root of a quadratic.
     """
-    along, across, victim_gain = _parts(channel, victim)
-    floor_w, along_w = (
-        noise_and_interference_w / np.maximum(along + across, TINY),
-        np.minimum(limit_w / victim_gain, total_w),
-    )
-    knee_w = np.where(along > 0, along_w * (1 + across / np.maximum(along, TINY)), np.inf)
-    held, free = (
-        np.sqrt(along * along_w / noise_and_interference_w),
-        np.sqrt(across / noise_and_interference_w),
-    )  # the SNR is (held + free y)^2
-    most_w = max_snr * floor_w
-    most_w = np.where(most_w <= knee_w, most_w, along_w + ((max_snr**0.5 - held) / (free + TINY)) ** 2)
-    most_w = np.where(along + across > 0, most_w * _PAST_CAP, 0.0)
-    low_w = np.full(floor_w[..., :1].shape, total_w / floor_w.shape[-1])
-    high_w, saturation = 1e9 * low_w, np.ones_like(held)
+    count = len(power_w)
+    floor_w, along_w, knee_w, most_w = np.empty(count), np.empty(count), np.empty(count), np.empty(count)
+    held, free, saturation = np.empty(count), np.empty(count), np.empty(count)
+    for d in range(count):
+        along, across, victim_gain = _parts(channel[d], victim[d])
+        floor_w[d], along_w[d] = noise_w[d] / max(along + across, TINY), min(limit_w[d] / victim_gain, total_w)
+        knee_w[d] = along_w[d] * (1 + across / max(along, TINY)) if along > 0 else np.inf
+        held[d], free[d], saturation[d] = root(along * along_w[d] / noise_w[d]), root(across / noise_w[d]), 1.0
+        capped_w = max_snr * floor_w[d]
+        if capped_w > knee_w[d]:
+            capped_w = along_w[d] + ((root(max_snr) - held[d]) / (free[d] + TINY)) ** 2
+        most_w[d] = capped_w * _PAST_CAP if along + across > 0 else 0.0
+    low_w, high_w, spent_w = total_w / count, 1e9 * total_w / count, 0.0
     for _ in range(20):
-        level_w = np.sqrt(low_w * high_w)
-        for _ in range(2):
-            push = 2 * free * saturation * level_w
-            y = push / (held + np.sqrt(held**2 + 2 * free * push) + TINY)
-            saturation = 1 - 1 / (1 + (held + free * y) ** 2)
-        plain_w = np.maximum(level_w - floor_w, 0)
-        power_w = np.where(plain_w <= knee_w, plain_w, np.maximum(knee_w, along_w + y**2))
-        power_w = np.minimum(power_w, most_w)
-        spent_w = power_w.sum(-1, keepdims=True)
-        low_w, high_w = np.where(spent_w > total_w, low_w, level_w), np.where(spent_w > total_w, level_w, high_w)
-    return power_w * (total_w / np.maximum(spent_w, total_w))
+        level_w = root(low_w * high_w)
+        for d in range(count):
+            _, first_guess = _across(held[d], free[d], saturation[d], level_w)
+            y, saturation[d] = _across(held[d], free[d], first_guess, level_w)
+            plain_w, bent_w = at_least(level_w - floor_w[d], 0.0), at_least(along_w[d] + y * y, knee_w[d])
+            power_w[d] = at_most(where(plain_w <= knee_w[d], plain_w, bent_w), most_w[d])
+        spent_w = power_w.sum()
+        low_w, high_w = (low_w, level_w) if spent_w > total_w else (level_w, high_w)
+    for d in range(count):
+        power_w[d] *= total_w / max(spent_w, total_w)
+
+
+@formula
+def _across(held: float, free: float, saturation: float, level_w: float) -> tuple[float, float]:
+    """y, given a guess at SNR / (1 + SNR); and a better guess."""
+    push = 2 * free * saturation * level_w
+    y = push / (held + np.sqrt(held * held + 2 * free * push) + TINY)
+    return y, 1 - 1 / (1 + (held + free * y) ** 2)
 
 
 def phase_pull(
@@ -100,18 +119,29 @@ def phase_pull(
     `ends` [..., 2, D] are the user served and the victim, `paths` [..., 2, D, A] their channels, and `beam`
     [..., D, A] the best one. By the envelope theorem only the signal and the priced leak need differentiating.
     """
-    along, across, victim_gain = _parts(paths[..., 0, :, :], paths[..., 1, :, :])
-    heard = dot(paths, beam[..., None, :, :])
-    signal, leak = abs(heard[..., 0, :]), abs(heard[..., 1, :])
-    along_w = leak.astype(float) ** 2 / victim_gain
-    leaning = np.sqrt(across * along_w / np.maximum(norm2(beam) - along_w, TINY))
-    price = np.maximum(np.sqrt(along) - leaning, 0) / np.sqrt(victim_gain) * (victim_gain > TINY)
-    weights = (
-        np.stack([np.ones_like(price), -price], -2) * (signal / (noise_and_interference_w + signal**2))[..., None, :]
-    )
-    weights = (weights * phase_of(heard).conj()).astype(beam.dtype)
-    users = np.arange(channel.taps.shape[-3])[:, None, None]
-    by_user = (weights[..., None, :, :] * (ends[..., None, :, :] == users)).sum(-2)  # [..., U, D]
-    by_path = (by_user[..., None] * beam[..., None, :, :])[..., None, :, :, :]
-    slope = channel.slope(by_path, np.array([station]))
+    lead = beam.shape[:-2]
+    links = _rows(ends, lead), _rows(paths, lead), _rows(beam, lead), _rows(noise_and_interference_w, lead, float)
+    by_path = np.zeros((len(links[0]), channel.taps.shape[-3], *beam.shape[-2:]), beam.dtype)
+    _add_path_slopes((len(by_path),), by_path, *links)
+    slope = channel.slope(by_path.reshape(*lead, 1, *by_path.shape[1:]), np.array([station]))
     return slope.reshape(*slope.shape[:-2], -1).conj()
+
+
+@kernel
+def _add_path_slopes(
+    by_path: np.ndarray, ends: np.ndarray, paths: np.ndarray, beam: np.ndarray, noise_w: np.ndarray, /
+) -> None:
+    """[U, D, A]: the rate's slope in each user's channel."""
+    for d in range(len(beam)):
+        signal = leak = 0j
+        for antenna in range(beam.shape[1]):
+            signal += paths[0, d, antenna] * beam[d, antenna]
+            leak += paths[1, d, antenna] * beam[d, antenna]
+        along, across, victim_gain = _parts(paths[0, d], paths[1, d])
+        along_w = abs2(leak) / victim_gain
+        leaning = root(across * along_w / max(inner(beam[d], beam[d]).real - along_w, TINY))
+        price = max(root(along) - leaning, 0.0) / root(victim_gain) * (victim_gain > TINY)
+        worth = modulus(signal) / (noise_w[d] + abs2(signal))
+        for end, pull in enumerate((scaled(phase_of(signal), worth), scaled(phase_of(leak), -price * worth))):
+            for antenna in range(beam.shape[1]):
+                by_path[ends[end, d], d, antenna] += pull.conjugate() * beam[d, antenna] * (ends[end, d] >= 0)

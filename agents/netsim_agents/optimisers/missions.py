@@ -97,6 +97,12 @@ class FlightSearch:
         rate_bps = self._coverage(uavs_m, None if objective.is_plain_sum else objective.weight)
         return carried_bps(rate_bps, self._demand_bps)
 
+    def value(self, velocity_mps: np.ndarray) -> float:
+        """The mission's value of a flight [T + 1, 3], by the smooth model."""
+        mission, states = self.mission, self.mission.states(velocity_mps)
+        rate_bps = np.full(mission.slots, self.rate_bps(states[mission.samples, 0]).mean())
+        return mission.value(rate_bps, mission.power_w(states[:, 1], states[:, 2]))
+
     def starts_mps(self) -> list[np.ndarray]:
         """Tours of the users' centre, and of the users who are nearest to the way; or of all, to balance them."""
         mission, network = self.mission, self._network

@@ -2,7 +2,7 @@
 
 Speed, heading and climb are piecewise linear in time, so the speed limits are plain bounds for L-BFGS-B. The other
 limits enter through an augmented Lagrangian. Each slot's rate, power and limits depend on that slot's state alone,
-so one vectorised pass of central differences gives all their derivatives, whatever models the scenario uses.
+so one vectorised pass of finite differences gives all their derivatives, whatever models the scenario uses.
 """
 
 import math
@@ -14,9 +14,12 @@ import numpy as np
 from netsim.physics.arrays import dot, length
 from netsim.physics.kinematics import FlightLimits, feasible_acceleration
 from netsim_agents.optimisers.keep_out import MARGIN_M, KeepOut
+from netsim_agents.optimisers.knots import add_slopes, fill_velocities
 
 _MOST_KNOTS = 400
 _STEP = 1e-3  # of central differences, in m, m/s and m/s^2
+_MOVE_M = 1e-4  # of the rate's differences, which are one-sided since it is smooth and costly
+_AGREED = 0.01  # of merit, which is a logarithm
 _MARGIN = 2e-3  # limits are tightened by this much, which is what the Lagrangian may leave unmet
 
 
@@ -54,9 +57,10 @@ class Mission:
 
     def states(self, velocity_mps: np.ndarray) -> np.ndarray:
         """Each slot's position, velocity and acceleration: [T + 1, 3] -> [T, 3, 3]."""
-        during_mps = velocity_mps[:-1]
-        position_m = self.start_m + (during_mps.cumsum(0) - during_mps) * self.slot_s
-        return np.stack([position_m, during_mps, np.diff(velocity_mps, axis=0) / self.slot_s], 1)
+        during_mps, states = velocity_mps[:-1], np.empty((len(velocity_mps) - 1, 3, 3))
+        states[:, 0] = self.start_m + (during_mps.cumsum(0) - during_mps) * self.slot_s
+        states[:, 1], states[:, 2] = during_mps, (velocity_mps[1:] - during_mps) / self.slot_s
+        return states
 
     def flown_mps(self, acceleration_mps2: np.ndarray) -> np.ndarray:
         """The velocities under these commands: [T, 3] -> [T + 1, 3]."""
@@ -88,13 +92,11 @@ class Descent:
         self._mission, self._rate_bps, self._samples = mission, rate_bps, mission.samples
         limits, knots = mission.limits, mission.knot_slots
         self._axes = 3 if limits.max_climb_mps else 2
-        place = np.arange(mission.slots + 1) / knots[1]
-        self._before = np.minimum(place.astype(int), len(knots) - 2)
-        self._after_share = place - self._before
-        self._knots = len(knots)
+        self._place, self._knots = np.arange(mission.slots + 1) / knots[1], len(knots)
         self._unit_m = limits.max_speed_mps * knots[1] * mission.slot_s
-        self._nudges = _nudges(np.eye(9).reshape(9, 3, 3)[np.arange(9) % 3 < self._axes])
-        self._moves = _nudges(np.eye(3)[: self._axes])
+        directions = np.eye(9).reshape(9, 3, 3, 1)[np.arange(9) % 3 < self._axes]
+        self._nudges = np.concatenate([0 * directions[:1], directions, -directions]) * _STEP
+        self._moves_m = np.eye(self._axes + 1, 3, -1)[:, None] * _MOVE_M
         self._x, self._bounds = self._first_guess(start_mps)
         self._stiffness = 5.0
         self._prices = np.zeros_like(self._limits(mission.states(self.velocity_mps)))
@@ -119,23 +121,18 @@ class Descent:
         bounds[:, ends] = x[:, ends, None]
         return np.clip(x, bounds[..., 0], bounds[..., 1])[: self._axes].ravel(), bounds[: self._axes].reshape(-1, 2)
 
-    def _unpack(self, x: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        """Velocities [T + 1, 3], and the unit vectors along their level parts."""
-        knots = x.reshape(self._axes, -1)
-        rows = knots[:, self._before] * (1 - self._after_share) + knots[:, self._before + 1] * self._after_share
-        ahead = np.stack([np.cos(rows[1]), np.sin(rows[1]), 0 * rows[1]], -1)
-        velocity = ahead * rows[0, :, None]
-        if self._axes == 3:
-            velocity[:, 2] = rows[2]
-        return velocity * self._mission.limits.max_speed_mps, ahead
+    def _velocity_mps(self, x: np.ndarray) -> np.ndarray:
+        velocity_mps, top_mps = np.empty((len(self._place), 3)), float(self._mission.limits.max_speed_mps)
+        fill_velocities((), velocity_mps, x.reshape(self._axes, -1), self._place, top_mps)
+        return velocity_mps
 
     @property
     def velocity_mps(self) -> np.ndarray:
         """[T + 1, 3]: the flight so far."""
-        return self._unpack(self._x)[0]
+        return self._velocity_mps(self._x)
 
     def _limits(self, states: np.ndarray) -> np.ndarray:
-        """How far each limit is passed, in units of about its own size: [..., T, 3, 3] -> [..., C, T]."""
+        """How far each limit is passed, in units of about its own size: [(N,) T, 3, 3] -> [(N,) C, T]."""
         mission, limits = self._mission, self._mission.limits
         position_m, velocity_mps, acceleration_mps2 = (states[..., row, :] for row in range(3))
         next_m = position_m + velocity_mps * mission.slot_s
@@ -157,16 +154,15 @@ class Descent:
         if mission.keep_out:
             into_m = mission.keep_out.intrusion_m(position_m, next_m - position_m) + MARGIN_M
             over += list(np.moveaxis(into_m, -2, 0) / min(self._unit_m, 100 * MARGIN_M))
-        return np.stack(over, -2)
+        return np.array(over).swapaxes(0, -2)
 
     def _cost(self, x: np.ndarray) -> tuple[float, np.ndarray]:
         """The augmented Lagrangian and its gradient, scaled so that each knot has a slope of about 1."""
         mission, stiffness, weight = self._mission, self._stiffness, self._knots
-        velocity_mps, ahead = self._unpack(x)
-        states = mission.states(velocity_mps)
-        near = states + self._nudges[:, None]
+        states = mission.states(self._velocity_mps(x))
+        near = np.add(states.transpose(1, 2, 0), self._nudges, order="C").transpose(0, 3, 1, 2)  # stored slots last
         power_w = mission.power_w(near[..., 1, :], near[..., 2, :])
-        rate_bps = self._rate_bps(states[self._samples, 0] + self._moves[:, None])
+        rate_bps = self._rate_bps(states[self._samples, 0] + self._moves_m)
         over = self._limits(near)
 
         earlier_bps = mission.earlier_bits / (mission.slots * mission.slot_s) * len(self._samples)
@@ -177,27 +173,13 @@ class Descent:
         cost += ((pull**2 - self._prices**2).sum() + (drain**2 - self._battery_price**2) / weight) / (2 * stiffness)
 
         per_w = mission.slot_s * (weight * mission.per_joule / (own_j + mission.others_j) + drain / mission.battery_j)
-        slope = np.zeros_like(states)
-        by_state = _differences(power_w * per_w + (over * pull).sum(-2))
-        slope[..., : self._axes] = by_state.T.reshape(-1, 3, self._axes)
-        slope[self._samples, 0, : self._axes] -= _differences(rate_bps).T * (weight / total_bps)
-        return cost, self._to_knots(slope, velocity_mps, ahead)
-
-    def _to_knots(self, slope: np.ndarray, velocity_mps: np.ndarray, ahead: np.ndarray) -> np.ndarray:
-        """The chain rule, from each slot's state [T, 3, 3] back to the knots."""
-        slot_s, top_mps = self._mission.slot_s, self._mission.limits.max_speed_mps
-        by_velocity = np.zeros_like(velocity_mps)
-        by_velocity[:-1] = (slope[:, 0].sum(0) - slope[:, 0].cumsum(0)) * slot_s + slope[:, 1] - slope[:, 2] / slot_s
-        by_velocity[1:] += slope[:, 2] / slot_s
-        turning = by_velocity[:, 1] * velocity_mps[:, 0] - by_velocity[:, 0] * velocity_mps[:, 1]
-        rows = dot(by_velocity, ahead) * top_mps, turning, by_velocity[:, 2] * top_mps
-        return np.concatenate(
-            [
-                np.bincount(self._before, row * (1 - self._after_share), self._knots)
-                + np.bincount(self._before + 1, row * self._after_share, self._knots)
-                for row in rows[: self._axes]
-            ]
-        )
+        ahead, behind = (power_w * per_w + (over * pull).sum(-2))[1:].reshape(2, 3, self._axes, -1)
+        by_state = np.ascontiguousarray((ahead - behind) / (2 * _STEP))
+        by_state[0][:, self._samples] -= (rate_bps[1:] - rate_bps[0]) * (weight / total_bps / _MOVE_M)
+        knots, scales = x.reshape(self._axes, -1), (float(mission.limits.max_speed_mps), float(mission.slot_s))
+        by_knot = np.zeros(knots.shape)
+        add_slopes((), by_knot, by_state, knots, self._place, *scales)
+        return cost, by_knot.ravel()
 
     def _overdrawn(self, energy_j: float) -> float:
         return energy_j / self._mission.battery_j - 1 + _MARGIN
@@ -223,14 +205,10 @@ class Descent:
         return bool(kept)
 
 
-def _nudges(directions: np.ndarray) -> np.ndarray:
-    """No change, a step along each direction, and a step against each."""
-    return np.concatenate([0 * directions[:1], directions, -directions]) * _STEP
-
-
-def _differences(values: np.ndarray) -> np.ndarray:
-    ahead, behind = np.split(values[1:], 2)
-    return (ahead - behind) / (2 * _STEP)
+def _best_after(descents: list[Descent], iterations: int, count: int, reprice: bool = False) -> list[Descent]:
+    for descent in descents:
+        descent.improve(iterations, reprice)
+    return sorted(descents, key=lambda descent: -descent.merit)[:count]
 
 
 def best_flights(
@@ -246,12 +224,14 @@ def best_flights(
     """
     descents, effort = [Descent(mission, rate_bps, start) for start in starts_mps], 20 + len(mission.knot_slots) // 3
     while quick and len(descents) > 2 * keep:
-        for descent in descents:
-            descent.improve(effort // 2, reprice=False)
-        descents = sorted(descents, key=lambda descent: -descent.merit)[: max(len(descents) // 2, 2 * keep)]
-    for descent in descents:
-        descent.improve(effort)
-    descents = sorted(descents, key=lambda descent: -descent.merit)[:keep]
+        descents = _best_after(descents, effort // 2, max(len(descents) // 2, 2 * keep))
+    spent = 0
+    if not quick and len(descents) > keep + 2:
+        descents, spent = _best_after(descents, effort // 4, len(descents)), effort // 4
+        # So early, merit is a poor guide, unless several starts have already come to the same.
+        if descents[0].merit - descents[max(keep, 2)].merit < _AGREED:
+            descents = descents[: keep + 1]
+    descents = _best_after(descents, effort - spent, keep, reprice=True)
     for descent in descents:
         for _ in range(8):
             before = descent.merit
