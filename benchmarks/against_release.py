@@ -9,9 +9,9 @@ import subprocess
 import sys
 import tempfile
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
-from common import Timer, best_s, many_cells
+from common import Timer, best_s, levelled_cells, many_cells
 
 RELEASE = "4eff21b"
 HERE = Path(__file__).resolve().parent
@@ -21,25 +21,41 @@ OTHER_SIZES = {
     "stations": {"pbs": {"antennas": 3}, "sbs": {"antennas": 3}},
     "surfaces": {"irs": {"elements": 54}},
 }
-WORK = {  # a scenario, episodes, and their batch
-    "`irs-uav`": ("irs-uav", 10, 1),
-    "`irs-uav`, batch of 64": ("irs-uav", 64, 64),
-    "`irs-uav` with 3 antennas, 48 subchannels and 54 elements": (OTHER_SIZES, 10, 1),
-    "the same `irs-uav`, batch of 64": (OTHER_SIZES, 64, 64),
-    "`irs-uav-stale`": ("irs-uav-stale", 1, 1),
-    "`urban`": ("urban", 1, 1),
-    "`two-uavs`": ("two-uavs", 4, 1),
-    "`crn`": ("crn", 4, 1),
-    "`crn`, batch of 256": ("crn", 256, 256),
-    "`crn-city`": ("crn-city", 1, 1),
-    "1,000 users in 50 cells, 64 subchannels": (many_cells(50, 1000, 64, 20), 1, 1),
+
+
+class Work(NamedTuple):
+    scenario: Any
+    episodes: int = 1
+    batch: int = 1
+    controller: str = "greedy"
+    with_set_up: bool = False  # whether loading the scenario and laying it out count
+
+
+WORK = {
+    "`irs-uav`": Work("irs-uav", 10),
+    "`irs-uav`, batch of 64": Work("irs-uav", 64, 64),
+    "`irs-uav` with 3 antennas, 48 subchannels and 54 elements": Work(OTHER_SIZES, 10),
+    "the same `irs-uav`, batch of 64": Work(OTHER_SIZES, 64, 64),
+    "`irs-uav-stale`": Work("irs-uav-stale"),
+    "`urban`": Work("urban"),
+    "`two-uavs`": Work("two-uavs", 4),
+    "`crn`": Work("crn", 4),
+    "`crn`, batch of 256": Work("crn", 256, 256),
+    "`crn-city`": Work("crn-city"),
+    "1,000 users in 50 cells, 64 subchannels": Work(many_cells(50, 1000, 64, 20)),
+    "`ao` on `irs-uav`": Work("irs-uav", 3, controller="ao"),
+    "`wmmse` on `mu-miso`": Work({"extends": "mu-miso", "time": {"duration_s": 0.05}}, controller="wmmse"),
+    "`gnn` on `crn-city`": Work({"extends": "crn-city", "time": {"duration_s": 10}}, controller="gnn"),
+} | {
+    f"power levels at {cells} stations, 2 slots with set-up": Work(levelled_cells(cells), with_set_up=True)
+    for cells in (128, 256, 512)
 }
 _SERVE = """
 import json, sys
 from common import slot_timer
 for line in sys.stdin:
-    scenario, episodes, batch = json.loads(line)
-    print(slot_timer(scenario, "greedy", episodes, batch, False)(), flush=True)
+    scenario, episodes, batch, controller, with_set_up = json.loads(line)
+    print(slot_timer(scenario, controller, episodes, batch, False, with_set_up)(), flush=True)
 """
 
 
@@ -59,17 +75,21 @@ class Side:
         return timer
 
 
+def _speed(slot_s: float) -> str:
+    return f"{1 / slot_s:,.0f}" if slot_s < 0.1 else f"{1 / slot_s:.2g}"
+
+
 def main(word: str = "") -> None:
     with tempfile.TemporaryDirectory() as folder:
         archive = subprocess.run(["git", "archive", RELEASE], cwd=HERE.parent, capture_output=True, check=True).stdout
         subprocess.run(["tar", "-x", "-C", folder], input=archive, check=True)
         Path(folder, "scenarios").rename(Path(folder, "netsim_scenarios"))
         sides = Side(Path(folder), Path(folder, "agents")), Side()
-        print("| Work, under `greedy` | 0.1.0, slots/s | Now | Ratio |\n|---|---|---|---|")
+        print("| Work, under `greedy` unless it says otherwise | 0.1.0, slots/s | Now | Ratio |\n|---|---|---|---|")
         for name, work in WORK.items():
             if word in name:
-                then_s, now_s = best_s(*(side.timer(work) for side in sides), repeats=8)
-                print(f"| {name} | {1 / then_s:,.0f} | {1 / now_s:,.0f} | {then_s / now_s:.1f} |", flush=True)
+                then_s, now_s = best_s(*(side.timer(work) for side in sides), repeats=3 if work.with_set_up else 8)
+                print(f"| {name} | {_speed(then_s)} | {_speed(now_s)} | {then_s / now_s:.1f} |", flush=True)
 
 
 if __name__ == "__main__":

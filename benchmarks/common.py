@@ -27,14 +27,20 @@ def timed(work: Callable[[], object]) -> Timer:
     return lambda: timeit.timeit(work, "import gc; gc.enable()", number=1)
 
 
-def slot_timer(scenario: Any, controller: str, episodes: int, batch: int, trace: bool) -> Timer:
-    """Seconds a slot of a whole `netsim.run` call, set-up of every episode and of the trace included."""
+def slot_timer(
+    scenario: Any, controller: str, episodes: int, batch: int, trace: bool, with_set_up: bool = False
+) -> Timer:
+    """Seconds a slot of a whole `netsim.run` call, set-up of every episode and of the trace included.
+
+    `with_set_up` also counts loading the scenario and laying it out.
+    """
     network = netsim.Network(netsim.load_scenario(scenario))
+    given = scenario if with_set_up else network
 
     def timer() -> float:
         with tempfile.TemporaryDirectory() as folder:
             output = {"output": Path(folder, "run.h5")} if trace else {"record": "none"}
-            taken_s = timed(lambda: netsim.run(network, controller, episodes=episodes, batch=batch, **output))()
+            taken_s = timed(lambda: netsim.run(given, controller, episodes=episodes, batch=batch, **output))()
         return taken_s / (episodes * network.slots)
 
     return timer
@@ -60,6 +66,15 @@ def many_cells(cells: int, users: int, subchannels: int, slots: int) -> dict[str
         },
         "channels": {"ground_ground": {"path_loss": {"exponent": 3.5}, "fading": "redrawn", "taps": {"count": 8}}},
     }
+
+
+def levelled_cells(cells: int) -> dict[str, Any]:
+    """`many_cells` with three power levels, two users a cell and 8 subchannels, for 2 slots."""
+    scenario = many_cells(cells, 2 * cells, 8, 2)
+    for station in scenario["stations"].values():
+        del station["max_power_dbm"]
+        station["power_levels_dbm"] = [3, 13, 23]
+    return scenario
 
 
 def in_new_process(scenario: Any, controller: str, repeats: int = 2) -> tuple[float, float]:

@@ -4,10 +4,13 @@ import dataclasses
 
 import numpy as np
 import pytest
+import torch
 from scipy.optimize import approx_fprime
 
+import netsim
 from netsim.physics.kinematics import FlightLimits
 from netsim.scenario.models.airframe import FixedWing, RotaryWing
+from netsim_agents.optimisers.coverage import Coverage
 from netsim_agents.optimisers.routes import tours
 from netsim_agents.optimisers.trajectory import Descent, Mission, best_flights
 
@@ -66,3 +69,14 @@ def test_the_gradient_is_that_of_the_cost_with_every_kind_of_limit_broken():
     point = descent._x + 0.01
     expected = approx_fprime(point, lambda x: descent._cost(x)[0], 1e-7)
     assert descent._cost(point)[1] == pytest.approx(expected, abs=1e-5 * abs(expected).max())
+
+
+@pytest.mark.parametrize("antennas", [1, [2, 3]])
+def test_the_smooth_rate_is_the_same_on_numpy_and_on_torch(antennas):
+    network = netsim.Network(netsim.load_scenario("irs-uav", {"stations.sbs.antennas": antennas}))
+    rng = np.random.default_rng(0)
+    users_m, uavs_m = rng.uniform(-300, 300, (5, 8, 3)) * [1, 1, 0], rng.uniform(50, 200, (2, 5, 1, 3))
+    given = users_m, rng.random((5, 8)) < 0.8
+    expected = Coverage(network, *map(torch.tensor, given))(torch.tensor(uavs_m)).numpy()
+    assert expected.max() > 1e7
+    assert Coverage(network, *given)(uavs_m) == pytest.approx(expected, rel=1e-8)
