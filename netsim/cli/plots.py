@@ -89,7 +89,8 @@ def export(
     table: Annotated[
         str | None,
         typer.Option(
-            help="What a CSV holds: slots (default), users, stations, uavs, transmissions, messages, episodes, "
+            help="What a CSV holds: slots (default), users, stations, uavs, transmissions, sensing, messages, "
+            "episodes, "
             "figures, log/NAME or metrics/NAME."
         ),
     ] = None,

@@ -14,6 +14,7 @@ from netsim.trace.derived import (
     entry_names,
     message_parties,
     primary_users,
+    serving_stations,
     slot_rates,
     station_roles,
     switched_on,
@@ -41,13 +42,14 @@ def frames(part: Selection, table: str) -> Iterator[pd.DataFrame]:
         "stations": _stations,
         "uavs": _uavs,
         "transmissions": _transmissions,
+        "sensing": _sensing,
     }
     by_slot |= {name: partial(_entries, name=name) for name in part.trace.own_datasets}
     whole = {"messages": _messages, "episodes": _episodes, "figures": _figures}
     if table not in by_slot | whole:
         raise InputError(f"there is no table {table!r}; choose from {', '.join(by_slot | whole)}")
-    if table == "uavs":
-        part.trace.matching("uavs")
+    if table in ("uavs", "sensing"):
+        part.trace.matching(table)
     return map(pd.DataFrame, whole[table](part) if table in whole else map(by_slot[table], part.blocks()))
 
 
@@ -112,8 +114,10 @@ def _users(part: Selection) -> Columns:
         columns["secrecy_bps"] = part.read("users/secrecy_bps")
     if "users/on" in part.trace:
         columns["on"] = switched_on(part, "users")
+    if "users/handover" in part.trace:
+        columns |= {name: part.read(f"users/{name}") > 0 for name in ("handover", "interrupted")}
     where = episode, slot, user = np.nonzero(part.read("users/present"))
-    labels = _when(part, episode, slot) | _whose(part, user, part.trace.read("users/station")[user])
+    labels = _when(part, episode, slot) | _whose(part, user, serving_stations(part)[where])
     return labels | {name: values[where] for name, values in columns.items()}
 
 
@@ -135,6 +139,15 @@ def _uavs(part: Selection) -> Columns:
     where = episode, slot, uav = np.nonzero(np.broadcast_to(part.recorded[..., None], part.shape("uavs/power_w")))
     labels = _when(part, episode, slot) | {"uav": _named(part.trace.names("uavs"), uav)}
     return labels | {name: values[where] for name, values in columns.items()}
+
+
+def _sensing(part: Selection) -> Columns:
+    """A row for each subchannel that a user sensed."""
+    result = part.read("sensing/result")
+    where = episode, slot, user, subchannel = np.nonzero(result >= 0)
+    labels = _when(part, episode, slot) | {"user": _named(part.trace.names("users"), user), "subchannel": subchannel}
+    occupied = part.read("sensing/occupied")[episode, slot, subchannel] > 0
+    return labels | {"energy_w": part.read("sensing/energy_w")[where], "busy": result[where] > 0, "occupied": occupied}
 
 
 def _transmissions(part: Selection) -> Columns:

@@ -178,3 +178,9 @@ def test_controllers_that_cannot_follow_say_why(controller):
 def test_impossible_choices_of_station_are_refused(scenario, setting, reason):
     with pytest.raises(InputError, match=reason):
         netsim.load_scenario(scenario, setting)
+
+
+def test_the_users_table_names_the_station_of_each_slot():
+    with Trace(netsim.run(corridor()).trace) as trace:
+        users = trace.frame("users")
+    assert users["station"].tolist() == ["west"] * 10 + ["east"] * 9 and users["handover"].idxmax() == 10

@@ -178,3 +178,10 @@ def test_a_gymnasium_policy_picks_what_to_sense_and_sees_the_result():
     seen = env.step(env.action_space.sample() | {"sensing": np.array([[3]])})[0]
     assert seen["user_sensed"][-1].tolist() == [0, 0, -1]
     assert (seen["radio_interference"][-1] > 0).tolist() == [False, False, True]
+
+
+def test_the_sensing_table_gives_the_runs_detection_rate():
+    result = netsim.run("sensing")
+    with netsim.open_trace(result.trace) as trace:
+        sensed = trace.frame("sensing")
+    assert sensed["busy"][sensed["occupied"]].mean() == pytest.approx(result.summary["detection_rate"])

@@ -129,3 +129,11 @@ def test_views_are_the_same_on_torch():
         for device in (None, "cpu")
     ]
     assert rates[1] == pytest.approx(rates[0], 1e-3)
+
+
+def test_optimisers_run_cell_by_cell_or_name_the_view():
+    overrides = SMALL | {"control.view": "delayed", "stations.pbs.policy": "commanded"}
+    summary = netsim.run("irs-uav", "wmmse,iterations=2,surface_steps=0", overrides=overrides, record="none").summary
+    assert summary["sum_rate_bps"] > 0 and summary["primary_rate_bps"] > 0
+    with pytest.raises(netsim.InputError, match=r"control\.view: delayed"):
+        netsim.run("crn", "optimum", overrides={"control.view": "delayed"}, record="none")

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from netsim import InputError, Network
+from netsim import InputError, Network, Setup
 from netsim.compiled import formula, kernel
 from netsim.physics.arrays import TINY, Array, at_least, at_most, inner, to_numpy, where
 from netsim.physics.signal import violates
@@ -66,3 +66,9 @@ def tightest_victims(channels: Array, budget_w: Array) -> np.ndarray:
 def _tightest_victims(channels: np.ndarray, budget_w: np.ndarray, rows: np.ndarray, /, victims: np.ndarray) -> None:
     for d in range(len(rows)):
         rows[d] = tightest_victim(channels, victims, budget_w, d)
+
+
+def require_whole_view(setup: Setup) -> None:
+    """For a controller that plans every cell at once."""
+    if (view := setup.scenario.control.view) != "shared" and any(setup.later.values()):
+        raise InputError(f"it plans every cell together, but with control.view: {view} each has its own controller")

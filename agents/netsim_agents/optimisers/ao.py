@@ -8,7 +8,7 @@ import numpy as np
 from netsim import Action, Controller, InputError, Observation, Setup
 from netsim.errors import require_whole
 from netsim.scenario import PARTS
-from netsim_agents.common.limits import require_no_link_cap
+from netsim_agents.common.limits import require_no_link_cap, require_whole_view
 from netsim_agents.common.link import (
     OWN_MODEL,
     THRESHOLD,
@@ -171,6 +171,7 @@ class NoIrs(AlternatingOptimiser):
 def _require_fit(setup: Setup) -> None:
     network, scenario = setup.network, setup.scenario
     network.surfaces.require_plain("it")
+    require_whole_view(setup)
     for part in PARTS:
         if set(network.devices(part).values()) - set(setup.indices(part).tolist()):
             raise InputError(f"it plans every device together, but another controller has some of the {part}")

@@ -10,7 +10,7 @@ import numpy as np
 
 from netsim import Action, Controller, InputError, Network, Observation, RunError, Setup
 from netsim.physics.arrays import TINY
-from netsim_agents.common.limits import HEADROOM, share_of_limit, unsafe
+from netsim_agents.common.limits import HEADROOM, require_whole_view, share_of_limit, unsafe
 from netsim_agents.guards import Protection
 from netsim_agents.guards.channel_forecast import RISK, checked_risk
 from netsim_agents.guards.serving import silence
@@ -38,6 +38,7 @@ class Optimum(Controller):
         serving = np.array([s for s in np.flatnonzero(stations.commanded) if len(stations.members[s])], int)
         if not serving.size:
             raise InputError("there is nothing to decide: no commanded station has users")
+        require_whole_view(setup)
         for station in serving:
             name = stations.names[station]
             if station not in setup.stations:

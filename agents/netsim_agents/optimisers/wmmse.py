@@ -4,7 +4,7 @@ import dataclasses
 
 import numpy as np
 
-from netsim import Action, Controller, InputError, Observation, Setup
+from netsim import Action, Controller, Observation, Setup
 from netsim.errors import require_whole
 from netsim.physics.arrays import TINY, Array, like, norm2, to_numpy
 from netsim_agents.common.batches import flattened
@@ -24,6 +24,7 @@ from netsim_agents.optimisers.downlink import Downlink
 from netsim_agents.optimisers.power_control import PowerControl, checked_stop
 from netsim_agents.optimisers.rzf import precoded
 from netsim_agents.optimisers.weighted_mmse import Links, State, slopes, solve, start
+from netsim_agents.rules.full_power import secondary_stations
 from netsim_agents.rules.surface_search import SurfaceSearch
 
 _STEP = StepSize(2.0, after_gain=2.0, after_loss=0.25)
@@ -58,10 +59,10 @@ class Wmmse(Controller):
 
     def reset(self, setup: Setup) -> None:
         self._downlink = Downlink(setup, self._margin, self._risk)
-        if setup.stations.size and not self._downlink.cells:
-            raise InputError("it needs a secondary station with users to command")
+        if setup.stations.size:
+            secondary_stations(setup)
         self._power_control = None
-        if _only_powers(setup, [cell.station for cell in self._downlink.cells]):
+        if self._downlink.cells and _only_powers(setup, [cell.station for cell in self._downlink.cells]):
             self._power_control = PowerControl(setup, self._downlink, False, self._iterations, self._tolerance)
         self._search = SurfaceSearch(setup, self._downlink.guard)
         note_ignored(setup.network, "wmmse optimises", THRESHOLD, CAP, OWN_MODEL)
@@ -74,6 +75,9 @@ class Wmmse(Controller):
             obs = obs.after(coefficients=coefficients)
         if not setup.stations.size:  # another controller has the beams, so there is nothing to refit
             return Action(coefficients=coefficients)
+        if not downlink.cells:  # its share of the network has only primary users to serve
+            problem = downlink.problem(obs)
+            return Action(None, coefficients, *downlink.protected(obs, problem, problem.schedule, problem.beams))
         if self._power_control:
             return Action(None, coefficients, *self._power_control(obs))
         problem, plan, state = self._solved(obs, self._iterations)
