@@ -33,6 +33,7 @@ html_theme = "furo"
 html_static_path = ["site.css"]
 html_css_files = ["site.css"]
 html_copy_source = html_show_copyright = False
+html_show_search_summary = False  # a site that is opened from a disk cannot fetch them
 copybutton_prompt_text = "$ "
 copybutton_line_continuation_character = "\\"
 

@@ -40,11 +40,15 @@ def run(
     force: bool = False,
     progress: Progress | None = None,
 ) -> Result:
-    """Run episodes 0 to `episodes` - 1 of `seed`, `batch` at a time in each of `jobs` processes.
+    """Run a scenario, and give its figures as a Result.
 
-    Neither changes any result. A batch that would take much memory is split.
+    It runs episodes 0 to `episodes` - 1 of `seed`, `batch` at a time in each of `jobs` processes. Neither changes any
+    result, and a batch that would take much memory is split.
+
     `controller` is a name, an instance, or a list of them; the scenario's own takes what they leave.
-    The trace goes to `output`, or to a numbered file under traces/, unless `record` is "none".
+
+    `record` is "standard", "channels" to keep the true channels too, or "none". The trace goes to `output`, or else to
+    a numbered file under traces/. Only with `force` does it replace a file.
     """
     require_jobs(jobs)
     network = network_of(scenario, overrides)

@@ -13,7 +13,11 @@ from netsim_agents.guards.protection import Protection
 
 
 class Guarded(InSequence):
-    """Another controller, with its beams kept within protection and its flight brought home on time."""
+    """Another controller, with its beams kept within protection and its flight brought home on time.
+
+    `protection=False` or `arrival=False` leaves a guard out. `risk` is the chance of a violation that it accepts under
+    late or inexact reports. Other options go to `inner`.
+    """
 
     def __init__(
         self,

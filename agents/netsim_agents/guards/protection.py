@@ -63,7 +63,10 @@ class Protection:
     def surface(
         self, obs: Observation, coefficients: Array, command: Command | None = None, fill: Array = None
     ) -> Array:
-        """Call it before the radio, with a setting of active surfaces. It takes what `GainGuard` does."""
+        """Turn active surfaces down until their noise is safe for primary users. Call it before the radio.
+
+        `command` and `fill` are as for `GainGuard`.
+        """
         coefficients = self.gains(obs, coefficients, command, fill)
         if not (self.gains.any_active and self.primaries.size):
             return coefficients
