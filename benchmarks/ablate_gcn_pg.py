@@ -53,8 +53,8 @@ class Ablated(GcnPg):
     def _ruled(self, obs, user):
         """greedy's block and level for each link. One that it leaves idle has the highest level."""
         action = self._rule.act(obs)
-        holds = action.schedule[:, self._station, :, 0] == user[..., None]
-        amplitude = (abs(action.beams[:, self._station, :, 0, 0]) * holds).sum(-1)
+        holds = action.schedule[..., 0][:, self._station] == user[..., None]
+        amplitude = (abs(action.beams[..., 0, 0][:, self._station]) * holds).sum(-1)
         level = abs(self._amplitudes[self._station] - amplitude[..., None]).argmin(-1)
         return np.where(holds.any(-1), holds.argmax(-1), holds.shape[-1]), np.where(holds.any(-1), level, -1)
 
