@@ -43,7 +43,7 @@ class Book(NamedTuple):
 class Trial(NamedTuple):
     """What a link would leave for the others, and room to work that out in."""
 
-    gains: np.ndarray  # [U]: each user's best on the link's subchannel; 0 for those who had none before
+    gains: np.ndarray  # [U]: the best on the link's subchannel, for each user asked about
     prices: Prices
     power_w: np.ndarray  # [S]
     interference_w: np.ndarray  # [U]
@@ -87,7 +87,7 @@ class Allocation:
         episodes, subchannels, users = self._links.interference_w.shape
         prices = blank_prices((episodes, subchannels), users, self._cells)
         means = Means(self.room, self._spare_w, self._cells.station, self._cells.levels_w)
-        self.book = Book(self._links, self._cells, prices, means, np.empty((episodes, subchannels, users)))
+        self.book = Book(self._links, self._cells, prices, means, np.zeros((episodes, subchannels, users)))
         _open((episodes,), self._episodes, self.book)
 
     def add(self, episode: np.ndarray, subchannel: np.ndarray, user: np.ndarray, level: np.ndarray) -> None:
@@ -112,7 +112,8 @@ def _cells(network: Network, indices: tuple[int, ...], capped: bool) -> tuple[Ce
     share = share_of_limit(network, stations) or 1.0
     most = users.max_subchannels * (np.isin(users.home, stations) & users.secondary)
     limits = users.max_interference_w, users.min_sinr, share
-    return Cells(levels_w, primaries, users.home, users.primary, *limits, kernel_link(network, capped)), most
+    who = np.flatnonzero(most), np.flatnonzero(users.primary), users.home, users.primary
+    return Cells(levels_w, primaries, *who, *limits, kernel_link(network, capped)), most
 
 
 @formula
@@ -158,8 +159,8 @@ def _open(b: int, /, batch: Book) -> None:
 def _price_all(book: Book) -> None:
     for d in range(len(book.best)):
         set_primary_levels(book.links, book.cells, d)
-        reprice(book.links, book.cells, book.prices, d, book.links.room)
-        for user in range(book.best.shape[1]):
+        reprice(book.links, book.cells, book.prices, d, book.cells.claimants)
+        for user in book.cells.claimants:
             _note_best(book, d, user)
 
 
@@ -176,13 +177,15 @@ def _enter(book: Book, d: int, user: int, level: int) -> None:
     else:
         spend(book.means, user, level)
         add_link(links, cells, d, user, level)
-        reprice(links, cells, book.prices, d, book.links.room)
+        reprice(links, cells, book.prices, d, book.cells.claimants)
     station = cells.station[user]
     short = book.means.spare_w[station] < cells.levels_w[-1, station]
-    for other in range(len(cells.station)):
-        everywhere = other == user or (short and cells.station[other] == station)
-        for changed in range(len(book.best)) if everywhere else range(max(d, 0), d + 1):
-            _note_best(book, changed, other)
+    for other in cells.claimants:
+        if other == user or (short and cells.station[other] == station):
+            for anywhere in range(len(book.best)):
+                _note_best(book, anywhere, other)
+        elif d >= 0 and links.room[other] > 0:
+            _note_best(book, d, other)
 
 
 @formula
@@ -192,20 +195,19 @@ def blank_trial(book: Book) -> Trial:
 
 
 @lean_formula
-def try_link(book: Book, trial: Trial, d: int, user: int, level: int) -> None:
-    """Fill in `trial.gains` for one link, and leave the allocation as it was."""
+def try_link(book: Book, trial: Trial, others: np.ndarray, d: int, user: int, level: int) -> None:
+    """Fill in `trial.gains` for these other users, who must have room, and leave the allocation as it was."""
     links, cells, (gains, scratch, power_w, interference_w) = book.links, book.cells, trial
     for station in range(len(power_w)):
         power_w[station] = links.power_w[station, d]
     for receiver in range(len(interference_w)):
         interference_w[receiver] = links.interference_w[d, receiver]
     add_link(links, cells, d, user, level)
-    reprice(links, cells, scratch, d, book.best[d])
-    for other in range(len(gains)):
+    reprice(links, cells, scratch, d, others)
+    for other in others:
         growth = 1.0
-        if book.best[d, other] > 0:
-            for other_level in range(len(cells.levels_w)):
-                growth = max(growth, _growth(links, cells, scratch, d, other, other_level))
+        for other_level in range(len(cells.levels_w)):
+            growth = max(growth, _growth(links, cells, scratch, d, other, other_level))
         gains[other] = _bits(growth)
 
     # Take the trial link away again.

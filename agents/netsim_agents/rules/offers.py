@@ -76,7 +76,7 @@ def _take_offers(
     for d in range(subchannels):
         if flat and _idle(links.user, d):
             if priced < 0:
-                reprice(links, cells, prices, d, links.room)
+                reprice(links, cells, prices, d, cells.claimants)
                 priced = d
             _, user, level = _best_offer(links, cells, prices, means, priced, most_kept, priority)
             if user >= 0:
@@ -95,7 +95,7 @@ def _take_offers(
             if user >= 0:
                 spend(means, user, level)
                 add_link(links, cells, d, user, level)
-            reprice(links, cells, prices, d, links.room)
+            reprice(links, cells, prices, d, cells.claimants)
             if holder_count(links.holders, d) > _FEW:
                 _bound_harm(links, cells, prices.held[d], offers, d)
         offer = _best_offer(links, cells, prices, means, d, most_kept, priority)
@@ -108,7 +108,7 @@ def _best_offer(
 ) -> tuple[float, int, int]:
     """The worth, user and level of the best link on one subchannel; a worth of 0 if none raises the sum."""
     best_user, best_level, best_growth, best_priority = -1, -1, 1.0, priority[0]
-    for user in range(len(priority)):
+    for user in cells.claimants:
         if means.room[user] <= 0:
             continue
         station, to_beat = cells.station[user], best_growth

@@ -26,6 +26,8 @@ class Cells(NamedTuple):
 
     levels_w: np.ndarray  # [K, S]; 0 for the other stations
     primaries: np.ndarray  # [P]: indices of the primary ones
+    claimants: np.ndarray  # indices of their secondary users
+    victims: np.ndarray  # indices of all primary users
     station: np.ndarray  # [U]
     primary: np.ndarray  # [U]
     limit_w: np.ndarray  # [U]
@@ -53,7 +55,7 @@ class Links(NamedTuple):
 class Prices(NamedTuple):
     """One episode's prices for every next link, or with a leading axis a batch's."""
 
-    own: np.ndarray  # [D, U, K]: the new link's 1 + SINR, for the users that were wanted
+    own: np.ndarray  # [D, U, K]: the new link's 1 + SINR, for the users that were priced
     kept: np.ndarray  # [D, K, S]: what the links already there keep, or 0 if barred; read it through `kept_share`
     rise_w: np.ndarray  # [D, P, K, S]: how far each primary station would have to rise
     held: np.ndarray  # [D, 3, S]: rows of what each holder hears
@@ -126,8 +128,8 @@ def set_primary_levels(links: Links, cells: Cells, d: int) -> None:
 
 
 @lean_formula
-def reprice(links: Links, cells: Cells, prices: Prices, d: int, wanted: np.ndarray) -> None:
-    """Price the links to users with `wanted` [U] above 0 on subchannel d, once its primary levels are set."""
+def reprice(links: Links, cells: Cells, prices: Prices, d: int, users: np.ndarray) -> None:
+    """Price the links on subchannel d to those of these users who have room, once its primary levels are set."""
     (levels, stations), holders = cells.levels_w.shape, holder_count(links.holders, d)
     for place in range(holders):
         user = links.holders[d, place]
@@ -139,16 +141,16 @@ def reprice(links: Links, cells: Cells, prices: Prices, d: int, wanted: np.ndarr
     for level in range(levels):
         for station in range(stations):
             kept[level, station] = 0.0
-    for user in range(len(own)):
-        if wanted[user] > 0 and links.user[cells.station[user], d] < 0:
+    for user in users:
+        if links.room[user] > 0 and links.user[cells.station[user], d] < 0:
             kept[0, cells.station[user]] = _UNPRICED if holders else 1.0
     for level in range(1, levels):
         for station in range(stations):
             kept[level, station] = kept[0, station]
     _keep_budgets(links, cells, kept, d)
     _raise_primaries(links, cells, kept, prices.rise_w[d], d)
-    for user in range(len(own)):
-        if wanted[user] <= 0:
+    for user in users:
+        if links.room[user] <= 0:
             continue
         station, before_w = cells.station[user], links.floor_w[user, d] + links.interference_w[d, user]
         gain = links.gain[station, user, d]
@@ -179,8 +181,8 @@ def kept_share(links: Links, cells: Cells, prices: Prices, d: int, level: int, s
 def _keep_budgets(links: Links, cells: Cells, kept: np.ndarray, d: int) -> None:
     """Bar what the primary users of stations planned elsewhere cannot take."""
     levels, stations = cells.levels_w.shape
-    for victim in range(len(cells.station)):
-        if cells.primary[victim] and links.budget_w[victim, d] < np.inf:
+    for victim in cells.victims:
+        if links.budget_w[victim, d] < np.inf:
             spare_w = links.budget_w[victim, d] - links.interference_w[d, victim]
             for level in range(levels):
                 for station in range(stations):

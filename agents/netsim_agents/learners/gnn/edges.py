@@ -25,9 +25,10 @@ class Standing(NamedTuple):
 
 
 class Ranking(NamedTuple):
-    """Room to rank users or stations in."""
+    """Room to list users and stations in, and to rank them."""
 
-    who: np.ndarray
+    rivals: np.ndarray
+    senders: np.ndarray
     ranks: np.ndarray
 
 
@@ -54,6 +55,16 @@ def fill_standing(standing: Standing, best: np.ndarray) -> None:
 
 
 @lean_formula
+def list_rivals(rivals: np.ndarray, standing: Standing, d: int, user: int) -> int:
+    """The other users who could gain on a subchannel. Give their number."""
+    count = 0
+    for other in range(len(standing.first)):
+        rivals[count] = other
+        count += (standing.value[d, other] > 0) & (other != user)
+    return count
+
+
+@lean_formula
 def _over_noise(links: Links, d: int, station: int, user: int, power_w: float) -> float:
     """What a user would hear from a station, as log2(1 + power / noise) / 2 BITS."""
     return math.log2(1 + power_w * links.gain[station, user, d] / links.floor_w[user, d]) / (2 * BITS)
@@ -74,26 +85,25 @@ def fill_rivals(
     links: Links,
     cells: Cells,
     standing: Standing,
-    ranking: Ranking,
+    rivals: np.ndarray,
+    ranks: np.ndarray,
     gains_after: np.ndarray,
     d: int,
     user: int,
     level: int,
 ) -> tuple[float, float, float]:
     """The edges to those who lose most. Give three sums over everyone who loses."""
-    (rivals, ranks), count = ranking, 0
     regrets, likely_losses, likelihoods = 0.0, 0.0, TINY
-    for rival in range(len(gains_after)):
-        if standing.value[d, rival] > 0 and rival != user:
-            after = gains_after[rival] * standing.weight[rival]
-            before, _, regret, keenness = _stakes(standing, d, rival, after, links.room[rival] > 1)
-            likely_loss = abs(before - after) * keenness**4
-            rivals[count], ranks[count], count = rival, abs(regret) + likely_loss + 1e-3 * before, count + 1
-            regrets += abs(regret)
-            likely_losses += likely_loss
-            likelihoods += keenness**4
-    station, ranks = cells.station[user], ranks[:count]
-    for row in range(min(count, len(edges))):
+    for place, rival in enumerate(rivals):
+        after = gains_after[rival] * standing.weight[rival]
+        before, _, regret, keenness = _stakes(standing, d, rival, after, links.room[rival] > 1)
+        likely_loss = abs(before - after) * keenness**4
+        ranks[place] = abs(regret) + likely_loss + 1e-3 * before
+        regrets += abs(regret)
+        likely_losses += likely_loss
+        likelihoods += keenness**4
+    station, ranks = cells.station[user], ranks[: len(rivals)]
+    for row in range(min(len(rivals), len(edges))):
         place = highest(ranks)
         rival, ranks[place] = rivals[place], -1.0
         after, many, theirs = gains_after[rival] * standing.weight[rival], links.room[rival] > 1, cells.station[rival]
@@ -110,7 +120,7 @@ def fill_rivals(
 @lean_formula
 def fill_holders(edges: np.ndarray, links: Links, cells: Cells, ranking: Ranking, d: int, user: int, level: int) -> int:
     """The edges to the links on the subchannel: primary ones, then the most strongly coupled. Give how many it has."""
-    station, (senders, ranks), count = cells.station[user], ranking, 0
+    station, (_, senders, ranks), count = cells.station[user], ranking, 0
     for sender in range(len(links.user)):
         if links.user[sender, d] >= 0:
             senders[count], ranks[count], count = sender, 0.0, count + 1

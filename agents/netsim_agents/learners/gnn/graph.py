@@ -21,6 +21,7 @@ from netsim_agents.learners.gnn.edges import (
     fill_holders,
     fill_rivals,
     fill_standing,
+    list_rivals,
 )
 from netsim_agents.rules.allocation import Allocation, Book, Trial, blank_trial, book_of, link_gain, try_link
 from netsim_agents.rules.offers import highest
@@ -66,7 +67,7 @@ def next_turn(allocation: Allocation, weight: np.ndarray) -> Turn | None:
     places = min(SHORTLIST, subchannels)
     width = places * levels + 1
     episode, user = np.empty((2, episodes), int)
-    shortlist, rows = np.full((episodes, places + 1), -1), np.full((episodes, width), -1)
+    shortlist, rows = np.empty((episodes, places + 1), int), np.empty((episodes, width), int)
     shapes = (OPTION_FEATURES,), (RIVALS, RIVAL_FEATURES), (HOLDERS, HOLDER_FEATURES)
     tables = tuple(np.zeros((episodes * width, *shape), np.float32) for shape in shapes)
     turns = _fill_turns((), allocation.book, weight, episode, user, shortlist, rows, tables)
@@ -89,7 +90,7 @@ def _fill_turns(
     """Fill the first rows of a Turn's and a Graph's arrays, and give the number of turns."""
     subchannels, most = batch.best.shape[1], max(len(weight), batch.links.user.shape[1])
     standing, trial = blank_standing(weight, subchannels), blank_trial(batch)
-    ranking, turn, row = Ranking(np.empty(most, np.int64), np.empty(most)), 0, 0
+    ranking, turn, row = Ranking(np.empty(most, np.int64), np.empty(most, np.int64), np.empty(most)), 0, 0
     for b in range(len(episodes)):
         fill_standing(standing, batch.best[b])
         user = highest(standing.first)
@@ -108,9 +109,11 @@ def _fill_options(
     """One user's options, from this row of the tables on. Give the next free row."""
     (unlisted, shortlist, rows), (options, rivals, holders), links, cells = lists, tables, book.links, book.cells
     station, levels, first_row = cells.station[user], len(cells.levels_w), row
+    for each in range(len(rows)):
+        rows[each] = -1
     for place in range(len(shortlist) - 1):
         d, twins = _take_best(unlisted, links.user)
-        shortlist[place] = d
+        shortlist[place], others = d, ranking.rivals[: list_rivals(ranking.rivals, standing, d, user)]
         for level in range(levels if twins else 0):
             gain, option = link_gain(book, d, user, level) * standing.weight[user], options[row]
             if gain <= 0:
@@ -120,12 +123,14 @@ def _fill_options(
             option[3] = math.log(cells.levels_w[level, station] / cells.levels_w[-1, station]) / 3
             option[4] = math.log(twins)
             option[5] = math.log(1 + fill_holders(holders[row], links, cells, ranking, d, user, level))
-            try_link(book, trial, d, user, level)
-            totals = fill_rivals(rivals[row], links, cells, standing, ranking, trial.gains, d, user, level)
+            try_link(book, trial, others, d, user, level)
+            totals = fill_rivals(
+                rivals[row], links, cells, standing, others, ranking.ranks, trial.gains, d, user, level
+            )
             for index, total in enumerate(totals):
                 option[6 + index] = math.log(1 + total) / 2
             rows[place * levels + level], row = row, row + 1
-    options[row, _PASSES], rows[-1] = 1, row
+    options[row, _PASSES], rows[-1], shortlist[-1] = 1, row, -1
     for index, feature in enumerate(_of_turn(standing, links.room, cells.station, user)):
         for each in range(first_row, row + 1):
             options[each, _PASSES + 1 + index] = feature

@@ -46,22 +46,20 @@ def logits(layers: Layers, graph: Graph) -> Array:
     """
     xp = namespace(graph.options)
 
+    def product(name: str, x: Array) -> Array:
+        return x.reshape(-1, x.shape[-1]) @ layers[name][:-1]
+
     def dense(name: str, x: Array) -> Array:
-        return _rectified(x @ layers[name][:-1], layers[name])
+        return _rectified(product(name, x), layers[name])
 
-    def summed(edges: Array, *names: str) -> Array:
-        messages = edges.reshape(-1, edges.shape[-1])
-        for name in names:
-            messages = dense(name, messages)
-        return (edges[:, None, :, 0] / 2 @ messages.reshape(*edges.shape[:2], -1))[:, 0]
-
-    heard = [graph.options, summed(graph.rivals, "rivals", "rival_messages"), summed(graph.holders, "holders")]
-    allowed = graph.rows >= 0
+    rivals = _summed(product("rival_messages", dense("rivals", graph.rivals)), layers["rival_messages"], graph.rivals)
+    holders = _summed(product("holders", graph.holders), layers["holders"], graph.holders)
+    states = dense("states", dense("options", join([graph.options, rivals, holders], -1)))
+    allowed, width, compare = graph.rows >= 0, states.shape[-1], layers["compare"]
     rows = xp.where(allowed, graph.rows, graph.rows[:, -1:])  # repeats of passing leave the maximum as it is
-    states = dense("states", dense("options", join(heard, -1)))[rows]  # [T, O, H]
-    width, compare = states.shape[-1], layers["compare"]
-    compared = states @ compare[:width] + xp.max(states, axis=1, keepdims=True) @ compare[width:-1]
-    score = _rectified(compared.reshape(-1, width), compare) @ layers["score"][:-1, 0] + layers["score"][-1]
+    user = xp.max(states[rows], axis=1) @ compare[width:-1]
+    compared = (states @ compare[:width])[rows] + user[:, None]  # [T, O, H]
+    score = product("score", _rectified(compared.reshape(-1, width), compare)) + layers["score"][-1]
     return xp.where(allowed, score.reshape(rows.shape) + graph.options[rows, 0] * _PRIOR, MASKED)
 
 
@@ -71,6 +69,24 @@ def _rectified(products: Array, layer: Array) -> Array:
         return at_least(products + layer[-1], 0.0)
     _rectify((), products, layer)
     return products
+
+
+def _summed(products: Array, layer: Array, edges: Array) -> Array:
+    """[C, outputs]: half the sum of the `_rectified` messages along each option's edges [C, N, ...], but padding."""
+    if not is_numpy(products):
+        return (_rectified(products, layer).reshape(*edges.shape[:2], -1) * edges[..., :1]).sum(1) / 2
+    totals = np.zeros((len(edges), products.shape[1]), products.dtype)
+    _add_messages((), totals, products, layer, edges)
+    return totals
+
+
+@kernel
+def _add_messages(totals: np.ndarray, products: np.ndarray, layer: np.ndarray, edges: np.ndarray) -> None:
+    for option in range(len(edges)):
+        for edge in range(edges.shape[1]):
+            row, share = option * edges.shape[1] + edge, edges[option, edge, 0] / np.float32(2)
+            for column in range(products.shape[1]):
+                totals[option, column] += at_least(products[row, column] + layer[-1, column], np.float32(0)) * share
 
 
 @kernel
