@@ -2,7 +2,7 @@
 
 python benchmarks/controllers.py [SCENARIO ...]
 
-Scores and trained policies are kept under results/controllers, so that it resumes; delete that folder to start afresh.
+Scores are kept under results/controllers, so that it resumes; delete that folder to start afresh.
 Decision times are measured on every call, with episodes run one at a time.
 """
 
@@ -15,7 +15,6 @@ import numpy as np
 
 import netsim
 from netsim.control import registered
-from netsim.learning.training import train
 from netsim.report.tables import number, with_interval
 
 FOLDER = Path("results/controllers")
@@ -32,10 +31,17 @@ SIZES = {
     "crn-multi": (200, 2),
     "crn-city": (20, 2),
     "mu-miso": (10, 10),
+    "irs-uav-deadline": (10, None),
+    "hex-power": (50, 10),
+    "d2d": (20, 20),
+    "sensing": (20, None),
+    "multichannel": (20, None),
+    "uav-fleet": (10, None),
+    "canyon": (20, 20),
 }
-TRAINED = ("d3qn-sac", "d3qn-sac,actions=compact", "gcn-pg", "mlp-pg", "cnn-pg")
-TRAINED_ON = {"d3qn": ("irs-uav", "irs-uav-relay"), "pg": ("crn", "crn-crowded", "crn-multi")}
-TRAINING = {"d3qn": {"steps": 20, "eval_episodes": 16, "eval_every": 5}, "pg": {"steps": 300}}
+# The papers' learners, and the distributed one, with their shipped weights. Untrained, they are left out.
+TRAINED = ("d3qn-sac", "gcn-pg", "local-power")
+LEFT_OUT = ("guarded", "mlp-pg", "cnn-pg")
 
 
 def shortened(scenario: str, slots: int | None) -> netsim.Scenario:
@@ -43,27 +49,12 @@ def shortened(scenario: str, slots: int | None) -> netsim.Scenario:
     return netsim.load_scenario(scenario, {"time.duration_s": slots * slot_s} if slots else {})
 
 
-def source(scenario: str, controller: str) -> str:
-    """What to run: the name, or the folder of a policy trained for this scenario."""
-    if controller not in TRAINED:
-        return controller
-    family = "d3qn" if controller.startswith("d3qn") else "pg"
-    if scenario not in TRAINED_ON[family]:
-        raise netsim.InputError("not trained here")
-    folder = FOLDER / scenario / controller.replace(",actions=", "-")
-    if not (folder / "best.pt").exists() or not json.loads((folder / "training.json").read_text())["spent"]["finished"]:
-        train(shortened(scenario, SIZES[scenario][1]), controller, folder, seed=1, resume=True, **TRAINING[family])
-    return str(folder)
-
-
 def scores(scenario: str, controller: str) -> dict | None:
     path = FOLDER / scenario / f"{controller}.json"
     if not path.exists():
         episodes, slots = SIZES[scenario]
         try:
-            run = netsim.run(
-                shortened(scenario, slots), source(scenario, controller), episodes=episodes, batch=50, record="none"
-            )
+            run = netsim.run(shortened(scenario, slots), controller, episodes=episodes, batch=50, record="none")
             found = {"oracle": run.oracle} | {name: values.tolist() for name, values in run.figures.items()}
         except netsim.InputError as error:
             print(f"{scenario}: {error}", file=sys.stderr)
@@ -76,20 +67,20 @@ def scores(scenario: str, controller: str) -> dict | None:
 def decision_ms(scenario: str, controller: str, oracle: bool) -> float:
     """The median of three episodes, so that a library's first call does not count; of one for an oracle."""
     timed = shortened(scenario, SIZES[scenario][1] and TIMED_SLOTS)
-    run = netsim.run(timed, source(scenario, controller), episodes=1 if oracle else 3, record="none")
+    run = netsim.run(timed, controller, episodes=1 if oracle else 3, record="none")
     return 1e3 * float(np.median(run.figures["decision_time_s"]))
 
 
 def main(scenarios: list[str]) -> None:
-    controllers = [name for name in registered() if name not in (*TRAINED, "guarded")] + list(TRAINED)
+    controllers = [name + ",trained=true" * (name in TRAINED) for name in registered() if name not in LEFT_OUT]
     print(
-        "| Scenario | Controller | Mbit/s | kbit/J | Violations, % | Worst arrival, m | Decision, ms |\n"
-        + "|---" * 7
+        "| Scenario | Controller | Mbit/s | kbit/J | Violations, % | Primary Mbit/s | Worst arrival, m | Decision, ms |\n"
+        + "|---" * 8
         + "|"
     )
     for scenario in scenarios:
         found = {name: figures for name in controllers if (figures := scores(scenario, name))}
-        rate = "throughput_bps" if scenario == "urban" else "sum_rate_bps"
+        rate = "throughput_bps" if np.isfinite(found["random"]["throughput_bps"][0]) else "sum_rate_bps"
         score = rate if np.isnan(found["random"]["energy_j"][0]) else "energy_efficiency_bit_per_j"
         for rank, name in enumerate(sorted(found, key=lambda name: -np.mean(found[name][score]))):
             figures = found[name]
@@ -99,6 +90,7 @@ def main(scenarios: list[str]) -> None:
                 with_interval(figures[rate], 1e6),
                 with_interval(figures["energy_efficiency_bit_per_j"], 1e3),
                 with_interval(figures["pu_violation_rate"], 0.01),
+                with_interval(figures["primary_rate_bps"], 1e6),
                 number(round(max(figures["arrival_error_m"]), 2)),
                 number(decision_ms(scenario, name, figures["oracle"]), 2),
             ]

@@ -16,6 +16,7 @@ from netsim.registration import register_environment
 
 FAULTS = (Exception, SystemExit)  # of a user's code; a call of exit() must not pass for a finished run
 _PREFIX = "netsim_plugin_"
+PLUG_IN_FOLDERS: set[str] = set()  # those that were put on sys.path for the sake of a file in them
 
 
 def described(error: BaseException, code: Any) -> str:
@@ -50,6 +51,7 @@ def _run_file(path: Path) -> Any:
         module.__file__ = str(path)
         if str(path.parent) not in sys.path:
             sys.path.append(str(path.parent))  # its neighbours import as they would for a script
+            PLUG_IN_FOLDERS.add(str(path.parent))
         sys.modules[name] = module
         try:
             exec(compile(code, str(path), "exec"), vars(module))

@@ -15,7 +15,7 @@ from pathlib import Path
 from typing import Any, BinaryIO, Self, TypeVar
 
 from netsim.errors import InputError, Note, RunError, note, require_whole
-from netsim.plugins import FAULTS, own_neighbours
+from netsim.plugins import FAULTS, PLUG_IN_FOLDERS, own_neighbours
 
 T = TypeVar("T")
 MAX_JOBS = 1024
@@ -87,7 +87,7 @@ class Worker:
             child.wait()
 
     def _start(self) -> subprocess.Popen[bytes]:
-        path = os.pathsep.join(os.path.abspath(entry) for entry in sys.path if entry)
+        path = os.pathsep.join(os.path.abspath(entry) for entry in sys.path if entry and entry not in PLUG_IN_FOLDERS)
         return subprocess.Popen(
             [sys.executable, "-P", "-c", "from netsim.worker import serve; serve()"],
             stdin=subprocess.PIPE,

@@ -7,6 +7,7 @@ from typing import Any
 from netsim.control.assignment import Controllers, assign
 from netsim.control.slot import Rows, Slot
 from netsim.engine import Simulation
+from netsim.errors import InputError
 from netsim.network import Network
 from netsim.physics.arrays import Array, join, put
 from netsim.running.batches import require_fit
@@ -24,6 +25,8 @@ class Rollout:
     device: Any
 
     def __getitem__(self, name: str) -> Array:
+        if name not in self._slots[0]:
+            raise InputError(f"a rollout keeps no {name!r}; it has {', '.join(self._slots[0])}")
         return join([put(rows[name], self.device)[:, None] for rows in self._slots], 1)
 
 
