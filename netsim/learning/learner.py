@@ -1,6 +1,6 @@
 """What `netsim train` needs of a learner, and what it gives one."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -39,6 +39,7 @@ class Task:
         repeats: int = 1,
         gradients: bool = False,
         network: Network | None = None,
+        watch: Callable[[dict[str, Any]], None] | None = None,
     ) -> Rollout:
         """Run `batch` new episodes, each `repeats` times in a row, in `network` or else a freshly drawn one.
 
@@ -48,7 +49,7 @@ class Task:
         numbers = np.repeat(np.arange(self.episodes, self.episodes + batch), repeats).tolist()
         self.episodes, self.slots = self.episodes + batch, self.slots + len(numbers) * network.slots
         device = self.device if gradients else None
-        return rollout(network, controller, episodes=numbers, seed=self.seed, device=device)
+        return rollout(network, controller, episodes=numbers, seed=self.seed, device=device, watch=watch)
 
 
 class Learner:

@@ -1,6 +1,6 @@
 """A batch of training episodes, with every slot kept and gradients intact."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -31,12 +31,15 @@ class Rollout:
 
 
 class _Keeper:
-    def __init__(self) -> None:
+    def __init__(self, watch: Callable[[Rows], None] | None) -> None:
         self.slots: list[Rows] = []
+        self._watch = watch
 
     def record(self, slot: Slot) -> None:
         rows = {name: row for name, row in slot.rows.items() if not name.startswith("channels/")}
         self.slots.append(rows | {"running": slot.running})
+        if self._watch:
+            self._watch(self.slots[-1])
 
 
 def rollout(
@@ -49,15 +52,17 @@ def rollout(
     episodes: Sequence[int] | None = None,
     overrides: Overrides = (),
     training: bool = True,
+    watch: Callable[[Rows], None] | None = None,
 ) -> Rollout:
     """Run `batch` episodes together, on a torch `device` (or on NumPy, if it is None), with no trace.
 
     Training worlds are apart from those of `run`, whatever the seed; `training=False` gives `run`'s.
     `episodes` lists their numbers in place of 0 to `batch` - 1. Pass a Network to lay a scenario out only once.
+    `watch` is given each slot's true rows as the slot ends, for a learner that updates within an episode.
     """
     network = network_of(scenario, overrides)
     require_fit("the batch", batch if episodes is None else len(episodes), network, keeps_slots=True)
-    assignments, keeper = assign(network, controller), _Keeper()
+    assignments, keeper = assign(network, controller), _Keeper(watch)
     seeds = Seeds(seed, range(batch) if episodes is None else episodes, training)
     summary = Simulation(network, assignments, seeds, [keeper], device).run()
     return Rollout({name: put(values, device) for name, values in summary.items()}, keeper.slots, device)

@@ -9,7 +9,7 @@ batch: 10
 
 controllers:
   d3qn-sac:                                 # one policy for all points; a step draws one of them
-    train: d3qn-sac,episodes=8,updates_per_slot=0.1
+    train: d3qn-sac,preset=guided,episodes=8,updates_per_slot=0.1
     steps: 80
     eval_episodes: 16
     eval_every: 20

@@ -5,7 +5,7 @@ Horizontal vectors are complex numbers here, so that dividing by the heading tur
 
 import numpy as np
 
-from netsim import Observation, Setup
+from netsim import Network, Observation, Rollout, Setup
 from netsim.physics.arrays import Array, gather, length, to_numpy
 from netsim.physics.kinematics import direction, feasible_acceleration, spatial, split
 from netsim_agents.guards import Arrival
@@ -65,18 +65,18 @@ class Flight:
             2 * np.tanh(3 * spare),
             2 * np.minimum(abs(home) / left, 2) - 1,
             zero + level(each_w / 1e-3),
-            level(self._moving_efficiency(obs) / 1e5)[..., None],
+            level(self.moving_efficiency(obs) / 1e5)[..., None],
         ]
         parts = [places.real, places.imag, abs(places) - 1, directions.real, directions.imag, level(snr) - 1, *scalars]
         return np.concatenate(parts, -1).clip(-8, 8).astype(np.float32)
 
-    def _moving_efficiency(self, obs: Observation) -> np.ndarray:
+    def moving_efficiency(self, obs: Observation, memory: float = _MEMORY) -> np.ndarray:
         velocity_mps, pushed_mps2 = (
             to_numpy(x)[..., 0, :] for x in (obs.uavs.velocity_mps, obs.uavs.acceleration_mps2)
         )
         power_w = self._network.propulsion_w(0, velocity_mps - pushed_mps2 * self._slot_s, pushed_mps2)
         rate_bps = (to_numpy(obs.users.rate_bps) * self._network.users.secondary).sum(-1)
-        self._efficiency = _MEMORY * self._efficiency + (1 - _MEMORY) * rate_bps / np.maximum(power_w, 1e-9)
+        self._efficiency = memory * self._efficiency + (1 - memory) * rate_bps / np.maximum(power_w, 1e-9)
         return self._efficiency
 
     def asked(self, obs: Observation, raw: np.ndarray) -> np.ndarray:
@@ -106,3 +106,12 @@ class Flight:
             "acceleration": (length(asked_mps2) / spec.max_acceleration_mps2 - 1).clip(0),
             "correction": length(sent_mps2 - self._projected(obs, asked_mps2)) / spec.max_acceleration_mps2,
         }
+
+
+def missed_share(network: Network, rollout: Rollout) -> np.ndarray:
+    """Eq. 25, [B]. The arrival tolerance is its epsilon, which keeps a round trip's penalty finite."""
+    uav = network.uavs.specs[0]
+    if uav.destination_m is None:
+        return np.zeros(len(rollout.summary["sum_rate_bps"]))
+    way_m = np.linalg.norm(uav.destination_m - network.start_m()[0])
+    return to_numpy(rollout.summary["arrival_error_m"]) / (way_m + uav.arrival_tolerance_m)

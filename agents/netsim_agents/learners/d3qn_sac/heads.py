@@ -17,7 +17,7 @@ def perceptron(*sizes: int) -> nn.Sequential:
     return nn.Sequential(*layers[:-1])
 
 
-class _Head(nn.Module):
+class Head(nn.Module):
     """A network that learns, and a target that trails it."""
 
     def __init__(self, online: nn.Module) -> None:
@@ -47,8 +47,13 @@ class DuelingQ(nn.Module):
         mean = (advantage * allowed).sum(-1, keepdim=True) / allowed.sum(-1, keepdim=True)
         return torch.where(allowed, value + advantage - mean, -math.inf)
 
+    def choose(self, z: Tensor, allowed: Tensor) -> Tensor:
+        """The argmax of `forward`, for less work."""
+        idle = self.value_and_idle(z.mean(-2))[..., 1:]
+        return torch.cat([idle, self.advantage(z)[..., 0].masked_fill(~allowed, -math.inf)], -1).argmax(-1)
 
-class D3qn(_Head):
+
+class D3qn(Head):
     """Double Q-learning for a DuelingQ."""
 
     @torch.no_grad()
@@ -60,6 +65,14 @@ class D3qn(_Head):
     def loss(self, z: Tensor, allowed: Tensor, choice: Tensor, wanted: Tensor) -> Tensor:
         """Eq. 29."""
         return _error(self.online(z, allowed).gather(-1, choice[..., None])[..., 0], wanted)
+
+
+def squashed_gaussian(mean: Tensor, log_std: Tensor) -> tuple[Tensor, Tensor]:
+    """Eq. 30: [..., n] twice -> a draw [..., n] and its log density [...]."""
+    noise = torch.randn_like(mean)
+    free = mean + log_std.exp() * noise
+    log_slope = 2 * (math.log(2) - free - functional.softplus(-2 * free))  # of tanh, without cancellation
+    return free.tanh(), -(noise**2 / 2 + log_std + log_slope + math.log(2 * math.pi) / 2).sum(-1)
 
 
 class Actor(nn.Module):
@@ -76,17 +89,15 @@ class Actor(nn.Module):
     def sample(self, z: Tensor) -> tuple[Tensor, Tensor]:
         """[..., F] -> an action [..., size] and its log density [...]."""
         mean, spread = self.layers(z).chunk(2, -1)
-        log_std, noise = 3 * (spread + 0.3).tanh() - 2, torch.randn_like(mean)
-        free = mean + log_std.exp() * noise
-        log_slope = 2 * (math.log(2) - free - functional.softplus(-2 * free))  # of tanh, without cancellation
-        return free.tanh(), -(noise**2 / 2 + log_std + log_slope + math.log(2 * math.pi) / 2).sum(-1)
+        return squashed_gaussian(mean, 3 * (spread + 0.3).tanh() - 2)
 
 
 class TwinCritic(nn.Module):
     """Two perceptrons, worked out in one product."""
 
-    def __init__(self, inputs: int, width: int) -> None:
+    def __init__(self, inputs: int, width: int, smooth: bool = False) -> None:
         super().__init__()
+        self._activation = functional.silu if smooth else functional.relu
         pairs = list(itertools.pairwise((inputs, width, width, 1)))
         self.weights = nn.ParameterList((2 * torch.rand(2, *pair) - 1) / math.sqrt(pair[0]) for pair in pairs)
         self.biases = nn.ParameterList(torch.zeros(2, 1, size) for _, size in pairs)
@@ -95,18 +106,25 @@ class TwinCritic(nn.Module):
     def forward(self, z: Tensor, action: Tensor, frozen: bool = False) -> Tensor:
         """[..., F], [..., size] -> [2, ...]. If `frozen`, no gradient reaches the weights."""
         x = torch.cat([z, 2 * action], -1).flatten(0, -2).expand(2, -1, -1)
+        return self.each(x, frozen).reshape(2, *z.shape[:-1])
+
+    def each(self, x: Tensor, frozen: bool = False) -> Tensor:
+        """Each on inputs of its own: [2, B, inputs] -> [2, B, 1]."""
         for layer, (weight, bias) in enumerate(self._layers):
-            x = x.relu() if layer else x
+            x = self._activation(x) if layer else x
             x = torch.baddbmm(bias.detach(), x, weight.detach()) if frozen else torch.baddbmm(bias, x, weight)
-        return x.reshape(2, *z.shape[:-1])
+        return x
 
 
-class Sac(_Head):
+class Sac(Head):
     """Soft actor-critic for an action in components. Q is the sum, over those given, of the mean over their items."""
 
-    def __init__(self, actors: dict[str, Actor], temperature: float, target_entropy: float) -> None:
-        super().__init__(nn.ModuleDict({name: TwinCritic(a.features + a.size, a.width) for name, a in actors.items()}))
-        self._actors, self._target_entropy = actors, target_entropy
+    def __init__(
+        self, actors: dict[str, Actor], temperature: float, target_entropy: float, smooth: bool = False
+    ) -> None:
+        critics = {name: TwinCritic(a.features + a.size, a.width, smooth) for name, a in actors.items()}
+        super().__init__(nn.ModuleDict(critics))
+        self._actors, self.target_entropy = actors, target_entropy
         self.log_temperature = nn.ParameterDict({name: torch.tensor(math.log(temperature)) for name in actors})
 
     @torch.no_grad()
@@ -125,7 +143,7 @@ class Sac(_Head):
         value, log_densities = self._sampled_value(self.online, {name: x.detach() for name, x in z.items()})
         loss = -value.mean()
         for name, log_density in log_densities.items():
-            shortfall = log_density.detach().mean() / self._actors[name].size + self._target_entropy
+            shortfall = log_density.detach().mean() / self._actors[name].size + self.target_entropy
             loss = loss - self.log_temperature[name] * shortfall
         return loss
 

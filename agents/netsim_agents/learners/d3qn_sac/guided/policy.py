@@ -4,10 +4,10 @@ import torch
 from torch import Tensor, nn
 
 from netsim_agents.learners.d3qn_sac.flight import MISSION_FEATURES
+from netsim_agents.learners.d3qn_sac.guided.beams import link_features
+from netsim_agents.learners.d3qn_sac.guided.settings import Settings
+from netsim_agents.learners.d3qn_sac.guided.surface import SURFACE_FEATURES
 from netsim_agents.learners.d3qn_sac.heads import Actor, DuelingQ
-from netsim_agents.learners.d3qn_sac.radio import link_features
-from netsim_agents.learners.d3qn_sac.settings import Settings
-from netsim_agents.learners.d3qn_sac.surface import SURFACE_FEATURES
 
 
 class _Local(nn.Module):
@@ -30,7 +30,7 @@ class Policy(nn.Module):
 
     def __init__(self, settings: Settings, antennas: int) -> None:
         super().__init__()
-        self.antennas, width, local = antennas, settings.width, settings.local_width
+        width, local = settings.width, settings.local_width
         size = MISSION_FEATURES + local
         self.mission = nn.Sequential(nn.Linear(MISSION_FEATURES, local), nn.LayerNorm(local), nn.ReLU())
         self.surface = _Local(SURFACE_FEATURES, size, local)
@@ -44,12 +44,6 @@ class Policy(nn.Module):
     def encode(self, mission: Tensor) -> Tensor:
         """[B, F] -> [B, 1, M]"""
         return torch.cat([mission, self.mission(mission)], -1)[:, None]
-
-
-def seeded_policy(settings: Settings, antennas: int, seed: int) -> Policy:
-    with torch.random.fork_rng(devices=[]):
-        torch.default_generator.manual_seed(seed)
-        return Policy(settings, antennas)
 
 
 def of_chosen(links: Tensor, choice: Tensor) -> Tensor:

@@ -4,29 +4,29 @@ from collections import defaultdict
 from typing import Any
 
 import numpy as np
-import torch
 from torch import Tensor
 
-from netsim import Action, InputError, Network, Observation, Rollout, Setup
+from netsim import Action, Observation, Rollout, Setup
 from netsim.physics.arrays import to_numpy
 from netsim_agents.common.flight import economical_speed_mps
-from netsim_agents.learners.d3qn_sac.agent import D3qnSac
-from netsim_agents.learners.d3qn_sac.policy import Policy
-from netsim_agents.learners.d3qn_sac.radio import Radio
-from netsim_agents.learners.d3qn_sac.settings import Settings
+from netsim_agents.learners.d3qn_sac.flight import missed_share
+from netsim_agents.learners.d3qn_sac.guided.agent import Guided
+from netsim_agents.learners.d3qn_sac.guided.beams import FramedRadio
+from netsim_agents.learners.d3qn_sac.guided.policy import Policy
+from netsim_agents.learners.d3qn_sac.guided.settings import Settings
 from netsim_agents.rules.greedy import Greedy
 
 KEPT_SUBCHANNELS = 4  # of each episode, where each has a reward of its own
-MAX_REPLAY_BYTES = 4 * 2**30
 _DEMONSTRATION_NOISE = 0.1  # so that the critics see what a small change does
 _PER_SUBCHANNEL = ("links", "choice", "beams", "own_rate_bps", "own_penalty")
 
 
-class Explorer(D3qnSac):
+class Explorer(Guided):
     """The agent as it trains, on a batch. With `demonstrate`, `greedy` chooses, in the agent's own terms."""
 
     def __init__(self, settings: Settings, policy: Policy, demonstrate: bool = False) -> None:
-        self.settings, self.policy, self._teacher = settings, policy, Greedy() if demonstrate else None
+        super().__init__(settings, policy)
+        self._teacher = Greedy() if demonstrate else None
 
     def reset(self, setup: Setup) -> None:
         super().reset(setup)
@@ -61,10 +61,9 @@ class Explorer(D3qnSac):
         self._log[component].append(raw)
         return raw
 
-    def _discrete(self, links: Tensor, allowed: Tensor, radio: Radio) -> Tensor:
+    def _discrete(self, links: Tensor, allowed: Tensor, radio: FramedRadio) -> Tensor:
         best = radio.choice(self._shown.schedule) if self._shown else to_numpy(super()._discrete(links, allowed, radio))
-        rng, open_to = self.setup.rng, np.insert(radio.allowed, 0, True, -1)
-        drawn = (rng.random((*best.shape, open_to.shape[-1])) * open_to).argmax(-1)
+        rng, drawn = self.setup.rng, radio.random_choice(self.setup.rng)
         return self._tensor("choice", np.where(rng.random(best.shape) < self.settings.epsilon, drawn, best))
 
     def _charge(self, penalties: Any) -> None:
@@ -92,7 +91,7 @@ class Explorer(D3qnSac):
         penalties = {name: rows.pop(name) for name in list(rows) if name.endswith("_penalty")}
         running = slots > 0
         goes_on = np.pad(running[:, 1:], ((0, 0), (0, 1)))
-        miss = settings.arrival_penalty * _missed_share(network, rollout)[:, None] * ~goes_on
+        miss = settings.arrival_penalty * missed_share(network, rollout)[:, None] * ~goes_on
         rows |= {
             "own_rate_bps": rate_bps,
             "own_penalty": penalties["power_penalty"] + penalties["interference_penalty"],
@@ -107,54 +106,3 @@ class Explorer(D3qnSac):
             for name in rows.keys() & _PER_SUBCHANNEL:
                 rows[name] = np.take_along_axis(rows[name], kept.reshape(kept.shape + (1,) * (rows[name].ndim - 3)), 2)
         return {name: x[running].astype(np.float32 if x.dtype.kind == "f" else x.dtype) for name, x in rows.items()}
-
-
-def _missed_share(network: Network, rollout: Rollout) -> np.ndarray:
-    """Eq. 25, [B]. The arrival tolerance is its epsilon, which keeps a round trip's penalty finite."""
-    uav = network.uavs.specs[0]
-    if uav.destination_m is None:
-        return np.zeros(len(rollout.summary["sum_rate_bps"]))
-    way_m = np.linalg.norm(uav.destination_m - network.start_m()[0])
-    return to_numpy(rollout.summary["arrival_error_m"]) / (way_m + uav.arrival_tolerance_m)
-
-
-class Replay:
-    """The newest transitions, in a ring. Whole episodes go in, so the newest row always ends one."""
-
-    def __init__(self, capacity: int, device: str) -> None:
-        self._capacity, self._device = capacity, device
-        self._columns: dict[str, Tensor] = {}
-        self.added = 0
-
-    def __len__(self) -> int:
-        return min(self.added, self._capacity)
-
-    def add(self, rows: dict[str, Any]) -> None:
-        new = {name: torch.as_tensor(values, device=self._device)[-self._capacity :] for name, values in rows.items()}
-        if not self._columns:
-            row_bytes = sum(values.shape[1:].numel() * values.element_size() for values in new.values())
-            if row_bytes * self._capacity > MAX_REPLAY_BYTES:
-                raise InputError(
-                    f"the replay buffer would pass 4 GiB; set replay={MAX_REPLAY_BYTES // row_bytes} or less"
-                )
-            self._columns = {name: x.new_empty((self._capacity, *x.shape[1:])) for name, x in new.items()}
-        count = len(new["goes_on"])
-        places = torch.arange(self.added, self.added + count, device=self._device) % self._capacity
-        for name, values in new.items():
-            self._columns[name][places] = values
-        self.added += count
-
-    def sample(self, count: int, following: tuple[str, ...]) -> tuple[dict[str, Tensor], dict[str, Tensor]]:
-        """Random rows, and the `following` columns of the rows after them."""
-        places = torch.randint(len(self), (count,)).to(self._device)
-        after = (places + 1) % len(self)
-        rows = {name: values.index_select(0, places) for name, values in self._columns.items()}
-        return rows, {name: self._columns[name].index_select(0, after) for name in following}
-
-    def state(self) -> dict[str, Any]:
-        return {"added": self.added, "rows": {name: x[: len(self)].clone() for name, x in self._columns.items()}}
-
-    def restore(self, state: dict[str, Any]) -> None:
-        if state["rows"]:
-            self.add(state["rows"])
-        self.added = state["added"]

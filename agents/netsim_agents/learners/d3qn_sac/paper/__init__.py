@@ -1,0 +1,1 @@
+"""`preset=paper`: Algorithm 1 as printed."""
