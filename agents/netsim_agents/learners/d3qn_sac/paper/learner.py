@@ -59,7 +59,7 @@ class Explorer(Paper):
 
 class PaperLearner(FormLearner):
     form = Paper
-    default_steps = 400
+    default_steps = 320
 
     def fixed_sizes(self) -> list[str]:
         return ["antennas", "users", "elements", "subchannels"]
