@@ -74,9 +74,8 @@ def decision_ms(scenario: str, controller: str, oracle: bool) -> float:
 def main(scenarios: list[str]) -> None:
     controllers = [name + ",trained=true" * (name in TRAINED) for name in registered() if name not in LEFT_OUT]
     print(
-        "| Scenario | Controller | Mbit/s | kbit/J | Violations, % | Primary Mbit/s | Worst arrival, m | Decision, ms |\n"
-        + "|---" * 8
-        + "|"
+        "| Scenario | Controller | Mbit/s | kbit/J | Violations, % | Primary Mbit/s | Worst arrival, m |"
+        " Decision, ms |\n" + "|---" * 8 + "|"
     )
     for scenario in scenarios:
         found = {name: figures for name in controllers if (figures := scores(scenario, name))}
