@@ -28,6 +28,7 @@ format: $(VENV)/.dev
 bench: $(VENV)/.installed
 	$(INSTALL) --editable '.[bench]'
 	$(BIN)/python benchmarks/speed.py
+	$(BIN)/python benchmarks/sectors.py
 	$(BIN)/python benchmarks/against_release.py
 
 wheel-check: $(VENV)/.dev

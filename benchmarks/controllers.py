@@ -79,6 +79,9 @@ def main(scenarios: list[str]) -> None:
     )
     for scenario in scenarios:
         found = {name: figures for name in controllers if (figures := scores(scenario, name))}
+        found = {name: figures for name, figures in found.items() if name == "random" or any(figures["sum_rate_bps"])}
+        if not netsim.load_scenario(scenario).surfaces:
+            found.pop("no-irs", None)
         rate = "throughput_bps" if np.isfinite(found["random"]["throughput_bps"][0]) else "sum_rate_bps"
         score = rate if np.isnan(found["random"]["energy_j"][0]) else "energy_efficiency_bit_per_j"
         for rank, name in enumerate(sorted(found, key=lambda name: -np.mean(found[name][score]))):
