@@ -65,8 +65,7 @@ def check(scenario: ScenarioArgument, settings: SetOption = None, seed: SeedOpti
     counts = {"station": len(network.stations) - jammers, "user": len(network.users) - listeners}
     counts |= {kind: count for kind, count in (("jammer", jammers), ("listener", listeners)) if count}
     counts |= {"UAV": len(network.uavs), "surface": len(network.surfaces)}
+    counts |= {"subchannel": network.subchannels, "slot": network.slots}
     sizes = ", ".join(counted(count, kind) for kind, count in counts.items())
-    heading = (
-        f"{network.scenario.name} is valid: {sizes}, {network.subchannels} subchannels, {network.slots:,} slots.\n"
-    )
+    heading = f"{network.scenario.name} is valid: {sizes}.\n"
     show(heading, budget_table(network, seed), "", *timing_lines(network), *model_lines(network), *notes)

@@ -118,7 +118,10 @@ class Totals:
         try:
             value = method(*arguments)
         except FAULTS as error:
-            raise RunError(f"{when}: the metric {name} raised {described(error, self.metrics[name])}") from error
+            reason = described(error, self.metrics[name])
+            if isinstance(error, KeyError) and isinstance(arguments[0], dict):
+                reason += f"; it can read {', '.join(sorted(arguments[0]))}"
+            raise RunError(f"{when}: the metric {name} raised {reason}") from error
         if value is None and method.__name__ == "episode":
             return np.full(self._lead, np.nan)
         plain = to_numpy(value)

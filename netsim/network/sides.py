@@ -1,4 +1,4 @@
-"""Arrays have no geometry, so the scenario may say who is behind a surface that has two sides."""
+"""Arrays have no geometry, so the scenario may say who is behind a surface. One with a single side misses them."""
 
 import numpy as np
 
@@ -14,8 +14,9 @@ def stated_ports(scenario: Scenario, surfaces: Surfaces, users: Users) -> np.nda
     behind = np.zeros((len(users), len(surfaces)), bool)
     for name, listed in scenario.channels.file.behind.items():
         path = "channels", "file", "behind", name
-        if name not in surfaces.names or surfaces.sides[surfaces.names.index(name)] == 1:
-            raise scenario.fault(path, f"there is no surface named {name!r} with two sides, as mode: star gives")
+        if name not in surfaces.names:
+            known = ", ".join(surfaces.names) or "none"
+            raise scenario.fault(path, f"there is no surface named {name!r}; the scenario has {known}")
         for who in listed:
             if who not in users.groups and who not in users.names:
                 known = f"the groups are {', '.join(users.groups)}, and a user is named like {users.names[0]}"

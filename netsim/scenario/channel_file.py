@@ -46,7 +46,7 @@ class ChannelFile(Section):
     incident: Variable = key("stations to surfaces; by default TSRDNA", Variable())
     reflected: Variable = key("surfaces to users; by default TRUDN", Variable())
     behind: dict[Name, tuple[str, ...]] = key(
-        "for each STAR surface, the groups or users behind it; if absent, `reflected` has an entry for each side", {}
+        "for each surface, the groups or users behind it; if absent, a STAR's `reflected` has both sides", {}
     )
     held_out_episodes: int = key("so many episodes at the start of the file are never trained on", 0, ge=0)
 

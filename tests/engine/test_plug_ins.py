@@ -291,7 +291,7 @@ def test_a_node_s_fault_names_it_and_the_slot_and_leaves_a_trace(fault, message)
 @pytest.mark.parametrize(
     ("value", "message"),
     [
-        (lambda rows: rows["nothing"], "slot 0: the metric mine raised KeyError"),
+        (lambda rows: rows["nothing"], "slot 0: the metric mine raised KeyError.*it can read .*radio/schedule"),
         (lambda rows: rows["users/rate_bps"].sum(), r"must begin with the batch's \(2,\)"),
         (lambda rows: rows["users/rate_bps"], "one number an episode"),
         (lambda rows: rows["users/rate_bps"].fill(0), "read-only"),

@@ -137,3 +137,7 @@ def test_a_rotor_s_induced_power_follows_momentum_theory():
 def test_what_makes_no_sense_is_refused(cli, setting, message):
     outcome = cli("check", "irs-uav", "--set", setting)
     assert (outcome.status, message in outcome.err) == (2, True), outcome.err
+
+
+def test_check_counts_one_subchannel_and_one_slot(cli):
+    assert "1 subchannel, 1 slot." in cli("check", "hex-power", "--set", "time.duration_s=0.02").out

@@ -158,6 +158,19 @@ def test_arrays_or_the_scenario_say_who_is_behind():
         assert run["radio/secondary_interference_w"][0, 0, 1].item() == pytest.approx(1.2e-7**2, rel=1e-5, abs=0)
 
 
+@pytest.mark.parametrize("mode", ["passive", ACTIVE])
+def test_a_surface_with_one_side_misses_those_behind_it(mode):
+    setting, gains = sends([1, -1]), GAINS | {"reflected": [[1e-3, -2e-3], [1e-3, 3e-3], [0, 0]]}
+    with pytest.raises(netsim.InputError, match="no surface named 'wall'; the scenario has irs"):
+        network(arrays(mode, **gains), {"channels.file.behind.wall": ["su"]})
+    in_front = play(arrays(mode, **gains), setting)
+    stated = play(arrays(mode, **gains), setting, {"channels.file.behind.irs": ["su"]})
+    gains["reflected"][0] = [0, 0]
+    zeroed = play(arrays(mode, **gains), setting)
+    assert (stated["radio/sinr"] == zeroed["radio/sinr"]).all()
+    assert stated["radio/sinr"][0, 0, 0].item() < in_front["radio/sinr"][0, 0, 0].item()
+
+
 def test_own_models_act_replay_and_are_checked(cli):
     Path("own.py").write_text(OWN)
     diodes = {"model": f"{EXAMPLES}/models.py:Diodes", "loss_db": 20}
