@@ -55,6 +55,8 @@ def run(
     for text in () if network is scenario else late_notes(network.timing):
         note(text)
     assignments = assign(network, controller)
+    for label in dict.fromkeys(label_of(one.controller) for one in assignments if one.copy):
+        note(f"with control.view: {network.scenario.control.view}, each cell runs its own copy of {label}")
     oracle = any(one.controller.oracle for one in assignments)
     job = Job(network, assignments, label_for(assignments, controller), oracle, seed, episodes, progress)
     if min(jobs, episodes) > 1:
