@@ -37,7 +37,8 @@ def test_every_shipped_scenario_runs_and_verifies(name):
         result.summary["sum_rate_bps"]
     )
     assert result.summary["sum_rate_bps"] > 0
-    if AUDIT.exists() and not scenario.time.sensing_s:  # it knows only one part of a slot
+    # The audit knows only one part of a slot, and users who keep their station.
+    if AUDIT.exists() and not (scenario.time.sensing_s or netsim.Network(scenario).users.any_roam):
         subprocess.run([sys.executable, AUDIT, result.trace], check=True)
 
 
