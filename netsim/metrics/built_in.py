@@ -57,6 +57,11 @@ def misses_m(flown_m: Array, network: Network) -> dict[int, Array]:
     }
 
 
+def _over_slots(each: Array, mean: Rows, network: Network) -> Array:
+    """The episode's total, from a mean for each slot."""
+    return each * mean["duration_s"] / network.scenario.time.slot_s
+
+
 def _misses_m(mean: Rows, network: Network) -> dict[int, Array]:
     return misses_m(mean[_VELOCITY] * mean["duration_s"][..., None, None], network) if network.uavs else {}
 
@@ -93,7 +98,7 @@ def arrival_error_m(mean: Rows, network: Network) -> Array | None:
 
 @figure("s", "airspace/no_fly_s")
 def no_fly_s(mean: Rows, network: Network) -> Array:
-    return mean["airspace/no_fly_s"].sum(-1) * mean["duration_s"] / network.scenario.time.slot_s
+    return _over_slots(mean["airspace/no_fly_s"].sum(-1), mean, network)
 
 
 @figure("m", "airspace/least_separation_m")
@@ -103,7 +108,7 @@ def min_separation_m(mean: Rows, network: Network) -> Array:
 
 @figure("s", "airspace/too_close_s")
 def too_close_s(mean: Rows, network: Network) -> Array:
-    return mean["airspace/too_close_s"] * mean["duration_s"] / network.scenario.time.slot_s
+    return _over_slots(mean["airspace/too_close_s"], mean, network)
 
 
 @figure("1", "duration_s")
@@ -221,7 +226,7 @@ BUILT_IN |= {
 
 @figure("1", "users/handover")
 def handovers(mean: Rows, network: Network) -> Array:
-    return (mean["users/handover"].sum(-1) * mean["duration_s"] / network.scenario.time.slot_s).round()
+    return _over_slots(mean["users/handover"].sum(-1), mean, network).round()
 
 
 @figure("s", "duration_s")
@@ -231,4 +236,4 @@ def duration_s(mean: Rows, network: Network) -> Array:
 
 @figure("1", "control/cuts")
 def cuts(mean: Rows, network: Network) -> Array:
-    return (mean["control/cuts"] * mean["duration_s"] / network.scenario.time.slot_s).round()
+    return _over_slots(mean["control/cuts"], mean, network).round()
