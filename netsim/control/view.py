@@ -10,7 +10,7 @@ from netsim.control.action import FIELDS
 from netsim.control.cells import cells
 from netsim.control.observation import Observation, each_array
 from netsim.network import Network
-from netsim.physics.arrays import Array, like, read_only, to_numpy, where
+from netsim.physics.arrays import Array, like, read_only, rows_where, to_numpy, where
 from netsim.scenario import PARTS
 
 
@@ -70,5 +70,4 @@ def _served_by(stations: np.ndarray, serving: np.ndarray) -> np.ndarray:
 
 
 def _rows(chosen: np.ndarray, new: Array, old: Array) -> Array:
-    mask = chosen.reshape(chosen.shape + (1,) * (new.ndim - chosen.ndim))
-    return read_only(where(like(mask, new), new, old))
+    return read_only(rows_where(chosen, new, old))

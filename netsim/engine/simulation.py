@@ -22,7 +22,7 @@ from netsim.errors import InputError, RunError
 from netsim.metrics import Totals
 from netsim.network import Network
 from netsim.nodes.environment import Environment
-from netsim.physics.arrays import every, like, namespace, read_only, where
+from netsim.physics.arrays import every, namespace, read_only, rows_where
 from netsim.scenario import PARTS
 from netsim.scenario.draws import Seeds
 
@@ -161,8 +161,8 @@ class Simulation:
 
 def _blanked(slot: Slot, fills: dict[str, float]) -> Slot:
     """With these values in the rows of the episodes that have ended."""
-    rows = {}
-    for name, row in slot.rows.items():
-        running = np.reshape(slot.running, slot.running.shape + (1,) * (row.ndim - slot.running.ndim))
-        rows[name] = where(like(running, row), row, namespace(row).full_like(row, fills[name]))
+    rows = {
+        name: rows_where(slot.running, row, namespace(row).full_like(row, fills[name]))
+        for name, row in slot.rows.items()
+    }
     return dataclasses.replace(slot, rows=rows)

@@ -9,7 +9,7 @@ from netsim.learning.descriptions import decades
 from netsim.learning.features import Features, Named, bounded, pairs, scene_m
 from netsim.learning.roster import at
 from netsim.learning.seats import Seating, strongest
-from netsim.physics.arrays import TINY, abs2, length, norm2
+from netsim.physics.arrays import TINY, abs2, length, norm2, rows_where
 from netsim.physics.kinematics import direction, split
 
 
@@ -156,7 +156,4 @@ class AgentFeatures:
 def _masked(prefix: str, features: Named, places: np.ndarray) -> Named:
     """Named with a prefix, and 0 where the place is -1."""
     there = places >= 0
-    return {
-        f"{prefix}_{name}": np.where(there.reshape(there.shape + (1,) * (x.ndim - there.ndim)), x, False)
-        for name, x in features.items()
-    }
+    return {f"{prefix}_{name}": rows_where(there, x, False) for name, x in features.items()}

@@ -8,7 +8,7 @@ from netsim.control.action import FIELDS, initial_action
 from netsim.control.dataset import Dataset
 from netsim.control.node import Node, World
 from netsim.control.slot import Slot
-from netsim.physics.arrays import Array, every, like, where
+from netsim.physics.arrays import Array, every, rows_where
 
 Command = tuple[Array, ...]  # one device's rows of its part's fields in an Action
 
@@ -40,10 +40,7 @@ class Device(Node):
             if every(newer):
                 self.command, self._issued = command, message.slot
             else:
-                self.command = tuple(_either(newer, new, old) for new, old in zip(command, self.command, strict=True))
+                self.command = tuple(
+                    rows_where(newer, new, old) for new, old in zip(command, self.command, strict=True)
+                )
                 self._issued = np.where(newer, message.slot, self._issued)
-
-
-def _either(episodes: Array, new: Array, old: Array) -> Array:
-    mask = np.reshape(episodes, np.shape(episodes) + (1,) * (new.ndim - np.ndim(episodes)))
-    return where(like(mask, new), new, old)

@@ -9,7 +9,7 @@ from netsim.control.observation import Reports, each_array
 from netsim.control.slot import Envelope
 from netsim.network import Channel, Network
 from netsim.network.spectral import SpectralChannel
-from netsim.physics.arrays import Array, copied, like, namespace, put, read_only, to_numpy, where
+from netsim.physics.arrays import Array, copied, namespace, put, read_only, rows_where, to_numpy
 
 
 class Inbox:
@@ -104,6 +104,5 @@ def some_reports(reports: Reports, users: range, users_axis: int) -> Reports:
 
 
 def _overwrite(rows: tuple, newer: np.ndarray, held: Array, reported: Array) -> Array:
-    mask = newer.reshape(newer.shape + (1,) * (held.ndim - newer.ndim))
-    held[rows] = where(like(mask, held), reported, held[rows])
+    held[rows] = rows_where(newer, reported, held[rows])
     return held

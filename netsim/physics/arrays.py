@@ -79,6 +79,12 @@ def where(condition: Array, x: Array, y: Array) -> Array:
     return (np if type(condition) is np.ndarray else namespace(condition)).where(condition, x, y)
 
 
+def rows_where(chosen: Array, new: Array, old: Array) -> Array:
+    """`where`, for a NumPy mask over the leading axes of `new`."""
+    mask = np.reshape(chosen, np.shape(chosen) + (1,) * (new.ndim - np.ndim(chosen)))
+    return where(like(mask, new), new, old)
+
+
 @in_kernels(lambda condition: condition)
 def every(condition: Array) -> bool:
     """Whether all of some booleans are true."""

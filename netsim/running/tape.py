@@ -11,6 +11,7 @@ from netsim.control.assignment import Assignment
 from netsim.control.slot import Rows, Slot
 from netsim.errors import RunError, note
 from netsim.network import Network
+from netsim.physics.arrays import rows_where
 from netsim.scenario import PARTS
 from netsim.scenario.draws import Seeds
 from netsim.trace import Trace
@@ -139,6 +140,5 @@ class _Player(Controller):
         for name in FIELDS[self._part] if state[..., self._first].flat[0] != NOT_SENT else ():
             fields[name] = applied = row(APPLIED[name], obs.slot)
             if (stored := state == AS_STORED).any():
-                stored = stored.reshape(stored.shape + (1,) * (applied.ndim - stored.ndim))
-                fields[name] = np.where(stored, row(f"commands/{name}", obs.slot), applied)
+                fields[name] = rows_where(stored, row(f"commands/{name}", obs.slot), applied)
         return Action(**fields)
