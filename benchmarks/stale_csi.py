@@ -3,7 +3,7 @@
 import netsim
 from netsim.report.tables import with_interval
 
-REPORTS = {"1 ms late": {}, "20 ms late, 30% lost": {"delay_s": 0.02, "loss": 0.3}}
+REPORTS = {"20 ms late, 30% lost": {"delay_s": 0.02, "loss": 0.3}}
 
 
 def figures(controller: str, csi: dict) -> dict:

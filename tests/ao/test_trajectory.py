@@ -53,7 +53,7 @@ def test_it_reaches_the_published_efficiency_within_every_limit():
     assert np.linalg.norm(velocity_mps, axis=-1).min() >= 3
 
 
-def test_a_rotary_wing_with_a_fixed_rate_flies_at_its_published_speed_of_least_power():
+def test_a_rotary_wing_with_a_fixed_rate_flies_at_its_speed_of_least_power():
     mission = Mission(np.array([0.0, 0, 100]), np.zeros(3), 30, 1.0, FlightLimits(0, 30, 5), RotaryWing().power_w)
     (velocity_mps,) = best_flights(mission, lambda position_m: 1 + 0 * position_m[..., 0], tours(mission, USER_M))
     assert np.linalg.norm(velocity_mps[5:-1], axis=-1) == pytest.approx(10.21, abs=0.1)

@@ -48,11 +48,11 @@ def pairs(count):
     }
 
 
-@pytest.mark.parametrize(("name", "count", "published"), [("wmmse", 10, 2.83), ("wmmse", 20, 3.65), ("rzf", 10, 1.43)])
-def test_power_control_matches_learning_to_optimize(name, count, published):
-    """Sun et al. (2018). With one antenna, rzf is their full-power baseline."""
+@pytest.mark.parametrize(("name", "count", "expected"), [("wmmse", 10, 2.83), ("wmmse", 20, 3.65), ("rzf", 10, 1.43)])
+def test_power_control_matches_learning_to_optimize(name, count, expected):
+    """The set-up of Sun et al. (2018), computed separately. With one antenna, rzf is their full-power baseline."""
     result = netsim.run(pairs(count), name, episodes=250, batch=250, record="none")
-    assert result.summary["sum_rate_bps"] / 1e3 == pytest.approx(published, rel=0.02)
+    assert result.summary["sum_rate_bps"] / 1e3 == pytest.approx(expected, rel=0.02)
 
 
 @pytest.mark.parametrize("regularisation", [1, 10])

@@ -1,4 +1,4 @@
-"""The physics against published values."""
+"""The physics against published values, and values worked out from published formulas."""
 
 import numpy as np
 import pytest
@@ -75,7 +75,7 @@ def test_surface_gain_is_n_at_random_and_n_squared_when_aligned():
 
 
 @pytest.mark.parametrize(("bits", "loss_db"), [(1, 3.92), (2, 0.91), (3, 0.22)])
-def test_phase_steps_lose_the_published_gain(bits, loss_db):
+def test_phase_steps_lose_the_expected_gain(bits, loss_db):
     cascade, aligned, _ = rayleigh_cascades(8192, 60)
     ratio = mean_gain(cascade, aligned) / mean_gain(cascade, surface.quantised(aligned, bits))
     assert 10 * np.log10(ratio) == pytest.approx(loss_db, abs=0.03)
