@@ -27,7 +27,7 @@ class Work(NamedTuple):
     scenario: Any
     episodes: int = 1
     batch: int = 1
-    controller: str = "greedy"
+    controller: str | None = "greedy"  # None for random actions in the Gymnasium environment
     with_set_up: bool = False  # whether loading the scenario and laying it out count
 
 
@@ -44,6 +44,9 @@ WORK = {
     "`crn-city`": Work("crn-city"),
     "1,000 users in 50 cells, 64 subchannels": Work(many_cells(50, 1000, 64, 20)),
     "`ao` on `irs-uav`": Work("irs-uav", 3, controller="ao"),
+    "`neural-planner` on `irs-uav`": Work("irs-uav", 5, controller="neural-planner"),
+    "Gymnasium steps on `irs-uav`": Work("irs-uav", 5, controller=None),
+    "Gymnasium steps on `crn-crowded`": Work("crn-crowded", 5, controller=None),
     "`wmmse` on `mu-miso`": Work({"extends": "mu-miso", "time": {"duration_s": 0.05}}, controller="wmmse"),
     "`gnn` on `crn-city`": Work({"extends": "crn-city", "time": {"duration_s": 10}}, controller="gnn"),
 } | {
@@ -52,10 +55,13 @@ WORK = {
 }
 _SERVE = """
 import json, sys
-from common import slot_timer
+from common import slot_timer, step_timer
 for line in sys.stdin:
     scenario, episodes, batch, controller, with_set_up = json.loads(line)
-    print(slot_timer(scenario, controller, episodes, batch, False, with_set_up)(), flush=True)
+    if controller:
+        print(slot_timer(scenario, controller, episodes, batch, False, with_set_up)(), flush=True)
+    else:
+        print(step_timer(scenario, episodes)(), flush=True)
 """
 
 

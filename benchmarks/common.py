@@ -46,6 +46,23 @@ def slot_timer(
     return timer
 
 
+def step_timer(scenario: Any, episodes: int) -> Timer:
+    """Seconds a step of the Gymnasium environment, with the resets, and with random actions drawn in advance."""
+    import gymnasium
+
+    env = gymnasium.make("netsim:Network-v0", scenario=scenario)
+    env.action_space.seed(0)
+    actions = [env.action_space.sample() for _ in range(env.unwrapped.network.slots)]
+
+    def play() -> None:
+        for seed in range(episodes):
+            env.reset(seed=seed)
+            for action in actions:
+                env.step(action)
+
+    return lambda: timed(play)() / (episodes * len(actions))
+
+
 def many_cells(cells: int, users: int, subchannels: int, slots: int) -> dict[str, Any]:
     """Square cells of 200 m in rows of ten, with one antenna each and Rayleigh fading on 8 taps."""
     corners_m = {f"cell{index}": (200 * (index % 10), 200 * (index // 10)) for index in range(cells)}

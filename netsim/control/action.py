@@ -1,5 +1,6 @@
 """What a controller commands."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass
 
 import numpy as np
@@ -7,7 +8,7 @@ import numpy as np
 from netsim.compiled import kernel
 from netsim.errors import RunError
 from netsim.network import Network
-from netsim.physics.arrays import Array, abs2, cast, is_numpy, put, read_only, to_numpy
+from netsim.physics.arrays import Array, abs2, cast, is_numpy, namespace, put, read_only, to_numpy
 from netsim.physics.signal import level_below_w
 
 FIELDS = {"flight": ("acceleration_mps2",), "surface": ("coefficients",), "radio": ("schedule", "beams")}
@@ -33,6 +34,17 @@ class Action:
     beams: Array = None  #: [..., S, D, L, A], complex, in square-root watts
     serving: Array = None  #: [..., U], the station to hand each user over to, or -1 to leave it
     sensing: Array = None  #: [..., U, K], the subchannels that each user is to sense next, or -1 to leave one
+
+
+def joined(actions: Iterable[Action]) -> Action:
+    """Each episode's Action, as a batch's."""
+    each, fields = [vars(action) for action in actions], {}
+    for name in each[0]:
+        values = [one[name] for one in each if one[name] is not None]
+        if 0 < len(values) < len(each):
+            raise RunError(f"{name} is None in some episodes but not all; repeat the last command, or use a batch of 1")
+        fields[name] = namespace(values[0]).stack(values) if values else None
+    return Action(**fields)
 
 
 def field_types(network: Network) -> dict[str, type]:

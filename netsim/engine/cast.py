@@ -91,7 +91,7 @@ class Cast:
         declared |= Air.secrecy_datasets if network.users.listener.any() else {}
         declared |= Air.quiet_datasets if network.timing.sensing_ns else {}
         declared |= surface_datasets(network)
-        declared |= Queues.datasets if network.users.queued.any() else {}
+        declared |= Queues.datasets if network.users.any_queued else {}
         shapes = network.channel_file.row_shapes if network.channel_file else {}
         declared |= {f"channels/{name}": Dataset("ET", "complex", shape=shape) for name, shape in shapes.items()}
         return {name: one for name, one in declared.items() if network.surfaces or "R" not in one.axes}

@@ -7,6 +7,7 @@ import numpy as np
 from gymnasium import Space
 
 from netsim.control import Action, Controller, Observation, Setup
+from netsim.control.action import joined
 from netsim.learning.commands import Commands
 from netsim.learning.continuous import ContinuousActions
 from netsim.learning.discrete import DiscreteActions
@@ -14,7 +15,7 @@ from netsim.learning.features import Features
 from netsim.learning.graph import Graph
 from netsim.learning.guarding import guards_for
 from netsim.learning.options import Names, Observer, Options, names_of
-from netsim.learning.own_spaces import OwnActions, OwnObservations, joined
+from netsim.learning.own_spaces import OwnActions, OwnObservations
 from netsim.network import Network
 from netsim.scenario import PARTS
 

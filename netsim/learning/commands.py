@@ -94,7 +94,7 @@ def numbers(name: str, given: Any, shape: tuple[int, ...]) -> np.ndarray:
         raise InputError(f"{name} must be an array of numbers") from None
     if values.shape != shape:
         raise InputError(f"{name} has shape {values.shape}; expected {shape}")
-    if np.isnan(values).any():
+    if np.count_nonzero(np.isnan(values)):
         raise InputError(f"{name} holds NaN")
     return values
 

@@ -39,6 +39,9 @@ class ContinuousActions:
         ends = [0, *itertools.accumulate(map(math.prod, self._shapes.values()))]
         self._places = dict(zip(self._shapes, itertools.starmap(slice, itertools.pairwise(ends)), strict=True))
         self._size, layers = ends[-1], np.arange(1, commands.depth + 1)
+        self._counts = np.zeros(self._size)  # of the values that each entry can take, or 0 if it is no choice
+        for name, counts in self._choices.items():
+            self._counts[self._places[name]] = counts.ravel()
         self._in_order = layers * (layers <= commands.roster.counts[:, None, None])
         self._levels_w, self._levels = padded([stations.levels_w[station] for station in own], float)
         self._budget_w, self._layers = stations.max_power_w[own].astype(float), commands.layers
@@ -85,9 +88,11 @@ class ContinuousActions:
         return {name: x.astype(int) if name in self._choices else x.clip(-1, 1) for name, x in parts.items()}
 
     def _cut(self, chosen: Any, lead: tuple[int, ...]) -> dict[str, np.ndarray]:
-        flat = numbers("the action", chosen, (*lead, self._size)).clip(-1, 1)
+        flat = numbers("the action", chosen, (*lead, self._size)).flatten()
+        _clip_and_choose((), flat, self._counts)
+        flat = flat.reshape(*lead, -1)
         parts = {name: flat[..., self._places[name]].reshape(lead + shape) for name, shape in self._shapes.items()}
-        return parts | {name: _interval(parts[name], counts).astype(int) for name, counts in self._choices.items()}
+        return parts | {name: parts[name].astype(int) for name in self._choices}
 
     def encode(self, obs: Observation, action: Action) -> Any:
         """The nearest action of the space to one episode's commands."""
@@ -131,6 +136,14 @@ def _interval(value: Any, count: Any) -> Any:
 
 def _centre(interval: np.ndarray, count: Any) -> np.ndarray:
     return (2 * interval + 1) / count - 1
+
+
+@kernel
+def _clip_and_choose(flat: np.ndarray, /, counts: np.ndarray) -> None:
+    for action in flat.reshape(-1, len(counts)):
+        for entry in range(len(counts)):
+            value = min(max(action[entry], -1.0), 1.0)
+            action[entry] = _interval(value, counts[entry]) if counts[entry] else value
 
 
 @kernel

@@ -47,7 +47,7 @@ class NetworkVectorEnv(VectorEnv, EzPickle):
     def __init__(self, num_envs: int = 1, *arguments: Any, **options: Any) -> None:
         EzPickle.__init__(self, num_envs, *arguments, **options)
         self.num_envs, self._over = num_envs, False
-        self._mission = mission = batch_of(num_envs, *arguments, **options)
+        self._mission = mission = batch_of(Mission, num_envs, *arguments, **options)
         self.network, self.render_mode = mission.network, mission.render_mode
         self.single_observation_space, self.single_action_space = mission.spaces
         self.observation_space, self.action_space = (batch_space(space, num_envs) for space in mission.spaces)

@@ -15,7 +15,7 @@ Named = dict[str, np.ndarray]
 
 
 def bounded(values: np.ndarray) -> np.ndarray:
-    return np.minimum(np.maximum(values, -BOUND), BOUND, dtype=np.float32)
+    return values.astype(np.float32, copy=False).clip(-BOUND, BOUND)
 
 
 def scene_m(network: Network) -> tuple[np.ndarray, float]:
@@ -44,13 +44,15 @@ class Features:
         self._network, self._structured = network, structured
         self._uavs, self._surfaces, self._stations = indices["flight"], indices["surface"], indices["radio"]
         self._centre_m, self._unit_m = scene_m(network)
-        self._each_w = network.stations.subchannel_w
+        self._names: list[str] = []  # of the features, in order, once one observation has shown them
+        self._each_w, self._noise_w = network.stations.subchannel_w, network.users.noise_w[:, None]
+        self._steers = network.stations.antennas[self._stations].max(initial=0) > 1
         self._secondary, specs = np.flatnonzero(network.users.secondary), network.uavs.specs
         self._top_mps = np.array([uav.max_speed_mps for uav in specs], float)
         self._battery_j = np.array([uav.battery_j or np.inf for uav in specs])
         self._has_home = np.array([uav.destination_m is not None for uav in specs], bool)
         self._homes_m = np.array([complex(*(uav.destination_m or (0, 0))[:2]) for uav in specs], complex)
-        self._queued, self._mean_response = network.users.queued.any(), network.propagation.response.mean(-1)
+        self._queued, self._mean_response = network.users.any_queued, network.propagation.response.mean(-1)
         if network.channel_file:
             self._mean_response = np.ones(1, network.propagation.complex)
 
@@ -66,10 +68,11 @@ class Features:
             features |= self.surface(obs, lead)
         if len(self._stations):
             features |= self._radio(obs, lead)
-        ordered = {name: features[name] for name in sorted(features) if features[name].size}
+        self._names = self._names or [name for name in sorted(features) if features[name].size]
         if self._structured:
-            return {name: bounded(values) for name, values in ordered.items()}
-        return bounded(np.concatenate([x.reshape(*lead, -1) for x in ordered.values()], -1, dtype=np.float32))
+            return {name: bounded(features[name]) for name in self._names}
+        flat = (*lead, -1)
+        return bounded(np.concatenate([features[name].reshape(flat) for name in self._names], -1, dtype=np.float32))
 
     def _reported(self, obs: Observation, slot: int) -> tuple[np.ndarray, Named]:
         """Each user's place, [..., U, 2], and its state in this slot."""
@@ -94,7 +97,7 @@ class Features:
 
     def heard(self, obs: Observation) -> Named:
         """What each user measured on each subchannel, [..., U, D]."""
-        reports, noise_w = obs.users, self._network.users.noise_w[:, None]
+        reports, noise_w = obs.users, self._noise_w
         features = {"interference": decades(reports.interference_w / noise_w)}
         if reports.interference_by_station_w is not None:
             features["total_interference"] = decades(reports.interference_by_station_w.sum(-2) / noise_w)
@@ -106,7 +109,7 @@ class Features:
         if not detectors:
             return {}
         above_w = np.where(reports.sensed, reports.energy_w - detectors.threshold_w[:, None], 0.0)
-        margin = np.arcsinh(above_w / self._network.users.noise_w[:, None] * detectors.samples**0.5) / 4
+        margin = np.arcsinh(above_w / self._noise_w * detectors.samples**0.5) / 4
         return {"sensed": reports.sensed - 2.0 * reports.busy, "sensed_margin": margin}
 
     def common(self, obs: Observation) -> Named:
@@ -154,13 +157,13 @@ class Features:
         return {"surface_paths": pairs(paths), "surface_setting": pairs(setting)}
 
     def _radio(self, obs: Observation, lead: tuple[int, ...]) -> Named:
-        network, channels, noise_w = self._network, obs.channels(), self._network.users.noise_w
+        channels, noise_w = obs.channels(), self._network.users.noise_w
         shape = (*lead, len(self._stations), *channels.shape[-3:])
         snr, unit = np.empty(shape[:-1], np.float32), np.empty(shape, np.complex64)
         describe_channels(lead, channels, snr, unit, self._stations, self._each_w, noise_w)
         features = {"radio_snr": decades(snr), "radio_busy": obs.issued.schedule.max(-1) >= 0}
         features |= {f"radio_{name}": values for name, values in self.heard(obs).items()}
-        if network.stations.antennas[self._stations].max() > 1:
+        if self._steers:
             features["radio_direction"] = pairs(unit)
         return features
 

@@ -95,12 +95,12 @@ class Mission:
         self._obs: Observation | None = None  # awaiting a decision
         self._shown: Observation | None = None
         self._flown_m: list[np.ndarray] = []
-        simulation = Simulation(network, self._assignments, Seeds(0, 0, True))
-        example = simulation.next_decision()
+        self._simulation = Simulation(network, self._assignments, Seeds(0, 0, True))
+        example = self._simulation.next_decision()
         assert example is not None
         self._scoring = self._scoring_for(reward)
         self._coding.reset(self._remote.setup)
-        self.spaces, self.example_overview = self._coding.spaces(example), simulation.cast.remote.overview
+        self.spaces = self._coding.spaces(example)
 
     def _coding_for(self, options: dict[str, Any]) -> Any:
         return Coding(self.network, self._assignments[0].indices, Options.of(options))
@@ -159,12 +159,6 @@ class Mission:
     def close(self) -> None:
         """It holds nothing but memory."""
 
-    def overview(self) -> Observation:
-        """The last observation, as it would be under a shared view."""
-        if self._shown is None:
-            raise gymnasium.error.ResetNeeded("no episode has begun; call reset first")
-        return self._simulation.cast.remote.overview
-
     def frames(self) -> list[np.ndarray] | None:
         """An RGB image of each episode; None without a render mode."""
         if not self.render_mode:
@@ -182,7 +176,8 @@ class Mission:
 
 def plain(info: dict[str, Any]) -> dict[str, Any]:
     """One episode's info, with Python's own numbers."""
-    return {
-        name: plain(x) if isinstance(x, dict) else np.array(x) if np.ndim(x) else np.asarray(x).item()
-        for name, x in info.items()
-    }
+    return {name: plain(x) if isinstance(x, dict) else _plain_array(np.array(x)) for name, x in info.items()}
+
+
+def _plain_array(values: np.ndarray) -> Any:
+    return values if values.ndim else values.item()

@@ -10,14 +10,14 @@ import numpy as np
 from gymnasium import Space
 
 from netsim.control import Action, Controller, Observation, Setup
-from netsim.control.action import FIELDS, initial_action
+from netsim.control.action import FIELDS, initial_action, joined
 from netsim.control.assignment import Assignment, assign
 from netsim.control.slot import Slot
 from netsim.errors import InputError
 from netsim.learning.coding import Coding
 from netsim.learning.mission import stand_in
 from netsim.learning.options import Names, Options
-from netsim.learning.own_spaces import joined, member_of, stacked
+from netsim.learning.own_spaces import member_of, stacked
 from netsim.learning.scoring import RewardSource, Scoring
 from netsim.network import Network
 from netsim.nodes.decider import Remote

@@ -1,6 +1,6 @@
 """The user's own observations and actions. Their functions see one episode at a time."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
@@ -8,6 +8,7 @@ from gymnasium import spaces
 from gymnasium.vector.utils import batch_space, concatenate, create_empty_array, iterate
 
 from netsim.control import Action, Observation
+from netsim.control.action import joined
 from netsim.errors import InputError
 from netsim.learning.commands import Commands, numbers
 from netsim.learning.continuous import ContinuousActions
@@ -110,14 +111,3 @@ def stacked(space: Any, each: list[Any]) -> Any:
     """Members of a space, along a new first axis."""
     batch: Any = create_empty_array(space, len(each))
     return concatenate(space, each, batch)
-
-
-def joined(actions: Iterable[Action]) -> Action:
-    """Each episode's Action, as a batch's."""
-    each, fields = [vars(action) for action in actions], {}
-    for name in each[0]:
-        values = [one[name] for one in each if one[name] is not None]
-        if 0 < len(values) < len(each):
-            raise InputError(f"{name} is None in some episodes of the batch but not all; repeat obs.issued.{name}")
-        fields[name] = np.stack(values) if values else None
-    return Action(**fields)

@@ -5,6 +5,7 @@ from typing import Any
 
 import numpy as np
 from gymnasium import Space
+from gymnasium.error import ResetNeeded
 from gymnasium.utils import EzPickle
 from gymnasium.vector.utils import batch_space
 
@@ -16,6 +17,7 @@ from netsim.learning.mission import Mission, plain
 from netsim.learning.options import Observer, Options
 from netsim.learning.rewards import AgentReward
 from netsim.learning.scoring import RewardSource, Scoring, TeamScoring
+from netsim.learning.split import batch_of
 from netsim.learning.team import Team, TeamOptions
 from netsim.network import Network
 from netsim.running.run import network_of
@@ -30,12 +32,29 @@ except ModuleNotFoundError as error:
 class _TeamMission(Mission):
     without_batches = "leave out num_envs"
 
-    def __init__(self, lead: tuple[int, ...], network: Network, agents: AgentSource, **options: Any) -> None:
+    def __init__(
+        self,
+        lead: tuple[int, ...],
+        scenario: ScenarioSource | Network,
+        agents: AgentSource,
+        overrides: Overrides = (),
+        state: Observer | str | None = None,
+        state_space: Space | None = None,
+        **options: Any,
+    ) -> None:
+        network = network_of(scenario, overrides)
         for name in options.keys() & {"controls", "devices"}:
             raise InputError(f"`agents` says what is controlled, so {name} has no use here")
         self.agents = agents_of(network, agents, options.get("max_users"))
         controls = [part for part in PARTS if any(len(agent.indices[part]) for agent in self.agents)]
         super().__init__(lead, network, controls, devices=[x for one in self.agents for x in one.devices], **options)
+        self._state = _state_for(network, state, state_space, options.get("structured", False))
+        self.state_space = self._state.space(self._simulation.cast.remote.overview)
+
+    def state(self) -> Any:
+        if self._shown is None:
+            raise ResetNeeded("no episode has begun; call reset first")
+        return self._state(self._simulation.cast.remote.overview)
 
     def _coding_for(self, options: dict[str, Any]) -> Team:
         return Team(self.network, self.agents, TeamOptions.of(options))
@@ -58,21 +77,22 @@ class ParallelNetworkEnv(ParallelEnv, EzPickle):
         agents: AgentSource = "stations",
         *,
         num_envs: int | None = None,
-        overrides: Overrides = (),
-        state: Observer | str | None = None,
-        state_space: Space | None = None,
+        jobs: int = 1,
         **options: Any,
     ) -> None:
-        given = {"num_envs": num_envs, "overrides": overrides, "state": state, "state_space": state_space}
-        EzPickle.__init__(self, scenario, agents, **given, **options)  # so that wrappers can copy it to workers
-        self.network, self.num_envs = network_of(scenario, overrides), num_envs
+        EzPickle.__init__(self, scenario, agents, num_envs=num_envs, jobs=jobs, **options)  # for wrappers that copy it
+        if num_envs is not None:
+            mission = batch_of(_TeamMission, num_envs, scenario, agents, jobs=jobs, **options)
+        elif jobs == 1:
+            mission = _TeamMission((), scenario, agents, **options)
+        else:
+            raise InputError("jobs shares out a batch, so it needs num_envs")
+        self._mission, self.network, self.num_envs = mission, mission.network, num_envs
         self._lead = () if num_envs is None else (num_envs,)
-        self._mission = mission = _TeamMission(self._lead, self.network, agents, **options)
         self.agent = {agent.name: agent for agent in mission.agents}
         self.possible_agents, self.agents, self.render_mode = list(self.agent), list[str](), mission.render_mode
-        self._state = _state_for(self.network, state, state_space, options.get("structured", False))
         self.single_observation_spaces, self.single_action_spaces = mission.spaces
-        self.single_state_space = self._state.space(mission.example_overview)
+        self.single_state_space = mission.state_space
         self.observation_spaces, self.action_spaces = (
             {name: self._batched(space) for name, space in spaces.items()} for spaces in mission.spaces
         )
@@ -105,14 +125,14 @@ class ParallelNetworkEnv(ParallelEnv, EzPickle):
 
     def state(self) -> Any:
         """The whole network, as one controller with a shared view would see it."""
-        return self._state(self._mission.overview())
+        return self._mission.state()
 
     def render(self) -> Any:
         frames = self._mission.frames()
         return frames and (tuple(frames) if self._lead else frames[0])
 
     def close(self) -> None:
-        """It holds nothing but memory."""
+        self._mission.close()
 
 
 def _without_nan(info: dict[str, Any]) -> dict[str, Any]:

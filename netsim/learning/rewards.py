@@ -1,12 +1,14 @@
 """The default reward of the environments."""
 
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 
 from netsim.control.slot import Rows
 from netsim.learning.agent import Agent
 from netsim.network import Network
+from netsim.physics.arrays import at_least
 
 _UNIT_BIT_PER_HZ_S = 10.0
 _UNIT_W = 100.0
@@ -25,18 +27,18 @@ class Reward:
 
     def __call__(self, rows: Rows, network: Network) -> np.ndarray:
         """One slot's reward, [...]."""
-        return self._earned(rows, network, ~network.users.primary, np.arange(len(network.uavs)))
+        return self._earned(rows, network, network.users.secondary, slice(None))
 
-    def _earned(self, rows: Rows, network: Network, weights: np.ndarray, uavs: np.ndarray) -> np.ndarray:
+    def _earned(self, rows: Rows, network: Network, weights: np.ndarray, uavs: Any) -> np.ndarray:
         """With these `weights` on the users' rates, [..., U], and for the power of these UAVs."""
         scenario = network.scenario
-        queued = network.users.queued.any()
+        queued = network.users.any_queued
         rate_bps = rows["traffic/delivered_bits"] / scenario.time.slot_s if queued else rows["users/rate_bps"]
-        reward = (rate_bps * weights).sum(-1) / scenario.spectrum.bandwidth_hz / _UNIT_BIT_PER_HZ_S
-        if self.per_power and len(uavs):
-            reward = reward * _UNIT_W / np.maximum(rows["uavs/power_w"][..., uavs].sum(-1), 1e-9)
+        reward = np.vecdot(rate_bps, weights) / scenario.spectrum.bandwidth_hz / _UNIT_BIT_PER_HZ_S
+        if self.per_power and network.uavs and (power_w := rows["uavs/power_w"][..., uavs]).size:
+            reward = reward * _UNIT_W / at_least(power_w.sum(-1), 1e-9)
         if "primary/violations" in rows:
-            share = rows["primary/violations"] / np.maximum(rows["primary/transmissions"], 1)
+            share = rows["primary/violations"] / at_least(rows["primary/transmissions"], 1)
             reward = reward - self.violation_penalty * share
         return reward
 

@@ -28,8 +28,6 @@ def for_each_episode(table: np.ndarray, obs: Observation) -> np.ndarray:
 
 def obeying(network: Network, order: str) -> np.ndarray:
     """[U]: who takes this field of an Action."""
-    if order == "sensing" and network.detectors:
-        return network.detectors.picks > 0
     if order == "sensing":
         assert network.detectors
         return network.detectors.picks > 0

@@ -21,7 +21,7 @@ except ModuleNotFoundError as error:
 def vec_env(scenario: ScenarioSource | Network, num_envs: int, *, seed: int | None = None, **options: Any) -> VecEnv:
     """`num_envs` episodes in one engine, with their returns logged. It takes the options of `Network-v0`."""
     options.setdefault("render_mode", "rgb_array")  # as make_vec_env does
-    envs = _Batch(num_envs, batch_of(num_envs, scenario, **options))
+    envs = _Batch(num_envs, batch_of(Mission, num_envs, scenario, **options))
     if seed is not None:
         envs.seed(seed)
     return VecMonitor(envs)

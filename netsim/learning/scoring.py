@@ -14,6 +14,7 @@ from netsim.learning.rewards import Reward
 from netsim.metrics import BUILT_IN
 from netsim.metrics.built_in import misses_m
 from netsim.network import Network
+from netsim.physics.arrays import every
 
 RewardSource = Callable[[Rows, Network], Any] | Metric | str | None
 # The built-in figures that mean something over a single slot.
@@ -27,7 +28,9 @@ class Scoring:
         self._network, self._lead, self._given = network, lead, Reward() if reward is None else reward
         self._figures = {name: _measuring(BUILT_IN[name], network) for name in _OF_A_SLOT}
         self._own = {name: f"metrics/{name}" for name, metric in network.metrics.items() if not metric.reads}
-        self._read = {"users/rate_bps", *self._own.values()}.union(*(one.reads for one in self._figures.values()))
+        self._applying: dict[str, Metric] = {}  # those of the figures that apply, once a slot has shown which
+        self._shown = {"rate_bps": "users/rate_bps"} | self._own
+        self._read = {*self._shown.values()}.union(*(one.reads for one in self._figures.values()))
         names = [*network.metrics, *_OF_A_SLOT]
         if not (callable(self._given) or isinstance(reward, Metric) or (isinstance(reward, str) and reward in names)):
             raise InputError(f"reward must be a function, a netsim.Metric or one of {', '.join(names)}; not {reward!r}")
@@ -53,6 +56,8 @@ class Scoring:
         return _finite(final(summary, self._network) if final else 0.0, "at the mission's end")
 
     def _slot_reward(self, slot: Slot) -> np.ndarray:
+        if every(slot.running):
+            return self._earned(slot.rows)
         if not slot.running.any():
             return np.zeros(self._lead)
         return np.where(slot.running, self._earned(slot.rows), 0.0)
@@ -63,19 +68,21 @@ class Scoring:
     def _checked(self, reward: Any) -> np.ndarray:
         if np.shape(reward) != self._lead:
             raise RunError(f"the reward has shape {np.shape(reward)}; expected {self._lead}, a number for each episode")
-        return np.asarray(reward, float)
+        return np.asarray(reward, float)[()]
 
     def figures(self, slots: Sequence[Slot]) -> Rows:
         """Those that apply, as if these slots were an episode; each user's rate; and the scenario's metrics' values."""
-        mean, count = dict(slots[0].rows), np.asarray(slots[0].running, float)
+        mean, count = dict(slots[0].rows), np.float64(slots[0].running)
         if len(slots) > 1:
             count = np.sum([slot.running for slot in slots], 0)
             for name in self._read & mean.keys():
                 mean[name] = (np.sum([slot.rows[name] for slot in slots], 0).T / np.maximum(count, 1)).T
         mean["duration_s"] = count * self._network.scenario.time.slot_s
-        figures = {name: one.episode(mean) for name, one in self._figures.items() if mean.keys() >= {*one.reads}}
-        figures |= {name: mean[dataset] for name, dataset in {"rate_bps": "users/rate_bps", **self._own}.items()}
-        return {name: values for name, values in figures.items() if values is not None}
+        if not self._applying:
+            readable = [(name, one) for name, one in self._figures.items() if mean.keys() >= {*one.reads}]
+            self._applying = {name: one for name, one in readable if one.episode(mean) is not None}
+        figures = {name: one.episode(mean) for name, one in self._applying.items()}
+        return figures | {name: mean[dataset] for name, dataset in self._shown.items()}
 
 
 class TeamScoring(Scoring):
@@ -109,7 +116,7 @@ class TeamScoring(Scoring):
 
 
 def _finite(reward: Any, when: str) -> np.ndarray:
-    if not np.isfinite(reward).all():
+    if not every(abs(reward) < np.inf):
         raise RunError(f"the reward is not finite {when}")
     return np.asarray(reward)
 

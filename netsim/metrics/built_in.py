@@ -8,7 +8,19 @@ import numpy as np
 from netsim.control.metric import Metric
 from netsim.control.slot import Rows
 from netsim.network import Network
-from netsim.physics.arrays import Array, at_least, cast, length, like, namespace, smallest, stack, to_numpy, where
+from netsim.physics.arrays import (
+    Array,
+    at_least,
+    cast,
+    is_numpy,
+    length,
+    like,
+    namespace,
+    smallest,
+    stack,
+    to_numpy,
+    where,
+)
 
 Formula = Callable[[Rows, Network], Array | None]
 BUILT_IN: dict[str, Metric] = {}
@@ -36,6 +48,11 @@ def figure(units: str, *reads: str) -> Callable[[Formula], Formula]:
 def _secondary(values: Array, network: Network) -> Array:
     """[..., U], with 0 for primary users and listeners."""
     return values * like(network.users.secondary, values)
+
+
+def _total(values: Array, counted: np.ndarray) -> Array:
+    """[..., X], [X] -> [...]"""
+    return np.vecdot(values, counted) if is_numpy(values) else (values * like(counted, values)).sum(-1)
 
 
 def _carried_bps(mean: Rows, network: Network) -> Array:
@@ -68,7 +85,7 @@ def _misses_m(mean: Rows, network: Network) -> dict[int, Array]:
 
 @figure("bit/s", _RATE)
 def sum_rate_bps(mean: Rows, network: Network) -> Array:
-    return _secondary(mean[_RATE], network).sum(-1)
+    return _total(mean[_RATE], network.users.secondary)
 
 
 @figure("J", _POWER)
@@ -85,7 +102,7 @@ def energy_efficiency_bit_per_j(mean: Rows, network: Network) -> Array:
 def pu_violation_rate(mean: Rows, network: Network) -> Array | None:
     return (
         mean["primary/violations"] / at_least(mean["primary/transmissions"], 1e-30)
-        if network.users.primary.any()
+        if network.users.any_primary
         else None
     )
 
@@ -154,12 +171,12 @@ def decision_time_s(mean: Rows, network: Network) -> Array:
 
 @figure("bit/s", _RATE)
 def primary_rate_bps(mean: Rows, network: Network) -> Array | None:
-    return (mean[_RATE] * like(network.users.primary, mean[_RATE])).sum(-1) if network.users.primary.any() else None
+    return _total(mean[_RATE], network.users.primary) if network.users.any_primary else None
 
 
 @figure("bit/s", "users/secrecy_bps")
 def secrecy_rate_bps(mean: Rows, network: Network) -> Array:
-    return _secondary(mean["users/secrecy_bps"], network).sum(-1)
+    return _total(mean["users/secrecy_bps"], network.users.secondary)
 
 
 @figure("J", "uavs/mechanical_power_w")
@@ -175,7 +192,7 @@ def surface_energy_j(mean: Rows, network: Network) -> Array:
 @figure("J", _CONSUMED)
 def total_energy_j(mean: Rows, network: Network) -> Array:
     """Propulsion, the secondary transmitters and every element."""
-    stations_w = (mean[_CONSUMED] * like(network.stations.secondary, mean[_CONSUMED])).sum(-1)
+    stations_w = _total(mean[_CONSUMED], network.stations.secondary)
     propulsion_w = mean[_POWER].sum(-1) if network.uavs else 0.0
     surfaces_w = mean[_SURFACES].sum(-1) if _SURFACES in mean else float(network.surfaces.power_w.sum())
     return (stations_w + surfaces_w + propulsion_w) * mean["duration_s"]

@@ -80,7 +80,8 @@ class Totals:
         rows, sums = slot.rows, self._sums
         if slot.index == 0:
             read = {name for metric in self.metrics.values() for name in metric.reads} | self.datasets.keys()
-            sums |= {name: namespace(rows[name]).zeros_like(cast(rows[name], float)) for name in read & rows.keys()}
+            zeros = {name: namespace(rows[name]).zeros_like(cast(rows[name], float)) for name in read & rows.keys()}
+            sums |= {name: zero[()] for name, zero in zeros.items()}  # NumPy adds scalars ten times as fast
         for name in sums:
             sums[name] += rows[name]
         self._slots = self._slots + slot.running

@@ -91,9 +91,10 @@ class Users(Named):
         limit_dbm = each([math.inf if p.max_interference_dbm is None else p.max_interference_dbm for p in limits])
         self.max_interference_w = dbm_to_w(limit_dbm)  # inf: no limit
         self.min_sinr = each([0.0 if p.min_sinr_db is None else 10 ** (p.min_sinr_db / 10) for p in limits])
-        self.any_roam = bool(self.roams.any())
+        self.any_roam, self.any_primary = bool(self.roams.any()), bool(self.primary.any())
+        self.any_queued = bool(self.queued.any())
         come_and_go = any(g.activity for g in groups) or any(kind != "uavs" for kind, _ in tracks)
-        self.always_active = not (self.any_roam or self.queued.any() or come_and_go)
+        self.always_active = not (self.any_roam or self.any_queued or come_and_go)
 
     def _can_join(self, scenario: Scenario) -> np.ndarray:
         can_join, indices = np.zeros((len(scenario.each_station()), len(self)), bool), scenario.station_indices()

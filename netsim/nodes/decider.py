@@ -7,14 +7,13 @@ from typing import Any
 
 from netsim.compiled import working_time_s
 from netsim.control import Action, Controller, Observation, Setup
-from netsim.control.action import FIELDS, ORDERS
+from netsim.control.action import FIELDS, ORDERS, joined
 from netsim.control.assignment import Assignment
 from netsim.control.backhaul import Voice
 from netsim.control.controller import copied_for, label_of
 from netsim.control.node import World
 from netsim.errors import InputError, RunError
 from netsim.network.streams import stream_numbers
-from netsim.physics.arrays import stack
 from netsim.plugins import FAULTS, described
 from netsim.scenario import PARTS
 
@@ -66,14 +65,10 @@ class Decider:
             self.checked(obs.slot, self._call(obs.slot, own.act, obs.episode(index)), own.setup)
             for index, own in enumerate(self._copies)
         ]
-        fields = {}
-        for name in vars(actions[0]):
-            values = [getattr(action, name) for action in actions if getattr(action, name) is not None]
-            if 0 < len(values) < len(actions):
-                reason = f"{name} is None in some episodes of the batch but not all; use a batch of 1"
-                raise RunError(f"slot {obs.slot}: {self._name}: {reason}")
-            fields[name] = stack(values, -values[0].ndim - 1) if values else None
-        return Action(**fields)
+        try:
+            return joined(actions)
+        except RunError as error:
+            raise RunError(f"slot {obs.slot}: {self._name}: {error}") from None
 
     def checked(self, slot: int, answer: Any, setup: Setup | None = None) -> Action:
         try:

@@ -55,7 +55,7 @@ class Users(Node):
             draws_for(seeds, Purpose.CSI_ERROR, network.propagation.tap_regions),
         )
         self._report_every, self._reporting = scenario.time.every(scenario.csi.period_s), network.shared(_reporting)
-        self.queues = Queues(network, seeds) if network.users.queued.any() else None
+        self.queues = Queues(network, seeds) if network.users.any_queued else None
         self.serving = self._shown(np.zeros(each, int) + network.users.home)
         self._full_buffers_bits, self._slot_zero = self._shown(np.full(each, np.inf)), np.zeros(each, int)
         self._served = ~network.users.listener if network.users.listener.any() else None

@@ -79,6 +79,34 @@ def test_an_instance_from_a_script_is_copied_to_the_workers():
         netsim.run("crn", Exits(), episodes=2, jobs=2, record="none")
 
 
+def test_a_split_environment_of_many_agents_steps_as_a_whole_one():
+    envs = [netsim.parallel_env("crn-multi", num_envs=3, overrides=SHORT, jobs=jobs) for jobs in (1, 2)]
+    np.testing.assert_equal(*(env.reset(seed=4) for env in envs))
+    assert len(envs[0].agents) > 1
+    while envs[0].agents:
+        actions = {name: envs[0].action_space(name).sample() for name in envs[0].agents}
+        np.testing.assert_equal(*(env.step(actions) for env in envs))
+        np.testing.assert_equal(*(env.state() for env in envs))
+    assert not envs[1].agents
+    envs[1].close()
+    with pytest.raises(InputError, match="needs num_envs"):
+        netsim.parallel_env("crn-multi", jobs=2)
+
+
+def test_the_parts_of_a_split_environment_never_fall_out_of_step():
+    envs = gymnasium.make_vec("Network-v0", 3, scenario="crn", jobs=2)
+    envs.reset(seed=0)
+    actions = envs.action_space.sample()
+    with pytest.raises(InputError, match="must be 3, one for each episode, not 4"):
+        envs.step(actions[[0, 1, 2, 2]])
+    envs.step(actions)
+    with pytest.raises(InputError, match="NaN"):
+        envs.step(actions * [[1], [1], [np.nan]])  # which only the worker sees
+    with pytest.raises(gymnasium.error.ResetNeeded):
+        envs.step(actions)
+    envs.close()
+
+
 def test_a_split_vector_environment_steps_as_a_whole_one():
     envs = [gymnasium.make_vec("Network-v0", 3, scenario="irs-uav", overrides=SMALL, jobs=jobs) for jobs in (1, 2)]
     envs[0].action_space.seed(0)
