@@ -11,11 +11,10 @@ from rich.console import Console
 from rich.progress import BarColumn, Progress, TaskProgressColumn, TextColumn, TimeRemainingColumn
 from rich.table import Table
 
-from netsim.report.tables import plain_text, result_table
+from netsim.report.tables import fitted, plain_text, result_table
 from netsim.running import Result
 
 _MOST_ROWS = 300  # Rich takes a third of a millisecond to lay out each
-_NAME_WIDTH = 14
 
 ScenarioArgument = Annotated[str, typer.Argument(metavar="SCENARIO", help="A shipped name or a YAML file.")]
 TraceArgument = Annotated[str, typer.Argument(metavar="TRACE", help="An HDF5 trace.")]
@@ -36,20 +35,17 @@ JsonOption = Annotated[bool, typer.Option("--json", help="Print one JSON object.
 
 def show(*items: Any) -> None:
     """Print results. Text stays text."""
+    console = Console(markup=False, emoji=False, highlight=False)
     for item in items:
-        console = Console(markup=False, emoji=False, highlight=False)
-        if isinstance(item, Table) and item.row_count > _MOST_ROWS:
+        if not isinstance(item, Table):
+            console.print(item, soft_wrap=True)
+        elif item.row_count > _MOST_ROWS:
             print(plain_text(item))
-            continue
-        if isinstance(item, Table) and any(column.no_wrap for column in item.columns):
-            console.width = max(console.width, _least_width(console, item))
-        console.print(item, soft_wrap=isinstance(item, str))
-
-
-def _least_width(console: Console, grid: Table) -> int:
-    """With long names in the first column folded. In any less room, digits would be cut off."""
-    names = max((len(str(cell)) for cell in grid.columns[0].cells), default=0)
-    return console.measure(grid, options=console.options.update_width(10_000)).maximum - max(names - _NAME_WIDTH, 0)
+        elif not item.columns[0].no_wrap:
+            console.print(item)
+        else:  # a terminal would break its lines, but a file or a pipe takes them whole
+            for part in fitted(item, console.width) if console.is_terminal else [item]:
+                Console(width=10_000, highlight=False).print(part)
 
 
 def show_json(value: Any) -> None:

@@ -60,6 +60,10 @@ def plot(
     slots: SlotsOption = None,
     smooth: Annotated[int, typer.Option(min=1, help="Points in a learning curve's moving mean.")] = 1,
     title: Annotated[str, typer.Option(help="A title above the plot.")] = "",
+    x_labels: Annotated[
+        list[str] | None, typer.Option("--x-label", help="The x axis's title. Repeat it for further panels.")
+    ] = None,
+    y_labels: Annotated[list[str] | None, typer.Option("--y-label", help="Likewise, the y axis's.")] = None,
     width_in: Annotated[float | None, typer.Option(help="The width in inches; 3.5 for a single plot.")] = None,
     force: ForceOption = False,
 ) -> None:
@@ -67,7 +71,18 @@ def plot(
     from netsim.report import plotting
 
     options = plotting.Options(tuple(metrics or ()), x, _pairs(where), episode, _slots(slots), smooth)
-    show(f"Wrote {plotting.plot(sources, output, kind, options, title=title, width_in=width_in, force=force)}")
+    path = plotting.plot(
+        sources,
+        output,
+        kind,
+        options,
+        title=title,
+        x_labels=x_labels or (),
+        y_labels=y_labels or (),
+        width_in=width_in,
+        force=force,
+    )
+    show(f"Wrote {path}")
 
 
 def view(
@@ -90,8 +105,7 @@ def export(
         str | None,
         typer.Option(
             help="What a CSV holds: slots (default), users, stations, uavs, transmissions, sensing, messages, "
-            "episodes, "
-            "figures, log/NAME or metrics/NAME."
+            "episodes, figures, log/NAME or metrics/NAME."
         ),
     ] = None,
     only: Annotated[

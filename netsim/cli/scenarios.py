@@ -23,7 +23,9 @@ from netsim.scenario.template import schema_json, template
 
 def list_all() -> None:
     """List the shipped scenarios, and the installed controllers and learners."""
-    scenarios = table("", ["Scenario", "What it is"], [(name, load_scenario(name).description) for name in shipped()])
+    scenarios = table(
+        "", ["Scenario", "What it is"], [(name, load_scenario(name).description) for name in shipped()], labels=2
+    )
     rows = []
     for name, entry in registered().items():
         try:
@@ -32,8 +34,7 @@ def list_all() -> None:
             rows.append((name, (inspect.getdoc(found) or "").partition("\n")[0] + marks))
         except Exception as error:  # one broken plug-in must not hide the others
             rows.append((name, f"cannot be loaded: {error}"))
-    controllers = table("", ["Controller", "What it does"], rows)
-    scenarios.columns[1].justify = controllers.columns[1].justify = "left"
+    controllers = table("", ["Controller", "What it does"], rows, labels=2)
     show(scenarios, controllers)
 
 

@@ -24,10 +24,11 @@ from netsim.cli.common import (
 )
 from netsim.errors import InputError, RunError
 from netsim.report.comparison import comparison_tables, sweep_tables
-from netsim.scenario.vary import parse_vary, with_choice
+from netsim.scenario.load import parse_overrides
+from netsim.scenario.vary import parse_vary
 from netsim.study.folder import TABLE
 from netsim.study.schema import is_study
-from netsim.study.sweeping import describe
+from netsim.study.sweeping import failure_lines
 
 SchedulerOption = Annotated[str | None, typer.Option(metavar="ADDRESS", help="Run on this Dask scheduler's workers.")]
 AgainOption = Annotated[bool, typer.Option("--force", help="Do everything again, even in a folder with other files.")]
@@ -72,9 +73,9 @@ def carry_out(plan: study.Study, output: Path, figures: Path, quick: bool, **how
 
 def raise_failures(sweeps: list[study.Sweep]) -> None:
     failures = [failure for done in sweeps for failure in done.failures]
-    lines = [f"  {describe(one['controller'], one['values'], one['seed'])}: {one['error']}" for one in failures]
-    if lines:
-        raise RunError("\n".join([f"{len(lines)} failed; the rest are kept, and running again retries these", *lines]))
+    if failures:
+        heading = f"{len(failures):,} failed; the rest are kept, and running again retries these"
+        raise RunError("\n  ".join([heading, *failure_lines(failures)]))
 
 
 def compare(
@@ -132,7 +133,7 @@ def sweep(
 ) -> None:
     """Run controllers over a grid of scenarios, with a trace a cell and a CSV row an episode."""
     given: dict[str, Any] = {
-        "set": with_choice(settings or (), {}),
+        "set": parse_overrides(settings or ()),
         "vary": parse_vary(vary or ()),
         "controllers": controllers,
         "seeds": seeds,

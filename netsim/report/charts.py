@@ -1,5 +1,6 @@
 """A figure against a swept key, and as bars, from a tidy frame with a row an episode."""
 
+import re
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import Any
@@ -18,25 +19,31 @@ from netsim.study.results import figures_in, units_in
 
 VIOLATIONS, COMPLETED = "pu_violation_rate", "completed"
 MAX_SERIES = 56  # the pairs of colour and marker
+_IN_ORDER = re.compile(r"null|[-\[\d][-+.,\[\] \de]*")  # what a line may join: a number, a list of them, or none
 Columns = str | Sequence[str]
 
 
 def draw_metric(
     axes: Axes, rows: pd.DataFrame, x: str, metric: str = "sum_rate_bps", by: Columns = "controller"
 ) -> None:
-    """A line for each value of `by`, with 95% intervals.
+    """A line for each value of `by`, with 95% intervals. Values of `x` that are words get points side by side.
 
     Oracles are dashed, points with violations hollow, and those with a failed mission or a broken airspace crossed out.
     """
     _require(rows, metric)
     label, places = label_of(metric, units_in(rows)), _x_axis(axes, rows[x])
-    for index, (name, oracle, series) in enumerate(_series(rows, by)):
+    groups, ordered = list(_series(rows, by)), all(map(_IN_ORDER.fullmatch, places))
+    if not ordered:
+        axes.set_xlim(-0.5, len(places) - 0.5)
+        axes.grid(False, axis="x")
+    for index, (name, oracle, series) in enumerate(groups):
         points = sorted((places[value], point) for value, point in series.groupby(series[x].map(_text)))
-        at = np.array([place for place, _ in points])
+        aside = 0 if ordered else (index - (len(groups) - 1) / 2) * min(0.15, 0.7 / len(groups))
+        at = np.array([place for place, _ in points]) + aside
         mean, half = np.array([estimate(point, metric) for _, point in points]).T / label.scale
         look: dict[str, Any] = {"color": style.colour(index), "marker": style.marker(index)}
         axes.errorbar(at, mean, half, fmt="none", ecolor=look["color"], elinewidth=0.7, capsize=2, capthick=0.7)
-        axes.plot(at, mean, linestyle="--" if oracle else "-", label=name, **look)
+        axes.plot(at, mean, linestyle=("--" if oracle else "-") * ordered, label=name, **look)
         hollow = np.array([_violates(point) for _, point in points])
         axes.plot(at[hollow], mean[hollow], linestyle="", markerfacecolor="white", zorder=3, **look)
         crossed = np.array([bool(_failures(point)) for _, point in points])
@@ -82,9 +89,7 @@ def draw_bars(axes: Axes, rows: pd.DataFrame, metric: str = "sum_rate_bps", by: 
 
 
 @style.styled()
-def metric_figure(
-    rows: pd.DataFrame, x: str, metric: Columns = "sum_rate_bps", by: Columns = "controller", x_label: str | None = None
-) -> Figure:
+def metric_figure(rows: pd.DataFrame, x: str, metric: Columns = "sum_rate_bps", by: Columns = "controller") -> Figure:
     """`draw_metric` for one metric or several, above panels of any violations and failed missions."""
     metrics = [metric] if isinstance(metric, str) else list(metric)
     duties = (VIOLATIONS, "Violations (%)", _violates(rows)), (COMPLETED, "Completed (%)", incomplete(rows))
@@ -94,8 +99,6 @@ def metric_figure(
         draw_metric(axes, rows, x, name, by)
         axes.set_ylabel(extra.get(name, axes.get_ylabel()))
         axes.label_outer()
-    if x_label:
-        grid[-1].set_xlabel(x_label)
     style.legend(figure)
     return figure
 

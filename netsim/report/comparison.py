@@ -1,7 +1,8 @@
 """Comparisons and sweeps as tables, with violations and failed missions beside every score."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from functools import partial
 
 import numpy as np
 from rich.table import Table
@@ -9,8 +10,8 @@ from rich.table import Table
 from netsim.learning.curves import read_curves
 from netsim.learning.folder import read_record
 from netsim.report.tables import (
-    LABELS,
     USERS_RATES,
+    counted,
     incomplete,
     label_of,
     narrow,
@@ -27,7 +28,6 @@ _SCORES = ("sum_rate_bps", "throughput_bps", "energy_efficiency_bit_per_j")
 _DUTIES = ("pu_violation_rate", "completed")
 _AIRSPACE = ("no_fly_s", "min_separation_m")
 _SENSING = ("detection_rate", "false_alarm_rate", "collision_rate")
-_SHOWN = (*_SCORES, *_DUTIES, "arrival_error_m")
 _SHORT = {
     "sum_rate_bps": "Sum rate",
     "throughput_bps": "Throughput",
@@ -57,96 +57,94 @@ def _applying(results: Results, figures: Sequence[str]) -> list[str]:
     return [figure for figure in figures if figure in present and (figure != "completed" or "energy_j" in present)]
 
 
-def _headings(results: Results, figures: Sequence[str]) -> list[str]:
-    labels = {figure: label_of(figure, results.units) for figure in figures}
-    return [f"{_SHORT.get(figure, label.title)}\n{label.unit}" for figure, label in labels.items()]
+def _heading(results: Results, figure: str, unit: str | None = None) -> str:
+    label = label_of(figure, results.units)
+    return f"{_SHORT.get(figure, label.title)}\n{label.unit if unit is None else unit}"
 
 
-def _key_headings(results: Results) -> list[str]:
-    return [key.replace(".", ".\n") if len(key) > 16 else key for key in results.keys]
+def _table(
+    results: Results, title: str, headings: list[str], cells: Callable[[Results, str], list[str] | None]
+) -> Table:
+    """A row for each controller at each point, unless `cells` gives None for it."""
+    keys = [key.replace(".", ".\n") if len(key) > 16 else key for key in results.keys]
+    rows = (
+        [method_name(point, controller), *values.values(), *found]
+        for values, point in results.points()
+        for controller in point.controllers
+        if (found := cells(point, controller)) is not None
+    )
+    return table(title, ["Controller", *keys, *headings], rows, labels=1 + len(keys))
 
 
-def _cells(results: Results, controller: str, figures: Sequence[str]) -> list[str]:
-    cells = []
-    for figure in figures:
-        mean, half = results.estimate(controller, figure)
-        if figure in ("arrival_error_m", "decision_time_s"):  # context, so kept short
-            mean, half = round(mean / LABELS[figure].scale, 3) * LABELS[figure].scale, math.nan
-        cells.append(plus_minus((mean, half), label_of(figure).scale))
-    return cells
+def _mean(point: Results, controller: str, figure: str) -> str:
+    (mean, half), scale = point.estimate(controller, figure), label_of(figure).scale
+    if figure in ("arrival_error_m", "decision_time_s"):  # context, so kept short
+        mean, half = round(mean / scale, 3) * scale, math.nan
+    return plus_minus((mean, half), scale)
 
 
-def _gaps(results: Results, controller: str, baseline: str, figures: Sequence[str]) -> list[str]:
-    return [plus_minus(results.difference(controller, baseline, name), label_of(name).scale, True) for name in figures]
+def _difference(point: Results, controller: str, first: str, figure: str, relative: bool = False) -> str:
+    """Always a controller less the first: in the figure's unit, or in percent of the first's mean."""
+    scale = point.estimate(first, figure)[0] / 100 if relative else label_of(figure).scale
+    return plus_minus(point.difference(controller, first, figure), scale, signed=True) if scale > 0 else "-"
 
 
-def _further_tables(results: Results) -> list[Table]:
-    """The airspace, sensing, users' rates and own metrics, two to a table, each beside its paired difference."""
-    first, paired, tables = results.controllers[0], len(results.controllers) > 1, []
-    groups = [_applying(results, names) for names in (_AIRSPACE, _SENSING, USERS_RATES, own_figures(results.figures))]
-    for figures in (group[start : start + 2] for group in groups for start in range(0, len(group), 2)):
-        rows = []
-        for values, point in results.points():
-            for name in point.controllers:
-                compared = name != first and first in point.controllers
-                gaps = _gaps(point, name, first, figures) if compared else [""] * len(figures)
-                cells = (
-                    cell for pair in zip(_cells(point, name, figures), gaps, strict=True) for cell in pair[: 1 + paired]
-                )
-                rows.append([method_name(point, name), *values.values(), *cells])
-        headings = (
-            text for heading in _headings(results, figures) for text in (heading, "Paired\ndifference")[: 1 + paired]
-        )
-        title = "Means ± 95%" + f", and differences from {first}" * paired
-        tables.append(table(title, ["Controller", *_key_headings(results), *headings], rows))
+def _tables(results: Results, title: str, context: Sequence[str], relative: Sequence[str] = ()) -> list[Table]:
+    """The means, then each method less the first, then both for further figures, two to a table."""
+    first, *others = results.controllers
+    main = _applying(results, (*own_figures(results.figures), *_SCORES, *_DUTIES))
+    shown = main + _applying(results, context)
+    rows = results.frame[results.frame["controller"] == first]
+    name = remarked(first, incomplete(rows), trespassing(rows)) if results.keys else method_name(results, first)
+
+    def compared(point: Results, controller: str) -> bool:
+        return controller != first and first in point.controllers
+
+    def means(point: Results, controller: str) -> list[str]:
+        return [_mean(point, controller, figure) for figure in shown]
+
+    def differences(point: Results, controller: str) -> list[str] | None:
+        cells = (_difference(point, controller, first, figure, figure in relative) for figure in main)
+        return list(cells) if compared(point, controller) else None
+
+    def both(figures: Sequence[str], point: Results, controller: str) -> list[str]:
+        cells = []
+        for figure in figures:
+            cells.append(_mean(point, controller, figure))
+            if others:
+                cells.append(_difference(point, controller, first, figure) if compared(point, controller) else "")
+        return cells
+
+    units = dict.fromkeys(relative, "% of first") | dict.fromkeys(_DUTIES, "points")
+    tables = [
+        _table(results, title, [_heading(results, figure) for figure in shown], means),
+        _table(
+            results,
+            f"Paired differences from {name}",
+            [_heading(results, figure, units.get(figure)) for figure in main],
+            differences,
+        ),
+    ]
+    title = "Means ± 95%" + f", and paired differences from {first}" * bool(others)
+    for group in (_applying(results, names) for names in (_AIRSPACE, _SENSING, USERS_RATES)):
+        for figures in (group[start : start + 2] for start in range(0, len(group), 2)):
+            headings = [
+                _heading(results, one, unit) for one in figures for unit in (None, "difference")[: 1 + bool(others)]
+            ]
+            tables.append(_table(results, title, headings, partial(both, figures)))
     return tables
 
 
 def comparison_tables(results: Results) -> list[Table]:
-    """The means, then each method less the first, then both for further figures."""
-    first, *others = controllers = results.controllers
-    figures = _applying(results, (*_SHOWN, "decision_time_s"))
-    count = results.summary[first]["episodes"]
-    means = table(
-        f"{results.scenario}, {count} episode{'s' * (count != 1)}: means{' ± 95%' * (count > 1)}",
-        ["Controller", *_headings(results, figures)],
-        ([method_name(results, name), *_cells(results, name, figures)] for name in controllers),
-    )
-    figures = _applying(results, (*_SCORES, *_DUTIES))
-    rows = [[method_name(results, name), *_gaps(results, name, first, figures)] for name in others]
-    title = f"Paired differences from {method_name(results, first)}"
-    tables = means, table(title, ["Controller", *_headings(results, figures)], rows), *_further_tables(results)
-    return [narrow(grid) for grid in tables if grid.row_count]
+    count = results.summary[results.controllers[0]]["episodes"]
+    title = f"{results.scenario}, {counted(count, 'episode')}: means{' ± 95%' * (count > 1)}"
+    return [narrow(grid) for grid in _tables(results, title, ("arrival_error_m", "decision_time_s")) if grid.row_count]
 
 
 def sweep_tables(sweep: Sweep) -> list[Table]:
-    """Each controller at each point, how far the first leads it there, and what the trainings took."""
-    name, first = sweep.manifest["name"], sweep.controllers[0]
-    figures, scores, duties = (_applying(sweep, names) for names in (_SHOWN, _SCORES, _DUTIES))
-    keys = _key_headings(sweep)
-    means, leads = [], []
-    for values, point in sweep.points():
-        for controller in point.controllers:
-            start = [method_name(point, controller), *values.values()]
-            means.append([*start, *_cells(point, controller, figures)])
-            if controller != first and first in point.controllers:
-                ahead = (_lead(point, first, controller, score) for score in scores)
-                leads.append([*start, *ahead, *_gaps(point, first, controller, duties)])
-    leading = sweep.frame[sweep.frame["controller"] == first]
-    leader = remarked(first, incomplete(leading), trespassing(leading))
-    headings = [*(f"{_SHORT[score]}\n%" for score in scores), *(f"{_SHORT[duty]}\npoints" for duty in duties)]
-    tables = [
-        table(f"{name}: means ± 95%", ["Controller", *keys, *_headings(sweep, figures)], means),
-        table(f"Paired lead of {leader}", ["Over", *keys, *headings], leads),
-        *_further_tables(sweep),
-        _training_table(sweep),
-    ]
-    return [narrow(grid) for grid in tables if grid.row_count]
-
-
-def _lead(results: Results, controller: str, baseline: str, figure: str) -> str:
-    base = results.estimate(baseline, figure)[0]
-    return plus_minus(results.difference(controller, baseline, figure), base / 100, True) if base > 0 else "-"
+    """As a comparison's, and what the trainings took. Scores differ widely between points, so their gaps are shares."""
+    tables = _tables(sweep, f"{sweep.manifest['name']}: means ± 95%", ("arrival_error_m",), relative=_SCORES)
+    return [narrow(grid) for grid in (*tables, _training_table(sweep)) if grid.row_count]
 
 
 def _training_table(sweep: Sweep) -> Table:

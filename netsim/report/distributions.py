@@ -18,6 +18,7 @@ from netsim.trace.selection import ALL, Selection, select
 
 MAX_STEPS = 1000  # of one line
 _LEAST_SINR = 1e-20  # stands for 0, which has no place in dB
+_USELESS_DB = -30.0  # links that are all but off lie far below this SINR, and would stretch the axis
 Samples = tuple[np.ndarray, np.ndarray]  # values, and how often each was seen
 Pools = Mapping[str, Sequence[str | Path]]  # the traces behind each line, by its name
 
@@ -92,8 +93,13 @@ def draw_cdf(axes: Axes, pools: Pools, quantity: str = "rate", episode: int | No
             "linestyle": "--" if "(oracle)" in name else style.dashes(index),
         }
         axes.step(np.append(values[:1], values), np.append(0 * shares[:1], shares), where="post", label=name, **look)
-    if empty := [name for name, (values, _) in lines.items() if not len(values)]:
-        style.note(axes, f"no {members}: {style.shown(', '.join(empty))}")
+    empty = [name for name, (values, _) in lines.items() if not len(values)]
+    notes = [f"no {members}: {style.shown(', '.join(empty))}"] * bool(empty)
+    low, high = axes.dataLim.intervalx
+    if quantity == "sinr" and low < (floor_db := min(_USELESS_DB, 10 * (high // 10) - 30)):
+        axes.set_xlim(floor_db, high + 0.05 * (high - floor_db))
+        notes.append(f"some lie below {floor_db:g} dB")
+    style.note(axes, "\n".join(notes))
     axes.set(xlabel=title, ylabel=f"Share of {members}", ylim=(0, 1.02))
     style.cite(axes, f"the empirical distribution of {statistic}")
 

@@ -25,6 +25,7 @@ def draw_study(study: Study, sweep: Sweep, folder: Path, quick: bool = False) ->
             raise study.fault(("figures", name, "y"), f"{unknown} is not one of: {', '.join(sweep.figures)}")
         try:
             figure = _figure(study, drawing, sweep)
+            style.relabel(figure, drawing.x_label, drawing.y_label)
         except InputError as error:
             raise study.fault(("figures", name), str(error)) from None
         style.credit(figure, sweep.folder, f"sweep {sweep.manifest['name']}")
@@ -53,7 +54,7 @@ def _figure(study: Study, drawing: Drawing, sweep: Sweep) -> Figure:
     by = ["controller", *(key for key in results.keys if key != drawing.x and rows[key].nunique() > 1)]
     figures = drawing.y or ["sum_rate_bps"]
     if drawing.draw == "lines":
-        return metric_figure(rows, str(drawing.x), figures[0], by, drawing.x_label)
+        return metric_figure(rows, str(drawing.x), figures[0], by)
     if drawing.draw == "bars":
         return bar_figure(rows, figures, by)
     if drawing.draw == "cdf":

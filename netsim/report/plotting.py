@@ -14,7 +14,7 @@ from netsim.report import distributions, maps, style
 from netsim.report.inspection import stored_result
 from netsim.report.panels import fixed_panels, value_panels
 from netsim.report.sources import credit_traces, remarks, selections
-from netsim.report.tables import remarked
+from netsim.report.tables import counted, remarked
 from netsim.running.result import merged_units
 from netsim.trace.selection import ALL
 
@@ -53,6 +53,8 @@ def plot(
     options: Options | None = None,
     *,
     title: str = "",
+    x_labels: Sequence[str] = (),
+    y_labels: Sequence[str] = (),
     width_in: float | None = None,
     force: bool = False,
 ) -> Path:
@@ -64,6 +66,7 @@ def plot(
     if width_in is not None and not 2.5 <= width_in <= 20:
         raise InputError(f"--width-in is from 2.5 to 20 inches, not {width_in}")
     figure = make_figure(paths, kind, options)
+    style.relabel(figure, x_labels, y_labels)
     if width_in:
         figure.set_figwidth(width_in)
     stem = "-".join(filter(None, [paths[0].resolve().stem, kind]))
@@ -169,7 +172,7 @@ def _trace_rows(paths: list[Path]) -> "pd.DataFrame":
         uneven, frames = len(set(map(len, figures))) > 1, {}
         for (name, part), frame in zip(parts.items(), figures, strict=True):
             bare = name.removesuffix(remarked("", *remarks(part)))  # a bar has its own marks
-            label = remarked(bare, f"{len(frame):,} episode{'s' * (len(frame) != 1)}" * uneven)
+            label = remarked(bare, counted(len(frame), "episode") * uneven)
             frames[label, bool(part.trace.attrs["oracle"]), part.trace.untrained, ""] = frame
         rows = pd.concat(frames, names=["controller", "oracle", "untrained", "training"]).reset_index()
         rows.attrs["units"] = merged_units(part.trace.units() for part in parts.values())

@@ -17,7 +17,7 @@ from netsim.errors import InputError
 from netsim.files import atomic, claim, portable_name
 from netsim.report.fonts import cover_characters
 from netsim.report.output import writing
-from netsim.report.tables import Label, remarked
+from netsim.report.tables import Label, counted, remarked
 
 COLUMN_IN, PAGE_IN = 3.5, 7.16  # the text widths of a two-column paper
 # Okabe and Ito's colours, with grey for their yellow, which is faint on white.
@@ -150,6 +150,17 @@ def side_legend(axes: Axes, handles: Sequence[Any], labels: Sequence[str]) -> No
     """For colours that mean something in this panel alone."""
     spacing = {"handlelength": 0.8, "labelspacing": 0.2, "borderaxespad": 0.1, "fontsize": 6.5}
     axes.legend(handles, labels, loc="center left", bbox_to_anchor=(1, 0.5), **spacing)
+
+
+def relabel(figure: Figure, x_labels: Sequence[str], y_labels: Sequence[str]) -> None:
+    """Replace the first few titles of the x axes, and of the y axes, from the left column down."""
+    ordered = sorted(figure.axes, key=lambda axes: (axes.get_position(True).x0, -axes.get_position(True).y0))
+    for name, labels in (("x", x_labels), ("y", y_labels)):
+        titled = [title for axes in ordered if (title := getattr(axes, f"{name}axis").label).get_text()]
+        if len(labels) > len(titled):
+            raise InputError(f"this plot has {counted(len(titled), f'{name} label')}, not {len(labels)}")
+        for title, label in zip(titled, labels, strict=False):
+            title.set_text(label)
 
 
 def check_format(path: str | Path) -> None:

@@ -1,13 +1,16 @@
 """Figures as text. Names from users' files are never read as markup."""
 
+import copy
+import itertools
 import math
 from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import replace
 from typing import Any, NamedTuple
 
 import numpy as np
 from rich import box
 from rich.cells import cell_len
-from rich.table import Table
+from rich.table import Column, Table
 from rich.text import Text
 
 from netsim.running import Result, interval
@@ -138,13 +141,13 @@ def with_interval(values: np.ndarray, scale: float = 1.0) -> str:
     return plus_minus(interval(values), scale)
 
 
-def table(title: str, columns: Sequence[str], rows: Iterable[Sequence[object]]) -> Table:
-    """The first column is aligned left, and the rest right."""
+def table(title: str, columns: Sequence[str], rows: Iterable[Sequence[object]], labels: int = 1) -> Table:
+    """The first `labels` columns say what a row is of. They are aligned left, and the rest right."""
     grid = Table(
         title=Text(title) if title else None, box=box.SIMPLE_HEAD, title_justify="left", min_width=min(len(title), 78)
     )
     for index, column in enumerate(columns):
-        grid.add_column(Text(column), justify="right" if index else "left", overflow="fold")
+        grid.add_column(Text(column), justify="left" if index < labels else "right", overflow="fold")
     for row in rows:
         grid.add_row(*(Text(str(cell)) for cell in row))
     return grid
@@ -163,12 +166,29 @@ def plain_text(grid: Table) -> str:
 
 
 def narrow(grid: Table) -> Table:
-    """In 80 columns, names fold so that numbers need not."""
+    """With little room between its columns, and no cell folded."""
     grid.padding = (0, 0, 0, 1)
     grid.pad_edge = False
-    for column in grid.columns[1:]:
+    for column in grid.columns:
         column.no_wrap = True
     return grid
+
+
+def fitted(grid: Table, width: int) -> list[Table]:
+    """A narrow table as several of at most this width, each with the columns of labels and at least one other."""
+
+    def room(columns: Iterable[Column]) -> int:
+        return sum(2 + max(map(cell_len, [*str(one.header).split("\n"), *map(str, one.cells)])) for one in columns)
+
+    labels, parts = [column for column in grid.columns if column.justify == "left"], list[Table]()
+    for column in grid.columns[len(labels) :]:
+        if not parts or room([*parts[-1].columns, column]) > width:
+            parts.append(part := copy.copy(grid))
+            part.columns = list(labels)
+        parts[-1].columns.append(replace(column, _index=len(parts[-1].columns)))
+    for before, after in itertools.pairwise(parts):
+        before.caption = after.title = after.min_width = None
+    return parts
 
 
 def result_table(result: Result) -> Table:
@@ -180,7 +200,7 @@ def result_table(result: Result) -> Table:
         incomplete(result.figures),
         trespassing(result.figures),
     )
-    title = f"{result.scenario} under {name}, {count} episode{'s' * (count != 1)}"
+    title = f"{result.scenario} under {name}, {counted(count, 'episode')}"
     rows = []
     for figure in dict.fromkeys([*LABELS, *result.figures]):
         if figure in result.figures and not np.isnan(result.figures[figure]).all():

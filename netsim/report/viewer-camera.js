@@ -6,6 +6,19 @@ const SLACK = 60; // pixels by which the network can be dragged past its edge
 const portables = run.stations.map((station, index) => ({ ...station, index })).filter((station) => station.portable);
 const stationAt = (index, slot) => data.stationPlace.row(slot).subarray(2 * index, 2 * index + 2);
 
+// With wraparound the network repeats on six sides, and a link comes from its station's nearest copy.
+const copies = (run.wrapPeriod.some(Boolean) ? [0, 1, 2, 3, 4, 5] : []).map((side) => {
+  const [reach, angle] = [Math.hypot(...run.wrapPeriod), Math.atan2(run.wrapPeriod[1], run.wrapPeriod[0]) + (side * Math.PI) / 3];
+  return [reach * Math.cos(angle), reach * Math.sin(angle)];
+});
+const userAt = (user, slot) => data.place.row(slot).subarray(2 * user.index, 2 * user.index + 2);
+
+// It is `place` itself if no copy is nearer.
+function nearestCopy(place, [x, y]) {
+  const distance = (point) => Math.hypot(point[0] - x, point[1] - y);
+  return copies.map(([east, north]) => [place[0] + east, place[1] + north]).reduce((best, copy) => (distance(copy) < distance(best) ? copy : best), place);
+}
+
 const bounds = { left: Infinity, right: -Infinity, low: Infinity, high: -Infinity };
 function include(x, y) {
   if (x < bounds.left) bounds.left = x;
@@ -20,6 +33,10 @@ for (const point of run.outlines.flat()) include(...point);
 for (const { x, y } of run.areas) [0, 1].forEach((corner) => include(x[corner], y[corner]));
 for (const { centre: [x, y], radius } of run.zones) [-radius, radius].forEach((side) => include(x + side, y + side));
 for (const node of [...run.stations, ...run.surfaces, ...run.uavs]) include(...(node.place ?? node.destination ?? []));
+for (const user of copies.length ? run.users : []) {
+  const place = run.stations[stationOf(user, 0)]?.place;
+  if (place) include(...nearestCopy(place, userAt(user, 0)));
+}
 
 const middle = { x: (bounds.left + bounds.right) / 2, y: (bounds.low + bounds.high) / 2 };
 const span = { x: Math.max(bounds.right - bounds.left, 10), y: Math.max(bounds.high - bounds.low, 10) };

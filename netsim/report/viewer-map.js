@@ -21,23 +21,23 @@ function samples(first, last, most) {
   return [...Array.from({ length: Math.ceil((last - start) / step) }, (_, index) => start + index * step), last];
 }
 
-const userSpot = (user, slot) => at(data.place[2 * (slot * run.users.length + user.index)], data.place[2 * (slot * run.users.length + user.index) + 1]);
+const userSpot = (user, slot) => at(...userAt(user, slot));
 
 function drawMap() {
   const [g, w, h] = brush($("map"));
   aim(w, h);
   const uavs = run.uavs.map((_, uav) => uavAt(uav, state.slot, state.part));
   for (const { index } of portables) run.stations[index].place = stationAt(index, state.slot);
-  const spots = run.stations.map(({ place, uav }) => (place ? at(...place) : at(uavs[uav].x, uavs[uav].y)));
+  const places = run.stations.map(({ place, uav }) => place ?? [uavs[uav].x, uavs[uav].y]);
   marks = [];
   drawGround(g, w, h);
   drawBuildings(g);
   drawZones(g);
   drawWalks(g);
   uavs.forEach((_, index) => drawFlight(g, index));
-  drawLinks(g, spots);
+  drawLinks(g, places);
   drawStations(g);
-  drawUsers(g, spots);
+  drawUsers(g, places);
   uavs.forEach((uav, index) => drawUav(g, uav, index));
   marks = marks.filter(({ x, y, reach = 0 }) => x > -reach && x < w + reach && y > -reach && y < h + reach);
   const most = (w * h) / ROOM_A_NAME;
@@ -64,25 +64,35 @@ function drawWalks(g) {
 // The station that a user has just left, or -1.
 const leftStation = (user, slot) => (slot > 0 && data.handover?.row(slot)[user.index] ? stationOf(user, slot - 1) : -1);
 
-function drawLinks(g, spots) {
+function drawLinks(g, places) {
   const { slot } = state;
-  const rate = data.rate.row(slot);
+  const [rate, usedCopies] = [data.rate.row(slot), new Map()];
+  function link(station, user, colour, width) {
+    const place = nearestCopy(places[station], userAt(user, slot));
+    if (place !== places[station]) usedCopies.set(`${station} ${place}`, [station, at(...place)]);
+    polyline(g, [at(...place), userSpot(user, slot)], colour, width);
+  }
   for (const user of run.users) {
-    const [idle, station, spot, left] = [idleState(user, slot), stationOf(user, slot), userSpot(user, slot), leftStation(user, slot)];
+    const [idle, station, left] = [idleState(user, slot), stationOf(user, slot), leftStation(user, slot)];
     if (!idle) {
       g.globalAlpha = (user.primary ? 0.45 : 0.8) * dimmed(user);
-      polyline(g, [spots[station], spot], user.colour, 0.8 + (crowded ? 2 : 5) * Math.sqrt(rate[user.index] / topRate));
+      link(station, user, user.colour, 0.8 + (crowded ? 2 : 5) * Math.sqrt(rate[user.index] / topRate));
     } else if (idle === "handing over" || (data.serving && idle === "unserved")) {
       g.globalAlpha = idle === "handing over" || followed() === user.index ? 0.9 : 0.2 * dimmed(user);
-      polyline(g, [spots[station], spot], stationInk(station, slot));
+      link(station, user, stationInk(station, slot));
     }
     if (left < 0) continue;
     g.globalAlpha = 0.9 * dimmed(user);
     g.setLineDash([2, 5]);
-    polyline(g, [spots[left], spot], stationInk(left, slot), 1.3);
+    link(left, user, stationInk(left, slot), 1.3);
     g.setLineDash([]);
   }
   g.globalAlpha = 1;
+  for (const [station, [x, y]] of usedCopies.values()) {
+    const name = `copy of ${run.stations[station].name}`;
+    shape(g, [x, y], TRIANGLE, 5, ink.muted);
+    marks.push({ x, y, radius: 5, below: true, lines: [name], colour: ink.muted, rank: RANK.other, about: () => `${name}\nwith wraparound, it is nearer to these users` });
+  }
 }
 
 function drawStations(g) {
@@ -105,7 +115,7 @@ function aboutStation(station) {
   return `${counted(own.length, "user")}, ${bitRate(rate)}`;
 }
 
-function drawUsers(g, spots) {
+function drawUsers(g, places) {
   const { slot } = state;
   const rife = primaries.filter((user) => isViolated(user, slot)).length > MANY;
   for (const user of run.users) {
@@ -121,7 +131,7 @@ function drawUsers(g, spots) {
     if (pinned) $("pinned").classList.toggle("raised", y > screen.y * 1.3); // or its card would cover it
     const usual = (violated && !rife) || handed ? RANK.violated : user.role !== "secondary" ? RANK.primary : idle ? RANK.other : RANK.served;
     const [rank, radius] = [pinned || user.index === state.hovered ? RANK.vital : usual, pinned ? 14 : violated || handed ? 10 : size];
-    const below = !idle && spots[stationOf(user, slot)][1] < y; // away from its link
+    const below = !idle && at(...nearestCopy(places[stationOf(user, slot)], userAt(user, slot)))[1] < y; // away from its link
     marks.push({ x, y, radius, below, user: user.index, lines: [user.name], colour: user.colour, rank, about: () => aboutUser(user) });
   }
 }

@@ -129,6 +129,7 @@ def _facts(part: Selection, layers: list[int]) -> dict[str, Any]:
                 trace.names("users"), user_roles(trace), trace.read("users/station"), *limits, strict=True
             )
         ],
+        "wrapPeriod": [scenario.wrap_period_m.real, scenario.wrap_period_m.imag],
         "areas": areas(scenario),
         "outlines": [line_m.round(3).tolist() for line_m in outlines_m(scenario)],
         "buildings": [line_m.round(2).tolist() for line_m in buildings_m(trace)],

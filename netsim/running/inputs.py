@@ -13,7 +13,7 @@ from netsim.network import Network
 def input_files(network: Network, assignments: Sequence[Assignment]) -> Iterator[str | Path]:
     """Some of these names may be no file."""
     yield from network.scenario.files
-    yield from _texts(network.scenario.model_dump())  # a model's own options
+    yield from texts_in(network.scenario.model_dump())  # a model's own options
     for assignment in assignments:
         yield from source_files(assignment.controller)
         if assignment.controller.label:
@@ -29,12 +29,12 @@ def _named_by(label: str) -> Iterator[str | Path]:
     except ValueError:  # a label of the user's own wording
         return
     yield Path(name, MANIFEST)
-    yield from _texts(options)
+    yield from texts_in(options)
 
 
-def _texts(value: object) -> Iterator[str]:
+def texts_in(value: object) -> Iterator[str]:
     if isinstance(value, str):
         yield value
     elif isinstance(value, dict | list):
         for item in value.values() if isinstance(value, dict) else value:
-            yield from _texts(item)
+            yield from texts_in(item)

@@ -35,16 +35,18 @@ class Job:
     network: Network
     assignments: Sequence[Assignment]
     label: str
-    oracle: bool
     seed: int
     episodes: int
     progress: Progress | None = None
     recorders: list[Recorder] = field(default_factory=list)
     unfinished: Container[int] = ()  # episodes that stop midway, and so have no figures
+    oracle: bool = False
     untrained: bool = False
+    earlier_controllers: Sequence[str] = ()  # of a replayed trace, which its plug-ins' messages name
     _slots_done: int = 0
 
     def __post_init__(self) -> None:
+        self.oracle |= any(one.controller.oracle for one in self.assignments)
         self.untrained |= any(one.controller.untrained for one in self.assignments)
         if not 0 <= self.seed < 2**63:
             raise InputError(f"the seed must be from 0 to 2^63 - 1, not {self.seed}")
@@ -73,8 +75,8 @@ class Job:
             return None
         path = None if output is None else claim(output, force, input_files(self.network, self.assignments))
         stem = re.sub(r"[^\w-]+", "-", self.network.scenario.name).strip("-")[:60] or "run"
-        attributes = header.attributes(self.network, self.assignments, self.label, self.seed, self.oracle)
-        attributes["untrained"] = int(self.untrained)
+        attributes = header.attributes(self.network, self.assignments, self.label, self.earlier_controllers)
+        attributes |= {"seed": self.seed, "oracle": int(self.oracle), "untrained": int(self.untrained)}
         return TraceWriter(Destination(path, stem), self.network, self.episodes, attributes, record == "channels")
 
     def record(self, slot: Slot) -> None:

@@ -16,18 +16,17 @@ from netsim.network import Network
 from netsim.running.batches import split_size
 from netsim.running.job import Job, Progress
 from netsim.running.mended import mended_faults
-from netsim.running.recorded import RecordedNodes
+from netsim.running.recorded import RecordedMessages, RecordedNodes
 from netsim.running.result import Result
 from netsim.running.run import label_for
 from netsim.running.tape import Tape
 from netsim.scenario import Overrides
 from netsim.scenario.base import OwnModel
-from netsim.scenario.load import metrics_from
-from netsim.scenario.vary import with_choice
+from netsim.scenario.load import metrics_from, parse_overrides
 from netsim.trace import Trace, header
 from netsim.trace.channels import kept_channels
 from netsim.trace.format import draws_checksum
-from netsim.trace.selection import select
+from netsim.trace.selection import Selection, select
 
 
 class Onlooker(Recorder, Protocol):
@@ -60,23 +59,8 @@ def replay(
     if output is not None:
         claim(output, force, inputs=[path])
     with Trace(path) as trace:
-        network = _network(trace, models, overrides)
-        seed, part = int(trace.attrs["seed"]), select(trace)
-        done, finished = part.done, int(part.finished.sum())
-        if any(size != trace.sizes.get(axis, size) for axis, size in header.file_sizes(network, len(done)).items()):
-            raise InputError(f"{path}: the trace is damaged (its datasets do not fit its scenario)")
-        begun = int(((done > 0) | part.finished).sum())
-        if not begun:
-            raise InputError(f"{path} holds no slots")
-        for episode, stored in enumerate(trace.read("episodes/draws_checksum")[:begun]):
-            if stored != draws_checksum(seed, episode):
-                raise RunError(
-                    f"episode {episode}: this installation draws other random numbers from seed {seed} than the one "
-                    f"that wrote the trace ({trace.attrs.get('versions')}); "
-                    "the trace is whole, but its world cannot be drawn again"
-                )
-        if finished < len(done):
-            note(f"{path}: only {finished} of its {len(done)} episodes finished")
+        network, part = _network(trace, models, overrides), select(trace)
+        seed, begun, finished = int(trace.attrs["seed"]), _episodes_begun(part, network), int(part.finished.sum())
         mended = f"{path} was made by release 0.1.0, with a fault that is now mended"
         faults = [f"{mended}: {fault}" for fault in mended_faults(trace, network)]
         if controller:
@@ -87,38 +71,56 @@ def replay(
                     f"the node {name} would act on the new controller; {_supply(network.scenario.nodes[name])}"
                 )
             assignments = assign(network, controller, _built_in)
-            oracle = any(one.controller.oracle for one in assignments)
-            label = label_for(assignments, controller)
-            job = Job(network, assignments, label, oracle, seed, finished or begun, progress)
+            job = Job(network, assignments, label_for(assignments, controller), seed, finished or begun, progress)
             batches = job.batches(1)
         else:
             tape = Tape(trace, network, verify, faults)
-            recorded = RecordedNodes(trace, tape.row)
-            network.nodes = {"recorded": recorded} if recorded.logs or network.scenario.nodes else {}
+            players = [*tape.players(), *([onlooker.assignment(network, part.finished)] if onlooker else [])]
+            messages = RecordedMessages(trace, len(players)) if output and any(trace.names("messages")) else None
+            recorded = RecordedNodes(trace, tape, messages)
+            network.nodes = {"recorded": recorded} if recorded.logs or messages or network.scenario.nodes else {}
             job = Job(
                 network,
-                tape.players(),
+                players,
                 f"replay of {trace.attrs['controller']}",
-                bool(trace.attrs["oracle"]),
                 seed,
                 begun,
                 progress,
+                recorders=[*[tape] * bool(verify or faults), *filter(None, [onlooker])],
                 unfinished=set(np.flatnonzero(~part.finished[:begun]).tolist()),
+                oracle=bool(trace.attrs["oracle"]),
                 untrained=trace.untrained,
+                earlier_controllers=trace.controllers if messages else (),
             )
-            job.recorders += [tape] if verify or faults else []
-            if onlooker:
-                job.assignments = [*job.assignments, onlooker.assignment(network, part.finished)]
-                job.recorders.append(onlooker)
             # A user's code may never have met a batch.
             most = split_size(network) if network.scenario.in_step and not (onlooker or models or overrides) else 1
-            batches = tape.batches(seed, done[:begun], part.finished, most)
+            batches = tape.batches(seed, part.done[:begun], part.finished, most)
         record = "none" if output is None else "channels" if "channels/effective" in trace else "standard"
         return job.run(batches, job.writer(record, output, force))
 
 
+def _episodes_begun(part: Selection, network: Network) -> int:
+    """Refuses a trace whose episodes cannot be played again."""
+    trace, done, seed = part.trace, part.done, int(part.trace.attrs["seed"])
+    if any(size != trace.sizes.get(axis, size) for axis, size in header.file_sizes(network, len(done)).items()):
+        raise InputError(f"{trace.path}: the trace is damaged (its datasets do not fit its scenario)")
+    begun = int(((done > 0) | part.finished).sum())
+    if not begun:
+        raise InputError(f"{trace.path} holds no slots")
+    for episode, stored in enumerate(trace.read("episodes/draws_checksum")[:begun]):
+        if stored != draws_checksum(seed, episode):
+            raise RunError(
+                f"episode {episode}: this installation draws other random numbers from seed {seed} than the one "
+                f"that wrote the trace ({trace.attrs.get('versions')}); "
+                "the trace is whole, but its world cannot be drawn again"
+            )
+    if not part.finished.all():
+        note(f"{trace.path}: only {part.finished.sum()} of its {len(done)} episodes finished")
+    return begun
+
+
 def _network(trace: Trace, models: Sequence[str], overrides: Overrides) -> Network:
-    scenario, changes = trace.scenario, with_choice(overrides, {})
+    scenario, changes = trace.scenario, parse_overrides(overrides)
     if "csi.interference" in changes:  # it changes what reports hold, and no draw
         interference = changes.pop("csi.interference")
         if not isinstance(interference, bool):

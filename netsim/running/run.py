@@ -57,8 +57,7 @@ def run(
     assignments = assign(network, controller)
     for label in dict.fromkeys(label_of(one.controller) for one in assignments if one.copy):
         note(f"with control.view: {network.scenario.control.view}, each cell runs its own copy of {label}")
-    oracle = any(one.controller.oracle for one in assignments)
-    job = Job(network, assignments, label_for(assignments, controller), oracle, seed, episodes, progress)
+    job = Job(network, assignments, label_for(assignments, controller), seed, episodes, progress)
     if min(jobs, episodes) > 1:
         return run_in_shares(job, controller, batch, job.writer(record, output, force), record == "channels", jobs)
     return job.run(job.batches(batch), job.writer(record, output, force))

@@ -66,7 +66,7 @@ def _play_share(
         scenario, controllers = unpacked(setting)
         assert isinstance(scenario, Scenario)
         network = Network(scenario)
-        _job.append(Job(network, assign(network, controllers), "", False, batches[0].seed, episodes))
+        _job.append(Job(network, assign(network, controllers), "", batches[0].seed, episodes))
     try:
         with Spool(Gathering(_job[0].network, episodes, channels), spool) if spool else nullcontext() as recorder:
             return _job[0].play(((seeds, None) for seeds in batches), recorder), None

@@ -1,7 +1,6 @@
 """From a name, file or mapping, with overrides, to a validated Scenario."""
 
 import difflib
-import re
 from collections.abc import Iterable, Mapping
 from importlib.resources import files
 from pathlib import Path
@@ -14,14 +13,13 @@ from netsim.scenario.base import OwnModel
 from netsim.scenario.channel_file import with_places
 from netsim.scenario.checks import check, check_sense
 from netsim.scenario.explain import explain, require_key
-from netsim.scenario.schema import Key, Places, Scenario
+from netsim.scenario.merging import anchored, merged
+from netsim.scenario.schema import Places, Scenario
 from netsim.scenario.yamlfile import parse_yaml, read_yaml
 
 ScenarioSource: TypeAlias = str | Path | Mapping[str, Any] | Scenario
 Overrides: TypeAlias = Mapping[str, Any] | Iterable[str]
 _NAMED = ("stations", "users", "uavs", "surfaces")
-MODEL_KEYS = ("path_loss", "mobility", "traffic", "activity", "airframe", "link", "correlation")
-PLUG_IN_KEYS = ("metrics", "nodes")
 
 
 def shipped() -> dict[str, Path]:
@@ -49,11 +47,11 @@ def parse_value(text: str) -> Any:
 
 def load_scenario(source: ScenarioSource, overrides: Overrides = ()) -> Scenario:
     """Read and validate a scenario. `overrides` maps dotted keys to values, or lists `KEY=VALUE` texts."""
-    changes = dict(overrides) if isinstance(overrides, Mapping) else dict(map(parse_setting, overrides))
+    changes = parse_overrides(overrides)
     if isinstance(source, Scenario):
         if not changes:
             return source
-        data, places = source.model_dump(mode="json", exclude_none=True), Places(source.name, files=source.files)
+        data, places = source.as_data(), Places(source.name, dict(source.places.lines), files=source.files)
     elif isinstance(source, Mapping):
         places = Places()
         data = _extended(dict(source), Path(), places, ())
@@ -63,22 +61,11 @@ def load_scenario(source: ScenarioSource, overrides: Overrides = ()) -> Scenario
         data = _read(path, places, ())
     new_entries = {}
     for dotted, value in changes.items():
-        keys = tuple(dotted.split("."))
-        if (
-            len(keys) > 2
-            and keys[0] in _NAMED
-            and isinstance(entries := data.get(keys[0], {}), dict)
-            and keys[1] not in entries
-        ):
-            new_entries[f"{keys[0]}.{keys[1]}"] = ", ".join(entries) or "none"
-        for size in range(1, len(keys)):
-            places.lines.setdefault(keys[:size], f"--set {dotted}")
-        for written in [written for written in places.lines if written[: len(keys)] == keys]:
-            del places.lines[written]
-        places.lines[keys] = f"--set {dotted}"
-        for name in reversed(keys):
-            value = {name: value}
-        data = _merged(data, anchored(value, Path()), places)
+        kind, *names = dotted.split(".")
+        entries = data.get(kind, {})
+        if kind in _NAMED and len(names) > 1 and isinstance(entries, dict) and names[0] not in entries:
+            new_entries[f"{kind}.{names[0]}"] = ", ".join(entries) or "none"
+        data = _with_setting(data, dotted, value, places)
     try:
         return validated(data, places)
     except InputError as error:
@@ -88,6 +75,18 @@ def load_scenario(source: ScenarioSource, overrides: Overrides = ()) -> Scenario
             if f": {entry}" in str(error)
         ]
         raise InputError(str(error) + "".join(hints)) from None
+
+
+def _with_setting(data: dict[str, Any], dotted: str, value: Any, places: Places) -> dict[str, Any]:
+    keys = tuple(dotted.split("."))
+    for size in range(1, len(keys)):
+        places.lines.setdefault(keys[:size], f"--set {dotted}")
+    for written in [written for written in places.lines if written[: len(keys)] == keys]:
+        del places.lines[written]
+    places.lines[keys] = f"--set {dotted}"
+    for name in reversed(keys):
+        value = {name: value}
+    return merged(data, anchored(value, Path()), places)
 
 
 def metrics_from(changes: Mapping[str, Any]) -> dict[str, OwnModel]:
@@ -116,7 +115,11 @@ def validated(data: dict[str, Any], places: Places, stored: bool = False) -> Sce
     return scenario
 
 
-def parse_setting(text: str) -> tuple[str, Any]:
+def parse_overrides(overrides: Overrides) -> dict[str, Any]:
+    return dict(overrides) if isinstance(overrides, Mapping) else dict(map(_parse_setting, overrides))
+
+
+def _parse_setting(text: str) -> tuple[str, Any]:
     dotted, equals, value = text.partition("=")
     if not equals or not value.strip():
         raise InputError(f"--set {text}: expected KEY=VALUE, such as time.duration_s=60")
@@ -146,65 +149,4 @@ def _extended(
         except InputError as error:
             raise InputError(f"{place}: extends: {error}") from None
         base = _read(path, places, children)
-    return _merged(base, anchored(data, folder), places)
-
-
-def starts_afresh(base: Any, change: Mapping[str, Any]) -> bool:
-    """Whether a block replaces what it is laid over: another `model` takes other keys."""
-    return not isinstance(base, dict) or ("model" in base and change.get("model", base["model"]) != base["model"])
-
-
-def _merged(base: Any, change: Any, places: Places, path: Key = ()) -> Any:
-    """Mappings merge, None removes, and anything else replaces."""
-    if not isinstance(change, Mapping):
-        return change
-    merged = {} if starts_afresh(base, change) else dict(base)
-    for name, value in change.items():
-        if value is not None:
-            merged[name] = _merged(merged.get(name), value, places, (*path, name))
-        elif merged.pop(name, None) is None:
-            places.idle_nulls.append((*path, name))
-    return merged
-
-
-def mode_block(surface: Mapping[str, Any]) -> dict[str, Any]:
-    """The long form of a surface's `mode`, if it has the short one. Elsewhere, that key may be a model's option."""
-    return {"mode": {"model": surface["mode"]}} if isinstance(surface.get("mode"), str | type) else {}
-
-
-def anchored(value: Any, folder: Path, name: str = "") -> Any:
-    """Make file names absolute, so that they count from the file that gives them, and expand short forms."""
-    if isinstance(value, Mapping):
-        if name in PLUG_IN_KEYS:
-            value = {key: {"model": item} if isinstance(item, str | type) else item for key, item in value.items()}
-        if name == "surfaces":
-            value = {key: {**one, **mode_block(one)} if isinstance(one, Mapping) else one for key, one in value.items()}
-        if name == "channels" and isinstance(value.get("file"), str | Path):
-            value = {**value, "file": {"path": value["file"]}}
-        return {key: anchored(item, folder, key) for key, item in value.items()}
-    if name in (*MODEL_KEYS, "fading") and isinstance(value, type):
-        return {"model": anchored(value, folder, "model")}
-    if name == "model" and isinstance(value, type):
-        return f"{value.__module__}:{value.__qualname__}"
-    if name == "path" and isinstance(value, Path):
-        value = str(value)
-    if not isinstance(value, str):
-        return value
-    if name == "movement":
-        return {"path": anchored(value, folder, "path")}
-    if name in MODEL_KEYS or (name == "fading" and ":" in value):
-        return {"model": anchored(value, folder, "model")}
-    if name == "controller":
-        first, *options = re.split(r"(,\s*inner\s*=\s*|,(?=\s*\w+\s*=))", value)
-        if ".py:" in first or "/" in first:
-            first = anchored(first, folder, "path")
-        for index in range(1, len(options), 2):
-            options[index] = (
-                anchored(options[index], folder, "controller") if "inner" in options[index - 1] else options[index]
-            )
-        return first + "".join(options)
-    return (
-        str(folder.absolute() / Path(value).expanduser())
-        if name == "path" or (name == "model" and ".py:" in value)
-        else value
-    )
+    return merged(base, anchored(data, folder), places)

@@ -22,7 +22,7 @@ _OLD_DEFAULTS = {
 
 def same_file_today(stored: dict[str, Any], today: dict[str, Any]) -> dict[str, Any]:
     """A stored scenario, without the differences from today's that the same scenario file would give."""
-    return _without_old_defaults(Scenario.model_validate(stored).model_dump(mode="json", exclude_none=True), today)
+    return _without_old_defaults(Scenario.model_validate(stored).as_data(), today)
 
 
 def _without_old_defaults(stored: Any, today: Any) -> Any:

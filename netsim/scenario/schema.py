@@ -153,6 +153,14 @@ class Scenario(Section):
         named = [mover.movement for mover in movers] + [self.channels.file]
         return [*self._places.files, *(Path(one.path) for one in named if one)]
 
+    def as_data(self) -> dict[str, Any]:
+        """Every key that has a value, as a file would give it."""
+        return self.model_dump(mode="json", exclude_none=True)
+
+    @property
+    def places(self) -> Places:
+        return self._places
+
     def fault(self, path: Key, reason: str) -> InputError:
         """An error that names the file, line and key."""
         return self._places.fault(path, reason)
@@ -182,6 +190,11 @@ class Scenario(Section):
         """
         indices = indices or self.station_indices()
         return list(dict.fromkeys(index for name in group.stations for index in indices[name]))
+
+    @property
+    def wrap_period_m(self) -> complex:
+        """x + jy from any point to one of its six nearest copies; 0 without wraparound."""
+        return next((one.layout.period_m for one in self.stations.values() if one.layout and one.layout.wraparound), 0j)
 
     def moving(self) -> set[str]:
         """The groups that walk or follow a file, and those that go along with such stations."""

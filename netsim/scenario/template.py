@@ -7,15 +7,8 @@ from typing import Any
 
 from ruamel.yaml import YAML, CommentedMap
 
-from netsim.scenario.load import (
-    MODEL_KEYS,
-    PLUG_IN_KEYS,
-    anchored,
-    find_scenario,
-    load_scenario,
-    mode_block,
-    starts_afresh,
-)
+from netsim.scenario.load import find_scenario, load_scenario
+from netsim.scenario.merging import MODEL_KEYS, PLUG_IN_KEYS, anchored, mode_block, starts_afresh
 from netsim.scenario.schema import Scenario
 
 
@@ -58,7 +51,7 @@ def _overlay(base: Any, change: Any) -> None:
         if value is None:
             base.pop(name, None)
             continue
-        merges = isinstance(value, dict) and not starts_afresh(old, value)
+        merges = isinstance(value, dict) and not starts_afresh(name, old, value)
         if merges:
             _overlay(old, value)
         else:
@@ -80,11 +73,9 @@ def schema_json() -> str:
         for name, entry in block.get("properties", {}).items():
             if "oneOf" in entry:
                 entry["anyOf"] = entry.pop("oneOf")
-            if isinstance(entry.get("additionalProperties"), dict) or "patternProperties" in entry:
-                for named in entry.get("patternProperties", {}).items():
-                    entry["patternProperties"][named[0]] = {
-                        "anyOf": [named[1], {"type": ["null", "string"] if name in PLUG_IN_KEYS else "null"}]
-                    }
+            for pattern, member in entry.get("patternProperties", {}).items():
+                short = {"type": ["null", "string"] if name in PLUG_IN_KEYS else "null"}
+                entry["patternProperties"][pattern] = {"anyOf": [member, short]}
             if "patternProperties" in entry:
                 entry.setdefault("additionalProperties", False)  # or an editor would pass any other name unchecked
             others = {"type": ["null", "string"] if name in (*MODEL_KEYS, "movement", "mode") else "null"}

@@ -6,7 +6,7 @@ from collections.abc import Iterable, Mapping, Sequence
 from typing import Any, TypeAlias
 
 from netsim.errors import InputError
-from netsim.scenario.load import Overrides, parse_setting, parse_value
+from netsim.scenario.load import Overrides, parse_overrides, parse_value
 
 Vary: TypeAlias = Mapping[str, Sequence[Any]] | Iterable[str]
 
@@ -48,7 +48,7 @@ def combinations(varied: Mapping[str, Sequence[Any]], limit: int) -> list[dict[s
 
 def with_choice(overrides: Overrides, choice: Mapping[str, Any]) -> dict[str, Any]:
     """The overrides for one combination, as `load_scenario` takes them."""
-    fixed = dict(overrides) if isinstance(overrides, Mapping) else dict(map(parse_setting, overrides))
+    fixed = parse_overrides(overrides)
     for key in fixed.keys() & choice.keys():
         raise InputError(f"{key} is given to both --set and --vary")
     return fixed | dict(choice)

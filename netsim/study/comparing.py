@@ -12,9 +12,9 @@ from netsim.plugins import own_neighbours
 from netsim.running import run
 from netsim.running.run import network_of
 from netsim.scenario import Overrides, ScenarioSource
-from netsim.study.plan import members
+from netsim.study.members import members
 from netsim.study.results import Results, Run, episode_table
-from netsim.study.sweeping import Step, sweep
+from netsim.study.sweeping import Step, failure_lines, sweep
 
 
 def compare(
@@ -48,7 +48,7 @@ def compare(
             scenario, methods, output, seeds=[seed], overrides=overrides, force=force, progress=progress, **sizes
         )
         if kept.failures:
-            raise RunError("\n".join(f"{entry['controller']}: {entry['error']}" for entry in kept.failures))
+            raise RunError("\n".join(failure_lines(kept.failures)))
         return kept
 
     network = network_of(scenario, overrides)

@@ -27,6 +27,7 @@ def _listed(value: Any) -> Any:
 OneOrMore = BeforeValidator(_listed)
 Seeds = Annotated[list[Annotated[int, Field(ge=0, lt=2**63)]], OneOrMore]
 Texts = Annotated[list[str], OneOrMore]
+Labels = Annotated[list[str], BeforeValidator(lambda value: [value] if isinstance(value, str) else value or [])]
 
 
 class Method(Section):
@@ -61,7 +62,8 @@ class Drawing(Section):
     draw: Literal["lines", "bars", "cdf", "curves", "rates", "map", "walks"] = key("the kind of figure")
     title: str = key("above the figure", "")
     x: str | None = key("a varied key for lines; step, episodes, slots or cpu_s for curves", None)
-    x_label: str | None = key("for lines, in place of the key's name", None)
+    x_label: Labels = key("the x axis's title, or one for each panel", [])
+    y_label: Labels = key("likewise, the y axis's", [])
     y: Texts = key("figures of a run, learning curves, or for a cdf any of rate, sinr and delay", [])
     where: dict[str, Any] = key("values of the other varied keys", {})
     controllers: Texts = key("names under `controllers`; all by default", [])

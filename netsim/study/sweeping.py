@@ -9,7 +9,8 @@ from typing import Any
 
 from netsim.errors import InputError, RunError
 from netsim.scenario import Overrides, ScenarioSource
-from netsim.scenario.vary import Vary, parse_vary, with_choice
+from netsim.scenario.load import parse_overrides
+from netsim.scenario.vary import Vary, parse_vary
 from netsim.study.cluster import Cluster
 from netsim.study.folder import TRAINING, Sweep, finished, occupied, open_sweep, prune, write_index, write_json
 from netsim.study.inputs import Places
@@ -52,7 +53,7 @@ def sweep(
     `vary` maps dotted keys to lists of values. Other keywords, such as `jobs`, go to `run_study`.
     """
     settings = {"seeds": list(seeds), "episodes": episodes, "batch": batch, "record": record}
-    grid = {"scenario": scenario, "set": with_choice(overrides, {}), "vary": parse_vary(vary)}
+    grid = {"scenario": scenario, "set": parse_overrides(overrides), "vary": parse_vary(vary)}
     return run_study(settings | grid | {"controllers": controllers}, output, **how)
 
 
@@ -101,7 +102,7 @@ class _Sweeper:
     def run(self) -> None:
         plan = self._plan
         self._recall(cell for row in plan.rows for cell in row.cells)
-        self._do("trainings", [(describe(label, values, task.seed), task) for label, values, task in plan.lessons])
+        self._do("trainings", [(_describe(label, values, task.seed), task) for label, values, task in plan.lessons])
         for row in plan.rows:
             if row.lesson and row.lesson.id in self._spent:
                 try:
@@ -110,7 +111,7 @@ class _Sweeper:
                     self._errors[row.lesson.id] = f"its controller does not load: {error}"
         self._do(
             "cells",
-            [(describe(row.label, row.point.values, cell.seed), cell) for row in plan.rows for cell in row.cells],
+            [(_describe(row.label, row.point.values, cell.seed), cell) for row in plan.rows for cell in row.cells],
         )
 
     def _recall(self, tasks: Iterable[Task]) -> None:
@@ -181,5 +182,13 @@ class _Sweeper:
         }
 
 
-def describe(label: str, values: Mapping[str, Any], seed: int) -> str:
+def failure_lines(failures: Iterable[Mapping[str, Any]]) -> list[str]:
+    """Each cause once, after the first of the manifest's entries that it failed."""
+    failed: dict[str, list[str]] = {}
+    for entry in failures:
+        failed.setdefault(entry["error"], []).append(_describe(entry["controller"], entry["values"], entry["seed"]))
+    return [first + f", and {len(more):,} more" * bool(more) + f": {error}" for error, (first, *more) in failed.items()]
+
+
+def _describe(label: str, values: Mapping[str, Any], seed: int) -> str:
     return f"{labelled(label, values)}, seed {seed}"

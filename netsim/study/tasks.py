@@ -17,7 +17,10 @@ from netsim.errors import RunError
 from netsim.files import atomic, claim
 from netsim.network import Network
 from netsim.running import run
-from netsim.scenario import load_scenario
+from netsim.running.inputs import texts_in
+from netsim.scenario import Scenario, load_scenario
+from netsim.scenario.load import validated
+from netsim.scenario.schema import Places
 from netsim.scenario.vary import combinations
 from netsim.study.folder import CELLS, TRACES, TRAINING, write_json
 from netsim.study.inputs import (
@@ -43,6 +46,7 @@ class Task:
     folder: ClassVar[str]  # of its record
 
     scenario: dict[str, Any]  # fully resolved
+    places: Places  # where its keys were written
     source: str | None  # the controller or learner; None for the scenario's own
     seed: int
     files: tuple[str, ...] = ()  # that it names or reads as it loads; this and the next two come from `identified`
@@ -52,6 +56,9 @@ class Task:
     @property
     def record(self) -> str:
         return f"{self.folder}/{self.id}.json"
+
+    def loaded(self) -> Scenario:
+        return validated(self.scenario, self.places)
 
     def settings(self) -> tuple[str, list[Any]]:
         """A word for its name, and what else its result depends on."""
@@ -86,11 +93,7 @@ class Cell(Task):
         return split_options(source)[0], [source, self.episodes, self.recording]
 
     def needs(self) -> Iterator[Path]:
-        yield from _named_in(self.scenario)
-        for assignment in assign(Network(load_scenario(self.scenario)), self.source):
-            yield from source_files(assignment.controller)
-            name, options = split_options(label_of(assignment.controller))
-            yield from _named_in([name, options], options.get("weights"))
+        return _needs(self.loaded(), self.source)
 
     def place(self, output: Path) -> Path:
         return output / TRACES
@@ -100,9 +103,9 @@ class Cell(Task):
         traces = [] if self.recording == "none" else [claim(self.place(output) / f"{self.id}.h5", force=True)]
         if traces:
             with atomic(traces[0]) as temporary:
-                result = run(self.scenario, self.source, record=self.recording, output=temporary, force=True, **options)
+                result = run(self.loaded(), self.source, record=self.recording, output=temporary, force=True, **options)
         else:
-            result = run(self.scenario, self.source, record="none", **options)
+            result = run(self.loaded(), self.source, record="none", **options)
         figures = {name: [None if x != x else x for x in values.tolist()] for name, values in result.figures.items()}
         return {
             "oracle": result.oracle,
@@ -132,8 +135,7 @@ class Lesson(Task):
         yield Path(str(importlib.import_module(learner.__module__).__file__))
         yield from _named_in(options)
         for choice in combinations(self.vary, MAX_TASKS):
-            scenario = load_scenario(self.scenario, choice).model_dump(mode="json", exclude_none=True)
-            yield from Cell(scenario=scenario, source=None, seed=0, episodes=1, batch=1, recording="none").needs()
+            yield from _needs(load_scenario(self.loaded(), choice), None)
 
     def place(self, output: Path) -> Path:
         return output / TRAINING / self.id
@@ -153,7 +155,7 @@ class Lesson(Task):
                 write_json(folder / _INPUTS, dict(reading.inputs()))
 
         options: dict[str, Any] = self.options | {"resume": resume, "force": not resume, "progress": note_inputs}
-        done = train(self.scenario, self.source, folder, seed=self.seed, vary=self.vary, **options)
+        done = train(self.loaded(), self.source, folder, seed=self.seed, vary=self.vary, **options)
         spent = {name: getattr(done, name) for name in ("steps", "episodes", "slots", "cpu_s")}
         return spent, [folder / MANIFEST]
 
@@ -161,19 +163,26 @@ class Lesson(Task):
 AnyTask = TypeVar("AnyTask", bound=Task)
 
 
+def _needs(scenario: Scenario, controller: str | None) -> Iterator[Path]:
+    yield from _named_in(scenario.as_data())
+    for assignment in assign(Network(scenario), controller):
+        yield from source_files(assignment.controller)
+        name, options = split_options(label_of(assignment.controller))
+        yield from _named_in([name, options], options.get("weights"))
+
+
 @unwatched()
 def _named_in(value: Any, weights: str | None = None) -> list[Path]:
     """The files and folders among a scenario's or a controller's values, with a training folder's weights."""
-    if isinstance(value, dict | list):
-        items = value.values() if isinstance(value, dict) else value
-        return [path for item in items for path in _named_in(item, weights)]
-    if not (value and isinstance(value, str)):
-        return []
-    path = Path(re.sub(r"(?<=\.py):\w+$", "", value))
-    if os.path.isfile(path / MANIFEST):
-        weights = weights or json.loads((path / MANIFEST).read_bytes())["weights"]
-        return [path / MANIFEST, *_named_in(str(path / weights))]
-    return [path] if os.path.isfile(path) or (path.is_absolute() and os.path.isdir(path)) else []
+    found = []
+    for text in filter(None, texts_in(value)):
+        path = Path(re.sub(r"(?<=\.py):\w+$", "", text))
+        if os.path.isfile(path / MANIFEST):
+            chosen = weights or json.loads((path / MANIFEST).read_bytes())["weights"]
+            found += [path / MANIFEST, *_named_in(str(path / chosen))]
+        elif os.path.isfile(path) or (path.is_absolute() and os.path.isdir(path)):
+            found.append(path)
+    return found
 
 
 def _load(task: Task, watch: Watch) -> tuple[tuple[str, ...], dict[str, str], str]:

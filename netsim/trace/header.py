@@ -31,7 +31,7 @@ def _versions() -> str:
 
 
 def attributes(
-    network: Network, assignments: Sequence[Assignment], label: str, seed: int, oracle: bool
+    network: Network, assignments: Sequence[Assignment], label: str, earlier_controllers: Sequence[str]
 ) -> dict[str, Any]:
     scenario = network.scenario
     hashes = {path.name: sha256(path) for path in network.model_files}
@@ -42,9 +42,9 @@ def attributes(
         "format_version": FORMAT_VERSION,
         "scenario": json.dumps(stored, ensure_ascii=False, separators=(",", ":")),
         "controller": _portable(label),
-        "controllers": json.dumps([_portable(label_of(assignment.controller)) for assignment in assignments]),
-        "oracle": int(oracle),
-        "seed": seed,
+        "controllers": json.dumps(
+            [*(_portable(label_of(one.controller)) for one in assignments), *earlier_controllers]
+        ),
         "slot_s": scenario.time.slot_s,
         "subchannel_hz": scenario.spectrum.subchannel_hz,
         "data_fraction": network.timing.data_fraction,

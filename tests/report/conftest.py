@@ -8,6 +8,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 from support import Scripted
+from viewer_support import SPY
 
 import netsim
 
@@ -130,3 +131,36 @@ def _slots_in(path):
 @pytest.fixture
 def names():
     return HOSTILE
+
+
+@pytest.fixture(scope="module")
+def browser():
+    playwright, chromium = pytest.importorskip("playwright.sync_api"), shutil.which("chromium")
+    if not chromium:
+        pytest.skip("Chromium is not installed")
+    with playwright.sync_playwright() as tools:
+        yield tools.chromium.launch(executable_path=chromium)
+
+
+@pytest.fixture
+def show(browser, cli):
+    """Open a trace's page offline. Any error, dialog or request for anything else fails the test."""
+    pages, faults = [], []
+
+    def show(trace, *options, slot=None, phone=False):
+        assert cli("view", trace, "-o", "page.html", *options).status == 0
+        size = {"width": 390, "height": 800} if phone else {"width": 1280, "height": 720}
+        pages.append(page := browser.new_page(offline=True, viewport=size, has_touch=phone, is_mobile=phone))
+        page.set_default_timeout(120_000)
+        page.add_init_script(SPY)
+        for event in ("pageerror", "console", "dialog"):
+            page.on(event, lambda fault: faults.append(str(fault)))
+        page.on("request", lambda request: "/page.html" in request.url or faults.append(request.url))
+        page.goto(Path("page.html").resolve().as_uri() + ("" if slot is None else f"#slot={slot}"))
+        page.wait_for_selector("body[data-ready]")
+        return page
+
+    yield show
+    for page in pages:
+        page.close()
+    assert not faults

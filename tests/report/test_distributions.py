@@ -4,7 +4,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 from PIL import Image
-from support import ROOT, one_link
+from support import ROOT, Scripted, one_link, radio
 
 import netsim
 from netsim.report import distributions
@@ -79,3 +79,12 @@ def test_a_plots_metadata_names_its_source_and_statistic_and_no_absolute_path(cl
         assert str(watched.parent.parent) not in text
     for kind in ("overview", "map", "walks", "rate", "energy", "queues", "spectrum", "interference", "values", "bars"):
         assert make_figure(watched, kind).statistics
+
+
+@pytest.mark.parametrize(("amplitudes", "left_db"), [((1e-8, 1), -30), ((1e-8, 2e-5), -70), ((0.5, 1), None)])
+def test_links_that_are_all_but_off_do_not_stretch_the_sinr_s_axis(amplitudes, left_db):
+    """At 1 W the SINR is 63.6 dB."""
+    faint = Scripted(("radio",), lambda obs: radio(0, amplitudes[obs.slot % 2])(obs))
+    (axes,) = make_figure(netsim.run(one_link(), faint).trace, "cdf", Options(["sinr"])).axes
+    assert axes.get_xlim()[0] == left_db or (left_db is None and axes.get_xlim()[0] > 50)
+    assert ("below" in axes.get_title("right")) == (left_db is not None)

@@ -49,10 +49,10 @@ def test_tables_mark_it(cli, flights):
     Path("away.py").write_text(AWAY)
     common = "irs-uav", *SETTINGS, "--episodes", 2, "-c", "away.py:Away"
     means, differences = cli("compare", *common, "-c", "greedy").out.split("Paired differences from")
-    leads = cli("sweep", *common, "-c", "greedy", "-o", "out").out.split("Paired lead of")
-    for text in (means, differences, *leads, cli("run", *common).out):
+    swept = cli("sweep", *common, "-c", "greedy", "-o", "out").out.split("Paired differences from")
+    for text in (means, differences, *swept, cli("run", *common).out):
         assert "away.py:Away (100% not completed)" in " ".join(text.split()) and "greedy (" not in text
-    assert "+100" in differences and "-100" in leads[1]
+    assert "+100" in differences and "+100" in swept[1]
     assert ["(100% not" in cli("inspect", path).out for path in traces(flights)] == [True, False]
     assert "Completed" not in cli("compare", "crn", "-c", "random", "--set", "time.duration_s=2").out
 

@@ -45,17 +45,19 @@ def test_a_metric_keeps_its_declared_unit_in_runs_and_comparisons(cli, own_files
     debt = entries["debt_s"]
     assert debt["units"] == UNIT and f"{debt['difference']:+,.0f} ± {debt['difference_ci95']:,.0f}" in shown
     assert all(heading in shown for heading in (UNIT, "Weakest user", "5th percentile", "Secrecy rate"))
+    assert all(UNIT in table for table in shown.split("Means ±")[0].split("Paired differences from"))
     assert "goes with --json" in cli(*command, "--intervals").err
 
 
 def test_a_sweep_shows_a_metric_and_measures_again_when_its_file_changes(cli, own_files):
     Path("study.yaml").write_text(
         "scenario: watched.yaml\nepisodes: 2\nvary: {link.gap_db: [0, 6]}\ncontrollers: [random]\nfigures:\n"
-        "  debt.svg: {draw: lines, x: link.gap_db, y: debt_s}\n  cdf.svg: {draw: cdf, y: sinr}\n"
+        "  debt.svg: {draw: lines, x: link.gap_db, y: debt_s, y_label: Owed}\n  cdf.svg: {draw: cdf, y: sinr}\n"
     )
     assert UNIT in cli("sweep", "study.yaml", "-o", "out").out
     before = open_sweep("out")
     assert "Source: out (sweep study). Statistic: the mean of debt_s" in Path("out/debt.svg").read_text()
+    assert "<!-- Owed -->" in Path("out/debt.svg").read_text()
     assert "<!-- random, gap_db=6 -->" in Path("out/cdf.svg").read_text()
     assert make_figure("out", "lines", Options(["debt_s"])).axes[0].get_ylabel() == f"debt_s ({UNIT})"
     (steps,) = make_figure("out", "cdf", Options(["rate"], where={"link.gap_db": ["6"]})).axes[0].lines
@@ -119,6 +121,19 @@ def test_inspect_shows_what_plug_ins_did(cli, watched):
     assert row(early, "su.1 (off)") and row(late, "su.1") and row(late, "eve.0 (listener)")
     assert row(late, "sbs (off)")[-2:] == ["0", "0"] and row(late, "jam")[-2:] == ["6", "1"]
     assert row(late, "constructor")[1:3] == ["=<i>watcher", "greedy"]
+
+
+def test_a_replay_s_trace_keeps_the_plug_ins_messages(watched):
+    def sent(path):
+        with netsim.open_trace(path) as trace:
+            rows = trace.frame("messages").query("kind in ('-load', 'constructor')").astype(object)
+        return rows.sort_values(["episode", "slot"], ignore_index=True)
+
+    first = netsim.replay(watched, output="first.h5").trace
+    alone = netsim.replay(first, verify=True, overrides={"csi.interference": False}, output="alone.h5").trace
+    assert len(sent(watched)) == 16 and 0 < sent(watched).lost.sum() < 16
+    for path in (first, alone):
+        pd.testing.assert_frame_equal(sent(path), sent(watched))
 
 
 def test_listeners_and_jammers_have_roles_of_their_own(watched):

@@ -1,4 +1,5 @@
 import json
+import re
 from pathlib import Path
 
 import h5py
@@ -154,6 +155,26 @@ def test_bars_state_violations_and_hatch_oracles(rows):
 def test_keys_can_span_decades_or_be_text(rows, values, ticks):
     rows["key"] = rows["a.power_dbm"].map(dict(zip((10, 30), values, strict=True)))
     assert f"<!-- {ticks} -->" in style.save(charts.metric_figure(rows, "key"), "a.svg").read_text()
+
+
+@pytest.mark.parametrize(
+    ("values", "joined"), [(("fixed", "jakes"), False), (("[4, 4]", "[8, 8]"), True), ((-1e-5, "null"), True)]
+)
+def test_no_line_joins_words(rows, values, joined):
+    rows["key"] = rows["a.power_dbm"].map(dict(zip((10, 30), values, strict=True)))
+    rash, seer = (line(charts.metric_figure(rows, "key").axes[0], name) for name in ("rash", "seer (oracle)"))
+    assert (rash.get_linestyle() == "-") == joined == (list(rash.get_xdata()) == list(seer.get_xdata()))
+
+
+def test_labels_replace_the_titles_of_axes_in_order(cli, rows, flight):
+    style.relabel(figure := charts.metric_figure(rows, "a.power_dbm"), ["Power"], ["Rate"])
+    assert [(axes.get_xlabel(), axes.get_ylabel()) for axes in figure.axes] == [
+        ("", "Rate"),
+        ("Power", "Violations (%)"),
+    ]
+    assert cli("plot", flight, "--x-label", "East", "--y-label", "North", "-o", "a.svg").status == 0
+    assert re.findall(r"<!-- (East|North|. \(m\)) -->", Path("a.svg").read_text()) == ["East", "North"]
+    assert "has 1 x label, not 2" in cli("plot", flight, "--kind", "map", *["--x-label", "East"] * 2).err
 
 
 @pytest.fixture(scope="module")

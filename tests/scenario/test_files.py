@@ -227,3 +227,17 @@ def test_a_duplicate_key_s_message_starts_with_its_line():
     Path("twice.yaml").write_text("extends: crn\nextends: crn\n")
     with pytest.raises(netsim.InputError, match=r"^\S*twice.yaml:2: extends: duplicate key"):
         netsim.load_scenario("twice.yaml")
+
+
+def test_another_model_starts_afresh_where_the_first_was_left_unnamed(cli):
+    Path("mine.py").write_text(
+        "class Flat:\n    def spectral_efficiency(self, sinr):\n        return 1.0 * (sinr > 0)\n"
+    )
+    Path("gap.yaml").write_text("extends: crn\nlink: {gap_db: 3}\n")
+    Path("own.yaml").write_text("extends: gap.yaml\nlink: {model: mine.py:Flat}\n")
+    assert cli("init", "own.yaml", "-o", "copy.yaml").status == 0
+    for source in (["gap.yaml", "--set", "link=mine.py:Flat"], ["own.yaml"], ["copy.yaml"]):
+        assert "your own, Flat" in cli("check", *source).out
+    assert netsim.load_scenario("gap.yaml", ["link=shannon"]).link.gap_db == 3
+    later = ["link.steps=4", "link.model=mine.py:Flat"]
+    assert netsim.load_scenario("crn", later).link.steps == 4

@@ -9,6 +9,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 from filelock import FileLock
+from rich.text import Text
 from support import SMALL
 
 import netsim
@@ -66,6 +67,17 @@ def test_failed_cells_are_reported_and_the_rest_finish(cli):
     done = open_sweep("out")
     assert list(done.frame[POWER]) == [10, 30, 10, 30]
     assert [failure["values"] for failure in done.failures] == [{POWER: 20}] * 2
+
+
+def test_a_cause_that_fails_several_cells_is_given_once(cli):
+    outcome = cli(*command("20", f"{STEADY},fault=raise"), "--seed", 0, "--seed", 1, "--seed", 2)
+    assert outcome.err.count("ZeroDivisionError") == 1 and "seed 0, and 2 more: " in outcome.err
+
+
+def test_a_fault_that_a_worker_finds_names_its_line(cli):
+    Path("own.yaml").write_text("extends: world.yaml\nlink: mine/steady.py:Absent\n")
+    Path("study.yaml").write_text("scenario: own.yaml\ncontrollers: [random]\n")
+    assert cli("sweep", "study.yaml", "-o", "out").err.startswith("error: own.yaml:2: link.model: ")
 
 
 def test_names_stay_text_in_a_spreadsheet():
@@ -179,6 +191,19 @@ def test_a_table_too_wide_for_the_terminal_loses_no_digit_or_name(cli, monkeypat
     monkeypatch.setenv("COLUMNS", "40")
     assert "±" in roomy
     assert cli(*arguments).out.split() == roomy.split()
+    monkeypatch.setenv("COLUMNS", "60")
+    monkeypatch.setenv("TTY_COMPATIBLE", "1")
+    in_parts = Text.from_ansi(cli(*arguments).out).plain
+    assert max(map(len, in_parts.splitlines())) <= 60 < max(map(len, roomy.splitlines()))
+    assert {word for word in roomy.split() if "─" not in word} <= set(in_parts.split())
+
+
+def test_differences_are_of_each_controller_less_the_first(cli):
+    shown = cli(*command("30", STEADY, f"{STEADY},power_w=0.01")).out.split("Paired differences from")[1]
+    rows = [line.split() for line in shown.splitlines() if "power_w=0.01" in line]
+    first, second = (open_sweep("out").estimate(name)[0] for name in (STEADY, f"{STEADY},power_w=0.01"))
+    assert float(rows[0][2]) == pytest.approx(100 * (second / first - 1), rel=1e-3)
+    assert float(rows[1][3]) == pytest.approx((second - first) / 1e6, rel=1e-3)
 
 
 def test_a_controller_s_note_reaches_the_user_once(cli):
