@@ -127,7 +127,7 @@ def test_a_figure_that_netsim_does_not_know_is_shown_under_a_plain_label(flights
     assert point.summary["home"]["weakest_link_bps"] == 4321
     result = netsim.run("irs-uav", overrides=SMALL, record="none")
     result.figures["weakest_link_bps"] = np.array([4321.0])
-    for grid in (comparison_tables(point)[-1], result_table(result)):
+    for grid in (comparison_tables(point)[0], result_table(result)):
         show(grid)
         out = capsys.readouterr().out
         assert "Weakest link" in out and "4,321" in out
