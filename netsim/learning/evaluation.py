@@ -1,5 +1,6 @@
 """Evaluation during training: on which worlds, and how often."""
 
+import copy
 from collections.abc import Sequence
 
 import numpy as np
@@ -23,7 +24,8 @@ class Evaluation:
 
     def __init__(self, networks: Sequence[Network], episodes: int) -> None:
         count = min(len(networks), episodes)
-        self._networks = [networks[index] for index in np.linspace(0, len(networks) - 1, count).round().astype(int)]
+        chosen = np.linspace(0, len(networks) - 1, count).round().astype(int)
+        self._networks = [_without_held_out(networks[index]) for index in chosen]
         self._episodes = episodes // count
         self.units = merged_units(
             {name: str(metric.units) for name, metric in network.shared(metrics_of).items()}
@@ -58,6 +60,14 @@ class Evaluation:
         """Whether that much training outweighs an evaluation. Work is counted, not timed, so that runs repeat."""
         own_slots = self._episodes * sum(network.slots for network in self._networks)
         return steps >= WORK_RATIO * len(self._networks) and not 0 < slots < WORK_RATIO * own_slots
+
+
+def _without_held_out(network: Network) -> Network:
+    """Evaluation picks the best weights, so it must not see the channels on which they will be judged."""
+    if network.channel_file:
+        file, network = network.channel_file, copy.copy(network)
+        network.channel_file = file.for_training()
+    return network
 
 
 def curve_row(result: Result) -> dict[str, float]:

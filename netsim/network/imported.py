@@ -1,5 +1,6 @@
 """Channels from the user's own arrays."""
 
+import copy
 import itertools
 import math
 from collections.abc import Iterator
@@ -39,7 +40,7 @@ class Imported:
         assert scenario.channels.file is not None
         self.propagation, self.variables, self.slots = propagation, variables, scenario.time.slots
         self.sizes = _sizes(propagation)
-        self._held_out = scenario.channels.file.held_out_episodes
+        self._held_out, self._training = scenario.channels.file.held_out_episodes, False
         self.require(1)
         if scenario.uavs:
             note("the channels are a file's samples, so no flight changes them")
@@ -54,6 +55,7 @@ class Imported:
         return cls(scenario, propagation, {role: Variable(scenario, arrays, role, each[role]) for role in roles})
 
     def require(self, episodes: int) -> None:
+        episodes = min(episodes, self._held_out + 1) if self._training else episodes
         slots = f"of {self.slots:,} slot{'s' * (self.slots > 1)}"
         why = f"{episodes:,} episodes {slots} need" if episodes > 1 else f"an episode {slots} needs"
         for variable in self.variables.values():
@@ -69,9 +71,14 @@ class Imported:
             return "one sample, which every slot repeats"
         return f"arrays with enough samples for {self._episodes():,} episode{'s' * (self._episodes() > 1)}"
 
+    def for_training(self) -> "Imported":
+        other = copy.copy(self)
+        other._training = True
+        return other
+
     def source(self, seeds: Seeds) -> "ImportedChannels":
         numbers = np.array(seeds.numbers)
-        if seeds.training and self.row_shapes:
+        if (seeds.training or self._training) and self.row_shapes:
             numbers = self._for_training(numbers)
         elif self.row_shapes and 0 < self._held_out <= numbers.max():
             note(f"only the first {self._held_out:,} episodes are held out; training draws on the channels of the rest")
@@ -85,7 +92,7 @@ class Imported:
         """Training goes round and round the episodes that are not held out."""
         self.require(self._held_out + 1)
         if not self._held_out:
-            note("training draws on the same channels as evaluation; set channels.file.held_out_episodes to part them")
+            note("training draws on every episode of the file; set channels.file.held_out_episodes to keep some unseen")
         return self._held_out + numbers % (self._episodes() - self._held_out)
 
     def piece(self, role: str, episodes: int) -> int:

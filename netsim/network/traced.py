@@ -42,6 +42,9 @@ class Traced:
     def check(self) -> str:
         return self._paths.summary
 
+    def for_training(self) -> "Traced":
+        return self
+
     def source(self, seeds: Seeds) -> "TracedChannels":
         return TracedChannels(self)
 

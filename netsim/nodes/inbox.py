@@ -1,6 +1,5 @@
 """Each user's newest report, as one controller holds it."""
 
-from collections.abc import Iterator
 from functools import partial
 
 import numpy as np
@@ -90,12 +89,13 @@ class Inbox:
         )
 
 
-def each_report(message: Envelope, users_axis: int) -> Iterator[Envelope]:
-    """A message for each of its senders."""
-    for row, user in enumerate(message.senders):
-        arrives = None if message.arrives is None else message.arrives[..., row : row + 1]
-        reports = some_reports(message.payload, range(row, row + 1), users_axis)
-        yield message._replace(senders=range(user, user + 1), arrives=arrives, payload=reports)
+def part_of(message: Envelope, senders: range, users_axis: int) -> Envelope:
+    """The reports of some of its senders."""
+    if senders == message.senders:
+        return message
+    rows = range(senders.start - message.senders.start, senders.stop - message.senders.start)
+    arrives = None if message.arrives is None else message.arrives[..., rows.start : rows.stop]
+    return message._replace(senders=senders, arrives=arrives, payload=some_reports(message.payload, rows, users_axis))
 
 
 def some_reports(reports: Reports, users: range, users_axis: int) -> Reports:

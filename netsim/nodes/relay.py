@@ -12,7 +12,7 @@ from netsim.control.routes import EVERYONE, RELAYED, Mailbox
 from netsim.control.slot import Envelope, Slot
 from netsim.control.view import with_devices
 from netsim.network.streams import own_stream
-from netsim.nodes.inbox import Inbox, each_report
+from netsim.nodes.inbox import Inbox, part_of
 from netsim.physics.arrays import put, read_only
 from netsim.scenario.draws import Purpose
 
@@ -49,10 +49,9 @@ class Relay(Node):
         if not self._relays:
             return
         route = self.world.routes[RELAYED["report"].name]
-        for one in each_report(report, len(self.lead)) if route.delivery.jitter_s else [report]:
-            route.send(
-                self.world.backhaul, one.senders, one.senders, EVERYONE, one, (self._far_reports,), held=one.arrives
-            )
+        for senders in route.bundles(report.senders):
+            one = part_of(report, senders, len(self.lead))
+            route.send(self.world.backhaul, senders, senders, EVERYONE, one, (self._far_reports,), held=one.arrives)
 
     def heard(self) -> Observation:
         """All the news that has arrived."""

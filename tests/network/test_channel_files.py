@@ -11,6 +11,7 @@ from support import Scripted, network, radio
 
 import netsim
 from netsim.errors import InputError
+from netsim.learning.evaluation import Evaluation
 from netsim.network import imported
 from netsim.scenario.draws import Seeds
 
@@ -185,6 +186,13 @@ def test_training_never_draws_the_episodes_that_are_held_out():
     source = network(scenario(held_out_episodes=1)).channel_source(Seeds(0, range(4), training=True))
     source.next(np.zeros((4, 3, 3)), None)
     assert np.allclose(source.rows["channels/direct"], ARRAYS["direct"][[4, 8, 4, 8]])
+
+
+def test_the_best_weights_are_not_picked_on_the_episodes_that_are_held_out():
+    np.savez("channels.npz", **ARRAYS)
+    watcher = Scripted(("radio",))
+    Evaluation([network(scenario(held_out_episodes=1))], 4).run(watcher)
+    assert np.allclose(watcher.seen[0].users.channel.effective(), ARRAYS["direct"][[4, 8, 4, 8]], atol=0)
 
 
 def test_estimates_have_the_stated_error_and_age():
