@@ -21,12 +21,12 @@ from netsim_agents.rules.pricing import (
     Links,
     Prices,
     add_link,
+    begin,
     blank_prices,
     holder_count,
     kept_share,
     one_episode,
     reprice,
-    set_primary_levels,
 )
 
 
@@ -73,7 +73,8 @@ class Allocation:
             *(self.user, self.power_w, self.room),
             np.zeros((episodes, subchannels, users)),
             np.full((episodes, subchannels, count + 1), -1),
-            np.empty((episodes, subchannels, count, count), gains.gain.dtype),
+            np.empty((episodes, subchannels, count, count | 1), gains.gain.dtype),  # an even stride crowds the cache
+            np.empty((episodes, subchannels, users), gains.gain.dtype),
         )
         self._spare_w = network.stations.max_power_w[None].repeat(episodes, 0)
         self._episodes = np.arange(episodes)
@@ -157,8 +158,8 @@ def _open(b: int, /, batch: Book) -> None:
 
 @lean_formula
 def _price_all(book: Book) -> None:
+    begin(book.links, book.cells)
     for d in range(len(book.best)):
-        set_primary_levels(book.links, book.cells, d)
         reprice(book.links, book.cells, book.prices, d, book.cells.claimants)
         for user in book.cells.claimants:
             _note_best(book, d, user)

@@ -19,16 +19,16 @@ from netsim_agents.rules.pricing import (
     Links,
     Prices,
     add_link,
+    begin,
     blank_prices,
     holder_count,
     kept_share,
     one_episode,
     reprice,
-    set_primary_levels,
 )
 
 _FEW = 16  # holders; up to so many, pricing a link costs less than bounding it
-_SLACK = 1.3  # the factor by which a holder's interference may grow before the bounds take note
+_SLACK = 1.15  # the factor by which a holder's interference may grow before the bounds take note
 
 
 class Means(NamedTuple):
@@ -49,6 +49,7 @@ class _Offers(NamedTuple):
     most_kept: np.ndarray  # [D, K, S], as in `_bound_harm`
     assumed_w: np.ndarray  # [D, S]
     gain: np.ndarray  # [S]: room for the gains to one holder, side by side so that a loop over them vectorises
+    open_users: np.ndarray  # [U]: room for `_list_open`
 
 
 @kernel
@@ -57,8 +58,9 @@ def take_offers(b: int, priority: np.ndarray, spare_w: np.ndarray, /, batch: Lin
     means = Means(links.room, spare_w, cells.station, cells.levels_w)
     stations, users, subchannels = links.gain.shape
     prices = blank_prices((subchannels,), users, cells)
-    bounds = np.full(prices.kept.shape, 1.0), np.full((subchannels, stations), AMPLE_W), np.empty(stations)
-    offers = _Offers(np.full(subchannels, np.inf), np.full(subchannels, -1), np.full(subchannels, -1), *bounds)
+    bounds = np.full(prices.kept.shape, 1.0), np.full((subchannels, stations), AMPLE_W)
+    room = np.empty(stations), np.empty_like(cells.claimants)
+    offers = _Offers(np.full(subchannels, np.inf), np.full(subchannels, -1), np.full(subchannels, -1), *bounds, *room)
     flat = _flat(links.gain.reshape(-1, subchannels)) and _flat(links.floor_w) and _flat(links.budget_w)
     _take_offers(links, cells, prices, means, offers, priority, flat)
 
@@ -68,8 +70,7 @@ def _take_offers(
     links: Links, cells: Cells, prices: Prices, means: Means, offers: _Offers, priority: np.ndarray, flat: bool
 ) -> None:
     subchannels, most_kept = len(offers.worth), offers.most_kept
-    for d in range(subchannels):
-        set_primary_levels(links, cells, d)
+    begin(links, cells)
 
     # Where all subchannels have the same gains, none is better than an idle one, and one price does for all those.
     priced = -1
@@ -78,7 +79,7 @@ def _take_offers(
             if priced < 0:
                 reprice(links, cells, prices, d, cells.claimants)
                 priced = d
-            _, user, level = _best_offer(links, cells, prices, means, priced, most_kept, priority)
+            _, user, level = _best_offer(links, cells, prices, means, priced, cells.claimants, most_kept, priority)
             if user >= 0:
                 spend(means, user, level)
                 add_link(links, cells, d, user, level)
@@ -91,24 +92,46 @@ def _take_offers(
         if offers.worth[d] <= 0:
             return
         user, level = offers.user[d], offers.level[d]
-        if user < 0 or affordable(means, user, level):
-            if user >= 0:
-                spend(means, user, level)
-                add_link(links, cells, d, user, level)
-            reprice(links, cells, prices, d, cells.claimants)
+        taken = user >= 0 and affordable(means, user, level)
+        if taken:
+            spend(means, user, level)
+            add_link(links, cells, d, user, level)
+        users = offers.open_users[: _list_open(links, cells, d, offers.open_users)]
+        if taken or user < 0:
+            reprice(links, cells, prices, d, users)
             if holder_count(links.holders, d) > _FEW:
                 _bound_harm(links, cells, prices.held[d], offers, d)
-        offer = _best_offer(links, cells, prices, means, d, most_kept, priority)
+        offer = _best_offer(links, cells, prices, means, d, users, most_kept, priority)
         offers.worth[d], offers.user[d], offers.level[d] = offer
 
 
 @lean_formula
+def _list_open(links: Links, cells: Cells, d: int, users: np.ndarray) -> int:
+    """List and count the users who have room, and whose station is free on this subchannel.
+
+    It has no branch. In a large network the processor guesses one wrongly so often that time grows faster than work.
+    """
+    count = 0
+    for user in cells.claimants:
+        users[count] = user
+        count += (links.room[user] > 0) & (links.user[cells.station[user], d] < 0)
+    return count
+
+
+@lean_formula
 def _best_offer(
-    links: Links, cells: Cells, prices: Prices, means: Means, d: int, most_kept: np.ndarray, priority: np.ndarray
+    links: Links,
+    cells: Cells,
+    prices: Prices,
+    means: Means,
+    d: int,
+    users: np.ndarray,
+    most_kept: np.ndarray,
+    priority: np.ndarray,
 ) -> tuple[float, int, int]:
     """The worth, user and level of the best link on one subchannel; a worth of 0 if none raises the sum."""
     best_user, best_level, best_growth, best_priority = -1, -1, 1.0, priority[0]
-    for user in cells.claimants:
+    for user in users:
         if means.room[user] <= 0:
             continue
         station, to_beat = cells.station[user], best_growth

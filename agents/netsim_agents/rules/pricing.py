@@ -49,7 +49,9 @@ class Links(NamedTuple):
     room: np.ndarray  # [U]: how many more subchannels each user may take
     interference_w: np.ndarray  # [D, U]: from the other stations' links; for a primary user, the secondary ones only
     holders: np.ndarray  # [D, S + 1]: each subchannel's secondary users as they joined, then -1
-    to_holders: np.ndarray  # [D, S, S]: each station's gains to those, side by side so that a loop over them vectorises
+    # Copies of `gain`, laid out as the loops read them. In a large network, each read of `gain` misses the cache.
+    to_holders: np.ndarray  # [D, S, S or more]: from each station to those
+    own_gain: np.ndarray  # [D, U]: to each claimant from its station
 
 
 class Prices(NamedTuple):
@@ -82,7 +84,7 @@ def one_episode(batch: Links, b: int) -> Links:
     at = b * len(batch.gain) // len(batch.user)  # copies of an episode share what is given
     given = batch.gain[at], batch.floor_w[at], batch.budget_w[at], batch.least_w[at], batch.ceiling_w[at]
     so_far = batch.user[b], batch.power_w[b], batch.room[b], batch.interference_w[b]
-    return Links(*given, *so_far, batch.holders[b], batch.to_holders[b])
+    return Links(*given, *so_far, batch.holders[b], batch.to_holders[b], batch.own_gain[b])
 
 
 @formula
@@ -102,6 +104,15 @@ def holder_count(holders: np.ndarray, d: int) -> int:
 
 
 @lean_formula
+def begin(links: Links, cells: Cells) -> None:
+    """Make ready for the first link."""
+    for d in range(len(links.own_gain)):
+        for user in cells.claimants:
+            links.own_gain[d, user] = links.gain[cells.station[user], user, d]
+        _set_primary_levels(links, cells, d)
+
+
+@lean_formula
 def add_link(links: Links, cells: Cells, d: int, user: int, level: int) -> None:
     station = cells.station[user]
     links.user[station, d], links.power_w[station, d] = user, cells.levels_w[level, station]
@@ -112,11 +123,11 @@ def add_link(links: Links, cells: Cells, d: int, user: int, level: int) -> None:
     for receiver in range(len(cells.station)):
         if cells.station[receiver] != station:
             links.interference_w[d, receiver] += links.power_w[station, d] * links.gain[station, receiver, d]
-    set_primary_levels(links, cells, d)
+    _set_primary_levels(links, cells, d)
 
 
 @lean_formula
-def set_primary_levels(links: Links, cells: Cells, d: int) -> None:
+def _set_primary_levels(links: Links, cells: Cells, d: int) -> None:
     for primary in cells.primaries:
         if links.user[primary, d] < 0:
             continue
@@ -153,7 +164,7 @@ def reprice(links: Links, cells: Cells, prices: Prices, d: int, users: np.ndarra
         if links.room[user] <= 0:
             continue
         station, before_w = cells.station[user], links.floor_w[user, d] + links.interference_w[d, user]
-        gain = links.gain[station, user, d]
+        gain = links.own_gain[d, user]
         for level in range(levels):
             heard_w = before_w
             for p in range(len(cells.primaries)):
