@@ -206,3 +206,22 @@ def test_a_strong_user_with_a_short_queue_leaves_room_for_weak_ones(name, layers
     run = play("mu-miso", name, settings)
     np.testing.assert_allclose(run["traffic/delivered_bits"], run["traffic/queue_bits"], atol=500)
     assert run["traffic/delivered_bits"].mean((0, 1)) == pytest.approx(2000, rel=0.25)
+
+
+@BOTH
+@pytest.mark.parametrize("device", [None, "cpu"])
+def test_a_cell_without_news_allows_for_its_neighbours_interference(name, device):
+    """Where neighbours drown every stream, nulling between a cell's own streams only loses signal."""
+    crowded = {
+        "time": {"slot_s": 1, "duration_s": 2},
+        "spectrum": {"carrier_hz": 2e9, "bandwidth_hz": 1e6, "subchannels": 2},
+        "stations": {"cell": {"layout": {"hex": 7, "spacing_m": 100}, "max_power_dbm": 43, "antennas": 2, "layers": 2}},
+        "users": {"ue": {"station": "cell", "count": 14, "area_m": {"x": [-125, 125], "y": [-125, 125]}}},
+        "channels": {"ground_ground": {"path_loss": {"exponent": 2}, "fading": "redrawn"}},
+        "control": {"view": "local"},
+    }
+    allowing, nulling = (
+        play(crowded, controller, {}, 8, device).summary["sum_rate_bps"].mean()
+        for controller in (name, "rzf,regularisation=0")
+    )
+    assert allowing > 1.15 * nulling

@@ -3,7 +3,7 @@
 import numpy as np
 
 from netsim import InputError, Network, Observation, Setup
-from netsim.physics.arrays import Array, gather, like, to_numpy
+from netsim.physics.arrays import Array, gather, like, norm2, to_numpy
 from netsim.physics.signal import received_w
 from netsim_agents.guards import Protection
 from netsim_agents.guards.serving import silence
@@ -16,6 +16,7 @@ class Downlink:
     def __init__(self, setup: Setup, margin: bool, risk: float) -> None:
         self.guard = Protection(setup, margin, risk)
         self.cells, self._foreign, self._noise_w = setup.network.shared(_layout, tuple(setup.stations.tolist()))
+        self._unseen_w = setup.network.shared(_unseen_w, tuple(self._foreign.tolist()))
         self._silent: tuple[Array, Array] | None = None
 
     def problem(self, obs: Observation) -> Problem:
@@ -29,6 +30,9 @@ class Downlink:
             if senders.size:
                 heard_w = received_w(forecast.mean[..., senders, :, :, :], sent[..., senders, :, :, :])
                 noise_and_interference_w = noise_and_interference_w + heard_w.sum((-4, -3))
+        if self._unseen_w is not None:
+            heard_w = norm2(forecast.expected) * like(self._unseen_w, beams)
+            noise_and_interference_w = noise_and_interference_w + heard_w.sum(-3)
         if not guard.victims.size:
             return Problem(forecast, schedule, beams, noise_and_interference_w)
         budget_w = guard.budget_w(obs, forecast, schedule, beams)
@@ -58,3 +62,15 @@ def _layout(network: Network, mine: tuple[int, ...]) -> tuple[list[Cell], np.nda
             )
     noise_w = network.users.noise_w[:, None].repeat(network.subchannels, 1).astype(network.propagation.real)
     return cells, np.setdiff1d(np.flatnonzero(stations.commanded), mine), noise_w
+
+
+def _unseen_w(network: Network, foreign: tuple[int, ...]) -> np.ndarray | None:
+    """[S, 1, 1]: the power on each antenna that is assumed of stations of which no news ever comes; None if it does.
+
+    If they counted as silent, a cell would null among as many streams as it can, and drown in their interference.
+    """
+    if network.scenario.control.view != "local":
+        return None
+    stations = network.stations
+    sending = np.isin(np.arange(len(stations)), foreign) & network.users.can_join.any(1)
+    return (sending * stations.subchannel_w / stations.antennas).astype(network.propagation.real)[:, None, None]
