@@ -1,4 +1,5 @@
 import shlex
+from unittest import mock
 
 import numpy as np
 import pytest
@@ -7,10 +8,13 @@ import torch
 import netsim
 from netsim.learning.checkpoint import load_checkpoint
 from netsim.learning.training import train
+from netsim.physics.kinematics import spatial
 from netsim_agents.learners.planner.agent import WEIGHTS, NeuralPlanner
 from netsim_agents.learners.planner.aims import aims_of
+from netsim_agents.learners.planner.features import craft_of, view_of
 from netsim_agents.learners.planner.lookahead import Lookahead, rate_model
-from netsim_agents.learners.planner.policy import Cockpit, Policy
+from netsim_agents.learners.planner.policy import Policy
+from netsim_agents.learners.planner.steering import acceleration_mps2, steer
 
 EFFICIENCY = "energy_efficiency_bit_per_j"
 NARROW = ["spectrum={subchannels: 8, bandwidth_hz: 1.25e6}"]
@@ -68,7 +72,7 @@ def test_it_flies_a_relay_far_better_than_greedy():
 
 def test_the_fallback_saves_a_network_that_only_brakes():
     policy = Policy(8, aimed=True)
-    policy.trunk[-1].bias.data[0] = -9
+    policy.trunk["6"].bias.data[0] = -9
     weights = {"width": 8, "airframes": ["FixedWing"], "policy": policy.state_dict(), "lookahead": True}
     saved, alone = (figures(NeuralPlanner(weights, phase_steps=0, fallback=x), SHORT) for x in (True, False))
     greedy = figures("greedy", SHORT)
@@ -83,8 +87,8 @@ def test_the_lookahead_foresees_greedys_flight_and_its_energy(world):
     uavs_m, users_m = (run[name][:, 0].astype(float) for name in ("uavs/position_m", "users/position_m"))
     wanting = np.tile(network.users.secondary, (2, 1))
     aims = aims_of(network, 0, uavs_m[:, 0], users_m, wanting, rate_model(network, 0, uavs_m, users_m, wanting))
-    lookahead = Lookahead(network, 0, Policy(8, aimed=True))
-    flights = lookahead.fly(uavs_m[:, 0], np.tile([15.0, 0, 0], (2, 1)), 40, aims, aims.at([0, 1], 0))
+    lookahead = Lookahead(network, 0, Policy(8, aimed=True).frozen())
+    flights = lookahead.fly(uavs_m[:, 0], np.tile([15.0, 0, 0], (2, 1)), 40, aims, users_m, wanting)
     flown_m = run["uavs/position_m"][:, :: round(flights.seconds[0]), 0]
     assert flights.position_m[:, -1, :-1] == pytest.approx(flown_m, abs=0.01)
     assert lookahead.energy_j(flights)[:, -1] == pytest.approx(run.summary["energy_j"], rel=0.02)
@@ -131,6 +135,48 @@ def test_it_runs_with_late_reports_and_several_uavs(scenario, overrides):
     assert not (planner["arrival_error_m"] > 5).any()
 
 
+def steered_mps2(network, policy, position_m, velocity_mps, slots_left, aims):
+    command_mps2 = np.empty(position_m.shape)
+    rows = (x[None] for x in (command_mps2, position_m, velocity_mps, *aims))
+    steer((1,), *rows, craft_of(network, 0), policy.frozen(), slots_left, False)
+    return command_mps2
+
+
+@pytest.mark.parametrize(("scenario", "aimed"), [("irs-uav", False), ("irs-uav", True), ("irs-uav-relay", True)])
+@pytest.mark.parametrize("slots_left", [8, 35])
+def test_the_compiled_policy_flies_as_the_one_that_torch_trains(scenario, aimed, slots_left):
+    torch.manual_seed(0)
+    network, policy = netsim.Network(netsim.load_scenario(scenario)), Policy(22, aimed).requires_grad_(False)
+    for values in policy.parameters():
+        values.normal_(0, 0.25)
+    rng, wanting = np.random.default_rng(0), np.arange(8)[None] != 1
+    here_m, users_m = np.array([[50.0, 20, 100]]), rng.uniform(0, 300, (1, 8, 3))
+    aims = aims_of(network, 0, here_m, users_m, wanting, lambda place_m: 1 + place_m[..., 1] ** 2).at(0)
+    position_m, velocity_mps = rng.normal(0, [[[200, 200, 0]], [[8, 8, 1]]], (2, len(aims.way), 3))
+    craft = craft_of(network, 0)
+    along, across = policy(view_of(craft, position_m, velocity_mps, slots_left, aims, aimed)).numpy().T
+    expected_mps2 = spatial(*acceleration_mps2(craft, along, across * aims.way, velocity_mps))
+    found_mps2 = steered_mps2(network, policy, position_m, velocity_mps, slots_left, aims)
+    assert found_mps2 == pytest.approx(expected_mps2, abs=1e-3)
+
+
+@pytest.mark.parametrize(
+    ("scenario", "change", "again"),
+    [
+        ("irs-uav", "users.su.mobility=static", False),
+        ("irs-uav", "users.su.mobility={model: random-waypoint, max_speed_mps: 20}", True),
+        ("irs-uav", "users.su.activity={mean_on_s: 3, mean_off_s: 30}", True),
+        ("irs-uav", "commands.loss=0.5", True),
+        ("irs-uav-relay", "users.su.mobility=static", True),
+    ],
+)
+def test_it_looks_ahead_again_only_after_a_surprise_or_where_the_aim_matters(scenario, change, again):
+    with mock.patch.object(Lookahead, "fly", autospec=True, side_effect=Lookahead.fly) as fly:
+        figures("neural-planner", [*NARROW, change], scenario, episodes=1)
+    assert (fly.call_count > 1) == again
+    assert 1 <= fly.call_count <= 12
+
+
 def test_the_policy_ignores_how_users_are_numbered_where_north_is_and_mirrors():
     def accelerations_mps2(turn, order):
         """For each aim, turned back. The rate peaks at one place, which turns with the rest."""
@@ -146,7 +192,7 @@ def test_the_policy_ignores_how_users_are_numbered_where_north_is_and_mirrors():
             lambda place_m: 1 / np.linalg.norm(place_m - peak_m, axis=-1),
         ).at(0)
         state = (x.repeat(len(aims.way), 0) for x in (here_m, moving_mps))
-        return Cockpit(network, 0).steer(policy, *state, 30, aims) @ turn.T
+        return steered_mps2(network, policy, *state, 30, aims) @ turn.T
 
     torch.manual_seed(0)
     policy, users_m = Policy(16, aimed=True).requires_grad_(False), np.random.default_rng(0).uniform(0, 300, (8, 3))

@@ -1,6 +1,6 @@
 """The `neural-planner` controller."""
 
-from collections.abc import Sequence
+from functools import cache
 from pathlib import Path
 from typing import Any
 
@@ -9,21 +9,16 @@ import numpy as np
 from netsim import InputError, Network, Observation, Setup
 from netsim.errors import require_whole
 from netsim.learning.checkpoint import load_checkpoint
-from netsim.physics.arrays import Array, like, stack, where
+from netsim.physics.arrays import Array, like
 from netsim.physics.kinematics import doubles
-from netsim_agents.common.link import (
-    CAP,
-    GAP,
-    OWN_MODEL,
-    THRESHOLD,
-    note_ignored,
-)
+from netsim_agents.common.batches import flattened
+from netsim_agents.common.link import CAP, GAP, OWN_MODEL, THRESHOLD, note_ignored
 from netsim_agents.common.weights import SHIPPED
-from netsim_agents.learners.planner.aims import Aim
+from netsim_agents.learners.planner.features import craft_of
 from netsim_agents.learners.planner.navigator import Navigator
-from netsim_agents.learners.planner.policy import Cockpit, Policy
+from netsim_agents.learners.planner.policy import FrozenPolicy, Policy
+from netsim_agents.learners.planner.steering import steer
 from netsim_agents.optimisers.refinement import can_refine, refined
-from netsim_agents.rules.flying import served_by
 from netsim_agents.rules.greedy import Greedy
 from netsim_agents.rules.phasing import favoured_user
 
@@ -35,35 +30,17 @@ def airframe_of(network: Network, uav: int) -> str:
     return type(network.airframes[uav]).__name__
 
 
-class Pilot:
-    """Flies some UAVs by a policy. One that takes aims gets them from a `Navigator` each."""
+def _unpacked(weights: dict[str, Any]) -> tuple[FrozenPolicy, list[str]]:
+    """A checkpoint's policy, and the airframes that it flies."""
+    policy = Policy(weights["width"], weights.get("lookahead", False))
+    policy.load_state_dict(weights["policy"])
+    return policy.frozen(), weights["airframes"]
 
-    def __init__(self, setup: Setup, policy: Policy, guard: bool, fallback: bool) -> None:
-        network, uavs = setup.network, setup.uavs.tolist()
-        self._network, self._lead, self._policy, self._leash = network, setup.lead, policy, guard and not policy.aimed
-        self._cockpits = {uav: Cockpit(network, uav) for uav in uavs}
-        self._navigators = {uav: Navigator(setup, uav, policy, guard, fallback) for uav in uavs if policy.aimed}
 
-    def __call__(self, obs: Observation, state: Sequence[Array], slots_left: int, rule_mps2: Array) -> Array:
-        """Accelerations [..., V, 3], from the positions and velocities in which they will act."""
-        position_m, velocity_mps, ruled_mps2, users_m, active = (
-            x.reshape(-1, *x.shape[len(self._lead) :])
-            for x in (*state, rule_mps2, obs.users.position_m, obs.users.active)
-        )
-        rows = [ruled_mps2[:, uav] for uav in range(len(self._network.uavs))]
-        for uav, cockpit in self._cockpits.items():
-            if navigator := self._navigators.get(uav):
-                if obs.due("flight"):
-                    navigator.update(obs, doubles(position_m), doubles(velocity_mps), slots_left)
-                aim = Aim(*(like(x.copy(), position_m) for x in navigator.aim))
-            else:
-                served = np.flatnonzero(served_by(self._network, uav))
-                aim = Aim(users_m[:, served], active[:, served])
-            own_mps2 = cockpit.steer(
-                self._policy, position_m[:, uav], velocity_mps[:, uav], slots_left, aim, self._leash
-            )
-            rows[uav] = where(like(navigator.by_rule[:, None], active), rows[uav], own_mps2) if navigator else own_mps2
-        return stack(rows, -2).reshape(rule_mps2.shape)
+@cache
+def _shipped() -> tuple[FrozenPolicy, list[str]]:
+    """Reading them takes a good part of the time of an episode."""
+    return _unpacked(load_checkpoint(WEIGHTS, NAME))
 
 
 class NeuralPlanner(Greedy):
@@ -82,13 +59,12 @@ class NeuralPlanner(Greedy):
     ) -> None:
         super().__init__()
         require_whole("phase_steps", phase_steps, 0, 1000)
-        if not isinstance(weights, dict):
-            self.files, weights = (Path(str(weights)),), load_checkpoint(str(weights), NAME)
-        # In double precision, the size of a batch does not show in the flight.
-        self._policy = Policy(weights["width"], weights.get("lookahead", False)).double().requires_grad_(False)
-        self._policy.load_state_dict(weights["policy"])
-        self._airframes, self._guarded, self._phase_steps = weights["airframes"], guard, phase_steps
-        self._fallback = fallback and guard
+        if isinstance(weights, dict):
+            self._policy, self._airframes = _unpacked(weights)
+        else:
+            self.files = (path := Path(str(weights)),)
+            self._policy, self._airframes = _shipped() if path == WEIGHTS else _unpacked(load_checkpoint(path, NAME))
+        self._guarded, self._phase_steps, self._fallback = guard, phase_steps, fallback and guard
 
     def reset(self, setup: Setup) -> None:
         network = setup.network
@@ -99,7 +75,9 @@ class NeuralPlanner(Greedy):
                 flown = f"{' and '.join(self._airframes)}, not {network.uavs.names[uav]}'s {airframe_of(network, uav)}"
                 raise InputError(f"these weights fly a {flown}; make others with `netsim train`")
         super().reset(setup)
-        self._pilot = Pilot(setup, self._policy, self._guarded, self._fallback)
+        self._navigators = {
+            uav: Navigator(setup, uav, self._policy, self._guarded, self._fallback) for uav in setup.uavs.tolist()
+        }
         self._lag = network.timing.command_lag_quantile("flight", 0.5) if self._guarded and self._policy.aimed else 0
         self._refines = self._phase_steps > 0 and network.surfaces.plain and can_refine(setup, self._guard)
         if setup.uavs.size and self.files == (WEIGHTS,):
@@ -108,13 +86,23 @@ class NeuralPlanner(Greedy):
             note_ignored(network, f"{NAME} refines phases", THRESHOLD, CAP, OWN_MODEL)
 
     def flight(self, obs: Observation) -> Array:
-        state = [obs.uavs.position_m, obs.uavs.velocity_mps]
+        if not obs.due("flight"):
+            return None
+        state, slots_left = (doubles(obs.uavs.position_m), doubles(obs.uavs.velocity_mps)), obs.slots_left - self._lag
         if self._lag:
-            ahead = [doubles(x) for x in state]
-            self._arrival.fly_ahead(obs.slot, *ahead)
-            state = [like(x, state[0]) for x in ahead]
-        wanted = self._pilot(obs, state, obs.slots_left - self._lag, self._pursuit(obs))
-        return self._arrival(obs, wanted) if self._guarded else wanted
+            self._arrival.fly_ahead(obs.slot, *state)
+        position_m, velocity_mps = (flattened(x, self.setup.lead) for x in state)
+        wanted_mps2, leash = np.zeros(position_m.shape), self._guarded and not self._policy.aimed
+        for uav, navigator in self._navigators.items():
+            navigator.update(obs, position_m, velocity_mps, slots_left)
+            own_mps2, *own = (x[:, uav : uav + 1].copy() for x in (wanted_mps2, position_m, velocity_mps))
+            craft = craft_of(obs.network, uav)
+            steer((len(own_mps2),), own_mps2, *own, *navigator.aim, craft, self._policy, slots_left, leash)
+            wanted_mps2[:, uav] = own_mps2[:, 0]
+            if (ruled := navigator.by_rule).any():
+                wanted_mps2[ruled, uav] = flattened(self._pursuit(obs), self.setup.lead)[ruled, uav]
+        wanted_mps2 = like(wanted_mps2.reshape(state[0].shape), obs.uavs.position_m)
+        return self._arrival(obs, wanted_mps2) if self._guarded else wanted_mps2
 
     def surface(self, obs: Observation) -> Array:
         setup, coefficients = self.setup, super().surface(obs)

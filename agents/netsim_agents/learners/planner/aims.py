@@ -7,12 +7,12 @@ import numpy as np
 
 from netsim import Network
 from netsim.physics.arrays import TINY, Array, cis
-from netsim.physics.kinematics import spatial, split
+from netsim.physics.kinematics import doubles, spatial, split
 from netsim_agents.rules.flying import served_by
 
 _MOST_USERS = 4  # who are tried as targets
 _RADII, _BEARINGS = np.array([1.0, 2.5]), 8  # of the rings round a target, in tightest turns
-HARMONICS = np.arange(3)
+_HARMONICS = np.arange(3)
 
 Rate = Callable[[np.ndarray], np.ndarray]  # bit/s with the UAV at each of X places: [B, X, 3] -> [B, X]
 
@@ -20,14 +20,24 @@ Rate = Callable[[np.ndarray], np.ndarray]  # bit/s with the UAV at each of X pla
 class Aim(NamedTuple):
     """All that the policy knows of the world, which stays as it is for as long as the aim is kept."""
 
-    users_m: Array  # [..., n, 3]: those whom the UAV flies for
+    users_m: Array  # [..., n]: those whom the UAV flies for
     wanting: Array  # [..., n]
-    target_m: Array = None  # [...]; None for a policy that takes no aim
-    way: Array = None  # [...]: 1 for left turns round the target, and -1 for right ones
-    rings: Array = None  # [..., radii, harmonics]: how the rate falls away from the target, by bearing
+    centre_m: Array  # [...]: of the users who want data
+    target_m: Array  # [...]
+    way: Array  # [...]: 1 for left turns round the target, and -1 for right ones
+    rings: Array  # [..., radii, harmonics]: how the rate falls away from the target, by bearing
 
     def at(self, *index: Array) -> "Aim":
-        return Aim(*(None if x is None else x[index] for x in self))
+        return Aim(*(x[index] for x in self))
+
+
+def users_only(network: Network, uav: int, users_m: np.ndarray, wanting: np.ndarray) -> Aim:
+    """No target yet, or none for a policy that takes none. From all users' [..., U, 3] and [..., U]."""
+    served = served_by(network, uav)
+    places_m, wanting = split(doubles(users_m).compress(served, -2))[0], wanting.compress(served, -1)
+    centre_m = (places_m * wanting).sum(-1) / np.maximum(wanting.sum(-1), 1)
+    rings = np.zeros((*centre_m.shape, len(_RADII), len(_HARMONICS)), complex)
+    return Aim(places_m, wanting, centre_m, 0 * centre_m, np.ones(centre_m.shape), rings)
 
 
 def turn_m(network: Network, uav: int) -> float:
@@ -50,10 +60,10 @@ def aims_of(
 
     [B, 3], and all users' [B, U, 3] and [B, U] -> leading axes [B, K]
     """
-    served, destination_m = served_by(network, uav), network.uavs.specs[uav].destination_m
-    users_m, wanting, (here_m, height_m) = users_m[:, served], wanting[:, served], split(position_m[:, None])
-    places_m, home_m = split(users_m)[0], here_m if destination_m is None else complex(*destination_m[:2])
-    centre_m = (places_m * wanting).sum(-1, keepdims=True) / wanting.sum(-1, keepdims=True).clip(1)
+    users, destination_m = users_only(network, uav, users_m, wanting), network.uavs.specs[uav].destination_m
+    places_m, wanting, centre_m = users.users_m, users.wanting, users.centre_m[:, None]
+    here_m, height_m = split(position_m[:, None])
+    home_m = here_m if destination_m is None else complex(*destination_m[:2])
     detour_m = np.where(wanting, abs(places_m - here_m) + abs(places_m - home_m), np.inf)
     nearest = detour_m.argsort(kind="stable")[:, :_MOST_USERS]
     targets_m = [centre_m, np.take_along_axis(np.where(wanting, places_m, centre_m), nearest, 1)]
@@ -61,10 +71,9 @@ def aims_of(
         targets_m.append(np.full(centre_m.shape, station_m))
     target_m = np.concatenate(targets_m, 1)
     rings = _rings(target_m, height_m, turn_m(network, uav), rate_bps)
-    target_m, rings = target_m.repeat(2, 1), rings.repeat(2, 1)
-    way = np.broadcast_to(np.resize([1.0, -1.0], target_m.shape[1]), target_m.shape)
-    users_m, wanting = (x[:, None].repeat(target_m.shape[1], 1) for x in (users_m, wanting))
-    return Aim(users_m, wanting, target_m, way, rings)
+    aims = Aim(*(x[:, None].repeat(2 * target_m.shape[1], 1) for x in users))
+    aims.way[:, 1::2] = -1
+    return aims._replace(target_m=target_m.repeat(2, 1), rings=rings.repeat(2, 1))
 
 
 def _rings(target_m: np.ndarray, height_m: np.ndarray, unit_m: float, rate_bps: Rate) -> np.ndarray:
@@ -73,6 +82,6 @@ def _rings(target_m: np.ndarray, height_m: np.ndarray, unit_m: float, rate_bps: 
     probes_m = target_m[..., None] + np.append(0, _RADII[:, None] * bearings) * unit_m
     rates_bps = rate_bps(spatial(probes_m.reshape(len(target_m), -1), height_m)).reshape(probes_m.shape)
     change = (rates_bps[..., 1:] - rates_bps[..., :1]) / (rates_bps.max(-1, keepdims=True) + TINY)
-    terms = change.reshape(*target_m.shape, len(_RADII), _BEARINGS) @ bearings[:, None] ** HARMONICS / _BEARINGS
+    terms = change.reshape(*target_m.shape, len(_RADII), _BEARINGS) @ bearings[:, None] ** _HARMONICS / _BEARINGS
     # A strong link's rate falls by a few percent, and a relay's to nothing, so sizes are compressed.
     return terms * np.arcsinh(30 * abs(terms)) / (3 * abs(terms) + TINY)

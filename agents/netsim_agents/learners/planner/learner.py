@@ -12,16 +12,17 @@ from torch.nn.functional import pad
 from netsim import Action, Controller, InputError, Network, Observation, Setup
 from netsim.errors import require_whole
 from netsim.learning import Learner, Task
-from netsim.physics.arrays import put, to_numpy
+from netsim.physics.arrays import like, put, to_numpy
+from netsim.physics.kinematics import doubles, spatial
 from netsim.scenario.channels import Channels
-from netsim_agents.common.link import (
-    OWN_MODEL,
-    THRESHOLD,
-    note_ignored,
-)
-from netsim_agents.learners.planner.agent import NAME, NeuralPlanner, Pilot, airframe_of
+from netsim_agents.common.link import OWN_MODEL, THRESHOLD, note_ignored
+from netsim_agents.learners.planner.agent import NAME, NeuralPlanner, airframe_of
+from netsim_agents.learners.planner.aims import Aim
+from netsim_agents.learners.planner.features import View, craft_of, view_of
 from netsim_agents.learners.planner.lessons import AIM, Lesson, correction, whole_flight
-from netsim_agents.learners.planner.policy import Policy, View
+from netsim_agents.learners.planner.navigator import Navigator
+from netsim_agents.learners.planner.policy import Policy
+from netsim_agents.learners.planner.steering import acceleration_mps2
 from netsim_agents.optimisers.coverage import Coverage
 from netsim_agents.rules.flying import served_by
 
@@ -49,13 +50,18 @@ class _Trainee(_Idle):
         self._policy, self._network = policy, network
 
     def reset(self, setup: Setup) -> None:
-        self._pilot = Pilot(replace(setup, network=self._network), self._policy, guard=False, fallback=False)
+        setup = replace(setup, network=self._network)
+        self._navigator = Navigator(setup, 0, self._policy.frozen(), guard=False, fallback=False)
 
     def act(self, obs: Observation) -> Action:
-        state = obs.uavs.position_m, obs.uavs.velocity_mps
-        wanted = self._pilot(obs, state, obs.slots_left, 0 * obs.uavs.velocity_mps)
-        if getattr(wanted, "requires_grad", False):
-            wanted.register_hook(self._tamed)
+        position_m, velocity_mps, craft = obs.uavs.position_m, obs.uavs.velocity_mps, craft_of(self._network, 0)
+        if obs.due("flight"):
+            self._navigator.update(obs, doubles(position_m), doubles(velocity_mps), obs.slots_left)
+        aim = Aim(*(like(x[:, 0], position_m) for x in self._navigator.aim))
+        view = view_of(craft, position_m[:, 0], velocity_mps[:, 0], obs.slots_left, aim, self._policy.aimed)
+        along, across = self._policy(view).double().T
+        wanted = spatial(*acceleration_mps2(craft, along, across * aim.way, velocity_mps[:, 0]))[:, None]
+        wanted.register_hook(self._tamed)
         return Action(acceleration_mps2=wanted)
 
     def _tamed(self, slope: Tensor) -> Tensor:
@@ -145,16 +151,15 @@ class PlannerLearner(Learner):
             return [whole_flight(network, *world) for world in zip(users_m, active, uavs_m, strict=True)]
         wanting = active.any(1) & network.users.secondary
         places_m = (users_m * active[..., None]).sum(1, float) / active.sum(1).clip(1)[..., None]
-        found = [correction(network, self._policy, *world, task.rng) for world in zip(places_m, wanting, strict=True)]
+        policy = self._policy.frozen()
+        found = [correction(network, policy, *world, task.rng) for world in zip(places_m, wanting, strict=True)]
         return [lesson for lesson in found if lesson]
 
     def _keep(self, lessons: list[Lesson], device: str) -> None:
         tables = [self._shown] if self._shown else []
         kept = self._shown[2].shape[-1] if self._shown else self._kept_users
         for view, pushes in lessons:
-            own, users, wanting, pushes = (
-                put(np.array(x, np.float32), device) for x in (view.own, view.users, view.wanting, pushes)
-            )
+            own, users, wanting, pushes = (put(np.array(x, np.float32), device) for x in (*view, pushes))
             missing = kept - wanting.shape[-1]  # a negative padding crops
             tables.append([own, pad(users, (0, 0, 0, missing)), pad(wanting, (0, missing)), pushes])
         self._shown = [torch.cat(rows) for rows in zip(*tables, strict=True)]

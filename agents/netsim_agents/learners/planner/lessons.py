@@ -8,9 +8,11 @@ import numpy as np
 from netsim import Network
 from netsim.physics.arrays import cis
 from netsim.physics.kinematics import spatial, split
-from netsim_agents.learners.planner.aims import Aim, aims_of, turn_m
+from netsim_agents.learners.planner.aims import Aim, aims_of, turn_m, users_only
+from netsim_agents.learners.planner.features import View, craft_of, view_of
 from netsim_agents.learners.planner.lookahead import Lookahead, rate_model
-from netsim_agents.learners.planner.policy import Cockpit, Policy, View
+from netsim_agents.learners.planner.policy import FrozenPolicy
+from netsim_agents.learners.planner.steering import pushes_between
 from netsim_agents.optimisers.missions import FlightSearch, mission_of
 from netsim_agents.optimisers.routes import resampled, tours
 from netsim_agents.optimisers.trajectory import Mission, best_flights
@@ -32,13 +34,13 @@ class Lesson(NamedTuple):
 
 def whole_flight(network: Network, users_m: np.ndarray, active: np.ndarray, uavs_m: np.ndarray) -> Lesson:
     """The best flight of the scenario's mission, for a policy that takes no aim. Arrays hold all slots."""
-    search, served = FlightSearch(network, 0, users_m, active, uavs_m, mission=_careful(network)), served_by(network, 0)
+    search = FlightSearch(network, 0, users_m, active, uavs_m, mission=_careful(network))
     (velocity_mps,) = search.best(search.starts_mps())
-    return _lesson(network, search.mission, velocity_mps, Aim(users_m[:, served], active[:, served]))
+    return _lesson(network, search.mission, velocity_mps, users_only(network, 0, users_m, active), aimed=False)
 
 
 def correction(
-    network: Network, policy: Policy, users_m: np.ndarray, wanting: np.ndarray, rng: np.random.Generator
+    network: Network, policy: FrozenPolicy, users_m: np.ndarray, wanting: np.ndarray, rng: np.random.Generator
 ) -> Lesson | None:
     """The policy flies a drawn mission for users who stand still, [U, ...], and the rest of one flight is improved.
 
@@ -50,7 +52,7 @@ def correction(
     start_m, start_mps, users_m, wanting = (x[None] for x in (mission.start_m, mission.start_mps, users_m, wanting))
     rate_bps = rate_model(network, 0, start_m[None], users_m, wanting)
     aims = aims_of(network, 0, start_m, users_m, wanting, rate_bps)
-    flights = lookahead.fly(start_m, start_mps, mission.slots, aims, aims.at([0], 0))
+    flights = lookahead.fly(start_m, start_mps, mission.slots, aims, users_m, wanting)
     worth = (lookahead.bits(flights, rate_bps) / lookahead.energy_j(flights))[0, :-1]
     chosen = worth.argmax() if rng.random() < _BEST_AIM else rng.integers(len(worth))
     aim, edges = aims.at(0, chosen), np.append(0, flights.seconds.cumsum()) / mission.slot_s
@@ -71,7 +73,8 @@ def correction(
         mission, lambda place_m: rate_bps(place_m.reshape(1, -1, 3)).reshape(place_m.shape[:-1]), starts_mps, quick=True
     )
     lenient = replace(mission, tolerance_m=mission.tolerance_m / AIM)
-    return _lesson(network, mission, velocity_mps, aim) if lenient.allows(velocity_mps) else None
+    each_slot = aims.at(0, np.full(mission.slots, chosen))
+    return _lesson(network, mission, velocity_mps, each_slot, aimed=True) if lenient.allows(velocity_mps) else None
 
 
 def _careful(network: Network) -> Mission:
@@ -79,12 +82,10 @@ def _careful(network: Network) -> Mission:
     return replace(mission, tolerance_m=AIM * mission.tolerance_m)
 
 
-def _lesson(network: Network, mission: Mission, velocity_mps: np.ndarray, aim: Aim) -> Lesson:
-    cockpit, state = Cockpit(network, 0), mission.states(velocity_mps)
-    if aim.way is not None:
-        aim = Aim(*(np.broadcast_to(x, (mission.slots, *np.shape(x))) for x in aim))
-    view = cockpit.view(state[:, 0], state[:, 1], np.arange(mission.slots, 0.0, -1), aim)
-    return Lesson(view, cockpit.pushes(velocity_mps[:-1], velocity_mps[1:], aim))
+def _lesson(network: Network, mission: Mission, velocity_mps: np.ndarray, aim: Aim, aimed: bool) -> Lesson:
+    craft, state = craft_of(network, 0), mission.states(velocity_mps)
+    view = view_of(craft, state[:, 0], state[:, 1], np.arange(mission.slots, 0.0, -1), aim, aimed)
+    return Lesson(view, pushes_between(craft, velocity_mps[:-1], velocity_mps[1:], aim.way))
 
 
 def _another_mission(network: Network, centre_m: np.ndarray, rng: np.random.Generator) -> Network:

@@ -4,7 +4,6 @@ import math
 from typing import NamedTuple
 
 import numpy as np
-import torch
 
 from netsim import Network
 from netsim.compiled import kernel
@@ -14,16 +13,19 @@ from netsim_agents.common.flight import max_payload_w
 from netsim_agents.guards.economical_flight import Drain, fly_step, power_table_w
 from netsim_agents.guards.route import Route, route_of
 from netsim_agents.guards.way_home import state_of
-from netsim_agents.learners.planner.aims import Aim, Rate, turn_m
-from netsim_agents.learners.planner.policy import Cockpit, Policy
+from netsim_agents.learners.planner.aims import Aim, Rate
+from netsim_agents.learners.planner.features import craft_of
+from netsim_agents.learners.planner.policy import FrozenPolicy
+from netsim_agents.learners.planner.steering import steer
 from netsim_agents.optimisers.coverage import Coverage
 from netsim_agents.optimisers.keep_out import MARGIN_M, keep_out_of
 from netsim_agents.optimisers.missions import BURSTS, carried_bps, offered_bps
-from netsim_agents.rules.flying import pursuit_mps2
+from netsim_agents.rules.flying import pursuit_mps2, served_by
 
-_MOST_STEPS = 256  # beyond this, steps are stretched, and then the rest of the mission is left out
+MOST_STEPS = 256  # beyond this, steps are stretched, and then the rest of the mission is left out
 _LONGEST_STEP = 0.25  # that stretching makes, in radians of the tightest turn
 _MOST_SAMPLES = 50  # of the rate along a flight
+_MOST_PLACES = 2000  # whose rates are worked out at once, which bounds the memory
 _NEVER = 10**9  # slots left, with which the arrival guard has nothing to do
 _EFFORT = 0.95  # the arrival guard's
 
@@ -59,33 +61,37 @@ def rate_model(
 class Lookahead:
     """For one UAV. Without `guard`, nothing but the pilot brings a flight home."""
 
-    def __init__(self, network: Network, uav: int, policy: Policy, guard: bool = True) -> None:
+    def __init__(self, network: Network, uav: int, policy: FrozenPolicy, guard: bool = True) -> None:
         self._network, self._uav, self._policy, self._spec = network, uav, policy, network.uavs.specs[uav]
         self._route, self._guarded = route_of(network, uav, _EFFORT), guard and self._spec.destination_m is not None
         if self._spec.destination_m is None:
             self._route = self._route._replace(home_m=0j, home_height_m=float(network.start_m()[uav, 2]))
         self._drain = Drain(power_table_w(network, uav), max_payload_w(network, uav))
 
-    @torch.no_grad()
-    def fly(self, position_m: np.ndarray, velocity_mps: np.ndarray, slots_left: int, aims: Aim, now: Aim) -> Flights:
-        """From [B, 3] twice, with `aims` [B, K]. The rule flies for the users of `now` [B]."""
-        network, route, (episodes, count) = self._network, self._route, aims.way.shape
-        longest = _LONGEST_STEP * turn_m(network, self._uav) / self._spec.max_speed_mps / route.slot_s
-        stretch = max(min(slots_left / _MOST_STEPS, longest) / route.every, 1.0)
-        slots = round(slots_left / stretch)
-        route = route._replace(slot_s=route.slot_s * (slots_left / slots))
-        cockpit, lefts = Cockpit(network, self._uav, route.slot_s), range(slots, 0, -route.every)[:_MOST_STEPS]
+    def fly(
+        self,
+        position_m: np.ndarray,
+        velocity_mps: np.ndarray,
+        slots_left: int,
+        aims: Aim,
+        users_m: np.ndarray,
+        wanting: np.ndarray,
+    ) -> Flights:
+        """From [B, 3] twice, with `aims` [B, K]. The rule sees all users' [B, U, 3] and [B, U]."""
+        network, uav, route, (episodes, count) = self._network, self._uav, self._route, aims.way.shape
+        craft, wanting = craft_of(network, uav), wanting & served_by(network, uav)
+        longest = _LONGEST_STEP * craft.unit_m / self._spec.max_speed_mps / route.slot_s
+        slots = round(slots_left / max(min(slots_left / MOST_STEPS, longest) / route.every, 1.0))
+        slot_s, lefts = route.slot_s * (slots_left / slots), range(slots, 0, -route.every)[:MOST_STEPS]
+        route, craft = route._replace(slot_s=slot_s), craft._replace(slot_s=slot_s)
 
         states = np.empty((len(lefts) + 1, 2, episodes, count + 1, 3))
         states[0], command_mps2 = np.array([position_m, velocity_mps])[:, :, None], np.empty(states.shape[2:])
-        for step, left in enumerate(lefts):
-            states[step + 1] = position_m, velocity_mps = states[step]
-            command_mps2[:, :-1] = cockpit.steer(self._policy, position_m[:, :-1], velocity_mps[:, :-1], left, aims)
-            command_mps2[:, -1] = pursuit_mps2(
-                network, self._uav, states[step, :, :, -1], now.users_m, now.wanting, left, route.slot_s
-            )
-            until, held = left if self._guarded else _NEVER, min(left, route.every)
-            _advance((episodes, count + 1), *states[step + 1], command_mps2, route, self._drain, until, held)
+        for left, state, after in zip(lefts, states, states[1:], strict=False):
+            steer((episodes,), command_mps2, state[0], state[1], *aims, craft, self._policy, left, False)
+            command_mps2[:, -1] = pursuit_mps2(network, uav, state[:, :, -1], users_m, wanting, left, slot_s)
+            after[:], until, held = state, left if self._guarded else _NEVER, min(left, route.every)
+            _advance((episodes,), after[0], after[1], command_mps2, route, self._drain, until, held)
         seconds = np.minimum(lefts, route.every) * route.slot_s
         position_m, velocity_mps = states.transpose(1, 2, 3, 0, 4)
         return Flights(position_m, velocity_mps, seconds, lefts[-1] <= route.every)
@@ -95,7 +101,9 @@ class Lookahead:
         steps = len(flights.seconds)
         count = min(steps, _MOST_SAMPLES)
         places_m = flights.position_m[:, :, ((np.arange(count) + 0.5) * steps / count).astype(int)]
-        return np.stack([rate_bps(one).mean(-1) for one in places_m.swapaxes(0, 1)], 1) * flights.seconds.sum()
+        groups = np.array_split(places_m, min(math.ceil(places_m.size / 3 / _MOST_PLACES), places_m.shape[1]), 1)
+        rates_bps = np.concatenate([rate_bps(group.reshape(len(group), -1, 3)) for group in groups], 1)
+        return rates_bps.reshape(places_m.shape[:-1]).mean(-1) * flights.seconds.sum()
 
     def energy_j(self, flights: Flights) -> np.ndarray:
         """[B, K + 1], of propulsion."""
@@ -129,9 +137,10 @@ def _advance(
     left: int,
     held: int,
 ) -> None:
-    """Guard a command and hold it for `held` slots, in place: [3] thrice."""
-    flat_mps2, up_mps2 = split(command_mps2)
+    """Guard each flight's command and hold it for `held` slots, in place: [K + 1, 3] thrice."""
     every = route.every if left <= held else held
-    state = fly_step(route, drain, state_of(position_m, velocity_mps), flat_mps2, up_mps2, left, every, route.slot_s)[0]
-    store(position_m, state.position_m, state.height_m)
-    store(velocity_mps, state.velocity_mps, state.climb_mps)
+    for flight in range(len(command_mps2)):
+        state, (flat_mps2, up_mps2) = state_of(position_m[flight], velocity_mps[flight]), split(command_mps2[flight])
+        state = fly_step(route, drain, state, flat_mps2, up_mps2, left, every, route.slot_s)[0]
+        store(position_m[flight], state.position_m, state.height_m)
+        store(velocity_mps[flight], state.velocity_mps, state.climb_mps)

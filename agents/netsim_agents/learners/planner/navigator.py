@@ -1,78 +1,76 @@
-"""Chooses, every few seconds, which aim the policy flies by, or that the rule does better."""
+"""Chooses which aim the policy flies by, or that the rule does better."""
+
+import math
 
 import numpy as np
 
 from netsim import Observation, Setup
+from netsim.physics.kinematics import split
 from netsim_agents.common.batches import flattened
-from netsim_agents.learners.planner.aims import Aim, aims_of, turn_m
-from netsim_agents.learners.planner.lookahead import Lookahead, rate_model
-from netsim_agents.learners.planner.policy import Policy
-from netsim_agents.optimisers.replanning import MEMORY_S
+from netsim_agents.learners.planner.aims import Aim, aims_of, users_only
+from netsim_agents.learners.planner.lookahead import Flights, Lookahead, rate_model
+from netsim_agents.learners.planner.policy import FrozenPolicy
+from netsim_agents.learners.planner.watch import Watch
 
-_INTERVAL = 1.25  # between choices, in radians of the tightest turn
-_MOST_CHOICES = 12  # within the time that it looks ahead
 _LOYALTY = 1.001  # another flight must promise this many times the efficiency of the present one
 _FAULTY = 1e-3  # of its worth is left to a flight that breaks a rule
+_CLOSE = 0.99  # little hangs on a choice if half of the aims promise this share of the best
 
 
 class Navigator:
-    """For one UAV, in B episodes. `aim` and `by_rule` [B] hold the choice. Without `fallback` it is never the rule."""
+    """For one UAV, in B episodes. `aim` [B, 1] and `by_rule` [B] hold the choice. Only `fallback` allows the rule."""
 
-    def __init__(self, setup: Setup, uav: int, policy: Policy, guard: bool, fallback: bool) -> None:
-        self._network, self._lead, self._uav, self._fallback = setup.network, setup.lead, uav, fallback
-        network, episodes = setup.network, int(np.prod(setup.lead))
-        self._lookahead, self._slot_s = Lookahead(network, uav, policy, guard), network.scenario.time.slot_s
-        self._interval_s = _INTERVAL * turn_m(network, uav) / network.uavs.specs[uav].max_speed_mps
-        self._wanted_s = np.full((episodes, len(network.users)), -np.inf)  # when each user last had data
-        self._next_s, self._bits, self._counted_s = np.full(episodes, np.inf), np.zeros(episodes), 0.0
-        nowhere_m, nobody = np.zeros((*self._wanted_s.shape, 3)), np.zeros(self._wanted_s.shape, bool)
-        blank = aims_of(network, uav, nowhere_m[:, 0], nowhere_m, nobody, lambda place_m: 0 * place_m[..., 0])
-        self.aim, self.by_rule = blank.at(np.arange(episodes), 0), np.full(episodes, fallback)
+    def __init__(self, setup: Setup, uav: int, policy: FrozenPolicy, guard: bool, fallback: bool) -> None:
+        network, lead = setup.network, setup.lead
+        self._network, self._lead, self._uav = network, lead, uav
+        self._aimed, self._fallback = policy.aimed, fallback and policy.aimed
+        self._lookahead, self._watch = Lookahead(network, uav, policy, guard), Watch(network, uav, lead)
+        nobody = np.zeros((math.prod(lead), 1, len(network.users)), bool)
+        self.aim = users_only(network, uav, np.zeros((*nobody.shape, 3)), nobody)
+        self.by_rule = np.full(len(nobody), self._fallback)
 
     def update(self, obs: Observation, position_m: np.ndarray, velocity_mps: np.ndarray, slots_left: int) -> None:
-        """Choose anew where it is time to, or a user is first heard of. The command will act from [B, V, 3] twice."""
-        secondary = self._network.users.secondary
-        reported = obs.users.position_m, obs.users.active, obs.users.rate_bps, obs.uavs.energy_j
-        users_m, active, rate_bps, spent_j = (flattened(x, self._lead) for x in reported)
-        self._bits += rate_bps[:, secondary].sum(-1) * (obs.time_s - self._counted_s)
-        newcomers = active & secondary & np.isinf(self._wanted_s)
-        self._wanted_s[active & secondary], self._counted_s = obs.time_s, obs.time_s
-        due = np.flatnonzero((obs.time_s >= self._next_s) | newcomers.any(-1))
-        if due.size and slots_left > 2:
-            wanting = self._wanted_s[due] >= obs.time_s - MEMORY_S
-            state = position_m[due], velocity_mps[due], users_m[due].astype(float), wanting, spent_j[due]
-            seen_s = self._choose(due, slots_left, *state, flattened(obs.station_positions_m, self._lead)[due])
-            self._next_s[due] = obs.time_s + max(self._interval_s, seen_s / _MOST_CHOICES) - self._slot_s / 2
+        """For a command that will act from this position and velocity, [B, V, 3] each."""
+        if not self._aimed:
+            users = (flattened(x, self._lead)[:, None] for x in (obs.users.position_m, obs.users.active))
+            self.aim = users_only(self._network, self._uav, *users)
+        elif (rows := self._watch.due(obs, position_m)).size and slots_left > 2:
+            self._choose(obs, rows, position_m[rows], velocity_mps[rows], slots_left)
 
     def _choose(
-        self,
-        rows: np.ndarray,
-        slots_left: int,
-        position_m: np.ndarray,
-        velocity_mps: np.ndarray,
-        users_m: np.ndarray,
-        wanting: np.ndarray,
-        spent_j: np.ndarray,
-        stations_m: np.ndarray,
-    ) -> float:
-        """Take the flight of most bits per joule over the whole episode. Gives the time that it looked ahead."""
-        network, uav, lookahead, each = self._network, self._uav, self._lookahead, np.arange(len(rows))
+        self, obs: Observation, rows: np.ndarray, position_m: np.ndarray, velocity_mps: np.ndarray, slots_left: int
+    ) -> None:
+        """Fly the present aim, each new one and the rule in the mind, and take the best."""
+        network, uav, each, wanting = self._network, self._uav, np.arange(len(rows)), self._watch.wanting(rows)
+        known = obs.users.position_m, obs.station_positions_m, obs.uavs.energy_j
+        users_m, stations_m, spent_j = (flattened(x, self._lead)[rows].astype(float) for x in known)
         rate_bps = rate_model(network, uav, position_m, users_m, wanting, stations_m)
         fresh = aims_of(network, uav, position_m[:, uav], users_m, wanting, rate_bps)
-        aims = Aim(*(np.concatenate([kept[rows, None], new], 1) for kept, new in zip(self.aim, fresh, strict=True)))
-        flights = lookahead.fly(position_m[:, uav], velocity_mps[:, uav], slots_left, aims, fresh.at(each, 0))
+        aims = Aim(*(np.concatenate([kept[rows], new], 1) for kept, new in zip(self.aim, fresh, strict=True)))
+        flights = self._lookahead.fly(position_m[:, uav], velocity_mps[:, uav], slots_left, aims, users_m, wanting)
 
-        energy_j = lookahead.energy_j(flights)
-        # Other UAVs are taken to spend what this one would under the rule.
-        others_j = spent_j.sum(-1, keepdims=True) + (len(network.uavs) - 1) * energy_j[:, -1:]
-        worth = (self._bits[rows, None] + lookahead.bits(flights, rate_bps) + 1) / (others_j + energy_j)
-        faulty = lookahead.faulty(flights, spent_j[:, uav, None] + energy_j, slots_left * self._slot_s)
-        worth[:, :-1] *= np.where(faulty[:, :-1], _FAULTY, 1)
-        worth[:, 0] *= np.isfinite(self._next_s[rows])  # the first choice has no aim to keep
+        bits = self._watch.bits[rows] + self._lookahead.bits(flights, rate_bps)
+        worth = self._efficiency(flights, bits, spent_j, slots_left)
+        worth[:, 0] *= self._watch.has_chosen(rows)
         worth[:, -1] *= self._fallback
         worth[each, np.where(self.by_rule[rows], -1, 0)] *= _LOYALTY
         best = worth[:, :-1].argmax(1)
         self.by_rule[rows] = worth[:, -1] >= worth[each, best]
         for kept, chosen in zip(self.aim, aims.at(each, best), strict=True):
-            kept[rows] = chosen
-        return float(flights.seconds.sum())
+            kept[rows, 0] = chosen
+
+        # Where the aims differ much, a change of aim on the way can gain too. With no course, it will choose again.
+        close = (worth[:, 1:-1] >= _CLOSE * worth.max(1, keepdims=True)).mean(1) >= 0.5
+        settled = close & ~self.by_rule[rows] & flights.whole
+        course_m = np.where(settled[:, None], split(flights.position_m[each, best])[0], np.inf)
+        self._watch.expect(rows, course_m, flights.seconds, users_m)
+
+    def _efficiency(self, flights: Flights, bits: np.ndarray, spent_j: np.ndarray, slots_left: int) -> np.ndarray:
+        """[B, K + 1], over the whole episode, given what each UAV has spent [B, V]."""
+        network, energy_j = self._network, self._lookahead.energy_j(flights)
+        # Other UAVs are taken to spend what this one would under the rule.
+        others_j = spent_j.sum(-1, keepdims=True) + (len(network.uavs) - 1) * energy_j[:, -1:]
+        drawn_j, left_s = spent_j[:, self._uav, None] + energy_j, slots_left * network.scenario.time.slot_s
+        worth = (bits + 1) / (others_j + energy_j)
+        worth[:, :-1] *= np.where(self._lookahead.faulty(flights, drawn_j, left_s)[:, :-1], _FAULTY, 1)
+        return worth

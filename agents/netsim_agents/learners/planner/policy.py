@@ -1,43 +1,27 @@
-"""The flight policy: a small network that steers one UAV, from the users' reported positions and the way home.
-
-Everything is seen from the UAV's next position, facing along its velocity, in units of its tightest turn at full
-speed. So the policy does not depend on where the map's origin or north is, nor on how users are numbered.
-For an aim that turns right, it sees the world in a mirror.
-"""
+"""The flight policy's network. torch trains it, and a kernel runs the same formula on a frozen copy of its weights."""
 
 import math
-from dataclasses import dataclass
+from typing import Any, NamedTuple
 
 import numpy as np
 import torch
 from torch import Tensor, nn
 
-from netsim import Network
-from netsim.physics.arrays import Array, at_least, at_most, cast, cis, like, namespace, put, stack, where
-from netsim.physics.kinematics import arc_angle_rad, direction, spatial, split
-from netsim_agents.learners.planner.aims import HARMONICS, Aim, relayed_m, turn_m
-from netsim_agents.rules.flying import served_by
+from netsim.compiled import formula, in_kernels, lean_formula
+from netsim.physics.arrays import Array, put, to_numpy
+from netsim.physics.kinematics import clipped
+from netsim_agents.learners.planner.features import AIM_FEATURES, FLIGHT_FEATURES, PLACE_FEATURES, View, spare, tanh
 
-_OWN_FEATURES, _USER_FEATURES = 15, 8
-_AIM_FEATURES = 2 * _USER_FEATURES + 13  # the target and a relayed station, whether there is one, and the rings
-_SPARE = 6  # the feature that holds an eighth of the time to spare
 _LOOP = 2 * math.pi  # the time that the tightest loop takes
-_ROOM, _TURN_BACK = 8.0, 0.5  # the leash holds with this much time to spare, and pushes this hard
-_HORIZON = 25.0  # further time to spare looks the same
 
 
-@dataclass(frozen=True)
-class View:
-    """What the policy sees. Any leading axes come first."""
-
-    own: Array  # [..., features]
-    users: Array  # [..., n, 8]
-    wanting: Array  # [..., n]
-    centre: Array = None  # [...]: of the users who want data, ahead + j left
+class FrozenPolicy(NamedTuple):
+    layers: tuple[np.ndarray, ...]  # [inputs + 1, outputs] each, with the bias in the last row
+    aimed: bool
 
 
 class Policy(nn.Module):
-    """Gives the push along the velocity and across it, as shares of the acceleration limit: View -> [..., 2].
+    """Gives the push along the velocity and across it, as shares of the acceleration limit: View -> [B, 2].
 
     `trim` corrects the trunk once there is no time left for a loop. It alone is tuned by gradients, which say nothing
     useful about how many loops to fly, and would spoil long missions if they could change that.
@@ -45,160 +29,107 @@ class Policy(nn.Module):
 
     def __init__(self, width: int, aimed: bool = False) -> None:
         super().__init__()
-        self.aimed, half, own = aimed, width // 2, _OWN_FEATURES + aimed * _AIM_FEATURES
-        self.user = nn.Sequential(nn.Linear(_USER_FEATURES, half), nn.SiLU(), nn.Linear(half, half))
+        self.aimed, half, own = aimed, width // 2, FLIGHT_FEATURES + aimed * AIM_FEATURES
+        self.user = _layers(PLACE_FEATURES, half, half)
         self.context = nn.Linear(own, half)
-        self.trunk = nn.Sequential(
-            nn.Linear(own + 2 * half, width),
-            nn.SiLU(),
-            nn.Linear(width, width),
-            nn.SiLU(),
-            nn.Linear(width, width),
-            nn.SiLU(),
-            nn.Linear(width, 2),
-        )
-        self.trim = nn.Sequential(nn.Linear(own + 2 * half, half), nn.SiLU(), nn.Linear(half, 2))
-        for values in self.trim[-1].parameters():
+        self.trunk = _layers(own + 2 * half, width, width, width, 2)
+        self.trim = _layers(own + 2 * half, half, 2)
+        self.layers = tuple(layer for layer in self.modules() if isinstance(layer, nn.Linear))
+        for values in self.layers[-1].parameters():
             nn.init.zeros_(values)
 
     def forward(self, view: View) -> Tensor:
         weight = self.context.weight
-        own, users, wanting = (
-            put(x, weight.device).to(weight.dtype) for x in (view.own, view.users, view.wanting[..., None])
-        )
-        each = (self.user(users) + self.context(own)[..., None, :]).relu() * wanting
-        mean = each.sum(-2) / wanting.sum(-2).clamp(min=1)
-        seen, late = torch.cat([own, each.max(-2).values, mean], -1), (_LOOP - 8 * own[..., _SPARE, None]).clamp(0, 1)
-        return (self.trunk(seen) + late * self.trim(seen)).tanh()
+        own, users, wanting = (put(x, weight.device).to(weight.dtype) for x in view)
+        trunk, trim = heads(self.layers, own, users, wanting)
+        return push(trunk, trim, own.T[..., None])
+
+    def frozen(self) -> FrozenPolicy:
+        """The arrays keep torch's alignment in memory, which speeds their loops."""
+        tables = (torch.vstack([layer.weight.T, layer.bias]).float().contiguous() for layer in self.layers)
+        return FrozenPolicy(tuple(map(to_numpy, tables)), self.aimed)
 
 
-class Cockpit:
-    """Turns one UAV's state into the policy's view, and its pushes into an acceleration."""
-
-    def __init__(self, network: Network, uav: int, slot_s: float | None = None) -> None:
-        scenario, spec = network.scenario, network.uavs.specs[uav]
-        self._spec, self._slot_s = spec, slot_s or scenario.time.slot_s
-        self._step_s = self._slot_s * scenario.time.every(scenario.part("flight").period_s)
-        self._unit_m, self._station_m = turn_m(network, uav), network.shared(relayed_m, uav)
-        self._unit_s = self._unit_m / spec.max_speed_mps
-        self._strength = network.shared(_overhead_snr_db, uav) / 20 - 1.5
-
-    def steer(
-        self, policy: Policy, position_m: Array, velocity_mps: Array, slots_left: int, aim: Aim, leash: bool = False
-    ) -> Array:
-        """The policy's acceleration: [..., 3] twice -> [..., 3]."""
-        view = self.view(position_m, velocity_mps, slots_left, aim)
-        pushes = like(policy(view), velocity_mps)
-        return self._acceleration_mps2(leashed(pushes, view) if leash else pushes, velocity_mps, aim)
-
-    def view(self, position_m: Array, velocity_mps: Array, slots_left: Array, aim: Aim) -> View:
-        """[..., 3] twice, and a count that broadcasts to [...]."""
-        xp, flat_mps, wanting = namespace(position_m), split(velocity_mps)[0], aim.wanting
-        next_m, turned = split(position_m)[0] + flat_mps * self._step_s, direction(flat_mps).conj()
-
-        def seen(places_m: Array) -> Array:
-            return _mirrored((places_m - next_m[..., None]) * (turned[..., None] / self._unit_m), aim)
-
-        users = seen(split(aim.users_m)[0])
-        speed = abs(flat_mps) / self._spec.max_speed_mps
-        zero, centre = 0 * speed, (users * wanting).sum(-1) / at_least(wanting.sum(-1), 1)
-        if self._spec.destination_m is None:  # like the start of a long mission that ends among the users
-            home, left = centre, zero + _HORIZON
-        else:
-            home = seen(complex(*self._spec.destination_m[:2]))[..., 0]
-            left = at_least(zero + (slots_left * self._slot_s - self._step_s), self._step_s) / self._unit_s
-        home_way, known_left = xp.sqrt(home.real**2 + home.imag**2 + 1e-3), at_most(left, _HORIZON)
-        spare = at_most(left - home_way, _HORIZON)
-        bend = (home - speed * left) * (2 / (left * (left + 0.25)))  # the steady push that would end at home
-        own = [
-            *_bearing(home, home_way),
-            xp.log(home_way) / 2,
-            5 * (speed - 1),
-            known_left / 8 - 1,
-            xp.log(known_left) / 2,
-            spare / 8,
-            xp.tanh(spare),
-            arc_angle_rad(at_most(home_way / left, 0.999)),
-            *map(xp.tanh, (2 * bend.real, 2 * bend.imag, home.imag / 2, home.real / 2)),
-            zero + self._strength,
-            zero + wanting.any(-1),
-        ]
-        if aim.way is None:
-            return View(stack(own, -1), _places(users, home, left), wanting, centre)
-        relays = self._station_m is not None
-        station = seen(self._station_m) if relays else 0 * home[..., None]
-        places = _places(xp.concatenate([seen(aim.target_m[..., None]), station, users], -1), home, left)
-        rings = aim.rings * stack([turned**harmonic for harmonic in HARMONICS.tolist()], -1)[..., None, :]
-        rings = _mirrored(rings.reshape(*speed.shape, -1), aim)
-        aimed = stack([*own, zero + relays], -1), places[..., 0, :], places[..., 1, :] * relays, rings.real, rings.imag
-        return View(xp.concatenate(aimed, -1), places[..., 2:, :], wanting, centre)
-
-    def _acceleration_mps2(self, pushes: Array, velocity_mps: Array, aim: Aim) -> Array:
-        """[..., 2], [..., 3] -> [..., 3]. A push across turns the velocity and leaves the speed alone."""
-        spec, (flat_mps, climb_mps) = self._spec, split(velocity_mps)
-        change_mps, speed_mps = cast(pushes, float) * (spec.max_acceleration_mps2 * self._step_s), abs(flat_mps)
-        next_mps = at_most(at_least(speed_mps + change_mps[..., 0], spec.min_speed_mps), spec.max_speed_mps)
-        next_mps = direction(flat_mps) * next_mps * cis(_way(aim) * change_mps[..., 1] / self._lever_mps(speed_mps))
-        return spatial((next_mps - flat_mps) / self._step_s, -climb_mps / self._step_s)
-
-    def pushes(self, velocity_mps: np.ndarray, next_mps: np.ndarray, aim: Aim) -> np.ndarray:
-        """The pushes that lead from one slot's velocity to the next: [..., 3] twice -> [..., 2]."""
-        now, then = split(velocity_mps)[0], split(next_mps)[0]
-        most_mps = self._spec.max_acceleration_mps2 * self._slot_s
-        # At full speed it leans on the limit, so that a small error does not slow it down.
-        along = (abs(then) - abs(now)) / most_mps + 0.2 * (abs(then) > 0.999 * self._spec.max_speed_mps)
-        across = np.angle(then * direction(now).conj()) * self._lever_mps(abs(now)) / most_mps
-        return np.stack([along, _way(aim) * across], -1).clip(-0.98, 0.98)
-
-    def _lever_mps(self, speed_mps: Array) -> Array:
-        return at_least(speed_mps, self._spec.max_acceleration_mps2 * self._step_s / math.pi)
+def _layers(*sizes: int) -> nn.ModuleDict:
+    """Checkpoints know them by even numbers."""
+    return nn.ModuleDict({str(2 * index): nn.Linear(*sizes[index : index + 2]) for index in range(len(sizes) - 1)})
 
 
-def leashed(pushes: Array, view: View) -> Array:
-    """While there is time for loops, turn back once the users are behind.
-
-    Between two equally good ways round, the network can settle on neither and fly straight on.
-    """
-    across, side = pushes[..., 1], view.centre.imag
-    behind = (view.centre.real < 0) & (abs(view.centre) > 1)
-    strays = behind & (8 * view.own[..., _SPARE] > _ROOM) & (abs(across) < _TURN_BACK)
-    leftward = where(abs(across) > 0.5 * _TURN_BACK, across, side) > 0
-    return stack([pushes[..., 0], where(strays, (2 * cast(leftward, float) - 1) * _TURN_BACK, across)], -1)
+@formula
+def heads(layers: Any, own: Array, users: Array, wanting: Array) -> tuple[Array, Array]:
+    """The trunk's and the trim's outputs, [B, 2] each, from a `View`'s fields."""
+    user_in, user_out, context, first, second, third, last, trim_in, trim_out = layers
+    each = _dense(_silu(_dense(users.reshape(-1, PLACE_FEATURES), user_in)), user_out)
+    seen = _pooled(own, each.reshape(len(own), -1, each.shape[1]), _dense(own, context), wanting)
+    trunk = _dense(_silu(_dense(_silu(_dense(_silu(_dense(seen, first)), second)), third)), last)
+    return trunk, _dense(_silu(_dense(seen, trim_in)), trim_out)
 
 
-def _places(places: Array, home: Array, left: Array) -> Array:
-    """Where each place is, and what a visit leaves of the way home: [..., n], [...], [...] -> [..., n, 8]."""
-    xp, onward = namespace(places), home[..., None] - places
-    way, onward_way = (xp.sqrt(x.real**2 + x.imag**2 + 0.25) for x in (places, onward))
-    each = [
-        *_bearing(places, way),
-        xp.log(way),
-        xp.tanh(places.real / 3),
-        xp.tanh(places.imag / 3),
-        *_bearing(onward, onward_way),
-        xp.tanh((left[..., None] - way - onward_way) / 4),
-    ]
-    return stack(each, -1)
+def _dense_loop(x: np.ndarray, layer: np.ndarray) -> np.ndarray:
+    """On so few rows, this takes a third of the time of BLAS, which first repacks the weights."""
+    y, inputs = np.empty((len(x), layer.shape[1]), x.dtype), x.shape[1]
+    for row in range(len(y)):
+        for unit in range(y.shape[1]):
+            y[row, unit] = layer[inputs, unit]
+    for first in range(0, inputs - 7, 8):
+        _add_inputs(y, x, layer, first, 8)
+    for first in range(inputs - inputs % 8, inputs):
+        _add_inputs(y, x, layer, first, 1)
+    return y
 
 
-def _way(aim: Aim) -> Array:
-    return 1.0 if aim.way is None else aim.way
+@lean_formula
+def _add_inputs(y: np.ndarray, x: np.ndarray, layer: np.ndarray, first: int, count: int) -> None:
+    for row in range(len(y)):
+        values, weights = x[row, first:], layer[first:]
+        for unit in range(y.shape[1]):
+            total = y[row, unit]
+            for index in range(count):
+                total += values[index] * weights[index, unit]
+            y[row, unit] = total
 
 
-def _mirrored(places: Array, aim: Aim) -> Array:
-    return places if aim.way is None else places.real + 1j * (places.imag * aim.way[..., None])
+@in_kernels(_dense_loop)
+def _dense(x: Tensor, layer: nn.Linear) -> Tensor:
+    return layer(x)
 
 
-def _bearing(place: Array, way: Array) -> tuple[Array, Array]:
-    return place.real / way, place.imag / way
+def _silu_loop(x: np.ndarray) -> np.ndarray:
+    """In place. exp(-x) is a short series to the power of 64, which vectorises as a call of `exp` does not."""
+    values = x.reshape(-1)
+    for index in range(len(values)):
+        small = clipped(values[index] / -64, -0.5, 0.5)
+        values[index] /= 1 + (1 + small * (1 + small * (1 / 2 + small * (1 / 6 + small / 24)))) ** 64
+    return x
 
 
-def _overhead_snr_db(network: Network, uav: int) -> float:
-    """The direct path's SNR at a user right below the UAV's start, which tells how much a detour can gain."""
-    below_m = np.tile(network.start_m()[uav] * [1, 1, 0], (len(network.users), 1))
-    ends_m = network.start_ends_m()
-    user = served_by(network, uav).argmax()
-    station = network.users.station[user]
-    gain = network.propagation.mean_gain(ends_m[None], below_m)[0][user, station]
-    each_w = network.stations.subchannel_w[station]
-    return float(np.clip(10 * np.log10(each_w * gain / network.users.noise_w[user] + 1e-30), 0, 60))
+@in_kernels(_silu_loop)
+def _silu(x: Tensor) -> Tensor:
+    return nn.functional.silu(x)
+
+
+def _pooled_loop(own: np.ndarray, each: np.ndarray, context: np.ndarray, wanting: np.ndarray) -> np.ndarray:
+    features, units = own.shape[1], context.shape[1]
+    seen = np.zeros((len(own), features + 2 * units), own.dtype)
+    for row in range(len(own)):
+        for feature in range(features):
+            seen[row, feature] = own[row, feature]
+        most, mean, share = seen[row, features:], seen[row, features + units :], 1 / wanting[row].sum()
+        for user in range(wanting.shape[1]):
+            for unit in range(units if wanting[row, user] else 0):
+                value = max(each[row, user, unit] + context[row, unit], 0)
+                most[unit], mean[unit] = max(most[unit], value), mean[unit] + share * value
+    return seen
+
+
+@in_kernels(_pooled_loop)
+def _pooled(own: Tensor, each: Tensor, context: Tensor, wanting: Tensor) -> Tensor:
+    """`own`, and then each unit's maximum and mean over the users who want data."""
+    each = (each + context[:, None]).relu() * wanting[..., None]
+    return torch.cat([own, each.max(1).values, each.sum(1) / wanting.sum(1, keepdim=True).clamp(min=1)], 1)
+
+
+@formula
+def push(trunk: Array, trim: Array, own: Array) -> Array:
+    """From one output of each head, and the features [F, ...]."""
+    return tanh(trunk + clipped(_LOOP - spare(own), 0.0, 1.0) * trim)
