@@ -1,6 +1,7 @@
 """The flight policy's network. torch trains it, and a kernel runs the same formula on a frozen copy of its weights."""
 
 import math
+from itertools import pairwise
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -52,7 +53,7 @@ class Policy(nn.Module):
 
 def _layers(*sizes: int) -> nn.ModuleDict:
     """Checkpoints know them by even numbers."""
-    return nn.ModuleDict({str(2 * index): nn.Linear(*sizes[index : index + 2]) for index in range(len(sizes) - 1)})
+    return nn.ModuleDict({str(2 * index): nn.Linear(*pair) for index, pair in enumerate(pairwise(sizes))})
 
 
 @formula
