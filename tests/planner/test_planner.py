@@ -9,6 +9,7 @@ import netsim
 from netsim.learning.checkpoint import load_checkpoint
 from netsim.learning.training import train
 from netsim.physics.kinematics import spatial
+from netsim_agents.learners.planner import navigator
 from netsim_agents.learners.planner.agent import WEIGHTS, NeuralPlanner
 from netsim_agents.learners.planner.aims import aims_of
 from netsim_agents.learners.planner.features import craft_of, view_of
@@ -175,6 +176,19 @@ def test_it_looks_ahead_again_only_after_a_surprise_or_where_the_aim_matters(sce
         figures("neural-planner", [*NARROW, change], scenario, episodes=1)
     assert (fly.call_count > 1) == again
     assert 1 <= fly.call_count <= 12
+
+
+@pytest.mark.parametrize(
+    ("change", "strays"),
+    [("commands.delay_s=1", False), ("control.flight.period_s=3", False), ("commands.loss=0.3", True)],
+)
+def test_following_the_foreseen_course_equals_asking_the_policy_in_every_slot(change, strays):
+    with mock.patch.object(navigator, "steer", side_effect=steer) as asked:
+        following = figures("neural-planner,fallback=false", [*NARROW, change])
+    assert (asked.call_count > 1) == strays  # a late command's last slot lies beyond the course
+    with mock.patch.object(navigator, "_ON_COURSE_M", -1):
+        asking = figures("neural-planner,fallback=false", [*NARROW, change])
+    assert following["energy_j"] == pytest.approx(asking["energy_j"], rel=1e-5)
 
 
 def test_the_policy_ignores_how_users_are_numbered_where_north_is_and_mirrors():

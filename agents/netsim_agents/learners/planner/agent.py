@@ -14,10 +14,8 @@ from netsim.physics.kinematics import doubles
 from netsim_agents.common.batches import flattened
 from netsim_agents.common.link import CAP, GAP, OWN_MODEL, THRESHOLD, note_ignored
 from netsim_agents.common.weights import SHIPPED
-from netsim_agents.learners.planner.features import craft_of
 from netsim_agents.learners.planner.navigator import Navigator
 from netsim_agents.learners.planner.policy import FrozenPolicy, Policy
-from netsim_agents.learners.planner.steering import steer
 from netsim_agents.optimisers.refinement import can_refine, refined
 from netsim_agents.rules.greedy import Greedy
 from netsim_agents.rules.phasing import favoured_user
@@ -92,13 +90,9 @@ class NeuralPlanner(Greedy):
         if self._lag:
             self._arrival.fly_ahead(obs.slot, *state)
         position_m, velocity_mps = (flattened(x, self.setup.lead) for x in state)
-        wanted_mps2, leash = np.zeros(position_m.shape), self._guarded and not self._policy.aimed
+        wanted_mps2 = np.zeros(position_m.shape)
         for uav, navigator in self._navigators.items():
-            navigator.update(obs, position_m, velocity_mps, slots_left)
-            own_mps2, *own = (x[:, uav : uav + 1].copy() for x in (wanted_mps2, position_m, velocity_mps))
-            craft = craft_of(obs.network, uav)
-            steer((len(own_mps2),), own_mps2, *own, *navigator.aim, craft, self._policy, slots_left, leash)
-            wanted_mps2[:, uav] = own_mps2[:, 0]
+            navigator.fly(obs, wanted_mps2, position_m, velocity_mps, slots_left)
             if (ruled := navigator.by_rule).any():
                 wanted_mps2[ruled, uav] = flattened(self._pursuit(obs), self.setup.lead)[ruled, uav]
         wanted_mps2 = like(wanted_mps2.reshape(state[0].shape), obs.uavs.position_m)

@@ -1,7 +1,6 @@
 """Trains the planner's flight: to imitate `ao`'s trajectory step, and then if asked by gradients through the engine."""
 
 import math
-from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -9,82 +8,22 @@ import torch
 from torch import Tensor
 from torch.nn.functional import pad
 
-from netsim import Action, Controller, InputError, Network, Observation, Setup
+from netsim import Controller, InputError, Network
 from netsim.errors import require_whole
 from netsim.learning import Learner, Task
-from netsim.physics.arrays import like, put, to_numpy
-from netsim.physics.kinematics import doubles, spatial
-from netsim.scenario.channels import Channels
+from netsim.physics.arrays import put, to_numpy
 from netsim_agents.common.link import OWN_MODEL, THRESHOLD, note_ignored
 from netsim_agents.learners.planner.agent import NAME, NeuralPlanner, airframe_of
-from netsim_agents.learners.planner.aims import Aim
-from netsim_agents.learners.planner.features import View, craft_of, view_of
-from netsim_agents.learners.planner.lessons import AIM, Lesson, correction, whole_flight
-from netsim_agents.learners.planner.navigator import Navigator
+from netsim_agents.learners.planner.features import View
+from netsim_agents.learners.planner.lessons import Lesson, correction, whole_flight
 from netsim_agents.learners.planner.policy import Policy
-from netsim_agents.learners.planner.steering import acceleration_mps2
-from netsim_agents.optimisers.coverage import Coverage
+from netsim_agents.learners.planner.trainee import Idle, Trainee, mission_loss, without_radio
 from netsim_agents.rules.flying import served_by
 
 _KEPT_USERS = 16  # of a demonstration's, so that all of them stack
-_STEEPEST = 1.0  # a full push is taken to change the efficiency by at most this many slots' worth
 _USUAL = {True: (1.0, 4), False: (0.6, 1)}  # `imitation` and `flights`, with and without `lookahead`
 _FITS, _FITTING_RATE = 30, 2e-3  # updates for each new flight, and their peak learning rate
-_MISS = 1.0  # missing the destination by 1% of the UAV's range costs as much as this many % of efficiency
 _MOST_SLOTS = 1000  # gradients pass through every slot of a mission
-
-
-class _Idle(Controller):
-    """Commands nothing, while the users go their ways."""
-
-    controls, batched = ("flight", "radio"), True
-
-    def act(self, obs: Observation) -> Action:
-        return Action()
-
-
-class _Trainee(_Idle):
-    """Flies the policy with gradients intact, and leaves the radio silent. The guard's searches have no gradient."""
-
-    def __init__(self, policy: Policy, network: Network) -> None:
-        self._policy, self._network = policy, network
-
-    def reset(self, setup: Setup) -> None:
-        setup = replace(setup, network=self._network)
-        self._navigator = Navigator(setup, 0, self._policy.frozen(), guard=False, fallback=False)
-
-    def act(self, obs: Observation) -> Action:
-        position_m, velocity_mps, craft = obs.uavs.position_m, obs.uavs.velocity_mps, craft_of(self._network, 0)
-        if obs.due("flight"):
-            self._navigator.update(obs, doubles(position_m), doubles(velocity_mps), obs.slots_left)
-        aim = Aim(*(like(x[:, 0], position_m) for x in self._navigator.aim))
-        view = view_of(craft, position_m[:, 0], velocity_mps[:, 0], obs.slots_left, aim, self._policy.aimed)
-        along, across = self._policy(view).double().T
-        wanted = spatial(*acceleration_mps2(craft, along, across * aim.way, velocity_mps[:, 0]))[:, None]
-        wanted.register_hook(self._tamed)
-        return Action(acceleration_mps2=wanted)
-
-    def _tamed(self, slope: Tensor) -> Tensor:
-        """Near a choice between two ways round, one episode's gradient explodes and would swamp the batch's."""
-        network = self.setup.network
-        most = _STEEPEST / (len(slope) * network.slots * network.uavs.specs[0].max_acceleration_mps2)
-        return (slope * (most / slope.norm(dim=-1, keepdim=True)).clamp(max=1)).nan_to_num()
-
-
-def _airspace(network: Network) -> Network:
-    """The same UAV, users and messages with the least radio, since training takes its rates from `Coverage`.
-
-    It has no battery, because both stages need the whole mission.
-    """
-    scenario, plain = network.scenario, {"policy": "commanded", "antennas": 1, "layers": 1}
-    changes = {
-        "uavs": {name: uav.model_copy(update={"battery_j": None}) for name, uav in scenario.uavs.items()},
-        "stations": {name: station.model_copy(update=plain) for name, station in scenario.stations.items()},
-        "spectrum": scenario.spectrum.model_copy(update={"subchannels": 1}),
-        "surfaces": {},
-        "channels": Channels(),
-    }
-    return Network(scenario.model_copy(update=changes), network.tracks)
 
 
 class PlannerLearner(Learner):
@@ -145,7 +84,7 @@ class PlannerLearner(Learner):
 
     def _lessons(self, task: Task, network: Network) -> list[Lesson]:
         """From `flights` new worlds."""
-        run = task.rollout(_Idle(), self._flights, network=_airspace(network))
+        run = task.rollout(Idle(), self._flights, network=without_radio(network))
         users_m, active, uavs_m = (to_numpy(run[x]) for x in ("users/position_m", "users/active", "uavs/position_m"))
         if not self._policy.aimed:
             return [whole_flight(network, *world) for world in zip(users_m, active, uavs_m, strict=True)]
@@ -181,19 +120,8 @@ class PlannerLearner(Learner):
         return loss.item()
 
     def _tune(self, task: Task, network: Network, progress: float) -> dict[str, float]:
-        """The engine gives the flight, its energy and its arrival, and `ao`'s smooth model gives the bits.
-
-        The true rate changes with every wavelength flown, which drowns the slope that says where to fly.
-        """
-        pilot = _Trainee(self._policy, network)
-        run = task.rollout(pilot, self._batch, gradients=True, network=_airspace(network))
-        rate_bps = Coverage(network, run["users/position_m"], run["users/active"])(run["uavs/position_m"])
-        efficiency = (rate_bps.sum(-1) * network.scenario.time.slot_s + 1) / run.summary["energy_j"]
-        spec, miss_m = network.uavs.specs[0], run.summary.get("arrival_error_m", 0 * efficiency)
-        beyond_m = torch.nn.functional.softplus(miss_m - AIM * spec.arrival_tolerance_m)
-        # Wide misses are left to the guard.
-        beyond_m = spec.arrival_tolerance_m * (beyond_m / spec.arrival_tolerance_m).log1p()
-        loss = (_MISS * beyond_m / (spec.max_speed_mps * network.scenario.time.duration_s) - efficiency.log()).mean()
+        run = task.rollout(Trainee(self._policy, network), self._batch, gradients=True, network=without_radio(network))
+        loss, parts = mission_loss(network, run)
         self._tuning.zero_grad()
         loss.backward(inputs=list(self._policy.trim.parameters()))
         norm = torch.nn.utils.clip_grad_norm_(self._policy.trim.parameters(), 0.03)
@@ -201,7 +129,7 @@ class PlannerLearner(Learner):
         self._tuning.param_groups[0]["lr"] = self._learning_rate * schedule
         if norm.isfinite():
             self._tuning.step()
-        return {"reward": efficiency.mean().item(), "arrival_error_m": miss_m.mean().item()}
+        return parts
 
     def controller(self) -> Controller:
         return NeuralPlanner(self.weights())

@@ -35,6 +35,7 @@ class Flights(NamedTuple):
 
     position_m: np.ndarray  # [B, K + 1, steps + 1, 3]
     velocity_mps: np.ndarray  # the same
+    command_mps2: np.ndarray  # the same, before the guard
     seconds: np.ndarray  # [steps]: the length of each
     whole: bool  # they reach the mission's end
 
@@ -85,16 +86,17 @@ class Lookahead:
         slot_s, lefts = route.slot_s * (slots_left / slots), range(slots, 0, -route.every)[:MOST_STEPS]
         route, craft = route._replace(slot_s=slot_s), craft._replace(slot_s=slot_s)
 
-        states = np.empty((len(lefts) + 1, 2, episodes, count + 1, 3))
-        states[0], command_mps2 = np.array([position_m, velocity_mps])[:, :, None], np.empty(states.shape[2:])
-        for left, state, after in zip(lefts, states, states[1:], strict=False):
-            steer((episodes,), command_mps2, state[0], state[1], *aims, craft, self._policy, left, False)
-            command_mps2[:, -1] = pursuit_mps2(network, uav, state[:, :, -1], users_m, wanting, left, slot_s)
-            after[:], until, held = state, left if self._guarded else _NEVER, min(left, route.every)
-            _advance((episodes,), after[0], after[1], command_mps2, route, self._drain, until, held)
-        seconds = np.minimum(lefts, route.every) * route.slot_s
-        position_m, velocity_mps = states.transpose(1, 2, 3, 0, 4)
-        return Flights(position_m, velocity_mps, seconds, lefts[-1] <= route.every)
+        position, velocity, command = states = np.zeros((3, len(lefts) + 1, episodes, count + 1, 3))
+        position[0], velocity[0] = position_m[:, None], velocity_mps[:, None]
+        for step, left in enumerate(lefts):
+            steer((episodes,), command[step], position[step], velocity[step], *aims, craft, self._policy, left, False)
+            command[step, :, -1] = pursuit_mps2(network, uav, states[:2, step, :, -1], users_m, wanting, left, slot_s)
+            after = states[:2, step + 1]
+            after[:], until, held = states[:2, step], left if self._guarded else _NEVER, min(left, route.every)
+            _advance((episodes,), after[0], after[1], command[step], route, self._drain, until, held)
+        seconds = np.minimum(lefts, route.every) * slot_s
+        position, velocity, command = states.transpose(0, 2, 3, 1, 4)
+        return Flights(position, velocity, command, seconds, lefts[-1] <= route.every)
 
     def bits(self, flights: Flights, rate_bps: Rate) -> np.ndarray:
         """[B, K + 1]"""
