@@ -4,7 +4,8 @@ from scipy.optimize import minimize
 
 import netsim
 from netsim.physics.beams import limited_beam, limited_gain_w
-from netsim_agents.optimisers.links import allotted_w, phase_pull
+from netsim_agents.optimisers.phase_gradient import phase_pull
+from netsim_agents.optimisers.water_filling import allotted_w
 
 
 @pytest.mark.parametrize(("antennas", "snr", "limit_w"), [(4, 1e4, 1e-3), (4, 0.3, 1), (2, 100, 0.1), (1, 30, 0.2)])

@@ -11,7 +11,7 @@ import netsim
 from netsim.errors import Note
 from netsim.physics.beams import limited_gain_w
 from netsim.physics.signal import link_efficiency
-from netsim_agents.optimisers.links import allotted_w
+from netsim_agents.optimisers.water_filling import allotted_w
 
 SHORT = {"time.duration_s": 1}
 STEPS = (

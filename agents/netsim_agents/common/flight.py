@@ -2,8 +2,8 @@
 
 import math
 from collections.abc import Callable
-from functools import partial, wraps
-from typing import NamedTuple, TypeVar
+from functools import partial
+from typing import NamedTuple
 
 import numpy as np
 
@@ -13,13 +13,6 @@ from netsim.physics.arrays import at_least, at_most, cis, modulus
 from netsim.physics.energy import station_power_w
 from netsim.physics.kinematics import FlightLimits, arc_angle_rad, clipped, direction, towards
 
-T = TypeVar("T")
-
-
-def per_network(function: Callable[..., T]) -> Callable[..., T]:
-    """Work out `function(network, ...)` once for each network, since controllers are made for each episode."""
-    return wraps(function)(lambda network, *arguments: network.shared(function, *arguments))
-
 
 def cheapest_speed_mps(limits: FlightLimits, power_w: Callable[[np.ndarray, np.ndarray], np.ndarray]) -> float:
     """The speed of least power in straight, level flight. `power_w` is as an airframe's."""
@@ -28,7 +21,6 @@ def cheapest_speed_mps(limits: FlightLimits, power_w: Callable[[np.ndarray, np.n
     return float(speeds_mps[power_w(velocities_mps, 0 * velocities_mps).argmin()])
 
 
-@per_network
 def economical_speed_mps(network: Network, uav: int) -> float:
     """`cheapest_speed_mps` for one UAV of a network."""
     return cheapest_speed_mps(network.uavs.specs[uav].limits, partial(network.propulsion_w, uav))

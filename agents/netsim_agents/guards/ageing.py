@@ -9,19 +9,19 @@ import math
 import numpy as np
 
 from netsim import Network
-from netsim.compiled import formula, kernel
+from netsim.compiled import kernel
 from netsim.control.observation import Reports
 from netsim.network import Channel, line_of_sight
 from netsim.network.links import FADINGS
 from netsim.physics.arrays import abs2, read_only, scaled, to_numpy
-from netsim.physics.geometry import SECTOR_DEPTH_DB, SECTOR_WIDTH_RAD, jakes_correlation
+from netsim.physics.geometry import jakes_correlation
 from netsim.physics.units import from_db
-from netsim_agents.guards.channel_forecast import STEEPEST, Uncertainty
+from netsim_agents.guards.channel_forecast import Uncertainty, error_share
 from netsim_agents.guards.motion import Motion
+from netsim_agents.guards.motion_margins import allow_for_motion, pattern_growth
 
 _JAKES, _REDRAWN = FADINGS.index("jakes"), FADINGS.index("redrawn")
 _J0_SLOPE = 0.6  # a bound on it
-_SECTOR_SLOPE_DB_PER_RAD = 2 * math.sqrt(12 * SECTOR_DEPTH_DB) / SECTOR_WIDTH_RAD  # where it meets its floor
 _LEAST_GAIN = 1e-300
 
 
@@ -32,9 +32,8 @@ class Ageing:
     """
 
     def __init__(self, network: Network, bound: float, surfaces_known: bool, aimed: bool) -> None:
-        self._propagation, error_db = network.propagation, network.scenario.csi.error_db
+        self._propagation, self._error = network.propagation, error_share(network)
         self._bound, self._surfaces_known = bound, surfaces_known
-        self._error = 0.0 if error_db is None else 10 ** (error_db / 10)
         links, hops = network.propagation.links, network.propagation.hops
         self._any_jakes, self._any_doppler = (links.fading == _JAKES).any(), (links.doppler_hz >= 0).any()
         self._shadowing = np.stack([links.typical_shadowing_db, links.decorrelation_m], -1).astype(float)
@@ -67,9 +66,9 @@ class Ageing:
         phase_rad = np.empty(current.shape, propagation.real)
         where = motion.distance_m, motion.moved_m, motion.slack_m, self._sight_gain(motion)
         constants = self._ports, self._shadowing, propagation.wavelength_m, self._bound
-        _allow_for_motion(lead, gain, share, *where, unknown, growth, phase_rad, *constants)
+        allow_for_motion(lead, gain, share, *where, unknown, growth, phase_rad, *constants)
         if propagation.any_sector:
-            growth *= _pattern_growth(motion, propagation.sector)[..., : propagation.stations].mT
+            growth *= pattern_growth(motion, propagation.sector)[..., : propagation.stations].mT
 
         variance = unknown[..., : propagation.stations].mT.copy()
         paths: tuple[np.ndarray, ...] = ()
@@ -126,12 +125,6 @@ class Ageing:
         return incident, reflected * self._focus
 
 
-def _pattern_growth(motion: Motion, sector: np.ndarray) -> np.ndarray:
-    """[..., U, E]: by how much a sector's amplitude may differ, in a direction that is misjudged by the slack."""
-    change_db = _SECTOR_SLOPE_DB_PER_RAD * motion.slack_m / motion.distance_m
-    return 10 ** (np.minimum(change_db, SECTOR_DEPTH_DB) * sector / 20)
-
-
 @kernel
 def _correlate(
     jakes: np.ndarray,
@@ -175,12 +168,8 @@ def _age(
     kept_at_port = np.empty(ports)
     for user in range(users):
         for end in range(ends):
-            share, rho, before, after = (
-                los_share[user, end],
-                correlation[user, end],
-                gain_then[user, end],
-                gain[user, end],
-            )
+            share, rho = los_share[user, end], correlation[user, end]
+            before, after = gain_then[user, end], gain[user, end]
             scattered = before * (1 - share)
             trust = scattered / max(scattered + error * before, _LEAST_GAIN)  # as a Wiener filter would
             los_then[end], los[end] = np.sqrt(before * share), np.sqrt(after * share)
@@ -194,49 +183,6 @@ def _age(
         for tap in range(1, count):
             for port in range(ports):
                 taps[user, tap, port] = scaled(reported[user, tap, port], kept_at_port[port])
-
-
-@kernel
-def _allow_for_motion(
-    gain: np.ndarray,
-    los_share: np.ndarray,
-    distance_m: np.ndarray,
-    moved_m: np.ndarray,
-    slack_m: np.ndarray,
-    sight_gain: np.ndarray,
-    unknown: np.ndarray,
-    growth: np.ndarray,
-    phase_rad: np.ndarray,
-    /,
-    ports: np.ndarray,
-    shadowing: np.ndarray,
-    wavelength_m: float,
-    bound: float,
-) -> None:
-    """It adds to `unknown`. `shadowing` [U, E, 2] holds each link's spread in dB and its decorrelation distance."""
-    (users, ends), stations = gain.shape, len(growth)
-    for user in range(users):
-        widest_m = 0.0
-        for end in range(ends):
-            apart_m, slack, share = distance_m[user, end], slack_m[user, end], los_share[user, end]
-            widest_m = max(widest_m, slack)
-            # A misjudged position also misjudges the direction of the line of sight, the more so for a large array.
-            misaimed = min(math.pi**2 / 12 * (ports[end] ** 2 - 1) * (slack / apart_m) ** 2, 1.0)
-            unknown[user, end] += gain[user, end] * share * misaimed * (ports[end] / bound**2 if end < stations else 1)
-            travel_m = slack + moved_m[user, end, 0] + moved_m[user, end, 1]
-            correlation = math.exp(-travel_m / shadowing[user, end, 1])
-            if share == 0 and _may_find_sight(correlation, bound):
-                unknown[user, end] += gain[user, end] * max(sight_gain[user, end] - 1, 0.0)
-            if end < stations:
-                change_db = bound * shadowing[user, end, 0] * math.sqrt(2 * (1 - correlation))
-                growth[end, user] = 10 ** (change_db / 20) * (apart_m / max(apart_m - slack, 1.0)) ** STEEPEST
-        phase_rad[user] = min(2 * math.pi * widest_m / wavelength_m, 2.0)
-
-
-@formula
-def _may_find_sight(correlation: float, bound: float) -> bool:
-    """Whether a blocked link's chance of a line of sight is worth a margin. It is highest at even odds."""
-    return math.acos(correlation) / math.pi > 2 * math.exp(-(bound**2))
 
 
 @kernel

@@ -10,7 +10,7 @@ from functools import cache
 import numpy as np
 
 from netsim import Network, Setup
-from netsim_agents.common.flight import economical_speed_mps, per_network
+from netsim_agents.common.flight import economical_speed_mps
 from netsim_agents.guards.escape import Escape, Flyer, search
 from netsim_agents.guards.route import Route, route_of
 
@@ -33,7 +33,7 @@ class Avoidance:
 
     def __init__(self, setup: Setup, effort: float) -> None:
         network, uavs = setup.network, tuple(setup.uavs.tolist())
-        self._flyers = [_flyer(network, uav, uavs, effort) for uav in uavs]
+        self._flyers = [network.shared(_flyer, uav, uavs, effort) for uav in uavs]
         self.routes = [flyer.route for flyer in self._flyers]
         self._lead, self._slots = setup.lead, network.slots
         self._gives_way = bool(self._flyers[0].separation_m) and len(uavs) < len(network.uavs)
@@ -91,7 +91,6 @@ class Avoidance:
         return np.concatenate([[slot, second], np.arange(third, self._slots + stride, stride)])
 
 
-@per_network
 def _flyer(network: Network, uav: int, own: tuple[int, ...], effort: float) -> Flyer:
     """`own` are the UAVs of the same guard, whose escapes are known."""
     airspace, specs, route = network.scenario.airspace, network.uavs.specs, route_of(network, uav, effort)

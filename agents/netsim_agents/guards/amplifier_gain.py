@@ -5,11 +5,11 @@ import numpy as np
 from netsim import Observation, Setup
 from netsim.network import amplifiers
 from netsim.physics.arrays import TINY, Array, abs2, cast, like, to_numpy
+from netsim_agents.common.commands import Command
 from netsim_agents.common.limits import HEADROOM
 from netsim_agents.guards.amplifier_noise import caught_w, noise_w, steered
 from netsim_agents.guards.budget import Budget
 from netsim_agents.guards.channel_forecast import ChannelForecast
-from netsim_agents.guards.command_history import Command
 from netsim_agents.guards.forecaster import Forecaster
 
 _NOISE_SHARE = 0.5  # of what a primary user can take; the rest is left for the stations

@@ -6,11 +6,11 @@ import numpy as np
 
 from netsim import Network, Observation, Setup
 from netsim.network import amplifiers
-from netsim.network.matched import matched_command
 from netsim.network.reception import heard_from_matched_w
 from netsim.physics.arrays import ROUNDING, TINY, Array, abs2, like, norm2, read_only, root, to_numpy
 from netsim.physics.signal import received_w
 from netsim_agents.guards.channel_forecast import ChannelForecast
+from netsim_agents.guards.matched_stations import with_matched
 from netsim_agents.guards.timing import hold_slots, lag_slots
 
 
@@ -61,11 +61,7 @@ class Amplification:
         if not senders.size or forecast.coefficients is None or network.detectors:
             return reported_w, most_w
         # Reports were measured under the last gain, so work the interference out again.
-        schedule, beams = to_numpy(obs.issued.schedule).copy(), to_numpy(obs.issued.beams).copy()
-        matched = ~(stations.commanded | stations.jammer)
-        for station in np.flatnonzero(matched).tolist():
-            command = matched_command(network, station, channel, to_numpy(reports.active))
-            schedule[..., station, :, :], beams[..., station, :, :, :] = command
+        (schedule, beams), matched = with_matched(obs, channel), ~(stations.commanded | stations.jammer)
         heard_w = heard_from_matched_w(channel, senders, to_numpy(forecast.coefficients), schedule, beams)[1]
         complete = (to_numpy(reports.known) | ~network.users.can_join[matched].any(0)).all(-1)[..., None, None]
         exact = complete[..., None] & matched & (forecast.uncertainty is None)

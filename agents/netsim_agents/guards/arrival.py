@@ -23,7 +23,7 @@ class Arrival:
     def __init__(self, setup: Setup, effort: float = 0.95) -> None:
         self._network = network = setup.network
         specs, uavs = network.uavs.specs, setup.uavs.tolist()
-        self._routes = [route_of(network, uav, effort) for uav in uavs if specs[uav].destination_m is not None]
+        self._routes = [network.shared(route_of, uav, effort) for uav in uavs if specs[uav].destination_m is not None]
         self._roaming = {uav: specs[uav].limits for uav in uavs if specs[uav].destination_m is None}
         self._avoidance = Avoidance(setup, effort) if uavs and has_rules(network) else None
         self._foreseen = self._avoidance.routes if self._avoidance else self._routes

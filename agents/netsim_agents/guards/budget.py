@@ -7,9 +7,9 @@ import numpy as np
 from netsim import Network, Observation
 from netsim.compiled import kernel
 from netsim.physics.arrays import read_only, to_numpy
+from netsim_agents.common.commands import Command
 from netsim_agents.common.limits import interference_budget_w, share_of_limit
 from netsim_agents.guards.channel_forecast import ChannelForecast
-from netsim_agents.guards.command_history import Command
 from netsim_agents.guards.matched_stations import from_matched_w
 
 
@@ -24,7 +24,7 @@ class Budget:
         users.require_fixed(users.primary, "the protection guard needs each primary user to keep one station")
         mine, undecided = np.isin(everyone, stations), np.isin(everyone, list(later))
         self.victims = victims = read_only(np.flatnonzero(users.primary))
-        self.share = 1.0 if whole else share_of_limit(network, np.flatnonzero(mine))
+        self._share = 1.0 if whole else share_of_limit(network, np.flatnonzero(mine))
         self._less_noise = network.surfaces.any_active and not whole
         self.primaries = read_only(np.flatnonzero(mine & layout.primary))
         # Another controller's primary station is known if it decides first. If not, its users may listen anywhere.
@@ -56,9 +56,9 @@ class Budget:
             signal_w, others_w = signal_w + np.where(least_w < np.inf, least_w, 0), others_w + heard_w[1].max(0).sum(-3)
         budget_w, reports = np.empty(shape, self._real), obs.users
         state = to_numpy(reports.slot), to_numpy(reports.active), current, scheduled.any(0)
-        _budget(lead, *state, signal_w, others_w, budget_w, victims, self._always_listening, self._limits, self.share)
+        _budget(lead, *state, signal_w, others_w, budget_w, victims, self._always_listening, self._limits, self._share)
         if self._less_noise:
-            noise_w = self.share * forecast.most_noise_w[..., victims, :, :].sum(-1)
+            noise_w = self._share * forecast.most_noise_w[..., victims, :, :].sum(-1)
             budget_w = (budget_w - noise_w).clip(0).astype(self._real, "C")
         return read_only(budget_w)
 

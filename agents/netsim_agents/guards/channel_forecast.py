@@ -6,7 +6,7 @@ from functools import cached_property, lru_cache
 
 import numpy as np
 
-from netsim import InputError, Observation
+from netsim import InputError, Network, Observation
 from netsim.compiled import kernel
 from netsim.network import Channel
 from netsim.physics.arrays import TINY, Array, abs2, cis, dot, is_numpy, like, norm2, read_only, root, scaled, to_numpy
@@ -20,6 +20,12 @@ def checked_risk(risk: float) -> float:
     if not 0 < risk < 1:
         raise InputError(f"risk must be between 0 and 1, not {risk}")
     return risk
+
+
+def error_share(network: Network) -> float:
+    """The power of a report's estimation error, over the link's mean gain."""
+    error_db = network.scenario.csi.error_db
+    return 0.0 if error_db is None else 10 ** (error_db / 10)
 
 
 @dataclass(frozen=True)

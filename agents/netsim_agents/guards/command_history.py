@@ -2,8 +2,7 @@
 
 from netsim import Network, Observation
 from netsim.physics.arrays import Array, like, to_numpy
-
-Command = tuple[Array, Array]  # a schedule and its beams
+from netsim_agents.common.commands import Command
 
 
 def _out_of_step(network: Network, hold: int) -> bool:

@@ -5,7 +5,7 @@ import numpy as np
 from netsim import Network, Observation
 from netsim.network import Channel
 from netsim.physics.arrays import dot, phase_of, read_only, to_numpy
-from netsim_agents.guards.channel_forecast import Uncertainty
+from netsim_agents.guards.channel_forecast import Uncertainty, error_share
 
 _MEMORY = 20  # reports, over which covariances are averaged
 _WORTH_KEEPING = 0.25  # of a channel's power: past so much drift, a report says too little of the coming channel
@@ -21,7 +21,7 @@ class Drift:
         self._network, self._risk, self._surfaces_known = network, risk, surfaces_known
         csi, links = network.scenario.csi, (*lead, len(network.stations), len(network.users))
         self._period = network.scenario.time.every(csi.period_s)
-        self._error = 0.0 if csi.error_db is None else 10 ** (csi.error_db / 10)
+        self._error = error_share(network)
         # Covariances over the antennas, [..., S, U, A, A]: of the channel, and of its change from report to report.
         self._power, self._change = np.zeros((2, *links, network.antennas, network.antennas), complex)
         self._count = np.zeros((*lead, len(network.users)), int)

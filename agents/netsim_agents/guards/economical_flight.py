@@ -12,9 +12,9 @@ from netsim import Network
 from netsim.compiled import formula
 from netsim.physics.arrays import abs2, at_least, modulus, root
 from netsim.physics.kinematics import clipped, direction, nearest_level, vertical
-from netsim_agents.common.flight import arc_home, per_network, turning_mps2
+from netsim_agents.common.flight import arc_home, turning_mps2
 from netsim_agents.guards.route import Route
-from netsim_agents.guards.way_home import State, guarded, horizon_of
+from netsim_agents.guards.way_home import State, from_home_m, guarded, horizon_of
 
 MOST_STEPS = 32  # a longer flight is forecast in this many longer steps
 _SPEEDS = 256
@@ -34,7 +34,6 @@ class Forecast(NamedTuple):
     last_slot_m: float  # and how far it would go
 
 
-@per_network
 def power_table_w(network: Network, uav: int) -> np.ndarray:
     """Any airframe as numbers for a kernel, [speeds, 3], at even steps from the lowest speed to the highest.
 
@@ -121,6 +120,5 @@ def forecast(route: Route, drain: Drain, state: State, slots: int, cruise_mps: f
         flat_mps2, up_mps2 = economical_mps2(route, state, left / every, every * slot_s, cruise_mps)
         state, step_j = fly_step(route, drain, state, flat_mps2, up_mps2, left, every, slot_s)
         energy_j += step_j
-    miss_m = root(abs2(route.home_m - state.position_m) + (route.home_height_m - state.height_m) ** 2)
     last_slot_j = power_w(route, drain, state, 0j, 0.0) * route.slot_s
-    return Forecast(miss_m, energy_j, last_slot_j, modulus(state.velocity_mps) * route.slot_s)
+    return Forecast(from_home_m(route, state), energy_j, last_slot_j, modulus(state.velocity_mps) * route.slot_s)

@@ -12,7 +12,7 @@ from netsim import Network, Observation, Setup
 from netsim.compiled import formula, kernel
 from netsim.physics.arrays import at_least, to_numpy
 from netsim.physics.kinematics import clipped, direction, doubles, split, store
-from netsim_agents.common.flight import economical_speed_mps, max_payload_w, per_network
+from netsim_agents.common.flight import economical_speed_mps, max_payload_w
 from netsim_agents.guards.economical_flight import (
     MOST_STEPS,
     Drain,
@@ -33,14 +33,13 @@ _ROUNDS = 8  # of the search for the latest arrival
 _NEWEST = 0.25  # the least weight of the last step in the payload's mean power
 
 
-@per_network
 def _most_power_w(network: Network, uav: int) -> float:
-    return power_table_w(network, uav).clip(0).sum(-1).max() + max_payload_w(network, uav)
+    return network.shared(power_table_w, uav).clip(0).sum(-1).max() + max_payload_w(network, uav)
 
 
 def may_run_flat(network: Network, uav: int) -> bool:
-    battery_j = network.uavs.specs[uav].battery_j
-    return battery_j is not None and battery_j < _most_power_w(network, uav) * network.scenario.time.duration_s
+    battery_j, duration_s = network.uavs.specs[uav].battery_j, network.scenario.time.duration_s
+    return battery_j is not None and battery_j < network.shared(_most_power_w, uav) * duration_s
 
 
 class Endurance:
@@ -94,9 +93,9 @@ class _Battery:
     def __init__(self, setup: Setup, route: Route) -> None:
         self._network, self._uav = network, uav = setup.network, route.uav
         self._capacity_j, self._slot_s = network.uavs.specs[uav].battery_j or math.inf, route.slot_s
-        cheapest_mps = max(economical_speed_mps(network, uav), 1e-3)  # an arc cannot be flown at rest
-        payload_w = max_payload_w(network, uav)
-        self.aircraft = _Aircraft(route, power_table_w(network, uav), payload_w, cheapest_mps, network.slots)
+        cheapest_mps = max(network.shared(economical_speed_mps, uav), 1e-3)  # an arc cannot be flown at rest
+        payload_w, table_w = max_payload_w(network, uav), network.shared(power_table_w, uav)
+        self.aircraft = _Aircraft(route, table_w, payload_w, cheapest_mps, network.slots)
         fields = [("charge_j", float), ("payload_w", float), ("deadline", int), ("cruise_mps", float)]
         self.account = np.zeros((*setup.lead, 1), fields)
         self.account[...] = self._capacity_j, payload_w, network.slots, cheapest_mps
@@ -105,7 +104,7 @@ class _Battery:
 
     def is_ample(self, obs: Observation) -> np.ndarray:
         """[...]: whether the charge lasts to the mission's end, however the UAV flies."""
-        most_j = _most_power_w(self._network, self._uav) * obs.slots_left * self._slot_s
+        most_j = self._network.shared(_most_power_w, self._uav) * obs.slots_left * self._slot_s
         return to_numpy(obs.uavs.energy_j)[..., self._uav] + most_j <= self._capacity_j
 
     def read(self, obs: Observation, flown: list[np.ndarray]) -> None:

@@ -11,12 +11,12 @@ import numpy as np
 
 from netsim.compiled import formula, kernel
 from netsim.physics.airspace import closest_m
-from netsim.physics.arrays import abs2, at_least, at_most, cis, modulus, root
+from netsim.physics.arrays import at_least, at_most, cis, modulus
 from netsim.physics.kinematics import clipped, direction, split, store
 from netsim_agents.common.flight import bearing_rad, turning_mps2
 from netsim_agents.guards.economical_flight import economical_mps2, fly_slot
 from netsim_agents.guards.route import Route
-from netsim_agents.guards.way_home import State, guarded, horizon_of, state_of
+from netsim_agents.guards.way_home import State, from_home_m, guarded, horizon_of, state_of
 
 _MOST_PARTS = 8  # a step of more slots is flown in this many longer ones
 _PER_MISSED_M, _PER_BREACHED_M = 10.0, 1e5  # against 1 for a metre of margin: arrival gives way to the airspace
@@ -156,8 +156,7 @@ def _fly(
                 break
         store(path_m[step + 1], state.position_m, state.height_m)
     if flyer.homes:
-        miss_m = root(abs2(route.home_m - state.position_m) + (route.home_height_m - state.height_m) ** 2)
-        fault += _PER_MISSED_M * at_least(miss_m - _AIM * route.tolerance_m, 0.0)
+        fault += _PER_MISSED_M * at_least(from_home_m(route, state) - _AIM * route.tolerance_m, 0.0)
     return fault, first_mps2, first_up_mps2
 
 

@@ -4,6 +4,7 @@ import numpy as np
 
 from netsim import Network, Observation
 from netsim.compiled import kernel
+from netsim.network import Channel
 from netsim.network.matched import matched_command
 from netsim.physics.arrays import TINY, inner, to_numpy
 from netsim_agents.guards.channel_forecast import ChannelForecast
@@ -29,6 +30,19 @@ def from_matched_w(
         heard_w = _most_jamming_w(obs, forecast, victims), signal_w, others_w
         _under_any_beams(current.shape[:-1], *gains, settled, *heard_w, victims, network.users.home, each_w)
     return signal_w, others_w
+
+
+def with_matched(obs: Observation, channel: Channel) -> tuple[np.ndarray, np.ndarray]:
+    """The issued schedule and beams, with what the matched stations will send over this channel."""
+    stations, active = obs.network.stations, to_numpy(obs.users.active)
+    schedule, beams = to_numpy(obs.issued.schedule).copy(), to_numpy(obs.issued.beams).copy()
+    for station in np.flatnonzero(~stations.commanded).tolist():
+        if stations.jammer[station]:
+            schedule[..., station, :, :] = -1  # it serves nobody, whatever it was told
+        else:
+            command = matched_command(obs.network, station, channel, active)
+            schedule[..., station, :, :], beams[..., station, :, :, :] = command
+    return schedule, beams
 
 
 def _most_jamming_w(obs: Observation, forecast: ChannelForecast, victims: np.ndarray) -> np.ndarray:
@@ -67,20 +81,13 @@ def _under_any_beams(
 
 def _under_new_setting_w(obs: Observation, forecast: ChannelForecast, victims: np.ndarray) -> tuple[np.ndarray, ...]:
     """Reports were measured under the surfaces' last setting, so work the powers out again."""
-    network, channel, active = obs.network, forecast.channel.on_numpy(), to_numpy(obs.users.active)
-    senders = np.flatnonzero(~network.stations.commanded)
-    schedule, beams = np.full(obs.issued.schedule.shape, -1), np.zeros(obs.issued.beams.shape, channel.taps.dtype)
-    for station in senders.tolist():
-        if network.stations.jammer[station]:
-            beams[..., station, :, :, :] = to_numpy(obs.issued.beams)[..., station, :, :, :]
-        else:
-            command = matched_command(network, station, channel, active)
-            schedule[..., station, :, :], beams[..., station, :, :, :] = command
+    channel, senders = forecast.channel.on_numpy(), np.flatnonzero(~obs.network.stations.commanded)
+    schedule, beams = with_matched(obs, channel)
     signal_w, others_w = forecast.heard_w(senders, victims, schedule, beams)
     if forecast.uncertainty is not None:
         channels = channel.effective(None, senders), np.ascontiguousarray(to_numpy(forecast.mean))
         spread = forecast.uncertainty.spread
-        _add_misaim(active.shape[:-1], *channels, spread, schedule, beams, others_w, senders, victims)
+        _add_misaim(schedule.shape[:-3], *channels, spread, schedule, beams, others_w, senders, victims)
     return signal_w.sum(-3), others_w.sum(-3)
 
 

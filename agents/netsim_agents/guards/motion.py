@@ -8,7 +8,10 @@ from netsim import Network, Observation
 from netsim.compiled import formula, kernel
 from netsim.control.observation import each_array
 from netsim.physics.arrays import Array, at_least, length, read_only, to_numpy
+from netsim.physics.geometry import distance_m as between_m
 from netsim.scenario import entry_of
+
+_AT_REST = 0.0, 0.0, 0.0
 
 
 class Motion(NamedTuple):
@@ -82,16 +85,6 @@ def _turning_slack_m(speed_mps: Array, usual_mps: Array, age_s: Array, hold_s: f
     return (speed_mps + usual_mps) * at_least(age_s + hold_s - slot_s, 0.0) + speed_mps * hold_s
 
 
-@formula
-def _length(vector: np.ndarray) -> float:
-    return np.sqrt(vector[0] ** 2 + vector[1] ** 2 + vector[2] ** 2)
-
-
-@formula
-def _apart_m(here_m: np.ndarray, there_m: np.ndarray) -> float:
-    return np.sqrt((here_m[0] - there_m[0]) ** 2 + (here_m[1] - there_m[1]) ** 2 + (here_m[2] - there_m[2]) ** 2)
-
-
 @kernel
 def _extrapolate(
     measured: np.ndarray,
@@ -121,12 +114,13 @@ def _extrapolate(
         age_s[user] = ahead * slot_s
         for axis in range(3):
             users_m[user, axis] = users_then_m[user, axis] + users_mps[user, axis] * (ahead * slot_s)
-        speed_mps = _length(users_mps[user])
+        speed_mps = between_m(users_mps[user], _AT_REST)
         user_slack_m = _turning_slack_m(speed_mps, usual_mps[user], age_s[user], hold * slot_s, slot_s)
         for end, uav in enumerate(carrier):
-            distance_m[user, end] = max(_apart_m(users_m[user], ends_m[end]), 1.0)
+            distance_m[user, end] = max(between_m(users_m[user], ends_m[end]), 1.0)
             moved_m[user, end, 0] = speed_mps * ahead * slot_s
-            moved_m[user, end, 1] = _apart_m(ends_m[end], ends_then_m[user % len(ends_then_m), end])
+            moved_m[user, end, 1] = between_m(ends_m[end], ends_then_m[user % len(ends_then_m), end])
             slack_m[user, end] = user_slack_m
             if uav >= 0:
-                slack_m[user, end] += _length(uavs_mps[uav]) * hold * slot_s + max_acceleration_mps2[uav] * turning_s2
+                uav_mps = between_m(uavs_mps[uav], _AT_REST)
+                slack_m[user, end] += uav_mps * hold * slot_s + max_acceleration_mps2[uav] * turning_s2

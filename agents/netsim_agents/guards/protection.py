@@ -8,15 +8,16 @@ import numpy as np
 from netsim import Network, Observation, Setup
 from netsim.errors import note
 from netsim.physics.arrays import Array, at_least, cast, every, like, to_numpy, where
+from netsim_agents.common.commands import Command, silence
 from netsim_agents.guards.amplifier_gain import GainGuard
 from netsim_agents.guards.budget import Budget
 from netsim_agents.guards.channel_forecast import RISK, ChannelForecast
-from netsim_agents.guards.command_history import Command, CommandHistory
+from netsim_agents.guards.command_history import CommandHistory
 from netsim_agents.guards.forecaster import Forecaster
 from netsim_agents.guards.matched_stations import from_matched_w
 from netsim_agents.guards.placement import least_favourable_gain
 from netsim_agents.guards.scaling import Scaling
-from netsim_agents.guards.serving import serve, silence
+from netsim_agents.guards.serving import serve
 
 
 class Protection:
@@ -37,7 +38,6 @@ class Protection:
         self._scaling = network.shared(Scaling, stations)
         self.primaries, self.secondaries, self.victims = budget.primaries, self._scaling.secondaries, budget.victims
         self.decided = budget.decided  # the primary stations of controllers that decide earlier in a slot
-        self.share = budget.share  # of each limit; the rest is for other controllers' secondary stations
         if notes and self.secondaries.size and self.victims.size:
             self._note_unheard()
         self.gains = GainGuard(setup, self.forecaster, margin, risk)

@@ -5,9 +5,9 @@ from typing import NamedTuple
 
 from netsim import Network
 from netsim.physics.kinematics import FlightLimits
-from netsim_agents.common.flight import per_network
+from netsim_agents.guards.timing import losses_in_a_row
 
-_RISK = 4e-4  # a run of lost commands that is less likely than this is not planned for
+FLIGHT_RISK = 4e-4  # a run of lost commands that is less likely than this is not planned for
 _PER_LATE_STEP = 3  # an uncertain lag counts as this many losses, as it also misleads the decisions that follow
 _MOST_REPEATS = 6  # planning for more leaves no command that passes
 
@@ -28,15 +28,14 @@ class Route(NamedTuple):
     repeats: int  # further steps for which a command may stay in force, as those after it are lost or late
 
 
-@per_network
 def route_of(network: Network, uav: int, effort: float) -> Route:
     """`effort` is the share of the acceleration limit that the way home plans on."""
     scenario, spec = network.scenario, network.uavs.specs[uav]
     limits, (east_m, north_m, height_m) = spec.limits, spec.destination_m or (math.nan,) * 3
     every = scenario.time.every(scenario.part("flight").period_s)
-    least, usual, most = (network.timing.command_lag_quantile("flight", share) for share in (_RISK, 0.5, 1 - _RISK))
-    loss = scenario.delivery("flight").loss
-    losses = sum(loss**run > _RISK for run in range(1, _MOST_REPEATS + 1))
+    shares = FLIGHT_RISK, 0.5, 1 - FLIGHT_RISK
+    least, usual, most = (network.timing.command_lag_quantile("flight", share) for share in shares)
+    losses = losses_in_a_row(network, "flight", FLIGHT_RISK)
     # A climb may take half of the acceleration limit, and its share of the speed.
     level_share = math.sqrt(0.75) if limits.max_climb_mps else 1.0
     level_mps = math.sqrt(limits.max_speed_mps**2 - limits.max_climb_mps**2)

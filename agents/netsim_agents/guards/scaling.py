@@ -21,10 +21,10 @@ from netsim.physics.arrays import (
     where,
 )
 from netsim.physics.signal import level_scale
+from netsim_agents.common.commands import Command
 from netsim_agents.common.limits import AMPLE_W
 from netsim_agents.guards.amplifier_noise import steered, with_cut_w
 from netsim_agents.guards.channel_forecast import ChannelForecast
-from netsim_agents.guards.command_history import Command
 
 
 class Scaling:

@@ -2,36 +2,15 @@
 
 import numpy as np
 
-from netsim import Network, Observation
+from netsim import Network
 from netsim.compiled import formula, kernel
-from netsim.physics.arrays import ROUNDING, TINY, Array, inner, like, norm2
-from netsim.physics.beams import fill_matched_beam, matched_beam
+from netsim.physics.arrays import ROUNDING, TINY, inner
 from netsim.physics.signal import level_scale, violates
+from netsim_agents.common.commands import fill_beam_towards
 from netsim_agents.common.limits import HEADROOM
 from netsim_agents.guards.placement import place_primaries, top_power_w
 
 _LAST_RESORT = 1e-9  # of its quality: a subchannel is taken from another user only when none is free
-
-
-def silence(obs: Observation) -> tuple[Array, Array]:
-    """A schedule and beams with which no station sends."""
-    issued, complex_type = obs.issued, obs.network.propagation.complex
-    schedule, beams = np.empty(issued.schedule.shape, int), np.zeros(issued.beams.shape, complex_type)
-    schedule.fill(-1)
-    return like(schedule, issued.beams), like(beams, issued.beams)
-
-
-def beam_towards(channels: Array, power_w: Array) -> Array:
-    """A matched beam, or all power on the first antenna where the channel is unknown: [..., A], [...] -> [..., A]."""
-    blind = (norm2(channels) == 0)[..., None] & like(np.arange(channels.shape[-1]) == 0, channels)
-    return matched_beam(channels + blind, power_w)
-
-
-@formula
-def fill_beam_towards(beam: np.ndarray, channel: np.ndarray, power_w: float) -> None:
-    """`beam_towards` inside a kernel: [A] each."""
-    if fill_matched_beam(beam, channel, power_w) == 0:
-        beam[0] = np.sqrt(power_w)
 
 
 def serve(

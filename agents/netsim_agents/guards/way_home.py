@@ -11,7 +11,7 @@ from typing import NamedTuple
 import numpy as np
 
 from netsim.compiled import formula
-from netsim.physics.arrays import at_least, at_most, cis, modulus, root
+from netsim.physics.arrays import abs2, at_least, at_most, cis, modulus, root
 from netsim.physics.kinematics import (
     LevelLimits,
     arc_angle_rad,
@@ -51,6 +51,11 @@ class Horizon(NamedTuple):
 def state_of(position_m: np.ndarray, velocity_mps: np.ndarray) -> State:
     """From two vectors, [3] each."""
     return State(split(position_m)[0], position_m[2], split(velocity_mps)[0], velocity_mps[2])
+
+
+@formula
+def from_home_m(route: Route, state: State) -> float:
+    return root(abs2(route.home_m - state.position_m) + (route.home_height_m - state.height_m) ** 2)
 
 
 @formula

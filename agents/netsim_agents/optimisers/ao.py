@@ -8,12 +8,8 @@ import numpy as np
 from netsim import Action, Controller, InputError, Observation, Setup
 from netsim.errors import require_whole
 from netsim.scenario import PARTS
-from netsim_agents.common.limits import require_no_link_cap, require_whole_view
-from netsim_agents.common.link import (
-    OWN_MODEL,
-    THRESHOLD,
-    note_ignored,
-)
+from netsim_agents.common.link import OWN_MODEL, THRESHOLD, note_ignored
+from netsim_agents.common.requirements import require_no_link_cap, require_whole_view
 from netsim_agents.guards.airspace import has_rules
 from netsim_agents.guards.channel_forecast import RISK
 from netsim_agents.optimisers.missions import BURSTS, FlightSearch, mission_of

@@ -21,12 +21,9 @@ from netsim.physics.arrays import (
     to_numpy,
     where,
 )
-from netsim_agents.common.link import (
-    has_outage,
-    rate_to_rank_by,
-)
+from netsim_agents.common.link import has_outage, rate_to_rank_by
 from netsim_agents.guards import ChannelForecast
-from netsim_agents.rules.quotas import highest, needs, within_quotas
+from netsim_agents.rules.quotas import best_users, needs, within_quotas
 
 
 @dataclass(frozen=True)
@@ -114,7 +111,7 @@ class Cell:
             elif self._limited:
                 place = _matched(score, room)
             else:
-                place = highest(score)
+                place = best_users(score)
             places.append(place)
             if stream + 1 < self.streams:
                 taken = place[..., None, :] == np.arange(count)[:, None]

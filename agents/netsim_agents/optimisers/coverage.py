@@ -27,9 +27,7 @@ from netsim.physics.arrays import (
     root,
 )
 from netsim.physics.signal import link_efficiency
-from netsim_agents.common.link import (
-    link_constants,
-)
+from netsim_agents.common.link import link_constants
 
 _MOST_VICTIMS = 8
 _SHARPNESS = 4.0  # per bit/s/Hz. Fading makes the choice between two nearly equal users a soft one.

@@ -5,8 +5,8 @@ import numpy as np
 from netsim import InputError, Network, Observation, Setup
 from netsim.physics.arrays import Array, gather, like, norm2, to_numpy
 from netsim.physics.signal import received_w
+from netsim_agents.common.commands import silence
 from netsim_agents.guards import Protection
-from netsim_agents.guards.serving import silence
 from netsim_agents.optimisers.cell import Cell, Problem
 
 

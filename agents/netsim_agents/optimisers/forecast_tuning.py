@@ -5,12 +5,10 @@ import numpy as np
 from netsim import Observation
 from netsim.physics.arrays import norm2
 from netsim.physics.beams import limited_beam
-from netsim_agents.common.limits import AMPLE_W
+from netsim_agents.common.commands import Command, pick
 from netsim_agents.common.link import link_constants
 from netsim_agents.guards import ChannelForecast, Protection
-from netsim_agents.guards.command_history import Command
-from netsim_agents.optimisers.links import allotted_w
-from netsim_agents.rules.beaming import pick
+from netsim_agents.optimisers.water_filling import allotted_w
 from netsim_agents.rules.quotas import within_quotas
 from netsim_agents.rules.victims import most_at_risk, within_margin
 from netsim_agents.rules.worth import heard_w
@@ -44,7 +42,6 @@ def water_filled(
         _, victim, limit_w, spread = most_at_risk(
             forecast, to_avoid, station, guard.victims, budget_w, 1 / len(stations)
         )
-        limit_w = np.minimum(limit_w, AMPLE_W)
         power_w = allotted_w(channel, victim, limit_w, noise_and_interference_w[station, :, 0], total_w, link)
         allowed_w = within_margin(power_w.astype(limit_w.dtype), limit_w, spread)
         beams[station, :, 0], user[power_w == 0] = limited_beam(channel, victim, *allowed_w), -1

@@ -2,10 +2,10 @@
 
 from netsim import Action, Controller, Observation, Setup
 from netsim_agents.common.link import CAP, OWN_MODEL, THRESHOLD, note_ignored, note_unused_sic
+from netsim_agents.common.requirements import secondary_stations
 from netsim_agents.guards.channel_forecast import RISK, checked_risk
 from netsim_agents.optimisers.downlink import Downlink
 from netsim_agents.optimisers.power_control import PowerControl, checked_stop
-from netsim_agents.rules.full_power import secondary_stations
 
 
 class Fp(Controller):

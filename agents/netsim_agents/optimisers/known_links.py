@@ -5,6 +5,7 @@ import numpy as np
 from netsim.compiled import kernel
 from netsim.physics.arrays import TINY, abs2
 from netsim.physics.beams import fill_limited_beam, fill_limited_gains_w
+from netsim_agents.common.commands import amplitude_of
 from netsim_agents.common.limits import AMPLE_W, interference_budget_w, tightest_victim
 
 
@@ -108,9 +109,7 @@ def fill_beams(
         fill_limited_beam(beam, paths[0, d], paths[1, d], power_w[d], limit_w[d])
         share = 1.0
         for row in range(len(holders)):
-            leak = 0j
-            for antenna in range(len(beam)):
-                leak += channels[station, holders[row, d], d, antenna] * beam[antenna]
+            leak = amplitude_of(channels[station, holders[row, d], d], beam)
             share = min(share, budget_w[row, d] / max(abs2(leak), TINY))
         for antenna in range(len(beam)):
             beam[antenna] *= np.sqrt(share)

@@ -6,11 +6,11 @@ import numpy as np
 
 from netsim import Action, InputError, Observation, Setup
 from netsim.errors import require_whole
-from netsim_agents.common.limits import require_no_link_cap
+from netsim_agents.common.commands import Command
 from netsim_agents.common.link import OWN_MODEL, THRESHOLD, note_ignored
+from netsim_agents.common.requirements import require_no_link_cap
 from netsim_agents.guards import ChannelForecast
 from netsim_agents.guards.channel_forecast import RISK
-from netsim_agents.guards.command_history import Command
 from netsim_agents.optimisers.coverage import Coverage
 from netsim_agents.optimisers.forecast_tuning import divided, water_filled
 from netsim_agents.optimisers.objectives import Objective, checked_objective
@@ -21,7 +21,7 @@ from netsim_agents.optimisers.wmmse import Wmmse
 from netsim_agents.rules.greedy import Greedy
 from netsim_agents.rules.phasing import co_phased_for
 from netsim_agents.rules.quotas import has_quotas
-from netsim_agents.rules.worth import worth
+from netsim_agents.rules.worth import worth_of
 
 _MOST_SPANS = 100  # into which the rest of the mission is cut, to share it among the users
 
@@ -150,4 +150,4 @@ class Mpc(Greedy):
         return self._worth(obs, forecast, command), command[0]
 
     def _worth(self, obs: Observation, forecast: ChannelForecast, command: Command) -> float:
-        return float(worth(obs, forecast, command, self._priority))
+        return float(worth_of(obs, forecast, command, self._priority))

@@ -10,10 +10,11 @@ import numpy as np
 
 from netsim import Action, Controller, InputError, Network, Observation, RunError, Setup
 from netsim.physics.arrays import TINY
-from netsim_agents.common.limits import HEADROOM, require_whole_view, share_of_limit, unsafe
+from netsim_agents.common.commands import silence
+from netsim_agents.common.limits import HEADROOM, share_of_limit, unsafe
+from netsim_agents.common.requirements import require_whole_view
 from netsim_agents.guards import Protection
 from netsim_agents.guards.channel_forecast import RISK, checked_risk
-from netsim_agents.guards.serving import silence
 from netsim_agents.rules.link_gains import LinkGains, as_commands, level_table_w, levelled
 
 MAX_CHOICES = 2_000_000  # (group, levels, subchannel) to score in a slot

@@ -5,14 +5,13 @@ import numpy as np
 from netsim import Observation, Setup
 from netsim.physics.arrays import gather, where
 from netsim.physics.beams import limited_beam
-from netsim_agents.common.limits import AMPLE_W, tightest_victims
-from netsim_agents.common.link import (
-    link_constants,
-)
+from netsim_agents.common.commands import pick
+from netsim_agents.common.limits import AMPLE_W
+from netsim_agents.common.link import link_constants
 from netsim_agents.common.phases import StepSize, ascend
 from netsim_agents.guards import Protection
-from netsim_agents.optimisers.links import phase_pull
-from netsim_agents.rules.beaming import pick
+from netsim_agents.optimisers.phase_gradient import phase_pull
+from netsim_agents.rules.victims import most_at_risk
 
 _STEP = StepSize(1.5)
 
@@ -20,12 +19,7 @@ _STEP = StepSize(1.5)
 def can_refine(setup: Setup, guard: Protection) -> bool:
     """The gradient is that of one station's closed-form beams, and needs to know the surfaces' state."""
     stations = setup.network.stations
-    if (
-        setup.device is not None
-        or not guard.forecaster.surfaces_known
-        or not guard.victims.size
-        or guard.primaries.size
-    ):
+    if setup.device is not None or guard.primaries.size or not (guard.forecaster.surfaces_known and guard.victims.size):
         return False
     alone = guard.secondaries.size == 1 == stations.secondary.sum()
     return alone and not stations.levels_w[guard.secondaries[0]].size
@@ -42,9 +36,9 @@ def refined(setup: Setup, guard: Protection, obs: Observation, user: np.ndarray,
         return coefficients
     forecast = guard.forecaster(obs)
     budget_w = guard.budget_w(obs, forecast, obs.issued.schedule, obs.issued.beams)
-    tightest = tightest_victims(forecast.mean[..., station, guard.victims, :, :], budget_w)
-    limit_w = pick(budget_w[..., None], tightest)[..., 0]
-    ends = np.stack([user + 0 * tightest, guard.victims[tightest]], -2)
+    victim = most_at_risk(forecast, forecast.mean, station, guard.victims, budget_w).user
+    limit_w = pick(budget_w[..., None], guard.victims.searchsorted(victim))[..., 0]
+    ends = np.stack([user + 0 * victim, victim], -2)
     noise_and_interference_w = gather(obs.users.interference_w, ends, -2)[..., 0, :] + network.users.noise_w[user]
     gap = link_constants(network)[0]
     listening = np.stack([np.ones(limit_w.shape, bool), np.isfinite(limit_w)], -2)[..., None]

@@ -9,6 +9,7 @@ from netsim import Network, Observation, Setup
 from netsim.physics.arrays import length
 from netsim_agents.common.flight import max_payload_w
 from netsim_agents.guards import Arrival
+from netsim_agents.guards.route import FLIGHT_RISK
 from netsim_agents.guards.timing import hold_slots
 from netsim_agents.optimisers.missions import BURSTS, FlightSearch, mission_of, offered_bps
 from netsim_agents.optimisers.objectives import Objective
@@ -23,7 +24,6 @@ _FAR = 5  # times `moved_m`: users who have come this far may be better served b
 _SELDOM = 3  # times `replan_s`: the least time between searches of new tours
 _ON_COURSE = 1e-6  # in m and m/s
 _CATCH_UP_S = 3.0  # the time in which a UAV makes up for being off course
-_RISK = 4e-4  # a loss of commands that is less likely than this is not planned for
 
 
 @dataclass(frozen=True)
@@ -53,7 +53,7 @@ class Replanning:
         self._slot_s, self._replan_slots, self._moved_m = time.slot_s, replan_s / time.slot_s, moved_m
         self._every = time.every(network.scenario.part("flight").period_s)
         self._lag = network.timing.command_lag_quantile("flight", 0.5)
-        self._reliable = not hold_slots(network, "flight", _RISK)
+        self._reliable = not hold_slots(network, "flight", FLIGHT_RISK)
         self._flights: dict[int, _Flight] = {}
         self._wanted_s = np.full(len(network.users), -np.inf)  # when each user last had data
         self._next_plan = self._next_search = 0.0  # the first slots in which it may plan, and try tours, again

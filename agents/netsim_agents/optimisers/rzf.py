@@ -6,9 +6,7 @@ from netsim import Action, Controller, InputError, Observation, Setup
 from netsim.compiled import formula, kernel
 from netsim.physics.arrays import Array, abs2, copied, is_numpy, like, namespace, norm2, scaled
 from netsim.physics.beams import matched_beam, matched_scale
-from netsim_agents.common.link import (
-    note_unused_sic,
-)
+from netsim_agents.common.link import note_unused_sic
 from netsim_agents.guards.channel_forecast import RISK, checked_risk
 from netsim_agents.optimisers.cell import Problem
 from netsim_agents.optimisers.downlink import Downlink

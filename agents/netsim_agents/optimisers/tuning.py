@@ -7,13 +7,12 @@ import numpy as np
 from netsim import Action, Network, Setup
 from netsim.network.reception import at_scheduled_users_w
 from netsim.physics.signal import received_w, violates
-from netsim_agents.common.link import (
-    link_constants,
-)
+from netsim_agents.common.link import link_constants
 from netsim_agents.common.phases import StepSize, ascend
 from netsim_agents.optimisers.known_links import fill_beams, fill_budgets, pick_users, pick_victims
-from netsim_agents.optimisers.links import allotted_w, phase_pull
+from netsim_agents.optimisers.phase_gradient import phase_pull
 from netsim_agents.optimisers.plan_evaluation import Plan
+from netsim_agents.optimisers.water_filling import allotted_w
 from netsim_agents.rules.phasing import co_phased_for
 
 _MOST_FAVOURED = 3  # users for whom a surface is co-phased, as starts

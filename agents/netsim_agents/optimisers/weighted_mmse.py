@@ -15,6 +15,7 @@ import numpy as np
 
 from netsim.compiled import formula, kernel
 from netsim.physics.arrays import TINY, abs2, inner, scaled
+from netsim_agents.common.commands import amplitude_of
 from netsim_agents.optimisers.cholesky import add_outer, backward, factorise, forward
 from netsim_agents.optimisers.multipliers import reprice, share_step
 
@@ -111,14 +112,6 @@ def _copy(source: np.ndarray, target: np.ndarray) -> None:
 
 
 @formula
-def _heard(channel: np.ndarray, beam: np.ndarray) -> complex:
-    amplitude = 0j
-    for antenna in range(len(beam)):
-        amplitude += channel[antenna] * beam[antenna]
-    return amplitude
-
-
-@formula
 def _within_limits(victims: np.ndarray, beams: np.ndarray) -> np.ndarray:
     """The beams, with each subchannel turned down as far as its primary users need."""
     (subchannels, count, layers, _), safe = beams.shape, beams.copy()
@@ -128,7 +121,7 @@ def _within_limits(victims: np.ndarray, beams: np.ndarray) -> np.ndarray:
             leak = 0.0
             for station in range(count):
                 for layer in range(layers):
-                    leak += abs2(_heard(victims[d, station, victim], beams[d, station, layer]))
+                    leak += abs2(amplitude_of(victims[d, station, victim], beams[d, station, layer]))
             worst = max(worst, leak)
         if worst > 1:
             _divide_power(safe[d].reshape(-1), worst)
@@ -151,7 +144,7 @@ def _receive(
             signal, noise_and_interference = 0j, 1.0
             for station in range(count):
                 for layer in range(layers):
-                    amplitude = _heard(channels[d, station, user], beams[d, station, layer])
+                    amplitude = amplitude_of(channels[d, station, user], beams[d, station, layer])
                     if station * layers + layer == user:
                         signal = amplitude
                     else:
@@ -238,7 +231,7 @@ def _fit_beams(
             for victim in range(listeners):
                 leak = 0.0
                 for layer in range(layers):
-                    leak += abs2(_heard(victims[d, station, victim], beams[d, station, layer]))
+                    leak += abs2(amplitude_of(victims[d, station, victim], beams[d, station, layer]))
                 for antenna in range(antennas):
                     spare[antenna] = victims[d, station, victim, antenna].conjugate()
                 use[first_limit + victim] += leak

@@ -8,15 +8,9 @@ from netsim import Action, Controller, Observation, Setup
 from netsim.errors import require_whole
 from netsim.physics.arrays import TINY, Array, like, norm2, to_numpy
 from netsim_agents.common.batches import flattened
-from netsim_agents.common.link import (
-    CAP,
-    OWN_MODEL,
-    THRESHOLD,
-    link_constants,
-    note_ignored,
-    note_unused_sic,
-)
+from netsim_agents.common.link import CAP, OWN_MODEL, THRESHOLD, link_constants, note_ignored, note_unused_sic
 from netsim_agents.common.phases import StepSize, ascend
+from netsim_agents.common.requirements import secondary_stations
 from netsim_agents.guards import ChannelForecast
 from netsim_agents.guards.channel_forecast import RISK, checked_risk
 from netsim_agents.optimisers.cell import Problem
@@ -24,7 +18,6 @@ from netsim_agents.optimisers.downlink import Downlink
 from netsim_agents.optimisers.power_control import PowerControl, checked_stop
 from netsim_agents.optimisers.rzf import precoded
 from netsim_agents.optimisers.weighted_mmse import Links, State, slopes, solve, start
-from netsim_agents.rules.full_power import secondary_stations
 from netsim_agents.rules.surface_search import SurfaceSearch
 
 _STEP = StepSize(2.0, after_gain=2.0, after_loss=0.25)

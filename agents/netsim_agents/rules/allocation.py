@@ -11,11 +11,9 @@ import numpy as np
 from netsim import Network
 from netsim.compiled import formula, kernel, lean_formula
 from netsim_agents.common.limits import share_of_limit
-from netsim_agents.common.link import (
-    kernel_link,
-)
+from netsim_agents.common.link import kernel_link
 from netsim_agents.rules.link_gains import LinkGains, level_table_w
-from netsim_agents.rules.offers import Means, affordable, spend, take_offers
+from netsim_agents.rules.offers import Allowance, affordable, spend, take_offers
 from netsim_agents.rules.pricing import (
     Cells,
     Links,
@@ -36,7 +34,7 @@ class Book(NamedTuple):
     links: Links
     cells: Cells
     prices: Prices
-    means: Means
+    allowance: Allowance
     best: np.ndarray  # [B, D, U]: `link_gain` at the best level
 
 
@@ -87,8 +85,8 @@ class Allocation:
         """Price every link that could come first, in `book`."""
         episodes, subchannels, users = self._links.interference_w.shape
         prices = blank_prices((episodes, subchannels), users, self._cells)
-        means = Means(self.room, self._spare_w, self._cells.station, self._cells.levels_w)
-        self.book = Book(self._links, self._cells, prices, means, np.zeros((episodes, subchannels, users)))
+        allowance = Allowance(self.room, self._spare_w, self._cells.station, self._cells.levels_w)
+        self.book = Book(self._links, self._cells, prices, allowance, np.zeros((episodes, subchannels, users)))
         _open((episodes,), self._episodes, self.book)
 
     def add(self, episode: np.ndarray, subchannel: np.ndarray, user: np.ndarray, level: np.ndarray) -> None:
@@ -120,14 +118,15 @@ def _cells(network: Network, indices: tuple[int, ...], capped: bool) -> tuple[Ce
 @formula
 def book_of(batch: Book, b: int) -> Book:
     prices = Prices(batch.prices.own[b], batch.prices.kept[b], batch.prices.rise_w[b], batch.prices.held[b])
-    means = Means(batch.means.room[b], batch.means.spare_w[b], batch.cells.station, batch.cells.levels_w)
-    return Book(one_episode(batch.links, b), batch.cells, prices, means, batch.best[b])
+    room, spare_w, station, levels_w = batch.allowance
+    allowance = Allowance(room[b], spare_w[b], station, levels_w)
+    return Book(one_episode(batch.links, b), batch.cells, prices, allowance, batch.best[b])
 
 
 @lean_formula
 def link_gain(book: Book, d: int, user: int, level: int) -> float:
     """What a link would add to the secondary sum of spectral efficiency; 0 if it is barred or would add nothing."""
-    if not affordable(book.means, user, level):
+    if not affordable(book.allowance, user, level):
         return 0.0
     return _bits(_growth(book.links, book.cells, book.prices, d, user, level))
 
@@ -146,7 +145,7 @@ def _bits(growth: float) -> float:
 def _note_best(book: Book, d: int, user: int) -> None:
     growth = 1.0
     for level in range(len(book.cells.levels_w)):
-        if affordable(book.means, user, level):
+        if affordable(book.allowance, user, level):
             growth = max(growth, _growth(book.links, book.cells, book.prices, d, user, level))
     book.best[d, user] = _bits(growth)
 
@@ -176,11 +175,11 @@ def _enter(book: Book, d: int, user: int, level: int) -> None:
     if d < 0:
         links.room[user] = 0
     else:
-        spend(book.means, user, level)
+        spend(book.allowance, user, level)
         add_link(links, cells, d, user, level)
         reprice(links, cells, book.prices, d, book.cells.claimants)
     station = cells.station[user]
-    short = book.means.spare_w[station] < cells.levels_w[-1, station]
+    short = book.allowance.spare_w[station] < cells.levels_w[-1, station]
     for other in cells.claimants:
         if other == user or (short and cells.station[other] == station):
             for anywhere in range(len(book.best)):

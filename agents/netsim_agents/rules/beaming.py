@@ -5,34 +5,14 @@ import numpy as np
 from netsim import Network, Observation
 from netsim.compiled import formula, kernel
 from netsim.network.reception import fill_amplitudes
-from netsim.physics.arrays import Array, abs2, gather, is_numpy, like, namespace, to_numpy
+from netsim.physics.arrays import Array, abs2, is_numpy, like, to_numpy
 from netsim.physics.beams import fill_limited_beam, fill_limited_gains_w, limited_beam
 from netsim.physics.signal import spectral_efficiency
-from netsim_agents.common.link import (
-    Link,
-    kernel_link,
-    planned_sinr,
-    rate_to_rank_by,
-)
+from netsim_agents.common.commands import pick, with_station
+from netsim_agents.common.link import Link, kernel_link, planned_sinr, rate_to_rank_by
 from netsim_agents.guards import ChannelForecast
-from netsim_agents.rules.quotas import has_quotas, highest, needs, within_quotas
+from netsim_agents.rules.quotas import best_users, has_quotas, needs, within_quotas
 from netsim_agents.rules.victims import Victims, most_at_risk, within_margin
-
-
-def with_station(schedule: Array, beams: Array, station: int, user: Array, beam: Array) -> tuple[Array, Array]:
-    """Copies in which one station serves `user` [..., D] with `beam` [..., D, A] on its first layer."""
-    xp = namespace(beams)
-    place = np.zeros((schedule.shape[-3], 1, schedule.shape[-1]), bool)
-    place[station, 0, 0] = True
-    mask = like(place, beams)
-    return xp.where(mask, user[..., None, :, None], schedule), xp.where(
-        mask[..., None], beam[..., None, :, None, :], beams
-    )
-
-
-def pick(values: Array, row: Array) -> Array:
-    """One user's entry on each subchannel: [..., U, D, A], [..., D] -> [..., D, A]."""
-    return gather(values, row[..., None, :, None], -3)[..., 0, :, :]
 
 
 class Beaming:
@@ -104,7 +84,7 @@ class Beaming:
         members = self._network.stations.candidates[station]
         score = rate * claim.take(members, -1)[..., None]
         if not self._has_quotas[station]:
-            return highest(score)
+            return best_users(score)
         return within_quotas(score, rate, needs(obs, members), self._network.users.max_subchannels[members])
 
 
@@ -251,6 +231,7 @@ def _add_station(
 
 @formula
 def _received_w(channels: np.ndarray, station: int, user: int, d: int, beam: np.ndarray) -> float:
+    """Slicing `channels` for `amplitude_of` would double the time of a slot with many cells."""
     amplitude = 0j
     for antenna in range(len(beam)):
         amplitude += channels[station, user, d, antenna] * beam[antenna]

@@ -9,7 +9,7 @@ from netsim import Network, Observation, Setup
 from netsim.compiled import formula, kernel
 from netsim.physics.arrays import Array, at_least, at_most, like, modulus, to_numpy
 from netsim.physics.kinematics import direction, doubles, split, store
-from netsim_agents.common.flight import Arc, arc_home, bearing_rad, economical_speed_mps, per_network, turning_mps2
+from netsim_agents.common.flight import Arc, arc_home, bearing_rad, economical_speed_mps, turning_mps2
 
 TURN = 0.5  # the share of the acceleration limit used for turns; harder ones cost a fixed wing more than they gain
 ARC = 0.45  # it turns for home once the arc that would take it there needs this share
@@ -26,7 +26,7 @@ def served_by(network: Network, uav: int, serving: np.ndarray | None = None) -> 
 
 class Pursuit:
     def __init__(self, setup: Setup) -> None:
-        self._pilots = [_pilot(setup.network, uav) for uav in setup.uavs.tolist()]
+        self._pilots = [setup.network.shared(_pilot, uav) for uav in setup.uavs.tolist()]
 
     def __call__(self, obs: Observation) -> Array:
         """Accelerations, [..., V, 3]."""
@@ -45,7 +45,7 @@ def pursuit_mps2(
     network: Network, uav: int, state: np.ndarray, users_m: np.ndarray, wanting: np.ndarray, left: int, slot_s: float
 ) -> np.ndarray:
     """One UAV's command [B, 3] in an imagined position and velocity [2, B, 3], with `left` slots of `slot_s` to go."""
-    pilot, (position_m, velocity_mps) = _pilot(network, uav)[0], doubles(state[:, :, None])
+    pilot, (position_m, velocity_mps) = network.shared(_pilot, uav)[0], doubles(state[:, :, None])
     command_mps2, pilot = np.zeros(position_m.shape), pilot._replace(uav=0, step_s=pilot.every * slot_s)
     if left > 1:
         _steer((len(users_m),), command_mps2, position_m, velocity_mps, doubles(users_m), wanting.copy(), pilot, left)
@@ -63,7 +63,6 @@ class _Pilot(NamedTuple):
     home_m: complex
 
 
-@per_network
 def _pilot(network: Network, uav: int) -> tuple[_Pilot, np.ndarray]:
     """One UAV's constants, and the users that it serves."""
     spec, time = network.uavs.specs[uav], network.scenario.time

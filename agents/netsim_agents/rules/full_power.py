@@ -1,21 +1,12 @@
 """`full-power`: no power control at all."""
 
-import numpy as np
-
-from netsim import Action, Controller, InputError, Observation, Setup
+from netsim import Action, Controller, Observation, Setup
 from netsim.physics.arrays import to_numpy
+from netsim_agents.common.commands import silence
+from netsim_agents.common.requirements import secondary_stations
 from netsim_agents.guards import Protection
 from netsim_agents.guards.channel_forecast import RISK, checked_risk
-from netsim_agents.guards.serving import silence
 from netsim_agents.rules.link_scheduler import LinkScheduler
-
-
-def secondary_stations(setup: Setup) -> tuple[int, ...]:
-    """A controller's secondary stations, or an InputError if the network has none with users."""
-    stations = setup.network.stations
-    if not setup.network.users.can_join[stations.commanded & stations.secondary].any():
-        raise InputError("it needs a secondary station with users to command")
-    return tuple(np.intersect1d(setup.stations, np.flatnonzero(stations.secondary)).tolist())
 
 
 class FullPower(Controller):

@@ -4,15 +4,11 @@ import numpy as np
 
 from netsim import Action, InputError, Network, Observation, Setup
 from netsim.physics.arrays import Array, read_only, to_numpy
-from netsim_agents.common.link import (
-    OWN_MODEL,
-    note_ignored,
-    note_unused_sic,
-)
+from netsim_agents.common.commands import silence
+from netsim_agents.common.link import OWN_MODEL, note_ignored, note_unused_sic
 from netsim_agents.common.sequence import InSequence
 from netsim_agents.guards import Arrival, ChannelForecast, Protection
 from netsim_agents.guards.channel_forecast import RISK, checked_risk
-from netsim_agents.guards.serving import silence
 from netsim_agents.rules.allocation import Allocation
 from netsim_agents.rules.beaming import Beaming
 from netsim_agents.rules.flying import Pursuit

@@ -7,13 +7,13 @@ import numpy as np
 
 from netsim import Network, Observation
 from netsim.compiled import kernel
-from netsim.physics.arrays import Array, abs2, at_least, cast, gather, is_numpy, like, norm2, where
+from netsim.physics.arrays import Array, abs2, at_least, cast, is_numpy, like, norm2, where
 from netsim.physics.signal import received_w
 from netsim_agents.common.batches import flattened
+from netsim_agents.common.commands import beam_towards, fill_beam_towards, pick, silence
 from netsim_agents.common.limits import HEADROOM
 from netsim_agents.guards import ChannelForecast, Protection
 from netsim_agents.guards.placement import Placement, least_favourable_gain, place_primaries
-from netsim_agents.guards.serving import beam_towards, fill_beam_towards, silence
 
 
 def levelled(network: Network, stations: np.ndarray) -> np.ndarray:
@@ -121,7 +121,7 @@ def as_commands(
         _command(user.shape[:-2], forecast.mean, user, power_w, schedule, beams)
         return schedule, beams
     user, power_w = like(user, beams), cast(like(power_w, beams), beams.real.dtype)
-    beam = beam_towards(gather(forecast.mean, at_least(user, 0)[..., None, :, None], -3)[..., 0, :, :], power_w)
+    beam = beam_towards(pick(forecast.mean, at_least(user, 0)), power_w)
     place = (user >= 0)[..., None] & like(np.arange(schedule.shape[-1]) == 0, beams)
     return where(place, user[..., None], schedule), where(place[..., None], beam[..., None, :], beams)
 

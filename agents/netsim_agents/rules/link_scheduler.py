@@ -8,8 +8,8 @@ from netsim import Network, Observation
 from netsim.compiled import kernel
 from netsim.physics.arrays import ROUNDING, Array, gather, norm2, to_numpy
 from netsim.physics.signal import level_below_w
+from netsim_agents.common.commands import fill_beam_towards
 from netsim_agents.common.link import rate_to_rank_by
-from netsim_agents.guards.serving import fill_beam_towards
 from netsim_agents.rules.quotas import needs
 
 

@@ -31,7 +31,7 @@ _FEW = 16  # holders; up to so many, pricing a link costs less than bounding it
 _SLACK = 1.15  # the factor by which a holder's interference may grow before the bounds take note
 
 
-class Means(NamedTuple):
+class Allowance(NamedTuple):
     """What decides whether one episode can afford a link."""
 
     room: np.ndarray  # [U]
@@ -55,19 +55,19 @@ class _Offers(NamedTuple):
 @kernel
 def take_offers(b: int, priority: np.ndarray, spare_w: np.ndarray, /, batch: Links, cells: Cells) -> None:
     links = one_episode(batch, b)
-    means = Means(links.room, spare_w, cells.station, cells.levels_w)
+    allowance = Allowance(links.room, spare_w, cells.station, cells.levels_w)
     stations, users, subchannels = links.gain.shape
     prices = blank_prices((subchannels,), users, cells)
     bounds = np.full(prices.kept.shape, 1.0), np.full((subchannels, stations), AMPLE_W)
     room = np.empty(stations), np.empty_like(cells.claimants)
     offers = _Offers(np.full(subchannels, np.inf), np.full(subchannels, -1), np.full(subchannels, -1), *bounds, *room)
     flat = _flat(links.gain.reshape(-1, subchannels)) and _flat(links.floor_w) and _flat(links.budget_w)
-    _take_offers(links, cells, prices, means, offers, priority, flat)
+    _take_offers(links, cells, prices, allowance, offers, priority, flat)
 
 
 @lean_formula
 def _take_offers(
-    links: Links, cells: Cells, prices: Prices, means: Means, offers: _Offers, priority: np.ndarray, flat: bool
+    links: Links, cells: Cells, prices: Prices, allowance: Allowance, offers: _Offers, priority: np.ndarray, flat: bool
 ) -> None:
     subchannels, most_kept = len(offers.worth), offers.most_kept
     begin(links, cells)
@@ -79,9 +79,9 @@ def _take_offers(
             if priced < 0:
                 reprice(links, cells, prices, d, cells.claimants)
                 priced = d
-            _, user, level = _best_offer(links, cells, prices, means, priced, cells.claimants, most_kept, priority)
+            _, user, level = _best_offer(links, cells, prices, allowance, priced, cells.claimants, most_kept, priority)
             if user >= 0:
-                spend(means, user, level)
+                spend(allowance, user, level)
                 add_link(links, cells, d, user, level)
     if not links.room.any():
         return
@@ -92,16 +92,16 @@ def _take_offers(
         if offers.worth[d] <= 0:
             return
         user, level = offers.user[d], offers.level[d]
-        taken = user >= 0 and affordable(means, user, level)
+        taken = user >= 0 and affordable(allowance, user, level)
         if taken:
-            spend(means, user, level)
+            spend(allowance, user, level)
             add_link(links, cells, d, user, level)
         users = offers.open_users[: _list_open(links, cells, d, offers.open_users)]
         if taken or user < 0:
             reprice(links, cells, prices, d, users)
             if holder_count(links.holders, d) > _FEW:
                 _bound_harm(links, cells, prices.held[d], offers, d)
-        offer = _best_offer(links, cells, prices, means, d, users, most_kept, priority)
+        offer = _best_offer(links, cells, prices, allowance, d, users, most_kept, priority)
         offers.worth[d], offers.user[d], offers.level[d] = offer
 
 
@@ -123,7 +123,7 @@ def _best_offer(
     links: Links,
     cells: Cells,
     prices: Prices,
-    means: Means,
+    allowance: Allowance,
     d: int,
     users: np.ndarray,
     most_kept: np.ndarray,
@@ -132,14 +132,14 @@ def _best_offer(
     """The worth, user and level of the best link on one subchannel; a worth of 0 if none raises the sum."""
     best_user, best_level, best_growth, best_priority = -1, -1, 1.0, priority[0]
     for user in users:
-        if means.room[user] <= 0:
+        if allowance.room[user] <= 0:
             continue
         station, to_beat = cells.station[user], best_growth
         if priority[user] != best_priority:
             to_beat = best_growth ** (best_priority / priority[user]) if priority[user] > 0 else np.inf
         for level in range(len(cells.levels_w)):
             own = prices.own[d, user, level]
-            if own * most_kept[d, level, station] > to_beat and affordable(means, user, level):
+            if own * most_kept[d, level, station] > to_beat and affordable(allowance, user, level):
                 growth = own * kept_share(links, cells, prices, d, level, station)
                 if growth > to_beat:
                     best_user, best_level, best_growth, best_priority = user, level, growth, priority[user]
@@ -208,12 +208,12 @@ def _flat(table: np.ndarray) -> bool:
 
 
 @lean_formula
-def affordable(means: Means, user: int, level: int) -> bool:
-    station = means.station[user]
-    return (means.room[user] > 0) & (means.levels_w[level, station] * (1 - 1e-6) <= means.spare_w[station])
+def affordable(allowance: Allowance, user: int, level: int) -> bool:
+    station = allowance.station[user]
+    return (allowance.room[user] > 0) & (allowance.levels_w[level, station] * (1 - 1e-6) <= allowance.spare_w[station])
 
 
 @lean_formula
-def spend(means: Means, user: int, level: int) -> None:
-    means.room[user] -= 1
-    means.spare_w[means.station[user]] -= means.levels_w[level, means.station[user]]
+def spend(allowance: Allowance, user: int, level: int) -> None:
+    allowance.room[user] -= 1
+    allowance.spare_w[allowance.station[user]] -= allowance.levels_w[level, allowance.station[user]]

@@ -4,9 +4,9 @@ import numpy as np
 
 from netsim import Action, Controller, InputError, Observation, Setup
 from netsim.physics.arrays import TINY, Array, cast, like, norm2, read_only, to_numpy, where
+from netsim_agents.common.commands import silence
 from netsim_agents.guards import Protection
 from netsim_agents.guards.channel_forecast import RISK, checked_risk
-from netsim_agents.guards.serving import silence
 from netsim_agents.guards.unheard import safe_power_w
 from netsim_agents.rules.beaming import Beaming
 

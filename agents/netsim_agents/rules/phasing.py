@@ -9,11 +9,7 @@ from netsim.network.subchannels import fill_turn
 from netsim.physics.arrays import Array, abs2, gather, is_numpy, like, stack, to_numpy
 from netsim.physics.beams import co_phased, fill_co_phased, fill_co_phased_over_band
 from netsim.physics.signal import spectral_efficiency
-from netsim_agents.common.link import (
-    Link,
-    kernel_link,
-    planned_sinr,
-)
+from netsim_agents.common.link import Link, kernel_link, planned_sinr
 from netsim_agents.common.phases import nearest_setting
 
 

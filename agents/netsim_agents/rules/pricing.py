@@ -12,11 +12,7 @@ import numpy as np
 
 from netsim.compiled import formula, lean_formula
 from netsim_agents.common.limits import unsafe
-from netsim_agents.common.link import (
-    Link,
-    growth_factor,
-    planned_sinr,
-)
+from netsim_agents.common.link import Link, growth_factor, planned_sinr
 
 _UNPRICED = -1.0
 

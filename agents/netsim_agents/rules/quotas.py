@@ -22,10 +22,10 @@ def needs(obs: Observation, members: np.ndarray) -> np.ndarray:
     return to_numpy(obs.users.queue_bits).take(members, -1) * (_SPARE / bits_per_use)
 
 
-def highest(score: np.ndarray) -> np.ndarray:
+def best_users(score: np.ndarray) -> np.ndarray:
     """The user with the highest score on each subchannel, or -1 where none is above 0: [..., n, D] -> [..., D]."""
     chosen = np.empty(score.shape[:-2] + score.shape[-1:], int)
-    _highest(score.shape[:-2], np.ascontiguousarray(score), chosen)
+    _best_users(score.shape[:-2], np.ascontiguousarray(score), chosen)
     return chosen
 
 
@@ -41,7 +41,7 @@ def within_quotas(score: np.ndarray, rate: np.ndarray, need: Array, room: Array)
     return chosen
 
 
-def _fill_highest(score: np.ndarray, chosen: np.ndarray, /) -> None:
+def _fill_best_users(score: np.ndarray, chosen: np.ndarray, /) -> None:
     for d in range(len(chosen)):
         best, best_score = -1, 0.0
         for user in range(len(score)):
@@ -50,7 +50,7 @@ def _fill_highest(score: np.ndarray, chosen: np.ndarray, /) -> None:
         chosen[d] = best
 
 
-_highest = kernel(_fill_highest)  # which also lets other kernels call the plain function
+_best_users = kernel(_fill_best_users)  # which also lets other kernels call the plain function
 
 
 @kernel
@@ -65,7 +65,7 @@ def _within_quotas(
             if not (need[user] > 0 and room[user] > 0):
                 for d in range(len(chosen)):
                     score[user, d] = 0
-        _fill_highest(score, winner)
+        _fill_best_users(score, winner)
         any_taken = False
         for user in range(len(score)):
             while need[user] > 0 and room[user] > 0:

@@ -7,10 +7,10 @@ import numpy as np
 
 from netsim import Observation, Setup
 from netsim.physics.arrays import Array, abs2, like, stack, to_numpy, where
+from netsim_agents.common.commands import Command
 from netsim_agents.guards import Protection
-from netsim_agents.guards.command_history import Command
 from netsim_agents.rules.phasing import co_phase, co_phased_for, favoured_user
-from netsim_agents.rules.worth import worth as worth_of
+from netsim_agents.rules.worth import worth_of
 
 Radio = Callable[[Observation], Command]  # plans the stations under the issued setting, and changes no state
 _BACK_OFF, _MOST_STEPS = 0.25, 20  # on the power gain

@@ -6,10 +6,8 @@ import numpy as np
 
 from netsim.compiled import formula, kernel
 from netsim.physics.arrays import TINY, Array, at_least, at_most, root, to_numpy
-from netsim_agents.common.limits import tightest_victim
+from netsim_agents.common.limits import AMPLE_W, tightest_victim
 from netsim_agents.guards import ChannelForecast
-
-_AMPLE_W = 1e9  # stands in for an infinite limit
 
 
 class Victims(NamedTuple):
@@ -35,10 +33,8 @@ def most_at_risk(
     channel = np.zeros((*each, antennas), to_avoid.dtype)
     victims = Victims(np.zeros(each, int), channel, np.empty(each, real), np.zeros(each, real))
     _most_at_risk(each[:-1], to_avoid, spread, growth, to_numpy(budget_w), *victims, station, users, share)
-    if (
-        forecast.uncertainty is not None
-        and not forecast.channel.propagation.port_mask[station * antennas :][1:antennas].any()
-    ):
+    port_mask = forecast.channel.propagation.port_mask
+    if forecast.uncertainty is not None and not port_mask[station * antennas :][1:antennas].any():
         victims.spread[...] += abs(channel[..., 0])  # one antenna cannot null the known part, so power pays for it too
         channel.fill(0)
     return victims
@@ -60,13 +56,13 @@ def _most_at_risk(
     share: float,
 ) -> None:
     if not len(users):
-        limit_w.fill(_AMPLE_W)
+        limit_w.fill(AMPLE_W)
         return
     channels = to_avoid[station]
     for d in range(len(user)):
         row = tightest_victim(channels, users, budget_w, d)
         user[d] = victim = users[row]
-        limit_w[d] = at_most(budget_w[row, d] * share, _AMPLE_W) / growth[station, victim] ** 2
+        limit_w[d] = at_most(budget_w[row, d] * share, AMPLE_W) / growth[station, victim] ** 2
         spread[d] = spreads[station, victim]
         for antenna in range(channel.shape[1]):
             channel[d, antenna] = channels[victim, d, antenna]

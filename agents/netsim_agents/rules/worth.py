@@ -5,12 +5,12 @@ import numpy as np
 from netsim import Observation
 from netsim.network.reception import at_scheduled_users_w
 from netsim.physics.arrays import gather, to_numpy
+from netsim_agents.common.commands import Command
 from netsim_agents.guards import ChannelForecast
-from netsim_agents.guards.command_history import Command
 from netsim_agents.rules.quotas import needs
 
 
-def worth(obs: Observation, forecast: ChannelForecast, command: Command, priority: np.ndarray) -> np.ndarray:
+def worth_of(obs: Observation, forecast: ChannelForecast, command: Command, priority: np.ndarray) -> np.ndarray:
     """[...]: the secondary users' spectral efficiencies, each up to what its queue needs, weighed by `priority`."""
     network, everyone = obs.network, np.arange(len(obs.network.users))
     signal_w, noise_and_interference_w = heard_w(obs, forecast, command)

@@ -8,8 +8,8 @@ from torch import Tensor
 
 from netsim import InputError, Network, Setup
 from netsim.physics.arrays import to_numpy
-from netsim_agents.common.limits import require_no_link_cap
 from netsim_agents.common.link import note_unused_sic
+from netsim_agents.common.requirements import require_no_link_cap
 from netsim_agents.common.sequence import InSequence
 from netsim_agents.guards import Protection
 from netsim_agents.learners.d3qn_sac.flight import Flight

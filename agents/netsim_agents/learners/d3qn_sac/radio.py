@@ -7,8 +7,8 @@ import numpy as np
 from netsim import Observation
 from netsim.physics.arrays import TINY, Array, abs2, dot, like, norm2, to_numpy
 from netsim.physics.beams import limited_beam, limited_gain_w
+from netsim_agents.common.commands import pick, with_station
 from netsim_agents.guards import Protection
-from netsim_agents.rules.beaming import pick, with_station
 from netsim_agents.rules.victims import most_at_risk, within_margin
 
 

@@ -10,6 +10,7 @@ from netsim import Action, Controller, InputError, Network, Observation, Setup
 from netsim.errors import require_whole
 from netsim.learning.checkpoint import load_checkpoint
 from netsim.physics.arrays import ROUNDING, to_numpy
+from netsim_agents.common.commands import silence
 from netsim_agents.common.link import (
     CAP,
     GAP,
@@ -20,7 +21,6 @@ from netsim_agents.common.link import (
 )
 from netsim_agents.guards import Protection
 from netsim_agents.guards.channel_forecast import RISK, checked_risk
-from netsim_agents.guards.serving import silence
 from netsim_agents.learners.gnn.policy import Layers, allocate, layer_shapes
 from netsim_agents.rules.link_gains import LinkGains, as_commands, levelled
 

@@ -10,13 +10,13 @@ from netsim import Action, Controller, InputError, Network, Observation, Setup
 from netsim.errors import note, require_whole
 from netsim.learning.checkpoint import load_checkpoint
 from netsim.physics.arrays import Array, at_least, exp, to_numpy
+from netsim_agents.common.commands import silence
 from netsim_agents.common.link import OWN_MODEL, link_constants, note_ignored, note_unused_sic
+from netsim_agents.common.requirements import secondary_stations
 from netsim_agents.common.weights import SHIPPED, chosen_weights
 from netsim_agents.guards import Protection
-from netsim_agents.guards.serving import silence
 from netsim_agents.learners.local_power.features import FEATURES, features_of
 from netsim_agents.learners.local_power.news import News, Reported, floor_w
-from netsim_agents.rules.full_power import secondary_stations
 from netsim_agents.rules.link_scheduler import Links, LinkScheduler
 
 NAME = "local-power"

@@ -14,7 +14,6 @@ from netsim import Network
 from netsim.compiled import formula, in_kernels
 from netsim.physics.arrays import Array, abs2, at_least, at_most, conjugate, log, modulus, namespace, root, stack
 from netsim.physics.kinematics import FlightLimits, arc_angle_rad, direction, split
-from netsim_agents.common.flight import per_network
 from netsim_agents.learners.planner.aims import Aim, relayed_m, turn_m
 from netsim_agents.rules.flying import served_by
 
@@ -61,8 +60,11 @@ class Situation(NamedTuple):
     left: Array  # the time
 
 
-@per_network
 def craft_of(network: Network, uav: int) -> Craft:
+    return network.shared(_craft, uav)
+
+
+def _craft(network: Network, uav: int) -> Craft:
     time, spec, station_m = network.scenario.time, network.uavs.specs[uav], relayed_m(network, uav)
     return Craft(
         spec.limits,

@@ -64,10 +64,11 @@ class Lookahead:
 
     def __init__(self, network: Network, uav: int, policy: FrozenPolicy, guard: bool = True) -> None:
         self._network, self._uav, self._policy, self._spec = network, uav, policy, network.uavs.specs[uav]
-        self._route, self._guarded = route_of(network, uav, _EFFORT), guard and self._spec.destination_m is not None
+        self._route = network.shared(route_of, uav, _EFFORT)
+        self._guarded = guard and self._spec.destination_m is not None
         if self._spec.destination_m is None:
             self._route = self._route._replace(home_m=0j, home_height_m=float(network.start_m()[uav, 2]))
-        self._drain = Drain(power_table_w(network, uav), max_payload_w(network, uav))
+        self._drain = Drain(network.shared(power_table_w, uav), max_payload_w(network, uav))
 
     def fly(
         self,

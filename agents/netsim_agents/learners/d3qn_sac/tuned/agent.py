@@ -61,7 +61,7 @@ class Tuned(Form):
         network = setup.network
         self._members = network.stations.members[self._station]
         self._backlog = Backlog(network, self._members, setup.lead)
-        cruise_mps = np.array([economical_speed_mps(network, 0), 0, 0])
+        cruise_mps = np.array([network.shared(economical_speed_mps, 0), 0, 0])
         self._least_w = max(float(network.propulsion_w(0, cruise_mps, 0 * cruise_mps)), 1e-9)
         self._rates_bps, self._decisions = np.zeros(setup.lead), 0
 

@@ -1,31 +1,23 @@
-"""One station's best links for given channels, and the direction in which surface phases should move."""
+"""One station's best powers across its subchannels, for beams that keep a primary user's limit."""
 
 import numpy as np
 
 from netsim.compiled import formula, kernel
-from netsim.network import Channel
-from netsim.physics.arrays import TINY, abs2, at_least, at_most, inner, modulus, phase_of, root, scaled, where
+from netsim.physics.arrays import TINY, abs2, at_least, at_most, inner, root, where
 from netsim.physics.beams import limited_gain_w
 from netsim.physics.signal import SHANNON
-from netsim_agents.common.batches import flattened
-from netsim_agents.common.link import (
-    Link,
-)
+from netsim_agents.common.batches import as_batch
+from netsim_agents.common.link import Link
 
 _PAST_CAP = 1.001  # of the power that reaches the cap, so that rounding cannot leave it below an equal threshold
 
 
 @formula
-def _parts(channel: np.ndarray, victim: np.ndarray) -> tuple[float, float, float]:
+def gain_parts(channel: np.ndarray, victim: np.ndarray) -> tuple[float, float, float]:
     """A channel's power gain along and across the victim's, and the victim's own, in double precision: [A] twice."""
     victim_gain = at_least(np.float64(inner(victim, victim).real), TINY)
     along = abs2(np.complex128(inner(channel, victim))) / victim_gain
     return along, at_least(inner(channel, channel).real - along * (1 + 1e-6), 0.0), victim_gain
-
-
-def _rows(x: np.ndarray, lead: tuple[int, ...], dtype: type | None = None) -> np.ndarray:
-    """With one batch axis and in C order, so that one compiled loop does for every caller."""
-    return np.array(flattened(x, lead), dtype, order="C")
 
 
 def allotted_w(
@@ -41,9 +33,9 @@ def allotted_w(
     Subchannels in outage are given up, the weaker half at a time, since their power may lift the others out of it.
     """
     (gap, lowest, highest), lead = link, channel.shape[:-2]
-    tables = [_rows(x, lead, float) for x in (limit_w, gap * noise_and_interference_w)]
+    tables = [as_batch(x, lead, float) for x in (limit_w, gap * noise_and_interference_w)]
     while True:
-        power_w, paths = np.empty(tables[0].shape), (_rows(x, lead) for x in (channel, victim))
+        power_w, paths = np.empty(tables[0].shape), (as_batch(x, lead) for x in (channel, victim))
         _water_fill((len(power_w),), power_w, *paths, *tables, float(total_w), highest / gap)
         power_w = power_w.reshape(channel.shape[:-1])
         if lowest == 0:
@@ -76,7 +68,7 @@ def _water_fill(
     floor_w, along_w, knee_w, most_w = np.empty(count), np.empty(count), np.empty(count), np.empty(count)
     held, free, saturation = np.empty(count), np.empty(count), np.empty(count)
     for d in range(count):
-        along, across, victim_gain = _parts(channel[d], victim[d])
+        along, across, victim_gain = gain_parts(channel[d], victim[d])
         floor_w[d], along_w[d] = noise_w[d] / max(along + across, TINY), min(limit_w[d] / victim_gain, total_w)
         knee_w[d] = along_w[d] * (1 + across / max(along, TINY)) if along > 0 else np.inf
         held[d], free[d], saturation[d] = root(along * along_w[d] / noise_w[d]), root(across / noise_w[d]), 1.0
@@ -104,44 +96,3 @@ def _across(held: float, free: float, saturation: float, level_w: float) -> tupl
     push = 2 * free * saturation * level_w
     y = push / (held + np.sqrt(held * held + 2 * free * push) + TINY)
     return y, 1 - 1 / (1 + (held + free * y) ** 2)
-
-
-def phase_pull(
-    channel: Channel,
-    station: int,
-    ends: np.ndarray,
-    paths: np.ndarray,
-    beam: np.ndarray,
-    noise_and_interference_w: np.ndarray,
-) -> np.ndarray:
-    """The gradient, [..., R N], of one station's sum rate over the coefficients, with its beams following them.
-
-    `ends` [..., 2, D] are the user served and the victim, `paths` [..., 2, D, A] their channels, and `beam`
-    [..., D, A] the best one. By the envelope theorem only the signal and the priced leak need differentiating.
-    """
-    lead = beam.shape[:-2]
-    links = _rows(ends, lead), _rows(paths, lead), _rows(beam, lead), _rows(noise_and_interference_w, lead, float)
-    by_path = np.zeros((len(links[0]), channel.taps.shape[-3], *beam.shape[-2:]), beam.dtype)
-    _add_path_slopes((len(by_path),), by_path, *links)
-    slope = channel.slope(by_path.reshape(*lead, 1, *by_path.shape[1:]), np.array([station]))
-    return slope.reshape(*slope.shape[:-2], -1).conj()
-
-
-@kernel
-def _add_path_slopes(
-    by_path: np.ndarray, ends: np.ndarray, paths: np.ndarray, beam: np.ndarray, noise_w: np.ndarray, /
-) -> None:
-    """[U, D, A]: the rate's slope in each user's channel."""
-    for d in range(len(beam)):
-        signal = leak = 0j
-        for antenna in range(beam.shape[1]):
-            signal += paths[0, d, antenna] * beam[d, antenna]
-            leak += paths[1, d, antenna] * beam[d, antenna]
-        along, across, victim_gain = _parts(paths[0, d], paths[1, d])
-        along_w = abs2(leak) / victim_gain
-        leaning = root(across * along_w / max(inner(beam[d], beam[d]).real - along_w, TINY))
-        price = max(root(along) - leaning, 0.0) / root(victim_gain) * (victim_gain > TINY)
-        worth = modulus(signal) / (noise_w[d] + abs2(signal))
-        for end, pull in enumerate((scaled(phase_of(signal), worth), scaled(phase_of(leak), -price * worth))):
-            for antenna in range(beam.shape[1]):
-                by_path[ends[end, d], d, antenna] += pull.conjugate() * beam[d, antenna] * (ends[end, d] >= 0)
