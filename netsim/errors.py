@@ -1,6 +1,8 @@
 """The ways in which netsim fails on purpose, and the commonest check of input."""
 
+import difflib
 import warnings
+from collections.abc import Iterable
 
 
 class InputError(ValueError):
@@ -21,6 +23,12 @@ class RunError(RuntimeError):
 
 class WriteError(RunError):
     """The disk refused a write to a trace. HDF5 may then crash while Python shuts down, so leave by `os._exit`."""
+
+
+def suggestion(name: str, known: Iterable[str], otherwise: str, likeness: float = 0.6) -> str:
+    """For a message about a name that is not known: the nearest that is, if any is near."""
+    close = difflib.get_close_matches(name, known, 1, likeness)
+    return f"did you mean {close[0]}?" if close else otherwise
 
 
 def require_whole(name: str, value: object, least: int, most: int) -> None:

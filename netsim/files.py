@@ -6,7 +6,7 @@ from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
-from netsim.errors import InputError
+from netsim.errors import InputError, RunError
 
 
 def claim(path: str | Path, force: bool = False, inputs: Iterable[str | Path] = ()) -> Path:
@@ -50,6 +50,18 @@ def atomic(path: Path) -> Iterator[Path]:
         temporary.replace(path)
     finally:
         temporary.unlink(missing_ok=True)
+
+
+@contextmanager
+def writing(path: Path) -> Iterator[None]:
+    """Name the file if the disk refuses it, and on any failure remove the empty file that reserved its name."""
+    try:
+        yield
+    except OSError as error:
+        raise RunError(f"cannot write {path}: {error.strerror or error}") from error
+    finally:
+        if path.is_file() and not path.stat().st_size:
+            path.unlink()
 
 
 def portable_name(path: Path) -> str:

@@ -14,7 +14,8 @@ from netsim.files import claim
 from netsim.metrics import metrics_of
 from netsim.network import Network
 from netsim.nodes.own import check_nodes
-from netsim.report.budget import budget_table, model_lines, timing_lines
+from netsim.report.budget import budget_table
+from netsim.report.descriptions import model_lines, timing_lines
 from netsim.report.tables import counted, table
 from netsim.scenario import find_scenario, load_scenario, shipped
 from netsim.scenario.idle import idle_notes

@@ -1,7 +1,6 @@
-"""A scenario's link budget, timing and pitfalls, for `netsim check`."""
+"""A scenario's link budget, for `netsim check`."""
 
 from contextlib import nullcontext
-from pathlib import Path
 
 import numpy as np
 from rich.table import Table
@@ -11,11 +10,8 @@ from netsim.network import Network, amplifiers
 from netsim.network.crowd import start_m
 from netsim.physics.arrays import Array, abs2
 from netsim.physics.units import to_db, w_to_dbm
-from netsim.report.sensing import sensing_lines
-from netsim.report.surfaces import surface_facts
-from netsim.report.tables import airspace_rules, counted, link_model, narrow, remarked, table, unit_text
+from netsim.report.tables import narrow, remarked, table
 from netsim.scenario.draws import Seeds
-from netsim.scenario.timing import slots_late
 
 
 def link_budget(network: Network, seed: int) -> dict[str, np.ndarray]:
@@ -99,50 +95,3 @@ def budget_table(network: Network, seed: int) -> Table:
     if network.users.listener.any():
         grid.caption += " A listener's row is for the secondary station that it hears best, with beams aimed elsewhere."
     return narrow(grid)
-
-
-def timing_lines(network: Network) -> list[str]:
-    scenario, timing, lines = network.scenario, network.timing, []
-    for kind, (least, most) in timing.lags().items():
-        sender, link = (scenario.csi,) * 2 if kind == "report" else (scenario.part(kind), scenario.delivery(kind))
-        every = scenario.time.every(sender.period_s)
-        what = "Reports" if kind == "report" else f"{kind.capitalize()} commands"
-        often = "every slot" if every == 1 else f"every {every} slots"
-        lines.append(f"{what} are sent {often} and arrive {slots_late(least, most)}; {100 * link.loss:g}% are lost.")
-    if wait_ns := timing.transmit_ns - timing.sensing_ns:
-        share = f"{100 * wait_ns / timing.slot_ns:.3g}%"
-        lines.append(f"Stations wait {wait_ns / 1e9:g} s in each slot, which is {share} of the airtime.")
-    return lines + sensing_lines(network)
-
-
-def model_lines(network: Network) -> list[str]:
-    """The link model, the airspace, the user's metrics and nodes, and the backhaul that carries their messages."""
-    scenario, backhaul = network.scenario, network.scenario.control.backhaul
-    lines = [f"Link model: {link_model(scenario.link)}."]
-    if network.channel_file and scenario.channels.file:
-        lines.append(f"Channels: {Path(scenario.channels.file.path).name} holds {network.channel_file.check()}.")
-    lines += [f"{heading}: {words}." for heading, words in surface_facts(scenario)]
-    if scenario.airspace:
-        lines.append(f"Airspace: {airspace_rules(scenario.airspace)}.")
-    if network.metrics:
-        named = (remarked(name, unit_text(str(metric.units))) for name, metric in network.metrics.items())
-        lines.append(f"Metrics: {', '.join(named)}.")
-    if network.nodes:
-        lines.append(f"Nodes: {', '.join(remarked(name, type(x).__name__) for name, x in network.nodes.items())}.")
-    for name, station in scenario.stations.items():
-        if station.portable:
-            lines.append(f"The stations of {name} are portable{', and move' * station.moves}.")
-        elif (layout := station.layout) and (layout.sectors > 1 or layout.wraparound):
-            sectors = f" of {layout.sectors} sectors" * (layout.sectors > 1)
-            lines.append(f"{name} has {counted(layout.hex, 'site')}{sectors}{', with wraparound' * layout.wraparound}.")
-    for name, group in scenario.users.items():
-        if network.users.roams[network.users.groups[name]].any():
-            rule = "as commanded" if group.association == "commanded" else f"to the {group.association} station"
-            lines.append(f"The users of {name} are handed over {rule}.")
-    if (view := scenario.control.view) != "shared":
-        others = "the other cells over the backhaul" if view == "delayed" else "no other cell"
-        lines.append(f"Each cell has its own controller, which hears {others}.")
-    if network.nodes or view == "delayed" or backhaul.delay_s or backhaul.jitter_s or backhaul.loss:
-        longest = f" to {backhaul.delay_s + backhaul.jitter_s:g}" * bool(backhaul.jitter_s)
-        lines.append(f"Backhaul messages take {backhaul.delay_s:g}{longest} s; {100 * backhaul.loss:g}% are lost.")
-    return lines

@@ -10,8 +10,7 @@ from typing import Any
 import numpy as np
 
 from netsim.errors import InputError
-from netsim.files import atomic, claim
-from netsim.report.output import writing
+from netsim.files import atomic, claim, writing
 from netsim.sheets import write_csv
 from netsim.trace import Trace
 from netsim.trace.format import EVENTS

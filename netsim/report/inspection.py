@@ -9,23 +9,21 @@ from rich.table import Table
 
 from netsim.control.routes import RELAYED
 from netsim.physics.arrays import abs2
-from netsim.report.sensing import sensing_facts, sensing_table
-from netsim.report.surfaces import surface_facts
-from netsim.report.tables import (
-    airspace_rules,
-    counted,
-    link_model,
-    narrow,
-    number,
-    remarked,
-    result_table,
-    table,
-    unit_text,
-)
+from netsim.physics.units import to_db
+from netsim.report.descriptions import airspace_rules, link_model, sensing_facts, surface_facts
+from netsim.report.tables import counted, narrow, number, remarked, result_table, table, unit_text
 from netsim.running import Result
 from netsim.trace import Trace
 from netsim.trace.completion import completed
-from netsim.trace.derived import message_parties, station_roles, switched_on, user_roles, user_shares
+from netsim.trace.derived import (
+    SENSING_OUTCOMES,
+    message_parties,
+    sensing_outcomes,
+    station_roles,
+    switched_on,
+    user_roles,
+    user_shares,
+)
 from netsim.trace.file import TraceFile
 from netsim.trace.selection import Selection, select
 
@@ -112,7 +110,7 @@ def _switched_off(part: Selection) -> Table:
 def slot_tables(trace: Trace, episode: int, slot: int) -> list[Table]:
     trace.require(episode, slot)
     part = select(trace, episode, slice(slot, slot + 1))
-    tables = _users(part), _stations(part), sensing_table(part), _uavs(part), _airspace(part), _values(part)
+    tables = _users(part), _stations(part), _sensing(part), _uavs(part), _airspace(part), _values(part)
     return [*(grid for grid in tables if grid.row_count), _messages(trace, episode, slot)]
 
 
@@ -159,6 +157,17 @@ def _stations(part: Selection) -> Table:
         map(number, power_w.sum(-1) * 1e3),
     )
     return table("", ["Station", "Role", "Position m", "Subchannels", "Power mW"], zip(*columns, strict=True))
+
+
+def _sensing(part: Selection) -> Table:
+    trace, rows = part.trace, []
+    if "sensing/result" in trace:
+        outcome, names = sensing_outcomes(part)[0, 0], trace.names("users")
+        energy = part.read("sensing/energy_w", 0, 0) / trace.read("users/noise_w")[:, None]
+        for user, subchannel in np.argwhere(outcome >= 0):
+            found = SENSING_OUTCOMES[outcome[user, subchannel]]
+            rows.append((names[user], subchannel, number(to_db(energy[user, subchannel])), found))
+    return table("", ["Sensed by", "Subchannel", "Energy over noise dB", "Outcome"], rows)
 
 
 def _uavs(part: Selection) -> Table:

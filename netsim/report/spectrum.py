@@ -1,6 +1,5 @@
 """Who holds each subchannel, and which station serves each user, over time."""
 
-from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -65,11 +64,10 @@ def draw_jamming(axes: Axes, part: Selection) -> None:
 def draw_serving(axes: Axes, part: Selection) -> None:
     """Each user's station. Beyond the number of colours, stations share them."""
     shown, names = _shown(part), part.trace.names("stations")
-    serving = np.concatenate([serving_stations(block)[0] for block in shown.blocks("users/rate_bps")])
+    blocks = list(shown.blocks("users/rate_bps"))
+    serving = np.concatenate([serving_stations(block)[0] for block in blocks])
     if "users/interrupted" in part.trace:
-        serving[
-            np.concatenate([block.read("users/interrupted", 0) for block in shown.blocks("users/rate_bps")]) > 0
-        ] = -1
+        serving[np.concatenate([block.read("users/interrupted", 0) for block in blocks]) > 0] = -1
     count = len(style.COLOURS)
     classes = {
         style.shown(name, 20) + ", …" * (index + count < len(names)): style.colour(index)
@@ -104,7 +102,7 @@ def _held(part: Selection, users: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
 
 
 def _shown(part: Selection) -> Selection:
-    return replace(part, episodes=part.episodes[:1]).thinned(MAX_COLUMNS)
+    return part.first_episodes(1).thinned(MAX_COLUMNS)
 
 
 def _image(

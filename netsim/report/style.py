@@ -14,9 +14,8 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
 from netsim.errors import InputError
-from netsim.files import atomic, claim, portable_name
+from netsim.files import atomic, claim, portable_name, writing
 from netsim.report.fonts import cover_characters
-from netsim.report.output import writing
 from netsim.report.tables import Label, counted, remarked
 
 COLUMN_IN, PAGE_IN = 3.5, 7.16  # the text widths of a two-column paper

@@ -15,9 +15,6 @@ from rich.text import Text
 
 from netsim.running import Result, interval
 from netsim.running.result import broke_airspace
-from netsim.scenario.airspace import Airspace
-from netsim.scenario.base import OwnModel
-from netsim.scenario.models.link import Shannon
 
 
 class Label(NamedTuple):
@@ -106,22 +103,6 @@ def _share_of(share: float, what: str) -> str:
 
 def remarked(name: str, *remarks: str) -> str:
     return name + "".join(f" ({remark})" for remark in remarks if remark)
-
-
-def link_model(link: Shannon | OwnModel) -> str:
-    """How SINRs become rates, in a few words."""
-    if isinstance(link, OwnModel):
-        return f"your own, {link.model.rpartition(':')[2]}"
-    limits = {"a gap of": link.gap_db or None, "outage below": link.min_sinr_db, "a cap at": link.max_sinr_db}
-    parts = [f"{words} {value_db:g} dB" for words, value_db in limits.items() if value_db is not None]
-    return ", ".join(["Shannon", *parts, *["SIC"] * link.sic])
-
-
-def airspace_rules(airspace: Airspace) -> str:
-    """In a few words."""
-    rules = [counted(len(airspace.no_fly), "no-fly zone")] * bool(airspace.no_fly)
-    rules += [f"UAVs at least {airspace.min_separation_m:g} m apart"] * bool(airspace.min_separation_m)
-    return ", and ".join(rules) or "no rules"
 
 
 def number(value: float, digits: int = 4) -> str:

@@ -2,7 +2,6 @@
 
 import math
 from collections.abc import Callable
-from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -12,7 +11,7 @@ from netsim.errors import InputError
 from netsim.physics.units import to_db, w_to_dbm
 from netsim.report import style
 from netsim.running import interval
-from netsim.trace.derived import slot_rates, station_roles, user_shares
+from netsim.trace.derived import limits_db, slot_rates, station_roles, user_shares
 from netsim.trace.selection import Selection
 
 MAX_BINS = 500
@@ -29,7 +28,7 @@ Measure = Callable[[Selection], np.ndarray]  # [episode, slot, ...]
 
 def binned(part: Selection, measure: Measure, worst: np.ufunc | None = None) -> tuple[np.ndarray, np.ndarray]:
     """Each bin's mean time [bin], and the mean or `worst` in it [episode, bin, ...]; NaN after an episode's end."""
-    part, width = replace(part, episodes=part.episodes[:MAX_EPISODES]), _bin_slots(part)
+    part, width = part.first_episodes(MAX_EPISODES), _bin_slots(part)
     starts = np.arange(0, len(part.slots), width)
     totals = counts = np.zeros(0)
     for block in part.blocks():
@@ -101,11 +100,7 @@ def draw_queues(axes: Axes, parts: Parts, column: str) -> None:
 
 def limits_of(part: Selection) -> dict[str, np.ndarray]:
     """Each kind of limit that protects someone, with every user's limit in dBm or dB, which is infinite for none."""
-    with np.errstate(divide="ignore"):
-        limits = {
-            "worst_interference_w": w_to_dbm(part.trace.read("users/max_interference_w")),
-            "worst_sinr": to_db(part.trace.read("users/min_sinr")),
-        }
+    limits = dict(zip(("worst_interference_w", "worst_sinr"), limits_db(part.trace), strict=True))
     return {name: limit for name, limit in limits.items() if np.isfinite(limit).any()}
 
 
@@ -119,7 +114,7 @@ def draw_protection(axes: Axes, parts: Parts, column: str) -> None:
         if limit is None:
             continue
         levels |= set(limit[np.isfinite(limit)].round(6))
-        time_s, values = binned(_first(part), lambda block: user_shares(block)[column], worst)
+        time_s, values = binned(part.first_episodes(1), lambda block: user_shares(block)[column], worst)
         values = decibels(np.where(values > 0, values, np.nan))[0][:, np.isfinite(limit)]
         if len(parts) == 1:
             each = axes.plot(time_s, values[:, :64], color="#b5b5b5", linewidth=0.5)
@@ -136,10 +131,6 @@ def draw_protection(axes: Axes, parts: Parts, column: str) -> None:
     axes.set(xlabel="Time (s)", ylabel=f"{'Interference' if interference else 'Primary SINR'}\n({unit})")
     style.note(axes, f"episode {part.episodes.start}, worst subchannel" + _bin_note(part))
     style.cite(axes, f"the primary users' {column} over time, in episode {part.episodes.start}{_bin_note(part)}")
-
-
-def _first(part: Selection) -> Selection:
-    return replace(part, episodes=part.episodes[:1])
 
 
 def _bin_slots(part: Selection) -> int:

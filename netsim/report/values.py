@@ -46,9 +46,7 @@ def _draw(axes: Axes, part: Selection, key: str, label: Label, title: str, index
         return np.stack([mean, np.fmin.reduce(values, -1), np.fmax.reduce(values, -1)], -1)
 
     time_s, values = binned(part, measure)
-    lines = np.array([[interval(episodes) for episodes in entry] for entry in values.T]).swapaxes(
-        1, 2
-    )  # [entry, 2, bin]
+    lines = np.array([[interval(episodes) for episodes in entry] for entry in values.T]).mT  # [entry, 2, bin]
     # A value between two gaps has no line, so it needs a mark.
     look: dict[str, Any] = {"marker": "." * bool(np.isnan(lines[:, 0]).any()), "markersize": 2.5}
     look["linestyle"] = "--" if part.trace.attrs["oracle"] else "-"

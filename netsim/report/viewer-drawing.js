@@ -1,7 +1,7 @@
 // Lines, shapes and text on a canvas.
 
 // A cleared context in CSS pixels, as sharp as the screen.
-function brush(canvas, height) {
+function clearedContext(canvas, height) {
   if (height) canvas.style.height = `${height}px`;
   const [w, h] = [canvas.clientWidth, canvas.clientHeight];
   const [across, down] = [Math.round(w * devicePixelRatio), Math.round(h * devicePixelRatio)];
@@ -44,6 +44,9 @@ function roundStep(value) {
   const power = 10 ** Math.floor(Math.log10(value));
   return power * ([5, 2].find((digit) => digit * power <= value) ?? 1);
 }
+
+// The power of two by which to count things `pitch` pixels apart, if each number needs this much `room`.
+const labelStep = (room, pitch) => 2 ** Math.max(0, Math.ceil(Math.log2(room / pitch)));
 
 function shape(g, [x, y], corners, size, colour, turn = 0) {
   g.save();

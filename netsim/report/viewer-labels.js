@@ -5,7 +5,7 @@ const GRAIN = 3; // the pixels to a side of a cell that is either free or taken
 const SIDES = [[0, -1], [0, 1], [1, 0], [-1, 0], [1, -1], [-1, -1], [1, 1], [-1, 1]];
 const lastPlace = new Map(); // tried first, so that a name does not hop about as its mark moves
 
-function floorPlan(w, h) {
+function freeSpace(w, h) {
   const across = Math.ceil(w / GRAIN) + 1;
   const taken = new Uint8Array(across * (Math.ceil(h / GRAIN) + 1));
   function rows([x, y, width, height]) {
@@ -20,7 +20,7 @@ function floorPlan(w, h) {
 // A mark has `x`, `y`, a `radius`, its name's `lines`, a `colour` and a `rank`, of which 0 comes first.
 // A name goes above if it can, unless the mark asks for `below`. One of rank 0 goes further off if it must, on a line.
 function drawNames(g, w, h, marks, lowestRank) {
-  const plan = floorPlan(w, h);
+  const plan = freeSpace(w, h);
   for (const cover of $("map-card").querySelectorAll(".over")) plan.take([cover.offsetLeft, cover.offsetTop, cover.offsetWidth, cover.offsetHeight]);
   plan.take([10, h - 32, 120, 24]); // the scale
   for (const { x, y, radius } of marks) if (radius) plan.take([x - radius, y - radius, 2 * radius, 2 * radius]);

@@ -24,7 +24,7 @@ function samples(first, last, most) {
 const userSpot = (user, slot) => at(...userAt(user, slot));
 
 function drawMap() {
-  const [g, w, h] = brush($("map"));
+  const [g, w, h] = clearedContext($("map"));
   aim(w, h);
   const uavs = run.uavs.map((_, uav) => uavAt(uav, state.slot, state.part));
   for (const { index } of portables) run.stations[index].place = stationAt(index, state.slot);
@@ -117,7 +117,7 @@ function aboutStation(station) {
 
 function drawUsers(g, places) {
   const { slot } = state;
-  const rife = primaries.filter((user) => isViolated(user, slot)).length > MANY;
+  const manyViolated = primaries.filter((user) => isViolated(user, slot)).length > MANY;
   for (const user of run.users) {
     const [[x, y], idle, violated] = [userSpot(user, slot), idleState(user, slot), isViolated(user, slot)];
     if (idle === "absent") continue;
@@ -126,10 +126,10 @@ function drawUsers(g, places) {
     shape(g, [x, y], { primary: DIAMOND, listener: PLUS }[user.role], size, user.colour);
     g.globalAlpha = 1;
     if (handed) ring(g, [x, y], 9, ink.text);
-    if (violated) ring(g, [x, y], rife ? 6 : 10, ink.bad, rife ? 1 : 2);
+    if (violated) ring(g, [x, y], manyViolated ? 6 : 10, ink.bad, manyViolated ? 1 : 2);
     if (pinned) ring(g, [x, y], 13, user.colour, 2.5);
     if (pinned) $("pinned").classList.toggle("raised", y > screen.y * 1.3); // or its card would cover it
-    const usual = (violated && !rife) || handed ? RANK.violated : user.role !== "secondary" ? RANK.primary : idle ? RANK.other : RANK.served;
+    const usual = (violated && !manyViolated) || handed ? RANK.violated : user.role !== "secondary" ? RANK.primary : idle ? RANK.other : RANK.served;
     const [rank, radius] = [pinned || user.index === state.hovered ? RANK.vital : usual, pinned ? 14 : violated || handed ? 10 : size];
     const below = !idle && at(...nearestCopy(places[stationOf(user, slot)], userAt(user, slot)))[1] < y; // away from its link
     marks.push({ x, y, radius, below, user: user.index, lines: [user.name], colour: user.colour, rank, about: () => aboutUser(user) });
@@ -199,7 +199,7 @@ function drawUav(g, uav, index) {
   marks.push({ x, y, radius, lines, colour: breaches.length ? ink.bad : colour, rank: RANK.vital, about });
 }
 
-explain($("map"), (x, y, touch) => {
+whenPointedAt($("map"), (x, y, touch) => {
   const distance = (mark) => Math.hypot(mark.x - x, mark.y - y);
   const near = marks.filter((mark) => !mark.reach && distance(mark) < (touch ? 24 : 14)).sort((a, b) => distance(a) - distance(b));
   const mark = near[0] ?? marks.find((zone) => distance(zone) < zone.reach);

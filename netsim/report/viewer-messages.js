@@ -46,7 +46,7 @@ function fillMessages() {
   const groups = MESSAGE_ORDER.map(() => []);
   for (const message of sent) groups[MESSAGE_ORDER.findIndex((holds) => holds(message))].push(message);
   const classes = ["name", "", anyDelay ? "bar" : "empty", ""];
-  const note = fill($("messages"), classes, groups.flat(), describeMessage, (message) => senderOf(message) === state.pinned);
+  const note = fillTable($("messages"), classes, groups.flat(), describeMessage, (message) => senderOf(message) === state.pinned);
   const [late, relayed] = [sent.filter((message) => data.late[message]), sent.filter((message) => kindOf(message).relayed)];
   const counts = [`${sent.length} sent`, relayed.length && `${relayed.length} of them relayed`, `${sent.filter(isLost).length} lost`, late.length && `${late.length} late`];
   $("messages-note").textContent = counts.filter(Boolean).join(", ") + note;

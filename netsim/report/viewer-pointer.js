@@ -8,7 +8,7 @@ let pressed = null;
 
 // `find(x, y, touch)` gives what is at that point of the element, or nothing: its `text`, its `user`, and
 // `choose` if a click does something other than pin that user.
-function explain(element, find) {
+function whenPointedAt(element, find) {
   function point(event) {
     pointer = { element, find, x: event.clientX, y: event.clientY, touch: event.pointerType === "touch" };
   }

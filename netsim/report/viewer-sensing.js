@@ -51,7 +51,7 @@ function historySlots() {
 
 function drawSensing() {
   const [{ left, step, row }, user, slots] = [HISTORY, shownDetector(), historySlots()];
-  const [g, w, h] = brush($("sensing"), run.subchannels * row + 16);
+  const [g, w, h] = clearedContext($("sensing"), run.subchannels * row + 16);
   const tall = row - (row > 4);
   slots.forEach((slot, column) =>
     outcomesOf(user, slot).forEach((outcome, subchannel) => {
@@ -62,7 +62,7 @@ function drawSensing() {
       g.fillRect(x, y, step - 1, tall);
     }),
   );
-  for (let subchannel = 0; subchannel < run.subchannels; subchannel += 2 ** Math.max(0, Math.ceil(Math.log2(13 / row)))) {
+  for (let subchannel = 0; subchannel < run.subchannels; subchannel += labelStep(13, row)) {
     label(g, String(subchannel), left - 5, Math.max((subchannel + 0.5) * row, 5), ink.muted, "right");
   }
   label(g, `${user.name}, slots ${run.first + slots[0]} to ${run.first + state.slot}`, left, h - 7, ink.muted, "left", w - left);
@@ -78,7 +78,7 @@ for (const { name, colour, sign } of [...OUTCOMES.slice(1), UNNOTICED]) {
   key.append(Object.assign(document.createElement("b"), { textContent: sign ?? "", style: `background: ${colour}` }), name);
 }
 
-explain($("sensing"), (x, y) => {
+whenPointedAt($("sensing"), (x, y) => {
   const [slot, subchannel] = [historySlots()[Math.floor((x - HISTORY.left) / HISTORY.step)], Math.floor(y / HISTORY.row)];
   const outcome = slot === undefined ? undefined : OUTCOMES[outcomesOf(shownDetector(), slot)[subchannel]];
   if (!outcome) return null;

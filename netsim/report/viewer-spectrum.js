@@ -55,14 +55,14 @@ let laneSize = null;
 
 function drawSpectrum() {
   const { left, rows, height, width } = (laneSize ??= layOutLanes());
-  const [g] = brush($("spectrum"), rows * height + AXIS);
+  const [g] = clearedContext($("spectrum"), rows * height + AXIS);
   const tall = height - (height > 20 ? 4 : 1);
   for (const lane of lanes) {
     label(g, laneName(lane), lane.x - left, lane.y + tall / 2, lane.detector?.colour ?? stationInk(lane.station, state.slot), "left", left - 6);
     if (!lane.detector) drawLane(g, lane, width, tall);
     else outcomesOf(lane.detector, state.slot).forEach((outcome, i) => drawOutcome(g, outcome, lane.x + i * width, lane.y, width - (width > 4), tall));
     if (lane.y || !AXIS) continue;
-    for (let subchannel = 0; subchannel < run.subchannels; subchannel += 2 ** Math.max(0, Math.ceil(Math.log2(24 / width)))) {
+    for (let subchannel = 0; subchannel < run.subchannels; subchannel += labelStep(24, width)) {
       label(g, String(subchannel), lane.x + (subchannel + 0.5) * width, rows * height + 7, ink.muted, "center");
     }
   }
@@ -122,7 +122,7 @@ function aboutSubchannel(subchannel, pointed) {
   return [title, ...lines, ...heard.map(([user, outcome]) => `${user.name} senses: ${OUTCOMES[outcome].name}`)].join("\n");
 }
 
-explain($("spectrum"), (x, y) => {
+whenPointedAt($("spectrum"), (x, y) => {
   const { width, height } = laneSize;
   const lane = lanes.find((one) => x >= one.x && x < one.x + width * run.subchannels && y >= one.y && y < one.y + height);
   if (!lane) return null;

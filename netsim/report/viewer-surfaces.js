@@ -18,7 +18,7 @@ function drawSurfaces() {
   const room = $("surfaces").clientWidth - WHEEL;
   const across = clamp(Math.floor(room / 90), 1, faces.length);
   const pitch = room / across;
-  const [g, w] = brush($("surfaces"), Math.ceil(faces.length / across) * (TILE + 16));
+  const [g, w] = clearedContext($("surfaces"), Math.ceil(faces.length / across) * (TILE + 16));
   const [phase, amplitude, padded] = [data.phase.row(state.slot), data.amplitude.row(state.slot), data.phase.shape[2]];
   tiles = faces.map(({ name, grid: [rows, columns], surface, side }, tile) => {
     const first = surface * padded + side * rows * columns;
@@ -55,7 +55,7 @@ function drawWheel(g, x, y) {
   }
 }
 
-explain($("surfaces"), (x, y) => {
+whenPointedAt($("surfaces"), (x, y) => {
   for (const { name, left, top, size, tall, rows, columns, first, surface } of tiles) {
     const [column, row] = [Math.floor((x - left) / size), Math.floor((y - top) / tall)];
     if (column < 0 || column >= columns || row < 0 || row >= rows) continue;

@@ -3,8 +3,8 @@
 const MAX_ROWS = 200;
 
 // `items` come in the order of showing, and `describe` gives one's row: its `cells` (text, or a bar's [start, end]
-// from 0 to 1), a `colour`, a `flag`, and what `explain` asks for. Returns a note if not all are shown.
-function fill(table, classes, items, describe, isPinned = () => false) {
+// from 0 to 1), a `colour`, a `flag`, and what `whenPointedAt` asks for. Returns a note if not all are shown.
+function fillTable(table, classes, items, describe, isPinned = () => false) {
   const shown = items.filter((item, index) => index < MAX_ROWS || isPinned(item));
   const pinned = shown.filter(isPinned);
   while (table.rows.length > shown.length) table.deleteRow(-1);
@@ -40,7 +40,7 @@ function newRow(table, classes) {
 }
 
 for (const table of document.querySelectorAll("table")) {
-  explain(table, () => {
+  whenPointedAt(table, () => {
     const entry = document.elementFromPoint(pointer.x, pointer.y)?.closest("tr")?.entry;
     return entry && { ...entry, text: entry.about?.() };
   });
@@ -55,7 +55,7 @@ const valueRows = run.values.flatMap(({ name, entries, size, unit }) => {
 });
 
 function fillValues() {
-  const note = fill($("values"), ["name", ""], valueRows, (row) => {
+  const note = fillTable($("values"), ["name", ""], valueRows, (row) => {
     const { name, colour, more } = row;
     if (more) return { cells: [name, `and ${more} more`], colour, flag: "quiet" };
     const value = row.at(state.slot);

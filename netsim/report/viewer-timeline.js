@@ -15,7 +15,7 @@ const EVENTS = [
 
 // Drawn once for each size. A column shows the mean of its slots, and a mark if any of them has an event.
 function drawBackdrop() {
-  const [g, w, h] = brush($("timeline"));
+  const [g, w, h] = clearedContext($("timeline"));
   const [floor, columns] = [h - 14 - 4 * EVENTS.length, clamp(Math.floor(w / 2), 1, run.slots)];
   const edges = Array.from({ length: columns + 1 }, (_, column) => Math.floor((column * run.slots) / columns));
   const byColumn = (values) =>
@@ -75,7 +75,7 @@ function plot(value) {
 }
 
 function drawTimeline() {
-  const [g, w, h] = brush($("timeline"));
+  const [g, w, h] = clearedContext($("timeline"));
   const x = timeX(Math.min(state.slot + state.part, last), w);
   g.drawImage(backdrop, 0, 0, w, h);
   polyline(g, [[x, 13], [x, h - 13]], ink.text, 1.5);

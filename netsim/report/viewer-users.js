@@ -47,7 +47,7 @@ function fillSecondaries() {
   const [rate, queue, held] = [data.rate.row(slot), data.queue?.row(slot), subchannelsHeld()];
   const order = secondaries.length > MAX_ROWS ? [...secondaries].sort((a, b) => rate[b.index] - rate[a.index]) : secondaries;
   const classes = ["name", ...(data.serving ? ["station"] : []), ...(queue ? ["bar queue"] : []), "aside", "bar", ""];
-  const note = fill($("secondary"), classes, order, (user) => {
+  const note = fillTable($("secondary"), classes, order, (user) => {
     const [idle, i] = [idleState(user, slot), user.index];
     const queued = Number.isFinite(queue?.[i]);
     const cells = [
@@ -77,7 +77,7 @@ function fillPrimaries() {
   const depth = (user) => (idleState(user, slot) ? -Number.MAX_VALUE : margin[user.index]);
   const violated = primaries.filter((user) => isViolated(user, slot)).sort((a, b) => depth(a) - depth(b));
   const order = [...violated, ...primaries.filter((user) => !isViolated(user, slot))];
-  const note = fill($("primary"), ["name", "aside", "bar", ""], order, (user) => {
+  const note = fillTable($("primary"), ["name", "aside", "bar", ""], order, (user) => {
     const [idle, i, bad] = [idleState(user, slot), user.index, isViolated(user, slot)];
     const bar = idle ? null : [share(0), share(margin[i])];
     const cells = [user.name, idle ? "" : bitRate(rate[i]), bar, (bad ? "✕ " : "") + (idle || decibels(margin[i]))];

@@ -12,10 +12,8 @@ from typing import Any
 import numpy as np
 
 from netsim.errors import InputError
-from netsim.files import atomic, claim, numbered
-from netsim.physics.units import to_db, w_to_dbm
+from netsim.files import atomic, claim, numbered, writing
 from netsim.report.outlines import areas, buildings_m, outlines_m
-from netsim.report.output import writing
 from netsim.report.tables import unit_text
 from netsim.report.viewer_arrays import MOST_ENTRIES, TOLERANCE_DB, packed, slot_rows
 from netsim.report.viewer_messages import MESSAGE_BYTES, message_kinds
@@ -24,11 +22,7 @@ from netsim.scenario.nodes import Station
 from netsim.scenario.surfaces import Surface
 from netsim.trace import Trace
 from netsim.trace.completion import completed
-from netsim.trace.derived import (
-    entry_names,
-    station_roles,
-    user_roles,
-)
+from netsim.trace.derived import entry_names, limits_db, station_roles, user_roles
 from netsim.trace.selection import ALL, Selection, select
 
 MAX_DATA_BYTES = 2**27  # once unpacked in the browser
@@ -90,8 +84,6 @@ def _facts(part: Selection, layers: list[int]) -> dict[str, Any]:
         return {"name": name, "place": node.position_m, "uav": uavs.index(node.mount) if node.mount else -1}
 
     sides = trace.read("surfaces/sides").tolist() if "surfaces/sides" in trace else [1] * len(scenario.surfaces)
-    with np.errstate(divide="ignore"):
-        limits = w_to_dbm(trace.read("users/max_interference_w")), to_db(trace.read("users/min_sinr"))
     return {
         "scenario": scenario.name,
         "controller": str(trace.attrs["controller"]) + " (untrained)" * trace.untrained,
@@ -126,7 +118,7 @@ def _facts(part: Selection, layers: list[int]) -> dict[str, Any]:
                 "limits": [x if math.isfinite(x) else None for x in limit],
             }
             for name, role, station, *limit in zip(
-                trace.names("users"), user_roles(trace), trace.read("users/station"), *limits, strict=True
+                trace.names("users"), user_roles(trace), trace.read("users/station"), *limits_db(trace), strict=True
             )
         ],
         "wrapPeriod": [scenario.wrap_period_m.real, scenario.wrap_period_m.imag],

@@ -1,6 +1,6 @@
 """The `channels` block of a scenario."""
 
-from typing import TYPE_CHECKING, Annotated, Any, Literal, Self
+from typing import Annotated, Any, Literal, Self
 
 import numpy as np
 from pydantic import Discriminator, Tag, model_validator
@@ -10,15 +10,11 @@ from netsim.scenario.base import Decibels, Name, OwnModel, Positive, Section, ke
 from netsim.scenario.channel_file import ChannelFile
 from netsim.scenario.models.pathloss import AlHourani, LogDistance, StreetCanyon, Tr38901
 
-if TYPE_CHECKING:
-    PathLossModel = Any
-    Fading = Any
-else:
-    PathLossModel = one_of(LogDistance, Tr38901, StreetCanyon, AlHourani)
-    Fading = Annotated[
-        Annotated[Literal["none", "fixed", "redrawn", "jakes"], Tag("<word>")] | Annotated[OwnModel, Tag("<own>")],
-        Discriminator(lambda value: "<own>" if isinstance(value, dict | OwnModel) else "<word>"),
-    ]
+PathLossModel: Any = one_of(LogDistance, Tr38901, StreetCanyon, AlHourani)
+Fading: Any = Annotated[
+    Annotated[Literal["none", "fixed", "redrawn", "jakes"], Tag("<word>")] | Annotated[OwnModel, Tag("<own>")],
+    Discriminator(lambda value: "<own>" if isinstance(value, dict | OwnModel) else "<word>"),
+]
 FREE_SPACE = {"path_loss": LogDistance(), "min_distance_m": 1e-3}
 
 

@@ -1,13 +1,12 @@
 """Validation errors in the words of a scenario file."""
 
-import difflib
 import typing
 from collections.abc import Iterator
 from typing import Any
 
 from pydantic import BaseModel, ValidationError
 
-from netsim.errors import InputError
+from netsim.errors import InputError, suggestion
 from netsim.scenario.base import OwnModel
 from netsim.scenario.schema import Key, Places, Scenario
 
@@ -41,8 +40,7 @@ def explain(error: ValidationError, places: Places, root: type[BaseModel] = Scen
 
 
 def _unknown(name: str | int, known: list[str]) -> str:
-    close = difflib.get_close_matches(str(name).lower(), known, 1, 0.5)
-    return f"unknown key; did you mean {close[0]}?" if close else f"unknown key; this block takes {', '.join(known)}"
+    return "unknown key; " + suggestion(str(name).lower(), known, f"this block takes {', '.join(known)}", 0.5)
 
 
 def require_key(scenario: Scenario, path: Key) -> None:

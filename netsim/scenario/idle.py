@@ -1,24 +1,18 @@
 """Keys that are valid, but can have no effect beside the others."""
 
-import math
 from collections.abc import Iterator, Sequence
 from typing import Any, NamedTuple
 
-import numpy as np
-
 from netsim.errors import InputError
-from netsim.physics.geometry import IN_PLANE
 from netsim.scenario.base import Section
 from netsim.scenario.channel_file import NOWHERE
 from netsim.scenario.channels import LinkClass, Override, Taps
-from netsim.scenario.grounds import cells_of, ground_of
+from netsim.scenario.facing import all_behind
+from netsim.scenario.grounds import cells_of
 from netsim.scenario.models.pathloss import LogDistance
 from netsim.scenario.nodes import Station, UserGroup
-from netsim.scenario.placement import HEIGHT_M, Area, Placement
+from netsim.scenario.placement import Area, Placement
 from netsim.scenario.schema import Key, Scenario
-from netsim.scenario.surfaces import Surface
-
-_ANYWHERE = (-math.inf, math.inf)
 
 
 class Idle(NamedTuple):
@@ -37,8 +31,7 @@ def require_effect(keys: Sequence[str], scenarios: Sequence[Scenario]) -> None:
     reasons = dict.fromkeys(keys, "")
     for scenario in scenarios:
         idle = {".".join(map(str, path)) + ".": reason for path, reason, _ in _idle(scenario)} if reasons else {}
-        found = {key: reason for key in reasons for path, reason in idle.items() if f"{key}.".startswith(path)}
-        reasons = found
+        reasons = {key: reason for key in reasons for path, reason in idle.items() if f"{key}.".startswith(path)}
     for key, reason in reasons.items():
         raise InputError(f"--vary {key}: has no effect: {reason}")
 
@@ -57,12 +50,11 @@ def _idle(scenario: Scenario) -> Iterator[Idle]:
         link_dbm, total_dbm = station.max_link_power_dbm, station.max_power_dbm
         if link_dbm is not None and total_dbm is not None and link_dbm > total_dbm:
             yield from _keys(station, ("stations", name), "max_link_power_dbm", "it is above max_power_dbm, the total")
-    for name, station in scenario.stations.items():
         yield from _antenna(station, ("stations", name))
         if station.portable:
             yield from _placement(scenario, station, ("stations", name))
     for name, surface in scenario.surfaces.items():
-        if not scenario.channels.file and (behind := _all_behind(scenario, surface)):
+        if not scenario.channels.file and (behind := all_behind(scenario, surface)):
             reason = f"{name} faces away from every {behind}, so it reflects nothing; turn its normal"
             yield from (
                 idle._replace(given=idle.path[-1] == "elements")
@@ -211,57 +203,3 @@ def _taps(taps: Taps, path: Key) -> Iterator[Idle]:
         yield from _keys(taps, path, "count spacing_s decay_taps", f"{taps.profile} has its own taps")
     elif taps.count == 1:
         yield from _keys(taps, path, "spacing_s decay_taps", "there is one tap; raise count")
-
-
-def _all_behind(scenario: Scenario, surface: Surface) -> str | None:
-    """ "station" or "user", if none of them can ever be in front of this surface."""
-    if any(station.layout and station.layout.wraparound for station in scenario.stations.values()):
-        return None  # there are copies on every side
-    normal, own_m = np.array(surface.facing), _reach_m(scenario, surface)
-
-    def can_face(box_m: np.ndarray, seen_from_m: np.ndarray) -> bool:
-        furthest_m = np.where(normal > 0, box_m[:, 1] - seen_from_m[:, 0], box_m[:, 0] - seen_from_m[:, 1])
-        ahead_m = furthest_m[normal != 0] @ normal[normal != 0]
-        return bool(ahead_m > (-IN_PLANE if surface.element.isotropic else 0))
-
-    if not any(
-        can_face(_box_m(station.offset_m), _box_m(surface.offset_m))
-        if surface.mount and station.mount == surface.mount
-        else can_face(_reach_m(scenario, station), own_m)
-        for station in scenario.each_station().values()
-    ):
-        return "station"
-    if surface.mode.model not in ("passive", "active"):  # it may serve those behind it
-        return None
-    in_front = any(can_face(box_m, own_m) for group in scenario.users.values() for box_m in _haunts_m(scenario, group))
-    return None if in_front else "user"
-
-
-def _box_m(point_m: Sequence[float]) -> np.ndarray:
-    """[3, 2]: the lowest and highest x, y and z."""
-    return np.array([point_m, point_m], float).T
-
-
-def _reach_m(scenario: Scenario, node: Station | Surface) -> np.ndarray:
-    if isinstance(node, Station) and node.portable:
-        boxes_m = np.array(_haunts_m(scenario, node))
-        return np.stack([boxes_m[..., 0].min(0), boxes_m[..., 1].max(0)], -1)
-    if node.mount is None:
-        return _box_m(node.position_m or ())
-    uav = scenario.uavs[node.mount]
-    heights_m = _ANYWHERE if uav.movement or not uav.start_m else uav.altitude_m or (uav.start_m[2],) * 2
-    return np.array([_ANYWHERE, _ANYWHERE, heights_m]) + _box_m(node.offset_m)
-
-
-def _haunts_m(scenario: Scenario, group: Placement) -> list[np.ndarray]:
-    """Boxes that hold every place where these users can be."""
-    if group.movement:
-        return [np.array([_ANYWHERE, _ANYWHERE, (0, math.inf)])]
-    boxes_m = [_box_m((*point_m, HEIGHT_M)[:3]) for point_m in group.positions_m or [(0, 0)]]
-    for box_m in boxes_m:
-        if group.height_m is not None:
-            box_m[2] = group.height_m
-        if group.positions_m is None or group.moves:
-            ground = ground_of(scenario, group)
-            box_m[:2] = _ANYWHERE if group.rings_station else np.stack([ground.low_m, ground.high_m], -1)
-    return boxes_m

@@ -1,6 +1,5 @@
 """From a name, file or mapping, with overrides, to a validated Scenario."""
 
-import difflib
 from collections.abc import Iterable, Mapping
 from importlib.resources import files
 from pathlib import Path
@@ -8,12 +7,13 @@ from typing import Any, TypeAlias
 
 from pydantic import ValidationError
 
-from netsim.errors import InputError
+from netsim.errors import InputError, suggestion
 from netsim.scenario.base import OwnModel
 from netsim.scenario.channel_file import with_places
-from netsim.scenario.checks import check, check_sense
+from netsim.scenario.checks import check
 from netsim.scenario.explain import explain, require_key
 from netsim.scenario.merging import anchored, merged
+from netsim.scenario.plausibility import check_plausible
 from netsim.scenario.schema import Places, Scenario
 from netsim.scenario.yamlfile import parse_yaml, read_yaml
 
@@ -35,8 +35,7 @@ def find_scenario(name: str | Path, beside: Path = Path()) -> Path:
         return known[str(name)]
     if (beside / name).is_file():
         return beside / name
-    close = difflib.get_close_matches(str(name).lower(), known, 1)
-    hint = f"did you mean {close[0]}?" if close else f"shipped: {', '.join(known)}"
+    hint = suggestion(str(name).lower(), known, f"shipped: {', '.join(known)}")
     raise InputError(f"{name}: no such file or shipped scenario; {hint}")
 
 
@@ -111,7 +110,7 @@ def validated(data: dict[str, Any], places: Places, stored: bool = False) -> Sce
         require_key(scenario, null)
     check(scenario)
     if not stored:
-        check_sense(scenario)
+        check_plausible(scenario)
     return scenario
 
 

@@ -1,7 +1,8 @@
 """The `stations`, `users` and `uavs` blocks of a scenario."""
 
 import math
-from typing import TYPE_CHECKING, Annotated, Any, Literal
+from functools import lru_cache
+from typing import Annotated, Any, Literal
 
 import numpy as np
 from pydantic import AfterValidator, BeforeValidator, Field
@@ -18,16 +19,10 @@ from netsim.scenario.models.traffic import ConstantRate, FullBuffer, OnOff, Pois
 from netsim.scenario.placement import Placement, Span
 from netsim.scenario.sensing import Sensing
 
-if TYPE_CHECKING:
-    TrafficModel = Any
-    ActivityModel = Any
-    AirframeModel = Any
-    CorrelationModel = Any
-else:
-    TrafficModel = one_of(FullBuffer, Poisson, ConstantRate, OnOff)
-    ActivityModel = one_of(Exponential, Markov)
-    AirframeModel = one_of(FixedWing, RotaryWing)
-    CorrelationModel = one_of(ExponentialCorrelation, LocalScattering, Sinc)
+TrafficModel: Any = one_of(FullBuffer, Poisson, ConstantRate, OnOff)
+ActivityModel: Any = one_of(Exponential, Markov)
+AirframeModel: Any = one_of(FixedWing, RotaryWing)
+CorrelationModel: Any = one_of(ExponentialCorrelation, LocalScattering, Sinc)
 
 
 def _number_or_all(value: Any) -> Any:
@@ -106,10 +101,12 @@ class Station(Placement):
             return {f"{name}.{index}": self for index in range(self.count or len(self.positions_m or ()))}
         if self.layout is None:
             return {name: self}
-        return {
-            f"{name}.{index}": self.model_copy(update={"layout": None} | place)
-            for index, place in enumerate(self.layout.places())
-        }
+        return {f"{name}.{index}": one for index, one in enumerate(_on_grid(self, self.layout))}
+
+
+@lru_cache(16)  # laying out one scenario asks for them a dozen times
+def _on_grid(station: Station, layout: Layout) -> list[Station]:
+    return [station.model_copy(update={"layout": None} | place) for place in layout.places()]
 
 
 class Protection(Section):

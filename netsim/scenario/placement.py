@@ -1,6 +1,6 @@
 """The keys that say where the members of a group start, and how they move."""
 
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import Annotated, Any
 
 from pydantic import AfterValidator, Field
 
@@ -8,10 +8,7 @@ from netsim.movement import MovementFile
 from netsim.scenario.base import Metres, Name, Section, key, one_of
 from netsim.scenario.models.mobility import GaussMarkov, RandomWalk, RandomWaypoint, Static
 
-if TYPE_CHECKING:
-    MobilityModel = Any
-else:
-    MobilityModel = one_of(Static, RandomWalk, RandomWaypoint, GaussMarkov)
+MobilityModel: Any = one_of(Static, RandomWalk, RandomWaypoint, GaussMarkov)
 
 
 def _rising(pair: tuple[float, float]) -> tuple[float, float]:

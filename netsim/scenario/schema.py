@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, Literal
+from typing import Any, Literal
 
 from pydantic import PrivateAttr
 
@@ -15,10 +15,7 @@ from netsim.scenario.models.link import Shannon
 from netsim.scenario.nodes import Station, Uav, UserGroup
 from netsim.scenario.surfaces import Surface
 
-if TYPE_CHECKING:
-    LinkChoice = Any
-else:
-    LinkChoice = one_of(Shannon)
+LinkChoice: Any = one_of(Shannon)
 PARTS = ("flight", "surface", "radio")  # in the order in which they decide
 Key = tuple[str | int, ...]
 

@@ -1,16 +1,13 @@
 """The `surfaces` block of a scenario."""
 
 import math
-from typing import TYPE_CHECKING, Any, Literal
+from typing import Any, Literal
 
 from netsim.scenario.base import Decibels, Name, NotNegative, Point, Section, key, one_of
 from netsim.scenario.models.surface import Active, Passive, Star
 from netsim.scenario.nodes import CONTROLLER, CorrelationModel, Direction, Side
 
-if TYPE_CHECKING:
-    Mode = Any
-else:
-    Mode = one_of(Passive, Star, Active)
+Mode: Any = one_of(Passive, Star, Active)
 
 
 class Element(Section):

@@ -14,7 +14,7 @@ from typing import Any
 
 from netsim.files import sha256
 
-Inputs = Mapping[str, str | None]  # by `Places.key`: a `fingerprint`, PRESENT, or None for a path that was absent
+Inputs = Mapping[str, str | None]  # by `InputNames.key`: a `fingerprint`, PRESENT, or None for a path that was absent
 PRESENT = "present"  # of a file that was only looked for
 _IN_SWEEP = "sweep:"
 _PRESENTATION = ("cli", "report", "study")  # these cannot change a result
@@ -40,7 +40,7 @@ def within(path: str, *folders: str) -> bool:
     return f"{path}{os.sep}".startswith(tuple(f"{folder}{os.sep}" for folder in folders))
 
 
-class Places:
+class InputNames:
     """Names files from the study's home, or from the sweep's own trainings, so that either folder may move."""
 
     def __init__(self, home: str, trainings: str) -> None:

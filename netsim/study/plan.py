@@ -17,7 +17,7 @@ from netsim.study.folder import TRAINING
 from netsim.study.members import members
 from netsim.study.results import labelled
 from netsim.study.schema import Method, Study
-from netsim.study.tasks import MAX_TASKS, Cell, Lesson, identified
+from netsim.study.tasks import MAX_TASKS, Cell, Training, identified
 from netsim.worker import Worker
 
 MAX_POINTS = 10_000
@@ -41,7 +41,7 @@ class Row:
     label: str
     point: Point
     training: str | None = None  # tells the controllers of one method apart
-    lesson: Lesson | None = None
+    trained_by: Training | None = None
     cells: list[Cell] = field(default_factory=list)
 
 
@@ -50,12 +50,12 @@ class Plan:
 
     def __init__(self, study: Study, worker: Worker, afresh: bool) -> None:
         self.study, self._worker, self._afresh = study, worker, afresh
-        self.keys: list[str] = []
+        self.keys: list[str] = []  # the varied ones
         choices = self._choices()
         self.keys = list(dict.fromkeys(key for choice in choices for key in choice))
         self.points = self._points(choices)
         self.rows: list[Row] = []
-        self.lessons: list[tuple[str, dict[str, Any], Lesson]] = []  # with each one's label and point
+        self.trainings: list[tuple[str, dict[str, Any], Training]] = []  # with each one's label and point
         methods = study.controllers.items()
         self._limit(sum(self._size(name, method) for name, method in methods) or 1)
         for name, method in methods:
@@ -78,7 +78,7 @@ class Plan:
             episodes=study.episodes,
             batch=study.batch,
             recording=study.record,
-            training=row.lesson.id if row.lesson else "",
+            training=row.trained_by.id if row.trained_by else "",
         )
         row.cells = self._worker.call(identified, cell, study.seeds)
 
@@ -171,7 +171,7 @@ class Plan:
             groups = [(Point.of({}, self._scenario({})), self.points)]
         for label, source in self._variants(name, method).items():
             for start, points in groups:
-                first = Lesson(
+                first = Training(
                     scenario=start.scenario,
                     places=start.places,
                     source=source,
@@ -180,9 +180,9 @@ class Plan:
                     options=options,
                     afresh=self._afresh,
                 )
-                for lesson in self._worker.call(identified, first, method.seeds):
-                    self.lessons.append((label, start.values, lesson))
-                    self.rows += [Row(label, point, f"{TRAINING}/{lesson.id}", lesson) for point in points]
+                for task in self._worker.call(identified, first, method.seeds):
+                    self.trainings.append((label, start.values, task))
+                    self.rows += [Row(label, point, f"{TRAINING}/{task.id}", task) for point in points]
 
 
 def _plain(value: Any) -> Any:

@@ -13,7 +13,7 @@ from netsim.scenario.load import parse_overrides
 from netsim.scenario.vary import Vary, parse_vary
 from netsim.study.cluster import Cluster
 from netsim.study.folder import TRAINING, Sweep, finished, occupied, open_sweep, prune, write_index, write_json
-from netsim.study.inputs import Places
+from netsim.study.inputs import InputNames
 from netsim.study.plan import Plan
 from netsim.study.pools import Cores
 from netsim.study.results import labelled
@@ -102,23 +102,23 @@ class _Sweeper:
     def run(self) -> None:
         plan = self._plan
         self._recall(cell for row in plan.rows for cell in row.cells)
-        self._do("trainings", [(_describe(label, values, task.seed), task) for label, values, task in plan.lessons])
+        self._do("trainings", [(_describe(label, values, task.seed), task) for label, values, task in plan.trainings])
         for row in plan.rows:
-            if row.lesson and row.lesson.id in self._spent:
+            if row.trained_by and row.trained_by.id in self._spent:
                 try:
                     plan.identify(row, str(self._folder / str(row.training)))
                 except (InputError, RunError) as error:
-                    self._errors[row.lesson.id] = f"its controller does not load: {error}"
+                    self._errors[row.trained_by.id] = f"its controller does not load: {error}"
         self._do(
             "cells",
             [(_describe(row.label, row.point.values, cell.seed), cell) for row in plan.rows for cell in row.cells],
         )
 
     def _recall(self, tasks: Iterable[Task]) -> None:
-        places = Places(str(self._plan.study.home.resolve()), str(self._folder / TRAINING))
+        names = InputNames(str(self._plan.study.home.resolve()), str(self._folder / TRAINING))
         for task in tasks:
             record = None if self._force else finished(self._folder, task.record)
-            if record and places.unchanged(record["inputs"]):
+            if record and names.unchanged(record["inputs"]):
                 self._note(task, record)
             else:  # or, if this run failed or were killed, the next could take the old result for new
                 (self._folder / task.record).unlink(missing_ok=True)
@@ -168,7 +168,7 @@ class _Sweeper:
         trainings = [
             {"controller": label, "values": values, "seed": task.seed, "folder": f"{TRAINING}/{task.id}"}
             | self._state(task.id)
-            for label, values, task in plan.lessons
+            for label, values, task in plan.trainings
         ]
         return {
             "name": study.name or scenario,

@@ -116,7 +116,7 @@ class Cell(Task):
 
 
 @dataclass(frozen=True, kw_only=True)
-class Lesson(Task):
+class Training(Task):
     """One training of one learner."""
 
     folder = TRAINING

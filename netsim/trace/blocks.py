@@ -96,17 +96,18 @@ def joined(blocks: list[Block]) -> list[Block]:
     """Merge neighbours that cover the same slots of adjoining episodes, since a write costs more than a copy."""
     runs: list[list[Block]] = []
     for block in blocks:
-        last = runs[-1][-1] if runs else None
-        fits = last and (last.slot, last.running.shape[1], last.episode + len(last.running)) == (
-            block.slot,
-            block.running.shape[1],
-            block.episode,
-        )
-        if fits and last and last.rows.keys() == block.rows.keys():
+        if runs and _adjoins(runs[-1][-1], block):
             runs[-1].append(block)
         else:
             runs.append([block])
     return [run[0] if len(run) == 1 else _concatenated(run) for run in runs]
+
+
+def _adjoins(first: Block, second: Block) -> bool:
+    same_slots = first.slot == second.slot and first.running.shape[1] == second.running.shape[1]
+    return (
+        same_slots and first.episode + len(first.running) == second.episode and first.rows.keys() == second.rows.keys()
+    )
 
 
 def _concatenated(run: list[Block]) -> Block:

@@ -4,6 +4,7 @@ from collections.abc import Iterator
 
 import numpy as np
 
+from netsim.scenario import entry_of
 from netsim.trace.derived import user_roles
 from netsim.trace.selection import Selection
 
@@ -13,7 +14,7 @@ _VALUES_AT_ONCE = 2**21
 def packet_delays(part: Selection) -> Iterator[tuple[np.ndarray, np.ndarray]]:
     """Delays in seconds, and how many packets had each, of the secondary users' packets delivered in these slots."""
     trace, slot_s = part.trace, part.trace.scenario.time.slot_s
-    groups = np.array([name.partition(".")[0] for name in trace.names("users")])
+    groups = np.array([entry_of(name) for name in trace.names("users")])
     secondary = user_roles(trace) == "secondary"
     for name, group in trace.scenario.users.items():
         users = np.flatnonzero((groups == name) & secondary)

@@ -5,7 +5,7 @@ from itertools import islice
 import numpy as np
 
 from netsim.physics.arrays import abs2
-from netsim.physics.units import to_db
+from netsim.physics.units import to_db, w_to_dbm
 from netsim.trace.file import TraceFile
 from netsim.trace.selection import Selection
 
@@ -27,6 +27,12 @@ def user_roles(trace: TraceFile) -> np.ndarray:
 def primary_users(trace: TraceFile) -> np.ndarray:
     """[U]: whether a user belongs to a primary station."""
     return user_roles(trace) == "primary"
+
+
+def limits_db(trace: TraceFile) -> tuple[np.ndarray, np.ndarray]:
+    """[U] each: the most interference in dBm, and the lowest SINR in dB. Either is infinite where there is none."""
+    with np.errstate(divide="ignore"):
+        return w_to_dbm(trace.read("users/max_interference_w")), to_db(trace.read("users/min_sinr"))
 
 
 def serving_stations(part: Selection) -> np.ndarray:

@@ -1,30 +1,11 @@
 """Where a trace goes. One process writes a path at a time, and a trace that is replaced can still be put back."""
 
 import os
-from collections.abc import Iterator
-from contextlib import ExitStack, contextmanager, suppress
+from contextlib import ExitStack, suppress
 from pathlib import Path
 
-from netsim.errors import InputError, RunError
 from netsim.files import numbered
-
-
-@contextmanager
-def reserved(path: Path) -> Iterator[None]:
-    """Keep other writers off a path. The lock is a plain file, since cluster file systems may have no other kind."""
-    from filelock import SoftFileLock, Timeout
-
-    marker = path.with_name(f".{path.name}.lock")
-    try:
-        lock = SoftFileLock(marker, thread_local=False).acquire(blocking=False)
-    except Timeout:
-        raise InputError(
-            f"another run is writing {path}; choose another name. If it was killed on another machine, delete {marker}"
-        ) from None
-    except OSError as error:
-        raise RunError(f"cannot write {path}: {error.strerror}") from None
-    with lock:
-        yield
+from netsim.locks import lock_file
 
 
 class Destination:
@@ -37,7 +18,7 @@ class Destination:
 
     def reserve(self) -> None:
         if self._output:
-            self._locks.enter_context(reserved(self._output))
+            self._locks.enter_context(lock_file(self._output))
 
     def release(self) -> None:
         self._locks.close()
@@ -46,7 +27,7 @@ class Destination:
         """The path to write, with any earlier file set aside."""
         if self._output is None:
             path = numbered("traces", self._stem, ".h5")
-            self._locks.enter_context(reserved(path))
+            self._locks.enter_context(lock_file(path))
             return path
         if os.path.lexists(self._output):
             self._output.replace(_set_aside(self._output))

@@ -5,7 +5,7 @@ from pathlib import Path
 
 from netsim.files import atomic, claim
 from netsim.interrupts import uninterrupted
-from netsim.trace.destination import reserved
+from netsim.locks import lock_file
 from netsim.trace.reader import Trace
 from netsim.trace.selection import Selection, select
 from netsim.trace.storage import REFUSALS, Storage, abandon
@@ -14,7 +14,7 @@ from netsim.trace.storage import REFUSALS, Storage, abandon
 def recover(source: str | Path, output: str | Path, force: bool = False) -> int:
     """Copy every finished slot of `source`, which is left as it is, and give their number."""
     path = claim(output, force, inputs=[source])
-    with Trace(source) as trace, reserved(path), atomic(path) as temporary:
+    with Trace(source) as trace, lock_file(path), atomic(path) as temporary:
         part = select(trace)
         try:
             _copy(part, temporary)

@@ -66,6 +66,9 @@ class Selection:
             for slot in range(0, max(1, len(self.slots)), rows):
                 yield replace(self, episodes=self.episodes[episode:][:together], slots=self.slots[slot:][:rows])
 
+    def first_episodes(self, most: int) -> "Selection":
+        return replace(self, episodes=self.episodes[:most])
+
     def thinned(self, most: int) -> "Selection":
         """At most this many slots, evenly spaced."""
         return replace(self, slots=self.slots[:: max(1, math.ceil(len(self.slots) / most))])

@@ -17,8 +17,6 @@ from netsim.trace.writer import TraceWriter
 class Spool:
     """It stands in for a TraceWriter, and notes the calls that `unspool` is to make."""
 
-    path = None
-
     def __init__(self, gathering: Gathering, file: Path) -> None:
         self._gathering, self._file = gathering, file.open("wb")
 
