@@ -1,10 +1,7 @@
 """Figures as text. Names from users' files are never read as markup."""
 
-import copy
-import itertools
 import math
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import replace
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -161,14 +158,16 @@ def fitted(grid: Table, width: int) -> list[Table]:
     def room(columns: Iterable[Column]) -> int:
         return sum(2 + max(map(cell_len, [*str(one.header).split("\n"), *map(str, one.cells)])) for one in columns)
 
-    labels, parts = [column for column in grid.columns if column.justify == "left"], list[Table]()
+    labels = [column for column in grid.columns if column.justify == "left"]
+    groups, parts = [list(labels)], list[Table]()
     for column in grid.columns[len(labels) :]:
-        if not parts or room([*parts[-1].columns, column]) > width:
-            parts.append(part := copy.copy(grid))
-            part.columns = list(labels)
-        parts[-1].columns.append(replace(column, _index=len(parts[-1].columns)))
-    for before, after in itertools.pairwise(parts):
-        before.caption = after.title = after.min_width = None
+        if len(groups[-1]) > len(labels) and room([*groups[-1], column]) > width:
+            groups.append(list(labels))
+        groups[-1].append(column)
+    for group in groups:
+        title, rows = "" if parts else str(grid.title or ""), zip(*(one.cells for one in group), strict=True)
+        parts.append(narrow(table(title, [str(one.header) for one in group], rows, len(labels))))
+    parts[-1].caption = grid.caption
     return parts
 
 
