@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 
@@ -29,6 +30,10 @@ class Assignment:
         return [part for part in PARTS if len(self.indices[part])]
 
 
+def listed(controllers: Controllers) -> list[Any]:
+    return [] if controllers is None else [*controllers] if isinstance(controllers, list | tuple) else [controllers]
+
+
 def assign(
     network: Network, controllers: Controllers, load_default: Callable[[str], Controller] = load_controller
 ) -> list[Assignment]:
@@ -36,7 +41,6 @@ def assign(
 
     Unless the view is shared, a controller that does not name its devices is copied for each cell.
     """
-    given = [] if controllers is None else controllers if isinstance(controllers, list | tuple) else [controllers]
     free = {(part, name): index for part in PARTS for name, index in network.devices(part).items()}
     jammers = {("radio", name): index for name, index in network.jammers().items()}
     free |= jammers
@@ -48,8 +52,8 @@ def assign(
         for copy, own in enumerate([indices] if whole else _by_cell(network, indices)):
             assignments.append(Assignment(copied_for("cell", controller) if copy else controller, own, bool(copy)))
 
-    for source in given:
-        controller = load_controller(source)  # type: ignore[arg-type]
+    for source in listed(controllers):
+        controller = load_controller(source)
         named = [key for key in free if key not in jammers or _is_named(key[1], controller.devices or ())]
         wanted = _wanted(network, controller, named)
         if not wanted:

@@ -32,6 +32,7 @@ from netsim.nodes.switchgear import Switchgear
 from netsim.nodes.uav import Uav
 from netsim.nodes.user import Users
 from netsim.physics.arrays import put, read_only
+from netsim.scenario import PARTS
 from netsim.scenario.draws import Purpose
 from netsim.scenario.schema import entry_of
 
@@ -99,7 +100,7 @@ class Cast:
 
 def parties(network: Network, assignments: Sequence[Assignment]) -> list[Party]:
     """The controllers, each known by its devices' names, and then the nodes."""
-    names = {"radio": network.stations.names, "surface": network.surfaces.names, "flight": network.uavs.names}
+    names = {part: network.names(part) for part in reversed(PARTS)}
     devices = [[names[part][index] for part in names for index in one.indices[part].tolist()] for one in assignments]
     controllers = [Party(own[0], ("controllers", *own, *map(entry_of, own)), []) for own in devices]
     return controllers + [Party(name, (name,), []) for name in network.nodes]

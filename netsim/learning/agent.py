@@ -39,7 +39,7 @@ class Agent:
 
     @cached_property
     def devices(self) -> tuple[str, ...]:
-        return tuple(_names(self.network, part)[index] for part, own in self.indices.items() for index in own)
+        return tuple(self.network.names(part)[index] for part, own in self.indices.items() for index in own)
 
     @cached_property
     def only_jams(self) -> bool:
@@ -72,7 +72,7 @@ def agents_of(network: Network, source: AgentSource, max_users: int | None = Non
     for name, devices in _teams(network, source):
         for part, index in devices:
             if (part, index) in taken:
-                device = _names(network, part)[index]
+                device = network.names(part)[index]
                 raise InputError(f"{device} is given twice: to the agents {taken[part, index]} and {name}")
             taken[part, index] = name
         indices = (np.array(sorted(index for kind, index in devices if kind == part), int) for part in PARTS)
@@ -107,9 +107,9 @@ def _teams(network: Network, source: AgentSource) -> list[tuple[str, list[tuple[
             (network.stations.names[first], [x for x in commanded if cell[x[0]][x[1]] == first]) for first in firsts
         ]
     if isinstance(source, str) and source in KINDS:
-        return [(_names(network, part)[index], [(part, index)]) for part, index in commanded if part in KINDS[source]]
+        return [(network.names(part)[index], [(part, index)]) for part, index in commanded if part in KINDS[source]]
     commanded += [("radio", index) for index in network.jammers().values()]
-    known, teams = {(part, index): _names(network, part)[index] for part, index in commanded}, []
+    known, teams = {(part, index): network.names(part)[index] for part, index in commanded}, []
 
     def called(name: str) -> list[tuple[str, int]]:
         if found := [device for device, own in known.items() if name in (own, entry_of(own))]:
@@ -124,10 +124,6 @@ def _teams(network: Network, source: AgentSource) -> list[tuple[str, list[tuple[
         else:
             teams.append((names[0] if label is None else label, devices))
     return teams
-
-
-def _names(network: Network, part: str) -> list[str]:
-    return {"flight": network.uavs, "surface": network.surfaces, "radio": network.stations}[part].names
 
 
 def takes_agent(function: Any, arguments: int) -> bool:

@@ -6,7 +6,7 @@ import gymnasium
 import numpy as np
 
 from netsim.control import Observation
-from netsim.control.assignment import Controllers, assign
+from netsim.control.assignment import Controllers, assign, listed
 from netsim.control.slot import Rows, Slot
 from netsim.engine import Simulation
 from netsim.errors import InputError
@@ -87,8 +87,7 @@ class Mission:
             if lead[0] > 1 and not network.scenario.in_step:
                 raise InputError(f"with jitter, episodes cannot stay in step; {self.without_batches}")
         self._remote = stand_in(network, controls, devices)
-        others = [] if controller is None else controller if isinstance(controller, list | tuple) else [controller]
-        self._assignments = assign(network, [self._remote, *others])
+        self._assignments = assign(network, [self._remote, *listed(controller)])
         self._coding = self._coding_for(options)
         self._lead, self._truncate, self._training, self.render_mode = lead, truncate, training, render_mode
         self._episodes, self._slots = Episodes(), list[Slot]()

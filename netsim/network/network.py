@@ -163,6 +163,10 @@ class Network:
         model = self.airframes[uav]
         return checked(model, lambda: model.power_w(velocity_mps, acceleration_mps2), velocity_mps.shape[:-1])
 
+    def names(self, part: str) -> list[str]:
+        """Of all the UAVs, surfaces or stations, commanded or not."""
+        return {"flight": self.uavs, "surface": self.surfaces, "radio": self.stations}[part].names
+
     def devices(self, part: str) -> dict[str, int]:
         """The names and indices of the devices that take this part's commands."""
         if part == "surface":
