@@ -1,6 +1,5 @@
 """From `name`, `file.py:Class`, `module:Class` or a training folder, with `,key=value` options, to a controller."""
 
-import difflib
 import inspect
 import json
 import os
@@ -11,7 +10,7 @@ from pathlib import Path
 from typing import Any, TypeAlias
 
 from netsim.control.controller import Controller
-from netsim.errors import InputError
+from netsim.errors import InputError, suggestion
 from netsim.files import sha256
 from netsim.plugins import FAULTS, load_object
 from netsim.scenario import parse_value
@@ -52,8 +51,7 @@ def find_class(name: str, group: str = "netsim.controllers") -> Any:
         return load_object(name)
     if name.endswith(".py"):
         raise InputError(f"{name}: name the class too, as in {name}:MyClass")
-    close = difflib.get_close_matches(name, known, 1)
-    hint = f"did you mean {close[0]}?" if close else f"installed: {', '.join(known)}"
+    hint = suggestion(name, known, f"installed: {', '.join(known)}")
     raise InputError(f"{name}: not one of the {group.partition('.')[2]}, a file.py:Class or a folder; {hint}")
 
 

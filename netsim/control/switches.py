@@ -1,11 +1,10 @@
 """Which users and stations the nodes have left switched on."""
 
-import difflib
 from typing import Any
 
 import numpy as np
 
-from netsim.errors import RunError
+from netsim.errors import RunError, suggestion
 from netsim.network import Network
 
 
@@ -22,9 +21,8 @@ class Switches:
     def set(self, name: str, on: Any, episode: int | None) -> None:
         """`on` is a boolean, or one for each episode that the node sees."""
         if name not in self._named:
-            close = difflib.get_close_matches(str(name), self._named, 1)
-            hint = f"; did you mean {close[0]}?" if close else ""
-            raise RunError(f"there is no station, group or user named {name!r}{hint}")
+            hint = suggestion(str(name), self._named, "the scenario file has their names")
+            raise RunError(f"there is no station, group or user named {name!r}; {hint}")
         on = np.asarray(on)
         if on.dtype != bool or on.shape not in ((), self._lead if episode is None else ()):
             raise RunError(f"switch takes true or false, not {on!r}")

@@ -77,9 +77,8 @@ class DiscreteActions:
         for row, setting in enumerate(action.coefficients[commands.surfaces]):
             settings = np.array([self._aligned(obs, row, user) for user in commands.roster.targets(obs)[row]])
             if commands.network.surfaces.any_two_sided:  # a setting says nothing of the side that its user is not on
-                settings = settings * obs.users.channel.onward()[
-                    commands.roster.targets(obs)[row], 0, commands.surfaces[row]
-                ].astype(bool)
+                reach = obs.users.channel.reach()[commands.roster.targets(obs)[row], commands.surfaces[row]]
+                settings = settings * (reach > 0)
             choices.append((settings.conj() @ setting).real.argmax())
         sent = *commands.transmissions(obs, action)[:2], commands.roster.users(obs)
         for station, *own in zip(self._stations, *sent, strict=True):

@@ -61,7 +61,7 @@ class SurfaceSettings:
         """[..., R] -> [..., R, 1]: the split that gives everything to the side of each surface's user."""
         if not self._two_sided.any():
             return None
-        towards = (abs2(obs.users.channel.onward()).sum(-3) * (1 - 2 * self._network.surfaces.backward)).sum(-1)
+        towards = (obs.users.channel.reach() * (1 - 2 * self._network.surfaces.backward)).sum(-1)
         return np.where(np.take_along_axis(towards[..., self._indices].mT, users.clip(0)[..., None], -1) < 0, -1.0, 1.0)
 
     def _safe_gain(self, obs: Observation) -> np.ndarray:

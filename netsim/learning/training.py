@@ -26,6 +26,7 @@ from netsim.plugins import FAULTS, described
 from netsim.running.run import network_of
 from netsim.scenario import Overrides, ScenarioSource
 from netsim.scenario.idle import require_effect
+from netsim.scenario.load import parse_overrides
 from netsim.scenario.vary import Vary, combinations, parse_vary, with_choice
 
 DEFAULT_MINUTES = 10.0
@@ -85,7 +86,7 @@ def train(
     require_whole("threads", threads, 1, 1024)
     if eval_every is not None:
         require_whole("eval_every", eval_every, 1, 2**63 - 1)
-    varied, fixed, folder = parse_vary(vary), with_choice(overrides, {}), Path(output)
+    varied, fixed, folder = parse_vary(vary), parse_overrides(overrides), Path(output)
     choices = combinations(varied, MAX_COMBINATIONS)
     networks = [network_of(scenario, with_choice(fixed, choice)) for choice in choices]
     require_effect(list(varied), [network.scenario for network in networks])
@@ -102,7 +103,7 @@ def train(
                 "eval_episodes": eval_episodes,
                 "eval_every": eval_every,
                 "vary": varied,
-                "scenario": networks[0].scenario.model_dump(mode="json", exclude_none=True),
+                "scenario": networks[0].scenario.as_data(),
             }
         )
         folders.earlier_record(folder, settings, resume, force)  # refuses before any slow start

@@ -59,4 +59,6 @@ def within_budgets(
 def noise_by_surface_w(surfaces: Surfaces, channel: Channel, coefficients: Array) -> Array:
     """The amplifiers' noise at each user: [..., R, N] -> [..., U, D, R]."""
     sent_w = abs2(coefficients) * cast(like(surfaces.noise_w[:, None], coefficients), channel.propagation.real)
-    return (abs2(channel.onward()) * sent_w[..., None, None, :, :]).sum(-1)
+    gain = channel.onward_gain
+    noise_w = gain.reshape(*gain.shape[:-3], -1, gain.shape[-1]) @ cast(sent_w, gain.dtype)[..., None]
+    return namespace(gain).moveaxis(noise_w.reshape(*noise_w.shape[:-2], *gain.shape[-3:-1]), -3, -1)

@@ -2,13 +2,14 @@
 
 import math
 from dataclasses import dataclass, field
+from functools import cached_property
 from typing import Self
 
 import numpy as np
 
 from netsim.network import subchannels
 from netsim.network.propagation import Propagation
-from netsim.physics.arrays import Array, cast, cis, gather, is_numpy, like, namespace, read_only, to_numpy
+from netsim.physics.arrays import Array, abs2, cast, cis, copied, gather, is_numpy, like, namespace, read_only, to_numpy
 
 
 @dataclass(frozen=True, eq=False)
@@ -85,8 +86,17 @@ class Channel:
 
     def onward(self) -> Array:
         """[..., U, D, R, N]: from each element to each user, but for the delay that all of a surface's share."""
-        onward = self._split(self.taps)[1]
-        return namespace(onward).einsum("...krn,kd->...drn", onward, like(self.propagation.response, onward))
+        return self._split(like(self.propagation.response, self.taps).T @ self.taps)[1]
+
+    @cached_property
+    def onward_gain(self) -> Array:
+        """[..., R, U, D, N]: the power gain of `onward`. It is kept, since many settings are tried on one channel."""
+        gain = abs2(self.onward())
+        return read_only(copied(namespace(gain).moveaxis(gain, -2, -4)))
+
+    def reach(self) -> Array:
+        """[..., U, R, N]: the power of all taps from each element to each user, and so 0 on a surface's far side."""
+        return abs2(self._split(self.taps)[1]).sum(-3)
 
     def hops(self) -> Array:
         """`incident` as [..., 1 or U, 1 or D, R, N, S, A]."""

@@ -39,9 +39,7 @@ class Ends:
         self._rides = (self.carrier[:, None] == np.arange(len(scenario.uavs))).astype(float)
         self._portable = np.append(stations.portable, np.zeros(self.surfaces, bool))
         self._carried = np.eye(len(nodes), self.stations) * stations.portable if stations.any_portable else None
-        self._period_m = next(
-            (s.layout.period_m for s in scenario.stations.values() if s.layout and s.layout.wraparound), 0j
-        )
+        self._period_m = scenario.wrap_period_m
         self.wraps = bool(self._period_m)
 
         facings = np.array([node.facing for node in nodes], float)

@@ -90,7 +90,7 @@ class Network:
         ]
         self.metrics, self.nodes = own.plug_ins("metrics", "episode"), own.plug_ins("nodes", "run")
         self.link = own.build(scenario.link, ("link",), "spectral_efficiency")
-        self.model_files = sorted(own.files)
+        self.model_files, self.own_code = sorted(own.files), own.any_built
         self.still = not (self.uavs or scenario.moving())
         self.channel_file = open_channels(self, kept)
         if self.surfaces and not self.channel_file:

@@ -24,6 +24,10 @@ class OwnModels:
         self._scenario, self._supplied = scenario, supplied
         self._built: dict[str, Any] = {}
 
+    @property
+    def any_built(self) -> bool:
+        return bool(self._built)
+
     def build(self, spec: Any, path: Key, method: str) -> Any:
         """A built-in model as it is, or an instance of the user's class."""
         if not isinstance(spec, OwnModel):

@@ -106,7 +106,7 @@ class Propagation(Ends):
                 places = np.resize(np.indices(node.grid).reshape(2, -1).T, (len(ports), 2))
                 array = Aperture(self.offset_m[ports] / self.wavelength_m, places)
                 model = own.build(node.correlation, path, "matrix")
-                ends.append(CorrelatedEnd(model, end, slice(ports[0], ports[-1] + 1), array))
+                ends.append(CorrelatedEnd(model, end, slice(ports[0], ports[-1] + 1), array, self.complex))
         return ends
 
     def _tabulate_taps(self, scenario: Scenario) -> None:

@@ -1,12 +1,11 @@
 """The three arrays of a channel file, checked against the network and put in netsim's order of axes."""
 
-import difflib
 import math
 from pathlib import Path
 
 import numpy as np
 
-from netsim.errors import InputError
+from netsim.errors import InputError, suggestion
 from netsim.network.array_files import Arrays, reading
 from netsim.physics.units import from_db
 from netsim.scenario import Scenario
@@ -24,8 +23,7 @@ class Variable:
         self._spec = spec = getattr(scenario.channels.file, role)
         self.name, self._axes = (spec.name or role).strip("/"), AXES[role] if spec.axes is None else spec.axes
         if self.name not in arrays:
-            close = difflib.get_close_matches(self.name, arrays, 1)
-            hint = f"did you mean {close[0]}?" if close else f"say which in channels.file.{role}"
+            hint = suggestion(self.name, arrays, f"say which in channels.file.{role}")
             raise self._fault(f"is missing; the file holds {', '.join(list(arrays)[:12]) or 'nothing'}; {hint}")
         with reading(self._path):
             self._stored = stored = arrays[self.name]()

@@ -8,7 +8,7 @@ from netsim.control.observation import Reports, each_array
 from netsim.control.slot import Envelope
 from netsim.network import Channel, Network
 from netsim.network.spectral import SpectralChannel
-from netsim.physics.arrays import Array, copied, namespace, put, read_only, rows_where, to_numpy
+from netsim.physics.arrays import Array, copied, every, namespace, put, read_only, rows_where, to_numpy
 
 
 class Inbox:
@@ -47,11 +47,9 @@ class Inbox:
         """Write into `held` the rows of those senders whose report arrived, and is their newest."""
         rows = (*(slice(None),) * len(self._lead), slice(message.senders.start, message.senders.stop))
         newer = to_numpy(held.slot[rows]) < message.slot
-        each_array(
-            partial(_overwrite, rows, newer if message.arrives is None else newer & message.arrives),
-            held,
-            message.payload,
-        )
+        if message.arrives is not None:
+            newer &= message.arrives
+        each_array(partial(_overwrite, rows, None if every(newer) else newer), held, message.payload)
 
     def _row_for_each_user(self, values: Array) -> Array:
         """A writable copy. Reports of one slot share a single row of where the stations were, and of their hops."""
@@ -103,6 +101,6 @@ def some_reports(reports: Reports, users: range, users_axis: int) -> Reports:
     return each_array(lambda values: values if values.shape[users_axis] == 1 else values[rows], reports)
 
 
-def _overwrite(rows: tuple, newer: np.ndarray, held: Array, reported: Array) -> Array:
-    held[rows] = rows_where(newer, reported, held[rows])
+def _overwrite(rows: tuple, newer: np.ndarray | None, held: Array, reported: Array) -> Array:
+    held[rows] = reported if newer is None else rows_where(newer, reported, held[rows])
     return held

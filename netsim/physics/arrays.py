@@ -81,7 +81,8 @@ def where(condition: Array, x: Array, y: Array) -> Array:
 
 def rows_where(chosen: Array, new: Array, old: Array) -> Array:
     """`where`, for a NumPy mask over the leading axes of `new`."""
-    mask = np.reshape(chosen, np.shape(chosen) + (1,) * (new.ndim - np.ndim(chosen)))
+    mask = np.asarray(chosen)
+    mask = mask.reshape(mask.shape + (1,) * (new.ndim - mask.ndim))
     return where(like(mask, new), new, old)
 
 

@@ -42,6 +42,7 @@ class Job:
     unfinished: Container[int] = ()  # episodes that stop midway, and so have no figures
     oracle: bool = False
     untrained: bool = False
+    batched: bool = False  # whether its models of the user's own have met a batch, and so a replay may use one
     earlier_controllers: Sequence[str] = ()  # of a replayed trace, which its plug-ins' messages name
     _slots_done: int = 0
 
@@ -77,6 +78,7 @@ class Job:
         stem = re.sub(r"[^\w-]+", "-", self.network.scenario.name).strip("-")[:60] or "run"
         attributes = header.attributes(self.network, self.assignments, self.label, self.earlier_controllers)
         attributes |= {"seed": self.seed, "oracle": int(self.oracle), "untrained": int(self.untrained)}
+        attributes |= {"batched": 1} if self.batched and self.network.own_code else {}
         return TraceWriter(Destination(path, stem), self.network, self.episodes, attributes, record == "channels")
 
     def record(self, slot: Slot) -> None:

@@ -92,8 +92,8 @@ def replay(
                 untrained=trace.untrained,
                 earlier_controllers=trace.controllers if messages else (),
             )
-            # A user's code may never have met a batch.
-            most = split_size(network) if network.scenario.in_step and not (onlooker or models or overrides) else 1
+            untried = network.own_code and (overrides or not trace.attrs.get("batched"))  # in a batch
+            most = split_size(network) if network.scenario.in_step and not (onlooker or untried) else 1
             batches = tape.batches(seed, part.done[:begun], part.finished, most)
         record = "none" if output is None else "channels" if "channels/effective" in trace else "standard"
         return job.run(batches, job.writer(record, output, force))

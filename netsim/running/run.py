@@ -1,9 +1,10 @@
 """Evaluate a controller over episodes, with a trace."""
 
+import math
 from collections.abc import Sequence
 from pathlib import Path
 
-from netsim.control.assignment import Assignment, Controllers, assign
+from netsim.control.assignment import Assignment, Controllers, assign, listed
 from netsim.control.controller import label_of
 from netsim.errors import note
 from netsim.network import Network
@@ -58,6 +59,7 @@ def run(
     for label in dict.fromkeys(label_of(one.controller) for one in assignments if one.copy):
         note(f"with control.view: {network.scenario.control.view}, each cell runs its own copy of {label}")
     job = Job(network, assignments, label_for(assignments, controller), seed, episodes, progress)
+    job.batched = min(batch, math.ceil(episodes / jobs)) > 1
     if min(jobs, episodes) > 1:
         return run_in_shares(job, controller, batch, job.writer(record, output, force), record == "channels", jobs)
     return job.run(job.batches(batch), job.writer(record, output, force))
@@ -65,6 +67,5 @@ def run(
 
 def label_for(assignments: Sequence[Assignment], given: Controllers) -> str:
     """The controllers that were asked for, or else the scenario's own."""
-    count = len(given) if isinstance(given, list | tuple) else int(given is not None)
     originals = [one for one in assignments if not one.copy]
-    return " + ".join(label_of(one.controller) for one in originals[: count or None]) or "none"
+    return " + ".join(label_of(one.controller) for one in originals[: len(listed(given)) or None]) or "none"

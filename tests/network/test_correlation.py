@@ -49,6 +49,15 @@ def with_surface(**surface):
     return scenario
 
 
+def test_a_large_surface_scatters_as_random_bearings_would():
+    surface = with_surface(elements=[8, 8], correlation={"model": "local-scattering", "spread_deg": 10})
+    truths = airs(surface, {"users.ue.positions_m": [[100, -56.6, 5]]}, episodes=500, slots=20)
+    along_a_row = covariance(np.array([truth.channel.taps[..., 1:9] for truth in truths]))
+    bearings_rad = np.radians(np.random.default_rng(0).normal(30, 10, (100_000, 1)))
+    expected = np.exp(1j * np.pi * np.arange(8) * np.sin(bearings_rad)).mean(0)
+    assert abs(along_a_row[0]) == pytest.approx(abs(expected), abs=0.03)
+
+
 @pytest.mark.parametrize(("spacing", "largest"), [(0.5, 2.3809), (0.25, 4.6199)])
 def test_sinc_correlation_has_the_recomputed_largest_eigenvalue(spacing, largest):
     truths = airs(with_surface(elements=[8, 8], element={"spacing": spacing}), episodes=1000, slots=40)

@@ -3,10 +3,11 @@
 import math
 from collections.abc import Iterator
 from dataclasses import dataclass
-from typing import ClassVar, Literal
+from typing import Any, ClassVar, Literal
 
 import numpy as np
 
+from netsim.physics.arrays import cis
 from netsim.scenario.base import Section, key
 from netsim.scenario.draws import Draws
 
@@ -49,14 +50,18 @@ class LocalScattering(Section, Correlation):
     spread_deg: float = key("the standard deviation of the bearing", 10.0, gt=0, le=180)
 
     def matrix(self, array: Aperture, towards: np.ndarray) -> np.ndarray:
+        waves = self.waves(array, towards)
+        return waves @ waves.conj().mT
+
+    def waves(self, array: Aperture, towards: np.ndarray, real: Any = float) -> np.ndarray:
+        """[..., P, wave]: each wave's amplitude at each port, in the precision of `real`."""
         spread_rad, width = math.radians(self.spread_deg), 2 * np.linalg.norm(array.offsets, axis=-1).max()
         # Enough waves that the phase across the array moves by under half a turn from one to the next.
         deviation = np.linspace(-_TAILS, _TAILS, 21 + math.ceil(4 * _TAILS * spread_rad * (width + 1)))
         share = np.exp(-(deviation**2) / 2)
         flat = (towards[..., :1] + 1j * towards[..., 1:2]) * np.exp(1j * spread_rad * deviation)
         directions = np.stack([flat.real, flat.imag, np.broadcast_to(towards[..., 2:], flat.shape)], -2)
-        waves = np.exp(2j * math.pi * (array.offsets @ directions))  # [..., P, wave]
-        return (waves * (share / share.sum())) @ waves.conj().mT
+        return cis((2 * math.pi * array.offsets @ directions).astype(real)) * np.sqrt(share / share.sum(), dtype=real)
 
 
 class Sinc(Section, Correlation):
