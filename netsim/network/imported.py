@@ -40,7 +40,7 @@ class Imported:
         assert scenario.channels.file is not None
         self.propagation, self.variables, self.slots = propagation, variables, scenario.time.slots
         self.sizes = _sizes(propagation)
-        self._held_out, self._training = scenario.channels.file.held_out_episodes, False
+        self._held_out, self._training = scenario.channels.file.held_out_samples, False
         self.require(1)
         if scenario.uavs:
             note("the channels are a file's samples, so no flight changes them")
@@ -52,14 +52,21 @@ class Imported:
         roles, sizes = list(AXES) if propagation.surfaces else ["direct"], _sizes(propagation)
         by_element = ("incident",) if propagation.stated_ports is None else ("incident", "reflected")
         each = {role: sizes | {"N": _elements(propagation)} if role in by_element else sizes for role in roles}
-        return cls(scenario, propagation, {role: Variable(scenario, arrays, role, each[role]) for role in roles})
+        file = cls(scenario, propagation, {role: Variable(scenario, arrays, role, each[role]) for role in roles})
+        file._require_held_out(0)
+        return file
 
     def require(self, episodes: int) -> None:
-        episodes = min(episodes, self._held_out + 1) if self._training else episodes
+        episodes = 1 if self._training else episodes
         slots = f"of {self.slots:,} slot{'s' * (self.slots > 1)}"
         why = f"{episodes:,} episodes {slots} need" if episodes > 1 else f"an episode {slots} needs"
         for variable in self.variables.values():
             variable.require_samples(episodes * self.slots, why)
+
+    def _require_held_out(self, more: int) -> None:
+        why = "held_out_samples and one episode to train on need" if more else "held_out_samples is"
+        for variable in self.variables.values():
+            variable.require_samples(self._held_out + more, why)
 
     def check(self) -> str:
         """It reads every sample."""
@@ -69,7 +76,8 @@ class Imported:
                 variable.read(first, min(step, variable.samples - first))
         if not self.row_shapes:
             return "one sample, which every slot repeats"
-        return f"arrays with enough samples for {self._episodes():,} episode{'s' * (self._episodes() > 1)}"
+        episodes = self._episodes(0)
+        return f"arrays with enough samples for {episodes:,} episode{'s' * (episodes > 1)}"
 
     def for_training(self) -> "Imported":
         other = copy.copy(self)
@@ -79,21 +87,23 @@ class Imported:
     def source(self, seeds: Seeds) -> "ImportedChannels":
         numbers = np.array(seeds.numbers)
         if (seeds.training or self._training) and self.row_shapes:
-            numbers = self._for_training(numbers)
-        elif self.row_shapes and 0 < self._held_out <= numbers.max():
-            note(f"only the first {self._held_out:,} episodes are held out; training draws on the channels of the rest")
-        self.require(int(numbers.max()) + 1)
+            return ImportedChannels(self, seeds.lead, self._training_starts(numbers).tolist())
+        episodes = int(numbers.max()) + 1
+        self.require(episodes)
+        if self.row_shapes and 0 < self._held_out < episodes * self.slots:
+            note(f"only the first {self._held_out:,} samples are held out; training draws on the channels of the rest")
         return ImportedChannels(self, seeds.lead, (numbers * self.slots).tolist())
 
-    def _episodes(self) -> int:
-        return min(self.variables[role].samples for role in self.row_shapes) // self.slots
+    def _episodes(self, first: int) -> int:
+        """How many fit in the file from this sample on."""
+        return (min(self.variables[role].samples for role in self.row_shapes) - first) // self.slots
 
-    def _for_training(self, numbers: np.ndarray) -> np.ndarray:
-        """Training goes round and round the episodes that are not held out."""
-        self.require(self._held_out + 1)
+    def _training_starts(self, numbers: np.ndarray) -> np.ndarray:
+        """Training goes round and round the samples that are not held out."""
+        self._require_held_out(self.slots)
         if not self._held_out:
-            note("training draws on every episode of the file; set channels.file.held_out_episodes to keep some unseen")
-        return self._held_out + numbers % (self._episodes() - self._held_out)
+            note("training draws on every sample of the file; set channels.file.held_out_samples to keep some unseen")
+        return self._held_out + numbers % self._episodes(self._held_out) * self.slots
 
     def piece(self, role: str, episodes: int) -> int:
         """How many samples to read at once for each of so many episodes."""

@@ -90,6 +90,7 @@ class Network:
         ]
         self.metrics, self.nodes = own.plug_ins("metrics", "episode"), own.plug_ins("nodes", "run")
         self.link = own.build(scenario.link, ("link",), "spectral_efficiency")
+        self._require_silent_link()
         self.model_files, self.own_code = sorted(own.files), own.any_built
         self.still = not (self.uavs or scenario.moving())
         self.channel_file = open_channels(self, kept)
@@ -116,6 +117,12 @@ class Network:
     def _limit(self, block: str, what: str, size: int, limit: int) -> None:
         if size > limit:
             raise self.scenario.fault((block,), f"{size:,} {what} is past the limit of {limit:,}")
+
+    def _require_silent_link(self) -> None:
+        silence = np.zeros(self.command_shapes()["schedule"], self.propagation.real)
+        if checked(self.link, lambda: self.link.spectral_efficiency(silence), silence.shape).any():
+            reason = f"{type(self.link).__name__} must give 0 bit/s/Hz at a SINR of 0, or jammed users keep a rate"
+            raise self.scenario.fault(("link", "model"), reason)
 
     def _largest_array(self) -> int:
         users, stations, propagation = len(self.users), len(self.stations), self.propagation

@@ -2,6 +2,7 @@
 
 import copy
 import itertools
+import traceback
 from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path, PureWindowsPath
 from typing import Any
@@ -66,7 +67,8 @@ class OwnModels:
         try:
             return model_class(**(spec.model_extra or {}))
         except FAULTS as error:
-            raise InputError(f"{name} does not take these keys: {error}") from error
+            given = ", ".join(spec.model_extra or {}) or "none"
+            raise InputError(f"{name} does not take these keys ({given}), which go to its __init__: {error}") from error
 
 
 def is_built_in(model: Any) -> bool:
@@ -80,6 +82,9 @@ def attempt(model: Any, call: Callable[[], Any]) -> Any:
     try:
         return call()
     except FAULTS as error:
+        frame = [*traceback.walk_tb(error.__traceback__)][-1][0]
+        if isinstance(error, NotImplementedError) and frame.f_globals["__name__"].startswith("netsim."):
+            raise RunError(f"the model {type(model).__name__} must define {frame.f_code.co_name}") from None
         raise RunError(f"the model {type(model).__name__} raised {described(error, model)}") from error
 
 

@@ -12,6 +12,7 @@ from netsim.scenario import Scenario
 from netsim.scenario.channel_file import AXES, AXIS_NAMES
 
 _LARGEST = 1e9  # so that powers still fit single precision
+_LIKE_DECIBELS = 10  # real gains that are all larger than this, in size
 
 
 class Variable:
@@ -44,6 +45,8 @@ class Variable:
     def _require_shape(self, sizes: dict[str, int]) -> None:
         expected = ", ".join(axis if axis == "T" else f"{axis}={sizes[axis]}" for axis in self._axes)
         problem = f"has shape {list(self._stored.shape)}, but [{expected}] was expected"
+        if len(self._shape) == len(self._axes) + 1 and self._shape[-1] == 2 and self._stored.dtype.kind != "c":
+            raise self._fault(f"{problem}; if the last axis is real and imaginary parts, store complex numbers")
         if len(self._shape) != len(self._axes):
             raise self._fault(f"{problem}; state its own axes, as in {self._role}: {{axes: {AXES[self._role][::2]}}}")
         for axis, length in zip(self._axes, self._shape, strict=True):
@@ -67,6 +70,9 @@ class Variable:
             index = np.argwhere(~sound)[0]
             found, place = values[tuple(index)], (index + [part.start or 0 for part in where]).tolist()
             raise self._fault(f"holds {found} at {place}, counted from 0; finite gains were expected")
+        if values.dtype.kind != "c" and not self._spec.gain_db and abs(values).min() > _LIKE_DECIBELS:
+            remedy = "convert it with 10 ** (gain_db / 20), or store it as complex numbers if it holds amplitudes"
+            raise self._fault(f"holds real numbers such as {values.flat[0]:.4g}, which look like decibels; {remedy}")
         lengths = [count if axis == "T" else length for axis, length in zip(self._axes, self._shape, strict=True)]
         order = [self._axes.index(axis) for axis in AXES[self._role] if axis in self._axes]
         values = values.reshape(lengths).transpose(order).reshape(count, *self.shape)

@@ -48,7 +48,7 @@ class ChannelFile(Section):
     behind: dict[Name, tuple[str, ...]] = key(
         "for each surface, the groups or users behind it; if absent, a STAR's `reflected` has both sides", {}
     )
-    held_out_episodes: int = key("so many episodes at the start of the file are never trained on", 0, ge=0)
+    held_out_samples: int = key("so many samples at the start of the file are never trained on", 0, ge=0)
 
     @model_validator(mode="after")
     def _own_axes(self) -> "ChannelFile":

@@ -183,15 +183,31 @@ def test_a_long_file_is_never_held_whole(monkeypatch):
 
 def test_training_never_draws_the_episodes_that_are_held_out():
     np.savez("channels.npz", **ARRAYS)
-    source = network(scenario(held_out_episodes=1)).channel_source(Seeds(0, range(4), training=True))
+    source = network(scenario(held_out_samples=4)).channel_source(Seeds(0, range(4), training=True))
     source.next(np.zeros((4, 3, 3)), None)
     assert np.allclose(source.rows["channels/direct"], ARRAYS["direct"][[4, 8, 4, 8]])
+
+
+def test_shorter_training_episodes_spare_the_same_samples():
+    np.savez("channels.npz", **ARRAYS)
+    shorter = scenario(held_out_samples=7) | {"time": {"slot_s": 1, "duration_s": 2}}
+    source = network(shorter).channel_source(Seeds(0, range(3), training=True))
+    source.next(np.zeros((3, 3, 3)), None)
+    assert np.allclose(source.rows["channels/direct"], ARRAYS["direct"][[7, 9, 7]], atol=0)
+    with pytest.raises(InputError, match="has 12 samples, but held_out_samples is 13"):
+        network(scenario(held_out_samples=13))
+
+
+def test_gains_in_decibels_are_refused():
+    np.savez("channels.npz", **ARRAYS | {"direct": 20 * np.log10(abs(ARRAYS["direct"])) - 30})
+    with pytest.raises(InputError, match="look like decibels"):
+        netsim.run(scenario(), record="none")
 
 
 def test_the_best_weights_are_not_picked_on_the_episodes_that_are_held_out():
     np.savez("channels.npz", **ARRAYS)
     watcher = Scripted(("radio",))
-    Evaluation([network(scenario(held_out_episodes=1))], 4).run(watcher)
+    Evaluation([network(scenario(held_out_samples=4))], 4).run(watcher)
     assert np.allclose(watcher.seen[0].users.channel.effective(), ARRAYS["direct"][[4, 8, 4, 8]], atol=0)
 
 
@@ -312,7 +328,7 @@ def test_hybrid_overlay_does_not_take_one_sample_for_the_statistics():
         ),
         ("sweep --vary surfaces.irs.element.spacing=0.25,0.5 -o out", 2, "element.spacing: has no effect"),
         ("sweep --seed 1 --seed 2 --episodes 1 -o out", 2, "--seed: every seed takes the same samples"),
-        ("run --set channels.file.held_out_episodes=1 --episodes 2 --record none", 0, "only the first 1"),
+        ("run --set channels.file.held_out_samples=4 --episodes 2 --record none", 0, "only the first 4"),
     ],
 )
 def test_commands_say_what_arrays_leave_without_meaning(cli, command, status, said):

@@ -133,6 +133,17 @@ def test_a_link_model_of_your_own():
     assert netsim.replay(result.trace, verify=True, models=["mine.py"]).summary["sum_rate_bps"] == 2e6
 
 
+@pytest.mark.parametrize(
+    ("method", "said"), [("spectral_efficiency", "must give 0 bit/s/Hz"), ("rate", "must define spectral_efficiency")]
+)
+def test_a_faulty_link_model_is_named(cli, method, said):
+    Path("table.py").write_text(
+        f"import netsim\nclass Table(netsim.LinkModel):\n    def {method}(self, sinr):\n        return sinr + 0.15\n"
+    )
+    outcome = cli("check", "crn", "--set", "link.model=table.py:Table")
+    assert outcome.status and f"Table {said}" in " ".join(outcome.err.split())
+
+
 @pytest.mark.parametrize("device", [None, "cpu"])
 @pytest.mark.parametrize("order", [[0, 1], [1, 0]])
 def test_sic_gives_two_user_noma_s_closed_form(order, device):

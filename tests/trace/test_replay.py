@@ -232,7 +232,8 @@ def test_an_episode_that_was_cut_off_stays_out_of_a_replay_s_figures(cli, batch,
 @pytest.mark.parametrize(("batch", "lead"), [(1, "()"), (3, "(3,)")])
 def test_a_model_is_replayed_in_a_batch_only_if_it_was_run_in_one(capsys, batch, lead):
     Path("mine.py").write_text(
-        "class Link:\n    def spectral_efficiency(self, sinr):\n        print(sinr.shape[:-3])\n        return sinr"
+        "class Link:\n    def spectral_efficiency(self, sinr):\n"
+        "        sinr.any() and print(sinr.shape[:-3])\n        return sinr"
     )
     netsim.run(one_link(), overrides={"link.model": "mine.py:Link"}, episodes=3, batch=batch, output="run.h5")
     capsys.readouterr()
