@@ -24,7 +24,7 @@ def best_s(*timers: Timer, repeats: int = 10) -> list[float]:
 
 
 def timed(work: Callable[[], object]) -> Timer:
-    return lambda: timeit.timeit(work, "import gc; gc.enable()", number=1)
+    return lambda: timeit.timeit(work, "import gc; gc.collect(); gc.enable()", number=1)
 
 
 def slot_timer(

@@ -22,18 +22,19 @@ class View:
 
     def __init__(self, network: Network, indices: Mapping[str, np.ndarray]) -> None:
         cell = network.shared(cells)
-        self._own = {part: np.isin(np.arange(len(cell[part])), indices[part]) for part in PARTS}
+        own = {part: np.isin(np.arange(len(cell[part])), indices[part]) for part in PARTS}
+        self._commanded = {part: devices for part, devices in own.items() if devices.any()}
         own_cells = np.concatenate([cell[part][indices[part]] for part in PARTS])
         self._serving = np.append(np.isin(cell["radio"], own_cells), False)  # the last is for users with no station
-        own_ends, carrier = np.concatenate([self._own["radio"], self._own["surface"]]), network.propagation.carrier
-        self._aboard = self._own["flight"] | np.isin(np.arange(len(network.uavs)), carrier[own_ends])
+        own_ends, carrier = np.concatenate([own["radio"], own["surface"]]), network.propagation.carrier
+        self._aboard = own["flight"] | np.isin(np.arange(len(network.uavs)), carrier[own_ends])
         self._located = own_ends | np.append(self._aboard, False)[carrier]
 
     def __call__(self, near: Observation, far: Observation) -> Observation:
         """Its own rows of `near`, which holds everything as it is now, and the other rows of `far`."""
         lead = near.serving.shape[:-1]
         seen = with_telemetry(far, near, np.broadcast_to(self._aboard, (*lead, len(self._aboard))))
-        for part, own in self._own.items():
+        for part, own in self._commanded.items():
             seen = with_devices(seen, near, part, np.broadcast_to(own, (*lead, len(own))))
         users = self._serving[to_numpy(near.serving)]
         # A user cannot tell where another cell's station is, so its report is filed with the last news of that.
@@ -47,7 +48,7 @@ class View:
 
 def with_telemetry(old: Observation, new: Observation, uavs: np.ndarray) -> Observation:
     """`old`, with the state of these UAVs, [..., V], from `new`."""
-    return replace(old, uavs=each_array(partial(_rows, uavs), new.uavs, old.uavs))
+    return replace(old, uavs=each_array(partial(_rows, uavs), new.uavs, old.uavs)) if uavs.size else old
 
 
 def with_devices(old: Observation, new: Observation, part: str, devices: np.ndarray) -> Observation:

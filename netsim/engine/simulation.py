@@ -129,6 +129,7 @@ class Simulation:
     def run(self) -> Rows:
         """Run to the end, and give the figures that apply, [...] each."""
         self._run_until(self.env.event())
+        self.env.close()
         return self.summary()
 
     def summary(self) -> Rows:

@@ -120,6 +120,7 @@ class Mission:
     def start(self, seed: int, first: int) -> Any:
         seeds = Seeds(seed, range(first, first + self._lead[0]) if self._lead else first, self._training)
         self._slots, self._obs, self._flown_m = [], None, []
+        self._simulation.env.close()
         self._simulation = Simulation(self.network, self._assignments, seeds, [self])
         self._coding.reset(self._remote.setup)
         self._scoring.reset()

@@ -1,5 +1,6 @@
 """SimPy's environment, with a watch on the processes of the user's nodes."""
 
+import weakref
 from typing import Any
 
 import simpy
@@ -13,10 +14,21 @@ from netsim.plugins import FAULTS, described
 class Environment(simpy.Environment):
     """It knows which of the user's nodes each process belongs to, so that a fault can be named."""
 
-    _acting: Node | None = None
+    def __init__(self) -> None:
+        super().__init__()
+        self._acting: Node | None = None
+        self._generators: weakref.WeakSet[Process] = weakref.WeakSet()
 
     def process(self, generator: Process) -> simpy.Process:
-        return simpy.Process(self, generator if self._acting is None else self.watched(self._acting, generator))
+        generator = generator if self._acting is None else self.watched(self._acting, generator)
+        self._generators.add(generator)
+        return simpy.Process(self, generator)
+
+    def close(self) -> None:
+        """End every process. A waiting one is a cycle, whose arrays would stay until a full garbage collection."""
+        for generator in list(self._generators):
+            generator.close()
+        self._queue.clear()
 
     def watched(self, node: Node, generator: Process) -> Process:
         resume: Any = generator.send

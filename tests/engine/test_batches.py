@@ -1,5 +1,8 @@
 """One engine: alone, in a batch, on NumPy and on torch."""
 
+import gc
+import weakref
+
 import numpy as np
 import pytest
 import torch
@@ -101,3 +104,21 @@ def test_gradients_pass_through_the_rules_and_guards():
     play("irs-uav", flight, SMALL, batch=4, device="cpu").summary["sum_rate_bps"].sum().backward()
     assert torch.isfinite(push.grad).all()
     assert push.grad[1] != 0
+
+
+def test_an_episode_is_freed_without_the_garbage_collector():
+    seen = []
+
+    class Watches(netsim.Controller):
+        controls = ("radio",)
+
+        def act(self, obs):
+            seen.append(weakref.ref(obs.users.channel))
+            return netsim.Action()
+
+    gc.disable()
+    try:
+        netsim.run("mu-miso", Watches(), overrides={"time.duration_s": 0.003}, episodes=3, record="none")
+        assert len(seen) > 3 and not any(channel() for channel in seen)
+    finally:
+        gc.enable()
