@@ -14,7 +14,7 @@ class Note(UserWarning):
 
 
 def note(text: str) -> None:
-    warnings.warn(text, Note, stacklevel=2)
+    warnings.warn(text, Note, stacklevel=1)  # from one place, so that Python shows a text once whoever repeats it
 
 
 class RunError(RuntimeError):

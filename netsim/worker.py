@@ -26,6 +26,7 @@ _ONE_THREAD = dict.fromkeys(
 _received: queue.SimpleQueue[Any] = queue.SimpleQueue()
 _replies: BinaryIO
 _asking = threading.Lock()
+NOTES: list[str] = []  # those of the call under way
 
 
 class Worker:
@@ -134,11 +135,12 @@ def _reply(kind: str, value: Any) -> None:
 
 
 def _pass_on_notes(show: Callable[..., None], message: Warning | str, category: type[Warning], *where: Any) -> None:
-    if category is Note:
+    if category is not Note:
+        show(message, category, *where)
+    elif str(message) not in NOTES:
+        NOTES.append(str(message))
         with _asking:
             _reply("note", str(message))
-    else:
-        show(message, category, *where)
 
 
 def serve() -> None:
@@ -148,7 +150,7 @@ def serve() -> None:
     os.dup2(2, 1)  # what a controller prints must not mix with the replies
     sys.stdout = sys.stderr
     sys.path.append("")
-    warnings.filterwarnings("ignore", category=Note, module=r"netsim\.")  # the parent has given the scenario's once
+    warnings.simplefilter("always", Note)
     warnings.showwarning = partial(_pass_on_notes, warnings.showwarning)
     sys.dont_write_bytecode = True  # cached bytecode misses an edit that keeps the file's size and second
 
@@ -162,6 +164,7 @@ def serve() -> None:
     threading.Thread(target=listen, daemon=True).start()
     while True:
         function, arguments, keep_modules = _received.get()
+        NOTES.clear()
         try:
             with nullcontext() if keep_modules else own_neighbours():
                 reply = "result", function(*arguments)

@@ -59,6 +59,10 @@ def plot(
     episode: EpisodeOption = None,
     slots: SlotsOption = None,
     smooth: Annotated[int, typer.Option(min=1, help="Points in a learning curve's moving mean.")] = 1,
+    baseline: Annotated[
+        str | None, typer.Option(metavar="CONTROLLER", help="Draw a sweep's paired differences from this one.")
+    ] = None,
+    log: Annotated[list[str] | None, typer.Option(metavar="x|y", help="A logarithmic axis. Repeatable.")] = None,
     title: Annotated[str, typer.Option(help="A title above the plot.")] = "",
     x_labels: Annotated[
         list[str] | None, typer.Option("--x-label", help="The x axis's title. Repeat it for further panels.")
@@ -70,7 +74,9 @@ def plot(
     """Draw a plot for a paper from traces, a sweep or training folders."""
     from netsim.report import plotting
 
-    options = plotting.Options(tuple(metrics or ()), x, _pairs(where), episode, _slots(slots), smooth)
+    options = plotting.Options(
+        tuple(metrics or ()), x, _pairs(where), episode, _slots(slots), smooth, baseline, tuple(log or ())
+    )
     path = plotting.plot(
         sources,
         output,

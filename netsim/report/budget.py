@@ -84,12 +84,18 @@ def budget_table(network: Network, seed: int) -> Table:
         powers = ["noise", "direct", "reflected", *["jamming"] * bool(network.jammers())]
         powers += ["amplified"] * network.surfaces.any_active
         columns = {f"{name.capitalize()}\ndBm": w_to_dbm(budget[f"{name}_w"]) for name in powers}
-        columns |= {"SNR\ndB": to_db(budget["direct_w"] / budget["noise_w"]), "Primary\nmargin dB": margin_db}
+        columns["Direct\nSNR dB"] = to_db(budget["direct_w"] / budget["noise_w"])
+        if network.users.any_primary:
+            columns["Primary\nmargin dB"] = margin_db
     for name, members in network.users.groups.items():
         title = remarked(name, "listener" * (network.scenario.users[name].role == "listener"))
         rows.append([title, *(span(column[members]) for column in columns.values())])
     grid = table("Link budget on one subchannel, at the start", ["Users", *columns], rows)
-    grid.caption = "A negative margin is how far secondary stations must null or back off from an even spread of power."
+    grid.caption = "The SNR is Direct over Noise, so it leaves out reflections and all interference."
+    if network.users.any_primary:
+        grid.caption += (
+            " A negative margin is how far secondary stations must null or back off from an even spread of power."
+        )
     if network.surfaces.any_active:
         grid.caption += " Active surfaces are at their budgets, and Amplified is their noise."
     if network.users.listener.any():

@@ -9,13 +9,12 @@ import numpy as np
 import pandas as pd
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
-from matplotlib.ticker import NullLocator
 
 from netsim.errors import InputError
-from netsim.report import style
-from netsim.report.tables import incomplete, label_of, number, remarked, trespassing
-from netsim.study import estimate
-from netsim.study.results import figures_in, units_in
+from netsim.report import scales, style
+from netsim.report.tables import beyond_rounding, incomplete, label_of, marks, number, remarked, trespassing
+from netsim.study import difference, estimate
+from netsim.study.results import figures_in, keys_in, units_in
 
 VIOLATIONS, COMPLETED = "pu_violation_rate", "completed"
 MAX_SERIES = 56  # the pairs of colour and marker
@@ -24,14 +23,20 @@ Columns = str | Sequence[str]
 
 
 def draw_metric(
-    axes: Axes, rows: pd.DataFrame, x: str, metric: str = "sum_rate_bps", by: Columns = "controller"
+    axes: Axes,
+    rows: pd.DataFrame,
+    x: str,
+    metric: str = "sum_rate_bps",
+    by: Columns = "controller",
+    baseline: str | None = None,
 ) -> None:
     """A line for each value of `by`, with 95% intervals. Values of `x` that are words get points side by side.
 
     Oracles are dashed, points with violations hollow, and those with a failed mission or a broken airspace crossed out.
+    With a `baseline`, the lines are paired differences from that controller.
     """
     _require(rows, metric)
-    label, places = label_of(metric, units_in(rows)), _x_axis(axes, rows[x])
+    label, places, drawn = label_of(metric, units_in(rows)), scales.places(axes, rows[x].map(_text)), []
     groups, ordered = list(_series(rows, by)), all(map(_IN_ORDER.fullmatch, places))
     if not ordered:
         axes.set_xlim(-0.5, len(places) - 0.5)
@@ -40,17 +45,20 @@ def draw_metric(
         points = sorted((places[value], point) for value, point in series.groupby(series[x].map(_text)))
         aside = 0 if ordered else (index - (len(groups) - 1) / 2) * min(0.15, 0.7 / len(groups))
         at = np.array([place for place, _ in points]) + aside
-        mean, half = np.array([estimate(point, metric) for _, point in points]).T / label.scale
+        mean, half = np.array([_estimate(point, metric, rows, baseline) for _, point in points]).T / label.scale
         look: dict[str, Any] = {"color": style.colour(index), "marker": style.marker(index)}
+        earlier = set(axes.get_children())
         axes.errorbar(at, mean, half, fmt="none", ecolor=look["color"], elinewidth=0.7, capsize=2, capthick=0.7)
         axes.plot(at, mean, linestyle=("--" if oracle else "-") * ordered, label=name, **look)
         hollow = np.array([_violates(point) for _, point in points])
         axes.plot(at[hollow], mean[hollow], linestyle="", markerfacecolor="white", zorder=3, **look)
         crossed = np.array([bool(_failures(point)) for _, point in points])
         axes.plot(at[crossed], mean[crossed], "x", color=look["color"], markersize=8, markeredgewidth=0.8, zorder=4)
-    axes.set(xlabel=style.axis_title(label_of(x)), ylabel=style.axis_title(label))
-    style.cite(axes, f"{_statistic(rows, metric)}, against {x}")
-    if metric in (VIOLATIONS, COMPLETED):
+        drawn.append((at, mean, set(axes.get_children()) - earlier))
+    scales.set_equals_apart(axes, drawn)
+    axes.set(xlabel=style.axis_title(label_of(x)), ylabel=style.axis_title(label) + _less(baseline))
+    style.cite(axes, f"{_statistic(rows, metric, baseline)}, against {x}")
+    if metric in (VIOLATIONS, COMPLETED) and not baseline:
         style.from_zero(axes)
         return
     notes = ["crossed: missions not completed"] * bool(incomplete(rows))
@@ -60,15 +68,22 @@ def draw_metric(
     style.note(axes, "\n".join(notes))
 
 
-def draw_bars(axes: Axes, rows: pd.DataFrame, metric: str = "sum_rate_bps", by: Columns = "controller") -> None:
+def draw_bars(
+    axes: Axes,
+    rows: pd.DataFrame,
+    metric: str = "sum_rate_bps",
+    by: Columns = "controller",
+    baseline: str | None = None,
+) -> None:
     """A bar for each value of `by`, with its 95% interval and its violations.
 
     An oracle's is hatched, and one with a failed mission or a broken airspace is pale.
+    With a `baseline`, the bars are paired differences from that controller.
     """
     _require(rows, metric)
     label, names, ends = label_of(metric, units_in(rows)), [], [0.0]
     for index, (name, oracle, series) in enumerate(_series(rows, by)):
-        mean, half = np.array(estimate(series, metric)) / label.scale
+        mean, half = np.array(_estimate(series, metric, rows, baseline)) / label.scale
         failed = _failures(series)
         colour = style.colour(index), 0.3 if failed else 1.0
         length = mean if np.isfinite(mean) else np.nan
@@ -81,34 +96,55 @@ def draw_bars(axes: Axes, rows: pd.DataFrame, metric: str = "sum_rate_bps", by: 
         axes.annotate(text, (ends[-1], index), (3, 0), textcoords="offset points", va="center", fontsize=6.5)
         names.append(f"{name}\n({failed})" if failed else name)
     axes.set_yticks(range(len(names)), names)
-    axes.set(xlabel=style.axis_title(label), ylim=(len(names) - 0.4, -0.6))
-    low = min(0, axes.dataLim.x0) if (rows[metric] < 0).any() else 0
+    axes.set(xlabel=style.axis_title(label) + _less(baseline), ylim=(len(names) - 0.4, -0.6))
+    low = min(0, axes.dataLim.x0) if baseline or (rows[metric] < 0).any() else 0
     axes.set_xlim(1.05 * low, max(ends) + ((max(ends) - low) * (0.5 if _violates(rows) else 0.15) or 1))
     axes.grid(False, axis="y")
-    style.cite(axes, _statistic(rows, metric))
+    style.cite(axes, _statistic(rows, metric, baseline))
 
 
 @style.styled()
-def metric_figure(rows: pd.DataFrame, x: str, metric: Columns = "sum_rate_bps", by: Columns = "controller") -> Figure:
-    """`draw_metric` for one metric or several, above panels of any violations and failed missions."""
+def metric_figure(
+    rows: pd.DataFrame,
+    x: str,
+    metric: Columns = "sum_rate_bps",
+    by: Columns = "controller",
+    baseline: str | None = None,
+    log: Sequence[str] = (),
+) -> Figure:
+    """`draw_metric` for one metric or several, above panels of any violations and failed missions.
+
+    `log` names the axes, "x" or "y", that are logarithmic.
+    """
     metrics = [metric] if isinstance(metric, str) else list(metric)
     duties = (VIOLATIONS, "Violations (%)", _violates(rows)), (COMPLETED, "Completed (%)", incomplete(rows))
     extra = {name: title for name, title, broken in duties if broken and name not in metrics}
     figure, grid = style.panels([2.0] * len(metrics) + [0.9] * len(extra))
     for axes, name in zip(grid, [*metrics, *extra], strict=True):
-        draw_metric(axes, rows, x, name, by)
+        draw_metric(axes, rows, x, name, by, None if name in extra else baseline)
         axes.set_ylabel(extra.get(name, axes.get_ylabel()))
+    if "x" in log:
+        scales.logarithmic(grid[0].xaxis, pd.to_numeric(rows[x].unique(), errors="coerce"), x)
+    for axes, name in zip(grid, metrics if "y" in log else (), strict=False):
+        means = [line.get_ydata() for line in axes.lines if not str(line.get_label()).startswith("_")]
+        scales.logarithmic(axes.yaxis, np.ma.masked_invalid(np.concatenate(means)).compressed(), name)
+    for axes in grid:
         axes.label_outer()
     style.legend(figure)
     return figure
 
 
 @style.styled()
-def bar_figure(rows: pd.DataFrame, metrics: Sequence[str] = ("sum_rate_bps",), by: Columns = "controller") -> Figure:
+def bar_figure(
+    rows: pd.DataFrame,
+    metrics: Sequence[str] = ("sum_rate_bps",),
+    by: Columns = "controller",
+    baseline: str | None = None,
+) -> Figure:
     """`draw_bars` for each metric, side by side."""
     figure, grid = style.panels([0.15 + 0.3 * len(list(_series(rows, by)))], len(metrics), sharex=False)
     for axes, metric in zip(grid, metrics, strict=True):
-        draw_bars(axes, rows, metric, by)
+        draw_bars(axes, rows, metric, by, baseline)
         axes.tick_params(labelleft=axes is grid[0])
     return figure
 
@@ -143,7 +179,25 @@ def _require(rows: pd.DataFrame, metric: str) -> None:
         raise InputError(f"these results have no figure {metric!r}; they have {', '.join(known) or 'none yet'}")
 
 
-def _statistic(rows: pd.DataFrame, metric: str) -> str:
+def _estimate(point: pd.DataFrame, metric: str, rows: pd.DataFrame, baseline: str | None) -> tuple[float, float]:
+    """The mean of some of `rows`, or their paired difference from the baseline's at the same values of the keys."""
+    if not baseline:
+        return estimate(point, metric)
+    other = matching(rows, "controller", [baseline])
+    for key in keys_in(rows):
+        other = other[other[key].map(_text).isin(point[key].map(_text))]
+    if other.index.equals(point.index):
+        return 0.0, 0.0
+    return beyond_rounding(difference(point, other, metric), other[metric].mean())
+
+
+def _less(baseline: str | None) -> str:
+    return f"\nless that of {style.shown(baseline, 24)}" if baseline else ""
+
+
+def _statistic(rows: pd.DataFrame, metric: str, baseline: str | None) -> str:
+    if baseline:
+        return f"the mean of {metric} less that of {baseline}, with its 95% interval, paired by episode"
     trained = "training" in rows and bool(rows["training"].ne("").any())
     over = "episodes" + ", or over trainings where a method has several" * trained
     return f"the mean of {metric}, with its 95% Student interval over {over}"
@@ -171,23 +225,4 @@ def _series(rows: pd.DataFrame, by: Columns) -> Iterator[tuple[str, bool, pd.Dat
     keys = leaves if len(set(leaves)) == len(leaves) else columns
     for values, series in groups:
         parts = [value if key == "controller" else f"{key}={value}" for key, value in zip(keys, values, strict=True)]
-        marks = [mark for mark in ("oracle", "untrained") if mark in series and series[mark].any()]
-        yield style.shown(", ".join(parts)) + "".join(f" ({mark})" for mark in marks), "oracle" in marks, series
-
-
-def _x_axis(axes: Axes, column: pd.Series) -> dict[str, float]:
-    """Where each value stands: numbers to scale, logarithmic if they span a hundredfold, and anything else evenly."""
-    names = list(dict.fromkeys(column.map(_text)))
-    values = np.asarray(pd.to_numeric(names, errors="coerce"), float)
-    if not np.isfinite(values).all():
-        values = np.arange(len(names), dtype=float)
-        axes.set_xticks(values, [style.shown(name, 16) for name in names])
-    elif values.min() > 0 and values.max() >= 100 * values.min():
-        axes.set_xscale("log")
-        axes.xaxis.set_major_formatter("{x:g}")
-        axes.xaxis.set_minor_locator(NullLocator())
-    elif len(values) <= 8 and np.diff(np.sort(values)).min(initial=np.inf) >= np.ptp(values) / 10:
-        axes.set_xticks(values)
-    else:
-        axes.locator_params(axis="x", nbins=5)
-    return dict(zip(names, values, strict=True))
+        yield remarked(style.shown(", ".join(parts)), *marks(series)), "oracle" in marks(series), series

@@ -10,10 +10,14 @@ from rich.table import Table
 from netsim.learning.curves import read_curves
 from netsim.learning.folder import read_record
 from netsim.report.tables import (
+    CUTS,
     USERS_RATES,
+    applying,
+    beyond_rounding,
     counted,
     incomplete,
     label_of,
+    marks,
     narrow,
     number,
     own_figures,
@@ -38,6 +42,7 @@ _SHORT = {
     "no_fly_s": "In zones",
     "min_separation_m": "Separation",
     "decision_time_s": "Decision",
+    "cuts": "Commands\ncut",
     "min_rate_bps": "Weakest user",
     "p5_rate_bps": "5th percentile",
     "secrecy_rate_bps": "Secrecy rate",
@@ -47,14 +52,7 @@ _SHORT = {
 def method_name(results: Results, controller: str) -> str:
     rows = results.rows(controller)
     count = rows["training"].nunique()
-    marks = [mark for mark in ("oracle", "untrained") if rows[mark].any()]
-    return remarked(controller, *marks, f"{count} trainings" * (count > 1), incomplete(rows), trespassing(rows))
-
-
-def _applying(results: Results, figures: Sequence[str]) -> list[str]:
-    """Those of these figures that have values. Without a UAV, a mission cannot fail."""
-    present = [figure for figure in results.figures if results.frame[figure].notna().any()]
-    return [figure for figure in figures if figure in present and (figure != "completed" or "energy_j" in present)]
+    return remarked(controller, *marks(rows), f"{count} trainings" * (count > 1), incomplete(rows), trespassing(rows))
 
 
 def _heading(results: Results, figure: str, unit: str | None = None) -> str:
@@ -78,24 +76,31 @@ def _table(
 
 def _mean(point: Results, controller: str, figure: str) -> str:
     (mean, half), scale = point.estimate(controller, figure), label_of(figure).scale
-    if figure in ("arrival_error_m", "decision_time_s"):  # context, so kept short
+    if figure in ("arrival_error_m", "decision_time_s", "cuts"):  # context, so kept short
         mean, half = round(mean / scale, 3) * scale, math.nan
     return plus_minus((mean, half), scale)
 
 
 def _difference(point: Results, controller: str, first: str, figure: str, relative: bool = False) -> str:
     """Always a controller less the first: in the figure's unit, or in percent of the first's mean."""
-    scale = point.estimate(first, figure)[0] / 100 if relative else label_of(figure).scale
-    return plus_minus(point.difference(controller, first, figure), scale, signed=True) if scale > 0 else "-"
+    size = point.estimate(first, figure)[0]
+    scale = size / 100 if relative else label_of(figure).scale
+    difference = beyond_rounding(point.difference(controller, first, figure), size)
+    return plus_minus(difference, scale, signed=True) if scale > 0 else "-"
 
 
 def _tables(results: Results, title: str, context: Sequence[str], relative: Sequence[str] = ()) -> list[Table]:
     """The means, then each method less the first, then both for further figures, two to a table."""
     first, *others = results.controllers
-    main = _applying(results, (*own_figures(results.figures), *_SCORES, *_DUTIES))
-    shown = main + _applying(results, context)
+    main = applying(results.frame, (*own_figures(results.figures), *_SCORES, *_DUTIES))
+    cut = bool((results.frame["cuts"] > 0).any())
+    shown = main + ["cuts"] * cut + applying(results.frame, context)
     rows = results.frame[results.frame["controller"] == first]
-    name = remarked(first, incomplete(rows), trespassing(rows)) if results.keys else method_name(results, first)
+    name = (
+        remarked(first, *marks(rows), incomplete(rows), trespassing(rows))
+        if results.keys
+        else method_name(results, first)
+    )
 
     def compared(point: Results, controller: str) -> bool:
         return controller != first and first in point.controllers
@@ -125,8 +130,9 @@ def _tables(results: Results, title: str, context: Sequence[str], relative: Sequ
             differences,
         ),
     ]
+    tables[0].caption = CUTS if cut else None
     title = "Means ± 95%" + f", and paired differences from {first}" * bool(others)
-    for group in (_applying(results, names) for names in (_AIRSPACE, _SENSING, USERS_RATES)):
+    for group in (applying(results.frame, names) for names in (_AIRSPACE, _SENSING, USERS_RATES)):
         for figures in (group[start : start + 2] for start in range(0, len(group), 2)):
             headings = [
                 _heading(results, one, unit) for one in figures for unit in (None, "difference")[: 1 + bool(others)]

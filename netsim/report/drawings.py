@@ -54,9 +54,9 @@ def _figure(study: Study, drawing: Drawing, sweep: Sweep) -> Figure:
     by = ["controller", *(key for key in results.keys if key != drawing.x and rows[key].nunique() > 1)]
     figures = drawing.y or ["sum_rate_bps"]
     if drawing.draw == "lines":
-        return metric_figure(rows, str(drawing.x), figures[0], by)
+        return metric_figure(rows, str(drawing.x), figures[0], by, drawing.baseline, drawing.log)
     if drawing.draw == "bars":
-        return bar_figure(rows, figures, by)
+        return bar_figure(rows, figures, by, drawing.baseline)
     if drawing.draw == "cdf":
         return cdf_plot(trace_pools(rows, sweep.folder, by), drawing.y)
     traces = {

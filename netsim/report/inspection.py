@@ -1,5 +1,6 @@
 """A trace, or one slot of it, as tables."""
 
+import math
 import sys
 from collections.abc import Iterable, Sequence
 from typing import Any
@@ -11,13 +12,15 @@ from netsim.control.routes import RELAYED
 from netsim.physics.arrays import abs2
 from netsim.physics.units import to_db
 from netsim.report.descriptions import airspace_rules, link_model, sensing_facts, surface_facts
-from netsim.report.tables import counted, narrow, number, remarked, result_table, table, unit_text
+from netsim.report.tables import counted, marks, narrow, number, remarked, result_table, table, unit_text
 from netsim.running import Result
+from netsim.running.result import MARKS
 from netsim.trace import Trace
 from netsim.trace.completion import completed
 from netsim.trace.derived import (
     SENSING_OUTCOMES,
     message_parties,
+    overheard_sinr,
     sensing_outcomes,
     station_roles,
     switched_on,
@@ -35,15 +38,22 @@ def stored_result(trace: TraceFile) -> Result:
     figures = trace.figures()
     if "completed" not in figures:
         figures["completed"] = completed(trace)[trace.read("episodes/finished") > 0]
-    controller, oracle = str(trace.attrs["controller"]), bool(trace.attrs["oracle"])
-    return Result(trace.scenario.name, controller, oracle, figures, trace.path, trace.units(), trace.untrained)
+    flags = {mark: bool(trace.attrs.get(mark)) for mark in MARKS}
+    return Result(
+        trace.scenario.name,
+        str(trace.attrs["controller"]),
+        figures=figures,
+        trace=trace.path,
+        units=trace.units(),
+        **flags,
+    )
 
 
 def run_tables(trace: Trace) -> list[Table]:
     done, result = trace.slots_done, stored_result(trace)
     facts = [
         ("Scenario", result.scenario),
-        ("Controller", result.controller + " (oracle)" * result.oracle + " (untrained)" * result.untrained),
+        ("Controller", remarked(result.controller, *marks(trace.attrs))),
         ("Seed", trace.attrs["seed"]),
         ("Episodes finished", f"{len(result.figures['sum_rate_bps'])} of {len(done)}"),
         ("Slots", f"{done.sum():,} of {len(done) * trace.sizes['T']:,}"),
@@ -110,7 +120,7 @@ def _switched_off(part: Selection) -> Table:
 def slot_tables(trace: Trace, episode: int, slot: int) -> list[Table]:
     trace.require(episode, slot)
     part = select(trace, episode, slice(slot, slot + 1))
-    tables = _users(part), _stations(part), _sensing(part), _uavs(part), _airspace(part), _values(part)
+    tables = _users(part), _stations(part), _surfaces(part), _sensing(part), _uavs(part), _airspace(part), _values(part)
     return [*(grid for grid in tables if grid.row_count), _messages(trace, episode, slot)]
 
 
@@ -120,6 +130,11 @@ def _point(vector: np.ndarray) -> str:
 
 def _users(part: Selection) -> Table:
     trace, on, shares = part.trace, switched_on(part, "users")[0, 0], user_shares(part)
+    sinr, overheard = shares["worst_sinr"], overheard_sinr(part)
+    if overheard is not None:
+        sinr = np.fmax(sinr, overheard)
+    with np.errstate(divide="ignore"):
+        sinr_db = to_db(sinr[0, 0])
     present, position_m = (part.read(f"users/{name}", 0, 0) for name in ("present", "position_m"))
     names = zip(trace.names("users"), user_roles(trace).tolist(), on.tolist(), strict=True)
     columns = {
@@ -129,6 +144,7 @@ def _users(part: Selection) -> Table:
         ],
         "Subchannels": shares["subchannels"][0, 0],
         "Power\nmW": map(number, shares["power_w"][0, 0] * 1e3),
+        "SINR\ndB": (number(value_db, 3) for value_db in sinr_db),
         "Rate\nMbit/s": map(number, part.read("users/rate_bps", 0, 0) / 1e6),
     }
     if "users/handover" in trace:
@@ -141,9 +157,15 @@ def _users(part: Selection) -> Table:
         columns["Secret\nMbit/s"] = map(number, part.read("users/secrecy_bps", 0, 0) / 1e6)
     title = f"Episode {part.episodes.start}, slot {part.slots.start}, at {part.time_s[0]:g} s"
     grid = narrow(table(title, list(columns), zip(*columns.values(), strict=True)))
+    remarks = ["A user's SINR is that of its worst transmission."]
+    if "users/secrecy_bps" in trace:
+        remarks.append(
+            f"A listener's {'needs --record channels' if overheard is None else 'is the best it overhears'}."
+        )
     if "primary/violations" in trace:
         violated, sent = (part.read(f"primary/{name}", 0, 0) for name in ("violations", "transmissions"))
-        grid.caption = f"{violated} of {sent} primary transmissions violated"
+        remarks.insert(0, f"{violated} of {sent} primary transmissions violated.")
+    grid.caption = "\n".join(remarks)
     return grid
 
 
@@ -157,6 +179,16 @@ def _stations(part: Selection) -> Table:
         map(number, power_w.sum(-1) * 1e3),
     )
     return table("", ["Station", "Role", "Position m", "Subchannels", "Power mW"], zip(*columns, strict=True))
+
+
+def _surfaces(part: Selection) -> Table:
+    rows = []
+    for index, (name, surface) in enumerate(part.trace.scenario.surfaces.items()):
+        sides = part.trace.read("surfaces/sides", index) if "surfaces/sides" in part.trace else 1
+        count = math.prod(surface.grid)
+        gains = abs2(part.read("surfaces/coefficients", 0, 0, index)[: sides * count]).reshape(sides, count).mean(-1)
+        rows.append((name, _point(part.read("surfaces/position_m", 0, 0, index)), count, ", ".join(map(number, gains))))
+    return table("", ["Surface", "Position m", "Elements", "Mean power gain by side"], rows)
 
 
 def _sensing(part: Selection) -> Table:

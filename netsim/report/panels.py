@@ -15,7 +15,7 @@ _MAX_PANELS, _MAX_DETECTORS = 12, 4
 
 
 def value_panels(parts: timelines.Parts, names: Sequence[str]) -> list[Callable[..., None]]:
-    names = names or list(dict.fromkeys(name for part in parts.values() for name in part.trace.own_datasets))
+    names = names or list(dict.fromkeys(name for part in parts.values() for name in values.own_names(part.trace)))
     if not names:
         raise InputError("this run had no metric or log of yours; name what to draw, as in --metric users/rate_bps")
     if len(names) > _MAX_PANELS:
@@ -58,6 +58,7 @@ def fixed_panels(parts: timelines.Parts, kind: str) -> list[Callable[..., None]]
     kinds: dict[str, list[Callable[..., None]]] = {
         "overview": [
             panel(timelines.draw_rate),
+            *[panel(timelines.draw_rate, name="secrecy_rate_bps")] * overheard,
             *holders({"secondary": np.flatnonzero(user_roles(first.trace) == "secondary")} if len(parts) == 1 else {}),
             *jamming * (len(parts) == 1),
             *[partial(spectrum.draw_serving, part=first)] * (len(parts) == 1 and "users/handover" in first.trace),

@@ -15,7 +15,7 @@ from netsim.report.inspection import stored_result
 from netsim.report.panels import fixed_panels, value_panels
 from netsim.report.sources import credit_traces, remarks, selections
 from netsim.report.tables import counted, remarked
-from netsim.running.result import merged_units
+from netsim.running.result import MARKS, merged_units
 from netsim.trace.selection import ALL
 
 if TYPE_CHECKING:
@@ -32,6 +32,8 @@ class Options:
     episode: int | None = None  #: by default lines are means over all episodes, and the rest shows episode 0
     slots: slice = field(default_factory=lambda: ALL)  #: the part of each episode to draw
     smooth: int = 1  #: the points in a learning curve's trailing mean
+    baseline: str | None = None  #: a sweep's controller, from which paired differences are drawn
+    log: Sequence[str] = ()  #: the logarithmic axes of `lines`: "x", "y" or both
 
 
 _AVERAGED = ("rate", "energy", "queues", "values")
@@ -40,8 +42,8 @@ _KINDS = {"trace": (*_OVER_TIME, "cdf", "bars"), "sweep": ("lines", "bars", "cdf
 _USES = dict.fromkeys(_OVER_TIME, ("episode", "slots")) | {
     "values": ("metrics", "episode", "slots"),
     "cdf": ("metrics", "where", "episode", "slots"),
-    "lines": ("metrics", "x", "where"),
-    "bars": ("metrics", "where"),
+    "lines": ("metrics", "x", "where", "baseline", "log"),
+    "bars": ("metrics", "where", "baseline"),
     "curves": ("metrics", "x", "smooth"),
 }
 
@@ -109,8 +111,8 @@ def _drawn(paths: list[Path], source: str, kind: str | None, options: Options) -
 
         methods = open_sweep(paths[0]).trainings() if source == "sweep" else curves.methods_of(paths)
         return curves.curve_figure(methods, options.metrics, options.x, options.smooth)
-    if source == "trace" and options.where:
-        raise InputError("--where applies only to a sweep")
+    if source == "trace" and (options.where or options.baseline):
+        raise InputError(f"--{'where' if options.where else 'baseline'} applies only to a sweep")
     if kind == "cdf":
         pools = _trace_pools(paths, options) if source == "trace" else _sweep_pools(paths[0], rows, keys)
         return distributions.cdf_plot(pools, options.metrics, options.episode, options.slots)
@@ -173,8 +175,8 @@ def _trace_rows(paths: list[Path]) -> "pd.DataFrame":
         for (name, part), frame in zip(parts.items(), figures, strict=True):
             bare = name.removesuffix(remarked("", *remarks(part)))  # a bar has its own marks
             label = remarked(bare, counted(len(frame), "episode") * uneven)
-            frames[label, bool(part.trace.attrs["oracle"]), part.trace.untrained, ""] = frame
-        rows = pd.concat(frames, names=["controller", "oracle", "untrained", "training"]).reset_index()
+            frames[label, *(bool(part.trace.attrs.get(mark)) for mark in MARKS), ""] = frame
+        rows = pd.concat(frames, names=["controller", *MARKS, "training"]).reset_index()
         rows.attrs["units"] = merged_units(part.trace.units() for part in parts.values())
         return rows
 
@@ -184,11 +186,15 @@ def _chart(rows: "pd.DataFrame", keys: list[str], kind: str, options: Options) -
 
     metrics = options.metrics or ["sum_rate_bps"]
     if kind == "bars":
-        return charts.bar_figure(rows, metrics, ["controller", *keys])
+        return charts.bar_figure(rows, metrics, ["controller", *keys], options.baseline)
+    for axis in set(options.log) - {"x", "y"}:
+        raise InputError(f"--log takes x or y, not {axis!r}; repeat it for both")
     x = options.x or next(iter(keys), None)
     if x is None or x not in keys:
         raise InputError(f"--x takes a key that varies in these results: {', '.join(keys) or 'none does; try bars'}")
-    return charts.metric_figure(rows, x, metrics, ["controller", *(key for key in keys if key != x)])
+    return charts.metric_figure(
+        rows, x, metrics, ["controller", *(key for key in keys if key != x)], options.baseline, options.log
+    )
 
 
 def _trace_figure(paths: list[Path], kind: str, options: Options) -> Figure:

@@ -8,7 +8,7 @@ from matplotlib.figure import Figure
 
 from netsim.errors import InputError
 from netsim.report.style import credit, shown
-from netsim.report.tables import incomplete, remarked, trespassing
+from netsim.report.tables import incomplete, marks, remarked, trespassing
 from netsim.running.result import AIRSPACE_BREACHES
 from netsim.trace import Trace
 from netsim.trace.completion import completed
@@ -48,9 +48,9 @@ def credit_traces(figure: Figure, paths: Iterable[str | Path]) -> None:
 
 
 def remarks(part: Selection) -> list[str]:
-    """What a legend must say of episodes: that they saw the future, were untrained, failed, or trespassed."""
+    """What a legend must say of episodes: their controller's marks, and that they failed or trespassed."""
     trace, chosen = part.trace, slice(part.episodes.start, part.episodes.stop)
     figures = {name: trace.read(f"summary/{name}", chosen) for name in AIRSPACE_BREACHES if f"summary/{name}" in trace}
     failures = [incomplete({"completed": completed(trace)[chosen]}), trespassing(figures)]
     failures = [text.removeprefix("100% ") for text in failures] if len(part.episodes) == 1 else failures
-    return list(filter(None, ["oracle" * bool(trace.attrs["oracle"]), "untrained" * trace.untrained, *failures]))
+    return list(filter(None, [*marks(trace.attrs), *failures]))

@@ -54,6 +54,11 @@ LABELS = {
     "decision_time_s": Label("Decision time a slot", "ms", 1e-3),
 }
 USERS_RATES = ("min_rate_bps", "p5_rate_bps", "secrecy_rate_bps")
+CUTS = (
+    "A device cuts a command that it cannot carry out. A station drops a user that it does not serve (a schedule "
+    "counts over all users), and lowers too much power (a beam is in square-root watts). See Devices in docs/model.md."
+)
+_ROUNDING = 1e-6  # of a value; beams and channels have single precision
 _UNITS = {"_bit_per_j": "bit/J", "_dbm_per_hz": "dBm/Hz", "_mps2": "m/s²", "_mps": "m/s", "_bps": "bit/s"}
 _UNITS |= {"_dbm": "dBm", "_dbi": "dBi", "_db": "dB", "_hz": "Hz", "_s": "s", "_m": "m", "_w": "W", "_j": "J"}
 
@@ -81,6 +86,18 @@ def counted(count: int, kind: str) -> str:
 def own_figures(names: Iterable[str]) -> list[str]:
     """Those that netsim has no label for, which a user added to see them."""
     return [name for name in names if name not in LABELS]
+
+
+def applying(figures: Any, names: Sequence[str]) -> list[str]:
+    """Those of these names that have values in a mapping or a table. Without a UAV, a mission cannot fail."""
+    present = [name for name in figures if name in ("energy_j", *names) and not np.isnan(figures[name]).all()]
+    return [name for name in names if name in present and (name != "completed" or "energy_j" in present)]
+
+
+def marks(flags: Any) -> list[str]:
+    """What stands beside a controller's name, from a trace's attributes, a Result's fields or a study's rows."""
+    found = [mark for mark in ("oracle", "untrained") if np.any(flags.get(mark))]
+    return found + ["per cell"] * bool(np.all(flags.get("per_cell")))  # a line may run over several views
 
 
 def incomplete(figures: Any) -> str:
@@ -112,7 +129,13 @@ def plus_minus(estimate: tuple[float, float], scale: float = 1.0, signed: bool =
     """A mean, and the half-width of its interval where there is one."""
     mean, half = estimate
     text = "+" * (signed and mean > 0) + number(mean / scale)
-    return text + (f" ± {number(half / scale, 2)}" if half > 1e-9 * abs(mean) else "")
+    return text + (f" ± {number(half / scale, 2)}" if half > _ROUNDING * abs(mean) else "")
+
+
+def beyond_rounding(difference: tuple[float, float], size: float) -> tuple[float, float]:
+    """A difference between values of this size and its half-width, with 0 for what is only rounding."""
+    mean, half = (0.0 if abs(value) < _ROUNDING * abs(size) < math.inf else value for value in difference)
+    return mean, half
 
 
 def with_interval(values: np.ndarray, scale: float = 1.0) -> str:
@@ -173,17 +196,14 @@ def fitted(grid: Table, width: int) -> list[Table]:
 
 def result_table(result: Result) -> Table:
     count = len(result.figures["sum_rate_bps"])
-    name = remarked(
-        result.controller,
-        "oracle" * result.oracle,
-        "untrained" * result.untrained,
-        incomplete(result.figures),
-        trespassing(result.figures),
-    )
+    name = remarked(result.controller, *marks(vars(result)), incomplete(result.figures), trespassing(result.figures))
     title = f"{result.scenario} under {name}, {counted(count, 'episode')}"
-    rows = []
-    for figure in dict.fromkeys([*LABELS, *result.figures]):
-        if figure in result.figures and not np.isnan(result.figures[figure]).all():
-            label = label_of(figure, result.units)
-            rows.append((label.title, with_interval(result.figures[figure], label.scale), label.unit))
-    return table(title, ["Figure", "Mean ± 95%" if count > 1 else "Value", "Unit"], rows)
+    rows, shown = [], applying(result.figures, list(LABELS | result.figures))
+    for figure in shown:
+        label = label_of(figure, result.units)
+        if figure == "total_energy_j" and "energy_j" not in shown:  # radios alone spend little
+            label = Label(label.title, "J", 1)
+        rows.append((label.title, with_interval(result.figures[figure], label.scale), label.unit))
+    grid = table(title, ["Figure", "Mean ± 95%" if count > 1 else "Value", "Unit"], rows)
+    grid.caption = CUTS if np.any(result.figures["cuts"] > 0) else None
+    return grid

@@ -11,18 +11,21 @@ from netsim.report.tables import Label, label_of
 from netsim.report.timelines import Parts, binned, describe_means
 from netsim.running import interval
 from netsim.running.result import merged_units
-from netsim.trace.derived import entry_names, slot_rates
+from netsim.trace.derived import entry_names, joined_logs, slot_rates
 from netsim.trace.file import TraceFile
 from netsim.trace.selection import Selection
 
 
 def draw_values(axes: Axes, parts: Parts, name: str) -> None:
     """A line a trace. An array of one trace has a line an entry while the colours last, and otherwise its range."""
-    found = {title: key for title, part in parts.items() if (key := _find(part, name))}
+    found = {title: keys for title, part in parts.items() if (keys := _find(part, name))}
     if not found:
         raise _unknown(next(iter(parts.values())), name)
     short = name.removeprefix("metrics/")
-    label = label_of(short, merged_units({short: _units(parts[title].trace, key)} for title, key in found.items()))
+    label = label_of(
+        short,
+        merged_units({short: _units(parts[title].trace, key)} for title in found for key in found[title].values()),
+    )
     for index, (title, part) in enumerate(parts.items()):
         if title in found:
             _draw(axes, part, found[title], label, title, index if len(parts) > 1 else None)
@@ -30,13 +33,15 @@ def draw_values(axes: Axes, parts: Parts, name: str) -> None:
     describe_means(axes, parts, f"{name} in each slot")
 
 
-def _draw(axes: Axes, part: Selection, key: str, label: Label, title: str, index: int | None) -> None:
+def _draw(axes: Axes, part: Selection, keys: dict[str, str], label: Label, title: str, index: int | None) -> None:
     """`index` is the trace's place among several."""
+    key = next(iter(keys.values()))
     shape = part.shape(key)[2:] if key in part.trace else ()
-    apart = np.prod(shape) == 1 or (index is None and np.prod(shape) <= len(style.COLOURS))
+    count = len(keys) * np.prod(shape)
+    apart = count == 1 or (index is None and count <= len(style.COLOURS))
 
     def measure(block: Selection) -> np.ndarray:
-        values = block.read(key) if key in block.trace else slot_rates(block)[key]
+        values = np.stack([*map(block.read, keys.values())], 2) if key in block.trace else slot_rates(block)[key]
         values = np.where(np.isfinite(values), values / label.scale, np.nan)
         values = values.reshape(*values.shape[:2], -1)
         if apart:
@@ -59,7 +64,8 @@ def _draw(axes: Axes, part: Selection, key: str, label: Label, title: str, index
     elif len(lines) == 1:
         style.band(axes, time_s, *lines[0], color=style.colour(index or 0), label=title, **look)
     else:
-        for entry, (name, line) in enumerate(zip(entry_names("", shape), lines, strict=True)):
+        names = (name for owner in keys for name in entry_names(style.shown(owner), shape))
+        for entry, (name, line) in enumerate(zip(names, lines, strict=True)):
             style.band(axes, time_s, *line, color=style.colour(entry), label=name, **look)
         style.side_legend(axes, *axes.get_legend_handles_labels())
 
@@ -68,12 +74,22 @@ def _rates(part: Selection) -> list[str]:
     return list(slot_rates(next(part.thinned(1).blocks())))
 
 
-def _find(part: Selection, name: str) -> str | None:
+def own_names(trace: TraceFile) -> list[str]:
+    """The user's metrics and logs, with one name for a log that several plug-ins kept."""
+    joined = {key: name for name, keys in joined_logs(trace).items() for key in keys.values()}
+    return list(dict.fromkeys(joined.get(key, key) for key in trace.own_datasets))
+
+
+def _find(part: Selection, name: str) -> dict[str, str]:
+    """What the name stands for, by plug-in if there are several."""
+    joined = joined_logs(part.trace)
     for key in (f"metrics/{name}", f"log/{name}", name):
         stored = part.trace.datasets.get(key)
         if stored and stored.axes.startswith("ET") and stored.dtype.kind != "c":
-            return key
-    return name if name in _rates(part) else None
+            return {"": key}
+        if key in joined:
+            return joined[key]
+    return {"": name} if name in _rates(part) else {}
 
 
 def _units(trace: TraceFile, key: str) -> str:
@@ -84,7 +100,7 @@ def _unknown(part: Selection, name: str) -> InputError:
     trace = part.trace
     if name in trace.units():
         return InputError(f"{name} has one value an episode and none a slot; draw it with --kind bars")
-    known = ", ".join([*trace.own_datasets, *_rates(part)])
+    known = ", ".join([*own_names(trace), *_rates(part)])
     return InputError(
         f"{trace.path} has no slot values {name!r}; choose from {known}, or a real dataset such as users/rate_bps"
     )

@@ -14,7 +14,7 @@ import numpy as np
 from netsim.errors import InputError
 from netsim.files import atomic, claim, numbered, writing
 from netsim.report.outlines import areas, buildings_m, outlines_m
-from netsim.report.tables import unit_text
+from netsim.report.tables import marks, remarked, unit_text
 from netsim.report.viewer_arrays import MOST_ENTRIES, TOLERANCE_DB, packed, slot_rows
 from netsim.report.viewer_messages import MESSAGE_BYTES, message_kinds
 from netsim.scenario.airspace import Airspace
@@ -86,7 +86,7 @@ def _facts(part: Selection, layers: list[int]) -> dict[str, Any]:
     sides = trace.read("surfaces/sides").tolist() if "surfaces/sides" in trace else [1] * len(scenario.surfaces)
     return {
         "scenario": scenario.name,
-        "controller": str(trace.attrs["controller"]) + " (untrained)" * trace.untrained,
+        "controller": remarked(str(trace.attrs["controller"]), *marks(trace.attrs | {"oracle": 0})),
         "oracle": bool(trace.attrs["oracle"]),
         "seed": str(trace.attrs["seed"]),  # it may be too long for a JavaScript number
         "episode": episode,

@@ -10,6 +10,7 @@ from typing import Any
 import numpy as np
 
 from netsim.control.assignment import Assignment
+from netsim.control.controller import label_of
 from netsim.control.slot import Recorder, Slot
 from netsim.engine import Simulation
 from netsim.errors import InputError, RunError, WriteError, note
@@ -19,7 +20,7 @@ from netsim.network import Network
 from netsim.physics.arrays import to_numpy
 from netsim.running.batches import split_size
 from netsim.running.inputs import input_files
-from netsim.running.result import Result, broke_airspace
+from netsim.running.result import MARKS, Result, broke_airspace
 from netsim.scenario.draws import Seeds
 from netsim.trace import TraceWriter, header
 from netsim.trace.destination import Destination
@@ -42,6 +43,7 @@ class Job:
     unfinished: Container[int] = ()  # episodes that stop midway, and so have no figures
     oracle: bool = False
     untrained: bool = False
+    per_cell: bool = False
     batched: bool = False  # whether its models of the user's own have met a batch, and so a replay may use one
     earlier_controllers: Sequence[str] = ()  # of a replayed trace, which its plug-ins' messages name
     _slots_done: int = 0
@@ -49,6 +51,9 @@ class Job:
     def __post_init__(self) -> None:
         self.oracle |= any(one.controller.oracle for one in self.assignments)
         self.untrained |= any(one.controller.untrained for one in self.assignments)
+        self.per_cell |= any(
+            one.copy and label_of(one.controller) in self.label.split(" + ") for one in self.assignments
+        )
         if not 0 <= self.seed < 2**63:
             raise InputError(f"the seed must be from 0 to 2^63 - 1, not {self.seed}")
         if not 1 <= self.episodes <= MAX_EPISODES:
@@ -77,7 +82,7 @@ class Job:
         path = None if output is None else claim(output, force, input_files(self.network, self.assignments))
         stem = re.sub(r"[^\w-]+", "-", self.network.scenario.name).strip("-")[:60] or "run"
         attributes = header.attributes(self.network, self.assignments, self.label, self.earlier_controllers)
-        attributes |= {"seed": self.seed, "oracle": int(self.oracle), "untrained": int(self.untrained)}
+        attributes |= {"seed": self.seed} | {mark: int(getattr(self, mark)) for mark in MARKS}
         attributes |= {"batched": 1} if self.batched and self.network.own_code else {}
         return TraceWriter(Destination(path, stem), self.network, self.episodes, attributes, record == "channels")
 
@@ -113,7 +118,9 @@ class Job:
             note(f"{self.label} did not keep the airspace's rules; no_fly_s and too_close_s say for how long")
         units = {name: str(metric.units) for name, metric in self.network.shared(metrics_of).items()}
         trace = writer.path if writer else None
-        return Result(self.network.scenario.name, self.label, self.oracle, joined, trace, units, self.untrained)
+        return Result(
+            self.network.scenario.name, self.label, self.oracle, joined, trace, units, self.untrained, self.per_cell
+        )
 
 
 @contextmanager

@@ -90,6 +90,7 @@ def replay(
                 unfinished=set(np.flatnonzero(~part.finished[:begun]).tolist()),
                 oracle=bool(trace.attrs["oracle"]),
                 untrained=trace.untrained,
+                per_cell=bool(trace.attrs.get("per_cell")),
                 earlier_controllers=trace.controllers if messages else (),
             )
             untried = network.own_code and (overrides or not trace.attrs.get("batched"))  # in a batch

@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 
 AIRSPACE_BREACHES = ("no_fly_s", "too_close_s")
+MARKS = ("oracle", "untrained", "per_cell")  # flags of a Result, a trace and a study's row, shown beside a name
 
 
 def interval(values: np.ndarray) -> tuple[float, float]:
@@ -49,6 +50,7 @@ class Result:
     trace: Path | None  #: the trace's path; None if nothing was recorded
     units: dict[str, str] = field(default_factory=dict)  #: of each figure, as its metric declares
     untrained: bool = False  #: whether a controller's network had learnt nothing
+    per_cell: bool = False  #: whether each cell ran its own copy of a controller in the label
 
     @property
     def summary(self) -> dict[str, Any]:

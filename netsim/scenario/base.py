@@ -13,7 +13,8 @@ from pydantic import (
     field_validator,
 )
 
-Name = Annotated[str, StringConstraints(pattern=r"^[^.\x00-\x1f]+$", max_length=80)]
+NAME = r"^[^.\x00-\x1f]+$"
+Name = Annotated[str, StringConstraints(pattern=NAME, max_length=80)]
 WORD = r"[A-Za-z_][A-Za-z0-9_]{0,59}"  # a name that is a dataset, a column and a MATLAB field
 Word = Annotated[str, StringConstraints(pattern=f"^{WORD}$")]
 Metres = Annotated[float, Field(ge=-1e7, le=1e7)]

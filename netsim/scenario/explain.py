@@ -7,7 +7,7 @@ from typing import Any
 from pydantic import BaseModel, ValidationError
 
 from netsim.errors import InputError, suggestion
-from netsim.scenario.base import OwnModel
+from netsim.scenario.base import NAME, OwnModel
 from netsim.scenario.schema import Key, Places, Scenario
 
 
@@ -33,6 +33,8 @@ def explain(error: ValidationError, places: Places, root: type[BaseModel] = Scen
     elif "[key]" in problem["loc"]:
         word = "up to 60 letters, digits and underscores" if path[:1] == ("metrics",) else None
         reason = f"a name has {word or '1 to 80 characters and no full stop'}"
+    elif problem.get("ctx", {}).get("pattern") == NAME and "." in given:
+        reason = f"it cannot be one member, as {given} is; name the whole group, {given.partition('.')[0]}"
     else:
         reason = problem["msg"].removeprefix("Value error, ").replace("Input should", "should").replace("Tuple", "list")
         reason = reason.replace("tuple", "list") + ("" if isinstance(given, dict) else f", got {given!r:.60}")

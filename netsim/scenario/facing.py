@@ -15,8 +15,8 @@ from netsim.scenario.surfaces import Surface
 _ANYWHERE = (-math.inf, math.inf)
 
 
-def all_behind(scenario: Scenario, surface: Surface) -> str | None:
-    """ "station" or "user", if none of them can ever be in front of this surface."""
+def all_behind(scenario: Scenario, surface: Surface, ignored: str = "") -> str | None:
+    """ "station" or "user", if none of them can ever be in front of this surface. One role can be `ignored`."""
     if scenario.wrap_period_m:
         return None  # there are copies on every side
     normal, own_m = np.array(surface.facing), _bounding_box_m(scenario, surface)
@@ -31,13 +31,13 @@ def all_behind(scenario: Scenario, surface: Surface) -> str | None:
         if surface.mount and station.mount == surface.mount
         else can_face(_bounding_box_m(scenario, station), own_m)
         for station in scenario.each_station().values()
+        if station.role != ignored
     ):
         return "station"
     if surface.mode.model not in ("passive", "active"):  # it may serve those behind it
         return None
-    in_front = any(
-        can_face(box_m, own_m) for group in scenario.users.values() for box_m in _group_boxes_m(scenario, group)
-    )
+    groups = (group for group in scenario.users.values() if group.role != ignored)
+    in_front = any(can_face(box_m, own_m) for group in groups for box_m in _group_boxes_m(scenario, group))
     return None if in_front else "user"
 
 

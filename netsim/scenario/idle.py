@@ -22,8 +22,9 @@ class Idle(NamedTuple):
 
 
 def idle_notes(scenario: Scenario) -> list[str]:
-    """A sentence for each key that was given and does nothing, with its file and line."""
-    return [str(scenario.fault(path, f"has no effect: {reason}")) for path, reason, given in _idle(scenario) if given]
+    """A sentence for each key that was given and does nothing, or is probably a slip, with its file and line."""
+    idle = [(path, f"has no effect: {reason}") for path, reason, given in _idle(scenario) if given]
+    return [str(scenario.fault(path, reason)) for path, reason in (*idle, *_likely_slips(scenario))]
 
 
 def require_effect(keys: Sequence[str], scenarios: Sequence[Scenario]) -> None:
@@ -34,6 +35,22 @@ def require_effect(keys: Sequence[str], scenarios: Sequence[Scenario]) -> None:
         reasons = {key: reason for key in reasons for path, reason in idle.items() if f"{key}.".startswith(path)}
     for key, reason in reasons.items():
         raise InputError(f"--vary {key}: has no effect: {reason}")
+
+
+def _likely_slips(scenario: Scenario) -> Iterator[tuple[Key, str]]:
+    """These could be meant, so they may be varied."""
+    for name, surface in () if scenario.channels.file else scenario.surfaces.items():
+        for role in () if all_behind(scenario, surface) else ("jammer", "listener"):
+            if behind := all_behind(scenario, surface, ignored=role):
+                yield ("surfaces", name, "normal"), f"{name} faces away from every {behind} but the {role}s"
+    control, duration_s = scenario.control, scenario.time.duration_s
+    backhaul = control.backhaul
+    if control.view != "delayed" and not scenario.nodes and (backhaul.delay_s or backhaul.jitter_s or backhaul.loss):
+        reason = "has no effect unless a controller calls `send`; cells' news takes it only with control.view: delayed"
+        yield ("control", "backhaul"), reason
+    if backhaul.delay_s >= duration_s:
+        reason = f"no message arrives, since it takes {backhaul.delay_s:g} s and an episode lasts {duration_s:g} s"
+        yield ("control", "backhaul", "delay_s"), reason
 
 
 def _keys(block: Any, path: Key, names: str, reason: str) -> Iterator[Idle]:

@@ -65,7 +65,7 @@ def compare(
         with own_neighbours():
             result = run(network, source, seed=seed, record="none", **sizes)
         cell: dict[str, Any] = {"id": "", "controller": label, "training": training, "values": {}, "seed": seed}
-        finished.append(Run(cell, result.oracle, result.figures, "", result.untrained))
+        finished.append(Run(cell, vars(result), result.figures, ""))
         if progress:
             progress(Step("cells", done, len(runs), 0, training or label))
     columns, rows = episode_table([], finished)

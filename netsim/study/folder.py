@@ -13,7 +13,7 @@ import numpy as np
 from netsim.errors import InputError
 from netsim.files import atomic
 from netsim.locks import lock_folder
-from netsim.running.result import merged_units
+from netsim.running.result import MARKS, merged_units
 from netsim.sheets import sheet_text, write_csv
 from netsim.study.results import Results, Run, as_cell, columns, episode_table, figures_in, labelled
 from netsim.trace import Trace
@@ -70,7 +70,7 @@ def open_sweep(folder: str | Path) -> Sweep:
             keep_default_na=False,
             na_values={name: [""] for name in figures},
         )
-        frame["untrained"] = frame.get("untrained", 0)  # release 0.1.0 did not record it
+        frame = frame.assign(**{mark: 0 for mark in MARKS if mark not in frame})  # release 0.1.0 recorded only `oracle`
         frame = frame[columns(manifest["keys"], figures)].astype(dict.fromkeys(figures, float))
         if figures and "completed" not in figures:
             frame.insert(len(frame.columns) - 1, "completed", _completed(frame, folder))
@@ -137,7 +137,7 @@ def write_index(folder: Path, manifest: dict[str, Any]) -> None:
         if cell["status"] == "done" and (record := finished(folder, f"{CELLS}/{cell['id']}.json")):
             figures = {name: np.array(values, float) for name, values in record["figures"].items()}
             trace = next(iter(record["files"]), "")
-            runs.append(Run(cell, record["oracle"], figures, trace, record.get("untrained", False)))
+            runs.append(Run(cell, {mark: record.get(mark, False) for mark in MARKS}, figures, trace))
             units.append(record["units"])
     write_json(folder / MANIFEST, {"format_version": FORMAT_VERSION, "units": merged_units(units)} | manifest, indent=1)
     write_csv(folder / TABLE, *episode_table(manifest["keys"], runs))

@@ -14,13 +14,14 @@ from scipy.special import stdtrit
 
 from netsim.errors import InputError
 from netsim.running import Result, interval
+from netsim.running.result import MARKS
 
 if TYPE_CHECKING:
     import pandas as pd
 
 
 def columns(keys: Sequence[str], figures: Iterable[str]) -> list[str]:
-    return ["cell", "controller", "oracle", "untrained", "training", *keys, "seed", "episode", *figures, "trace"]
+    return ["cell", "controller", *MARKS, "training", *keys, "seed", "episode", *figures, "trace"]
 
 
 def figures_in(table_columns: Iterable[str]) -> list[str]:
@@ -28,6 +29,12 @@ def figures_in(table_columns: Iterable[str]) -> list[str]:
     names = list(table_columns)
     first = names.index("episode") + 1 if "episode" in names else 0
     return [name for name in names[first:] if name != "trace"]
+
+
+def keys_in(table_columns: Iterable[str]) -> list[str]:
+    """The varied keys among a table's columns."""
+    names = list(table_columns)
+    return names[names.index("training") + 1 : names.index("seed")]
 
 
 def units_in(rows: pd.DataFrame) -> dict[str, str]:
@@ -50,10 +57,9 @@ class Run(NamedTuple):
     """One cell's episodes."""
 
     cell: Mapping[str, Any]  # an entry of the manifest
-    oracle: bool
+    flags: Mapping[str, Any]  # holds each of MARKS
     figures: Mapping[str, np.ndarray]
     trace: str
-    untrained: bool = False
 
 
 def episode_table(keys: Sequence[str], runs: Sequence[Run]) -> tuple[list[str], Iterator[tuple[Any, ...]]]:
@@ -61,8 +67,8 @@ def episode_table(keys: Sequence[str], runs: Sequence[Run]) -> tuple[list[str], 
     names = list(dict.fromkeys(name for run in runs for name in run.figures))
 
     def rows() -> Iterator[tuple[Any, ...]]:
-        for cell, oracle, figures, trace, untrained in runs:
-            start = cell["id"], cell["controller"], int(oracle), int(untrained), cell["training"] or ""
+        for cell, flags, figures, trace in runs:
+            start = cell["id"], cell["controller"], *(int(flags[mark]) for mark in MARKS), cell["training"] or ""
             values = [as_cell(value) for value in cell["values"].values()]
             table = np.transpose(np.broadcast_arrays(*(figures.get(name, math.nan) for name in names))).tolist()
             yield from ((*start, *values, cell["seed"], episode, *row, trace) for episode, row in enumerate(table))

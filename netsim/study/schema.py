@@ -68,6 +68,8 @@ class Drawing(Section):
     where: dict[str, Any] = key("values of the other varied keys", {})
     controllers: Texts = key("names under `controllers`; all by default", [])
     smooth: int = key("points in the running mean of a curve", 1, ge=1)
+    baseline: str | None = key("lines and bars show paired differences from this controller", None)
+    log: Annotated[list[Literal["x", "y"]], OneOrMore] = key("the logarithmic axes of lines", [])
 
 
 class Quick(Section):
@@ -169,6 +171,9 @@ def _check_drawing(study: Study, name: str, drawing: Drawing) -> None:
         raise refuse("controllers", f"{method} is not one of: {', '.join(study.controllers)}")
     for varied in drawing.where.keys() - set(keys):
         raise refuse("where", f"{varied} is not varied")
+    for field, kinds in (("baseline", ("lines", "bars")), ("log", ("lines",))):
+        if getattr(drawing, field) and drawing.draw not in kinds:
+            raise refuse(field, f"it is only for {' and '.join(kinds)}")
     if drawing.draw in ("curves", "rates"):
         if not any(study.controllers[method].train for method in drawing.controllers or study.controllers):
             raise refuse("draw", f"{drawing.draw} need a controller with `train`")

@@ -7,7 +7,8 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from netsim.errors import InputError, RunError
+from netsim.errors import InputError, RunError, note
+from netsim.running.result import MARKS
 from netsim.scenario import Overrides, ScenarioSource
 from netsim.scenario.load import parse_overrides
 from netsim.scenario.vary import Vary, parse_vary
@@ -82,7 +83,7 @@ def run_study(
             plan = Plan(study, cores.first, force)
         pool = Cluster(scheduler, study.home, stack) if scheduler else cores
         with occupied(Path(output), force):
-            sweeper = _Sweeper(plan, folder, pool, force, progress or (lambda step: None))
+            sweeper = _Sweeper(plan, folder, pool, jobs, force, progress or (lambda step: None))
             try:
                 sweeper.run()
             finally:
@@ -94,8 +95,11 @@ def run_study(
 
 
 class _Sweeper:
-    def __init__(self, plan: Plan, folder: Path, pool: Cores | Cluster, force: bool, progress: Callable[[Step], None]):
+    def __init__(
+        self, plan: Plan, folder: Path, pool: Cores | Cluster, jobs: int, force: bool, progress: Callable[[Step], None]
+    ):
         self._plan, self._folder, self._pool, self._force, self._progress = plan, folder, pool, force, progress
+        self._jobs = jobs
         self._spent: dict[str, dict[str, Any]] = {}  # by the id of each finished task
         self._errors: dict[str, str] = {}
 
@@ -119,12 +123,14 @@ class _Sweeper:
         for task in tasks:
             record = None if self._force else finished(self._folder, task.record)
             if record and names.unchanged(record["inputs"]):
-                self._note(task, record)
+                self._take(task, record)
             else:  # or, if this run failed or were killed, the next could take the old result for new
                 (self._folder / task.record).unlink(missing_ok=True)
 
-    def _note(self, task: Task, record: dict[str, Any]) -> None:
-        results = {"figures", "units", "files", "inputs", "oracle", "untrained"}
+    def _take(self, task: Task, record: dict[str, Any]) -> None:
+        for text in record.get("notes", ()):
+            note(text)
+        results = {"figures", "units", "files", "inputs", "notes", *MARKS}
         self._spent[task.id] = {name: record[name] for name in record.keys() - results}
 
     def _do(self, phase: str, named: Sequence[tuple[str, Task]]) -> None:
@@ -140,10 +146,13 @@ class _Sweeper:
                 self._errors[task.id] = outcome
             else:
                 write_json(self._folder / task.record, outcome)
-                self._note(task, outcome)
+                self._take(task, outcome)
             if time.monotonic() > due_s:
                 due_s = self._index()
-            left_s = (time.monotonic() - started_s) / done * (len(missing) - done)
+            if done <= self._jobs:  # each process's first task also imports and compiles, so it is not timed
+                started_s, left_s = time.monotonic(), None
+            else:
+                left_s = (time.monotonic() - started_s) / (done - self._jobs) * (len(missing) - done)
             self._progress(Step(phase, done, len(missing), reused, names[task.id], self._errors.get(task.id), left_s))
 
     def _index(self) -> float:

@@ -18,6 +18,7 @@ from netsim.files import atomic, claim
 from netsim.network import Network
 from netsim.running import run
 from netsim.running.inputs import texts_in
+from netsim.running.result import MARKS
 from netsim.scenario import Scenario, load_scenario
 from netsim.scenario.load import validated
 from netsim.scenario.schema import Places
@@ -35,6 +36,7 @@ from netsim.study.inputs import (
 from netsim.study.mirror import Mirror
 from netsim.study.reading import Reading
 from netsim.study.watching import Watch, unwatched
+from netsim.worker import NOTES
 
 MAX_TASKS = 100_000
 _INPUTS = "inputs.json"  # in a training's folder: what it has read so far
@@ -101,18 +103,14 @@ class Cell(Task):
     def work(self, output: Path, reading: Reading) -> tuple[dict[str, Any], list[Path]]:
         options: dict[str, Any] = {"seed": self.seed, "episodes": self.episodes, "batch": self.batch}
         traces = [] if self.recording == "none" else [claim(self.place(output) / f"{self.id}.h5", force=True)]
+        network = Network(self.loaded())  # the plan has given the scenario's notes
         if traces:
             with atomic(traces[0]) as temporary:
-                result = run(self.loaded(), self.source, record=self.recording, output=temporary, force=True, **options)
+                result = run(network, self.source, record=self.recording, output=temporary, force=True, **options)
         else:
-            result = run(self.loaded(), self.source, record="none", **options)
+            result = run(network, self.source, record="none", **options)
         figures = {name: [None if x != x else x for x in values.tolist()] for name, values in result.figures.items()}
-        return {
-            "oracle": result.oracle,
-            "untrained": result.untrained,
-            "figures": figures,
-            "units": result.units,
-        }, traces
+        return {mark: getattr(result, mark) for mark in MARKS} | {"figures": figures, "units": result.units}, traces
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -224,4 +222,4 @@ def perform(task: Task, output: Path, mirror: Mirror | None) -> dict[str, Any]:
     if any(fingerprint(path) != before for path, before in loaded.items() if path in inputs):
         raise RunError(_CHANGED)
     sizes = {path.relative_to(output).as_posix(): path.stat().st_size for path in made}
-    return {"cpu_s": cpu_s, "files": sizes, "inputs": reading.inputs()} | record
+    return {"cpu_s": cpu_s, "files": sizes, "inputs": reading.inputs(), "notes": NOTES.copy()} | record

@@ -1,13 +1,14 @@
 """What follows from a trace's datasets: roles, rates, each user's share of the radio, and who sent each message."""
 
-from itertools import islice
+from itertools import islice, product
 
 import numpy as np
 
+from netsim.network.eavesdropping import overheard_efficiency
 from netsim.physics.arrays import abs2
 from netsim.physics.units import to_db, w_to_dbm
 from netsim.trace.file import TraceFile
-from netsim.trace.selection import Selection
+from netsim.trace.selection import ALL, Selection
 
 SENSING_OUTCOMES = ("idle", "false alarm", "missed", "detected")
 
@@ -123,6 +124,40 @@ def user_shares(part: Selection) -> dict[str, np.ndarray]:
         "worst_sinr": reduced(np.fmin, sent["sinr"], np.nan),
         "worst_interference_w": reduced(np.fmax, sent["secondary_interference_w"], np.nan),
         "margin_db": reduced(np.fmin, sent["margin_db"], np.nan),
+    }
+
+
+def overheard_sinr(part: Selection) -> np.ndarray | None:
+    """[episode, slot, user]: each listener's best SINR of any secondary transmission, and NaN for other users.
+
+    None unless there are listeners, and the channels were recorded.
+    """
+    trace, listeners = part.trace, np.flatnonzero(user_roles(part.trace) == "listener")
+    if "channels/effective" not in trace or not listeners.size:
+        return None
+    sinr, beams = np.full(part.shape("users/rate_bps"), np.nan), part.read("radio/beams")
+    for user in listeners.tolist():
+        one = slice(user, user + 1)
+        noise_w = trace.read("users/noise_w", one)[:, None]
+        if "users/amplifier_noise_w" in trace:
+            noise_w = noise_w + part.read("users/amplifier_noise_w", ALL, ALL, one)
+        channels = part.read("channels/effective", ALL, ALL, ALL, one)
+        efficiency = overheard_efficiency(channels, beams, noise_w, np.ones(1, bool))
+        sinr[..., user] = 2 ** efficiency[:, :, station_roles(trace) == "secondary"].max((2, 3, 4), initial=0) - 1
+    return sinr
+
+
+def joined_logs(trace: TraceFile) -> dict[str, dict[str, str]]:
+    """For each `log/NAME` that several plug-ins kept in one shape, every plug-in's name with its dataset."""
+    owners = [*(name for kind in ("stations", "surfaces", "uavs") for name in trace.names(kind)), *trace.scenario.nodes]
+    logs: dict[str, dict[str, str]] = {}
+    for owner, key in product(owners, trace.own_datasets):
+        if key.startswith("log/") and (name := key.removesuffix(f"_{owner.replace('/', '_')}")) != key:
+            logs.setdefault(name, {})[owner] = key
+    return {
+        name: keys
+        for name, keys in logs.items()
+        if len(keys) > 1 and name not in trace and len({trace.datasets[key].shape for key in keys.values()}) == 1
     }
 
 

@@ -13,6 +13,7 @@ from netsim.physics.arrays import abs2
 from netsim.trace.derived import (
     entry_names,
     message_parties,
+    overheard_sinr,
     primary_users,
     serving_stations,
     slot_rates,
@@ -48,8 +49,9 @@ def frames(part: Selection, table: str) -> Iterator[pd.DataFrame]:
     whole = {"messages": _messages, "episodes": _episodes, "figures": _figures}
     if table not in by_slot | whole:
         raise InputError(f"there is no table {table!r}; choose from {', '.join(by_slot | whole)}")
-    if table in ("uavs", "sensing"):
-        part.trace.matching(table)
+    for name, needs in (("uavs", "with UAVs"), ("sensing", "whose users have `sensing`")):
+        if table == name and not part.trace.units(name):
+            raise InputError(f"the table {name} needs a trace {needs}, and {part.trace.path} is not one")
     return map(pd.DataFrame, whole[table](part) if table in whole else map(by_slot[table], part.blocks()))
 
 
@@ -112,6 +114,8 @@ def _users(part: Selection) -> Columns:
     columns |= {name.partition("/")[2]: part.read(name) for name in part.trace.datasets if name.startswith("traffic/")}
     if "users/secrecy_bps" in part.trace:
         columns["secrecy_bps"] = part.read("users/secrecy_bps")
+    if (overheard := overheard_sinr(part)) is not None:
+        columns["overheard_sinr"] = overheard
     if "users/on" in part.trace:
         columns["on"] = switched_on(part, "users")
     if "users/handover" in part.trace:

@@ -11,6 +11,7 @@ import pandas as pd
 import pytest
 from ruamel.yaml import YAML
 from scipy.io import loadmat
+from support import Scripted, one_link, radio
 
 import netsim
 from netsim.report import timelines
@@ -238,3 +239,37 @@ def test_a_slot_of_many_users_is_listed_whole_in_even_columns(cli):
     users = [line for line in lines if line.startswith(" ue.")]
     assert [line.split()[0] for line in users] == [f"ue.{index}" for index in range(400)]
     assert len({len(line) for line in users}) == 1 and sum(line.startswith(" report") for line in lines) == 400
+
+
+def test_a_log_that_every_cell_keeps_is_drawn_under_one_name():
+    class Logger(netsim.Controller):
+        controls, logs = ("radio",), {"own": ()}
+
+        def act(self, obs):
+            self.log("own", self.setup.stations[0])
+            return netsim.Action()
+
+    settings = "stations.bs={position_m: null, layout: {hex: 3, spacing_m: 300}}", "control.view=local"
+    trace = netsim.run(one_link(), Logger(), overrides=settings).trace
+    for options in (Options(metrics=["own"]), Options()):
+        (axes,) = make_figure(trace, "values", options).axes
+        assert {name: set(values) for name, values in lines(axes).items()} == {f"bs.{i}": {i} for i in range(3)}
+
+
+def test_a_listeners_sinr_follows_from_recorded_channels(cli):
+    settings = ["users.eve={role: listener, positions_m: [[200, 0]]}", "channels.ground_ground.path_loss.exponent=2"]
+    full = Scripted(("radio",), radio(0, 1.0))
+    trace = netsim.run(one_link(), full, overrides=settings, record="channels").trace
+    with netsim.open_trace(trace) as opened:
+        users = opened.frame("users").groupby("user", observed=True).first()
+    sinr = users["worst_sinr"]["ue.0"]
+    assert users["overheard_sinr"]["eve.0"] == pytest.approx(sinr / 4, rel=1e-4)  # at twice the distance
+    shown = row(cli("inspect", trace, "--slot", 0).out, "eve.0 (listener)")[4]
+    assert float(shown) == pytest.approx(10 * np.log10(sinr / 4), abs=0.05)
+
+
+def test_a_slot_shows_surfaces_and_the_overview_secrecy(cli, watched):
+    out = cli("inspect", watched, "--slot", 1).out
+    assert row(out, "irs")[2:] == ["6", "1"] and "needs --record channels" in out
+    assert "Secrecy rate\n(Mbit/s)" in [axes.get_ylabel() for axes in make_figure(watched).axes]
+    assert "whose users have `sensing`" in cli("export", watched, "--table", "sensing", "-o", "x.csv").err

@@ -65,3 +65,32 @@ def test_run_says_what_acts_late(cli):
     assert "reports act 1 slot late" in err
     assert "radio commands act 2 slots late" in err
     assert "late" not in cli("run", "crn", "--set=csi.delay_s=0.05", "--record=none").err
+
+
+JAMMER = "stations.jam={role: jammer, position_m: [0, 900, 3], max_power_dbm: 0}"
+LISTENER = "users.eve={role: listener, positions_m: [[0, -900]]}"
+SOUTH = "surfaces.wall={position_m: [0, -500, 3], elements: 4, normal: [0, -1, 0]}"
+FAR = "stations.far={position_m: [0, -900, 3], max_power_dbm: 0}", "users.own={station: far, positions_m: [[0, 0]]}"
+
+
+@pytest.mark.parametrize(
+    ("settings", "said"),
+    [
+        ([WALL, JAMMER], "faces away from every station but the jammers"),
+        ([SOUTH, LISTENER, *FAR], "faces away from every user but the listeners"),
+        (["control.backhaul.delay_s=1"], "only with control.view: delayed"),
+        (["control.backhaul.loss=0.1", "control.view=local"], "only with control.view: delayed"),
+        (["control.backhaul.delay_s=20", "control.view=delayed"], "no message arrives"),
+    ],
+)
+def test_a_likely_slip_is_noted(settings, said):
+    (text,) = idle_notes(load_scenario(one_link(), settings))
+    assert said in text
+
+
+def test_a_backhaul_that_carries_news_is_no_slip():
+    assert not idle_notes(load_scenario(one_link(), ["control.backhaul.delay_s=1", "control.view=delayed"]))
+
+
+def test_a_member_in_place_of_its_group_is_explained(cli):
+    assert "name the whole group, pu" in cli("check", "crn", "--set=channels.overrides.x.between=[pbs,pu.0]").err

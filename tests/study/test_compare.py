@@ -1,4 +1,5 @@
 import json
+import re
 import shutil
 from pathlib import Path
 
@@ -129,3 +130,40 @@ def test_an_untrained_network_is_marked_wherever_it_is_shown(cli):
     assert marked in " ".join(cli("run", "world.yaml", "-c", blank, "-o", "run.h5").out.split())
     assert marked in cli("inspect", "run.h5").out
     assert netsim.replay("run.h5").untrained and not netsim.replay("run.h5", controller=STEADY).untrained
+
+
+CELLS = "stations.bs={position_m: null, layout: {hex: 2, spacing_m: 300}}", "control.view=local"
+
+
+def test_a_split_controller_is_noted_and_marked_also_when_its_cells_are_reused(cli):
+    common = "world.yaml", *(f"--set={setting}" for setting in CELLS), "-c", "random"
+    for kept in ((), ("-o", "kept"), ("-o", "kept")):
+        outcome = cli("compare", *common, "-c", "random,devices=bs", "--episodes", 1, *kept)
+        assert outcome.err.count("each cell runs its own copy of random") == 1
+        assert "random (per cell)" in outcome.out and "bs (per cell)" not in outcome.out
+    assert "2 already done" in outcome.err
+    split, whole = (Path("kept", name) for name in open_sweep("kept").frame["trace"])
+    assert "(per cell)" in cli("inspect", split).out and "(per cell)" not in cli("inspect", whole).out
+    assert netsim.replay(split).per_cell
+
+
+def test_cut_commands_are_counted_and_explained(cli):
+    loud = f"{STEADY},power_w=9"
+    out = " ".join(cli("compare", "world.yaml", "-c", STEADY, "-c", loud, "--episodes", 1).out.split())
+    assert "Commands" in out and "square-root watts" in out
+    assert re.search(r"power_w=9 [\d.]+ 3 ", out)  # one in each slot
+    assert "Commands" not in cli("compare", "world.yaml", "-c", STEADY, "--episodes", 1).out
+    assert "square-root" in cli("run", "world.yaml", "-c", loud, "--record", "none").out
+
+
+def test_rounding_is_no_difference(cli):
+    others = (f"-c{STEADY},power_w={power_w}" for power_w in (1.000001, 1.1))
+    out = cli("compare", "world.yaml", "-c", STEADY, *others, "--episodes", 2).out.partition("Paired")[2]
+    assert re.search(r"1\.000001 +0 *\n.*1\.1 +\+0\.13", out)
+
+
+def test_without_uavs_or_primary_users_nothing_is_said_of_them(cli):
+    out = cli("run", "world.yaml", "-c", STEADY, "--record", "none").out
+    assert "Missions" not in out and re.search(r"Total energy +1\.5 +J", out)
+    out = cli("check", "world.yaml").out
+    assert "margin" not in out and "Direct over Noise" in " ".join(out.split())
