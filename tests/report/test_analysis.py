@@ -157,7 +157,7 @@ def test_wrong_names_say_what_there_is(flight, cells):
             (lambda: trace.frame("user"), "slots, users"),
             (lambda: trace.frame("slots", 2), "episodes 0 to 1"),
             (lambda: trace.frame("slots", 0, slice(40, 50)), "none of the 40 slots"),
-            (lambda: grounded.frame("uavs"), "no 'uavs'"),
+            (lambda: grounded.frame("uavs"), "needs a trace with UAVs"),
         ]:
             with pytest.raises(netsim.InputError, match=message):
                 ask()

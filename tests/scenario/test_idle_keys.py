@@ -76,7 +76,7 @@ FAR = "stations.far={position_m: [0, -900, 3], max_power_dbm: 0}", "users.own={s
 @pytest.mark.parametrize(
     ("settings", "said"),
     [
-        ([WALL, JAMMER], "faces away from every station but the jammers"),
+        ([WALL, "surfaces.wall.mode=star", JAMMER], "faces away from every station but the jammers"),
         ([SOUTH, LISTENER, *FAR], "faces away from every user but the listeners"),
         (["control.backhaul.delay_s=1"], "only with control.view: delayed"),
         (["control.backhaul.loss=0.1", "control.view=local"], "only with control.view: delayed"),

@@ -41,8 +41,25 @@ def test_cells_equal_single_runs_with_one_thread_a_worker(calls, monkeypatch):
         done.estimate("random")
 
 
+def test_the_time_left_is_not_judged_by_the_first_cell(cli):
+    assert ["left" in line for line in cli(*command("0,10,15")).err.splitlines() if line[0] == "["] == [
+        False,
+        True,
+        False,
+    ]
+
+
+def test_a_study_draws_differences_on_a_logarithmic_axis(cli):
+    study = "scenario: world.yaml\nvary: {time.duration_s: [1, 2]}\ncontrollers: {a: greedy, b: random}\n"
+    Path("study.yaml").write_text(study + "figures: {gap.svg: {draw: lines, x: time.duration_s, baseline: a, log: x}}")
+    assert cli("sweep", "study.yaml", "-o", "out").status == 0
+    assert "less that of a" in Path("out/gap.svg").read_text()
+    Path("study.yaml").write_text(study + "figures: {gap.svg: {draw: cdf, baseline: a}}")
+    assert "only for lines and bars" in cli("sweep", "study.yaml", "-o", "out").err
+
+
 def test_running_again_does_only_what_is_missing(cli, calls):
-    assert "left" in cli(*command("0,10")).err
+    cli(*command("0,10"))
     calls()
     Path("out", open_sweep("out").frame["trace"][0]).write_bytes(b"cut short")
     assert "2 cells to do, 1 already done" in cli(*command("0,10,15")).err
