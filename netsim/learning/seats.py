@@ -2,6 +2,7 @@
 
 import numpy as np
 
+from netsim.compiled import kernel
 from netsim.control import Observation
 from netsim.control.cells import cells
 from netsim.learning.discrete import chooses_by_user
@@ -50,7 +51,7 @@ class Seats:
 
     def served(self, obs: Observation) -> np.ndarray:
         """[..., X, U]"""
-        return np.moveaxis(self._own[:, obs.serving], 0, -2)
+        return self._own.T[obs.serving].mT
 
     def __call__(self, obs: Observation) -> np.ndarray:
         """[..., X, K]: a user, or -1. Where there are too many, the active ones take turns."""
@@ -74,9 +75,25 @@ class Seats:
 
 def strongest(score: np.ndarray, count: int) -> np.ndarray:
     """[..., X] -> [..., count]: the places of the highest positive scores, falling, and then -1."""
-    order, places = np.argsort(-score, -1, "stable")[..., :count], np.full((*score.shape[:-1], count), -1)
-    places[..., : order.shape[-1]] = np.where(np.take_along_axis(score, order, -1) > 0, order, -1)
+    places = np.empty((*score.shape[:-1], count), int)
+    _rank(
+        (), np.ascontiguousarray(score, float).reshape(places.size // count, score.shape[-1]), places.reshape(-1, count)
+    )
     return places
+
+
+@kernel
+def _rank(scores: np.ndarray, places: np.ndarray, /) -> None:
+    """An insertion sort of each row that keeps only its head. Of equal scores, the earlier comes first."""
+    places.fill(-1)
+    for row, best in enumerate(places):
+        for place, score in enumerate(scores[row]):
+            rank = len(best)
+            while score > 0 and rank and (best[rank - 1] < 0 or score > scores[row, best[rank - 1]]):
+                rank -= 1
+                if rank + 1 < len(best):
+                    best[rank + 1] = best[rank]
+                best[rank] = place
 
 
 class Seating(Roster):
