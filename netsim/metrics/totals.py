@@ -22,6 +22,7 @@ _TAKEN = {
     "episodes",
     "oracle",
     "untrained",
+    "per_cell",
     "trace",
     "cell",
     "controller",
