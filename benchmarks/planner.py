@@ -82,7 +82,7 @@ def against_ao(folders):
     names = [
         "neural-planner",
         *folders,
-        *(f"neural-planner,{x}" for x in ("fallback=false", "phase_steps=0")),
+        *(f"neural-planner,{x}" for x in ("fallback=false", "phase_steps=1", "phase_steps=0")),
         "greedy",
     ]
     rows = {name: lambda world, name=name: figures(world, name) for name in names}
