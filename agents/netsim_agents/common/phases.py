@@ -7,7 +7,7 @@ import numpy as np
 
 from netsim import Network, Setup, SurfaceModel
 from netsim.compiled import kernel
-from netsim.physics.arrays import TINY, Array, abs2, cis, like, phase_of, to_numpy
+from netsim.physics.arrays import TINY, Array, abs2, cis, like, modulus, phase_of, scaled, to_numpy
 
 _MOST_BITS = 5  # of the phases that are tried where the amplitude depends on them
 
@@ -33,31 +33,45 @@ def ascend(
     `gradient_at(coefficients)` gives the point to step from, and the gradient there. `gains(trial)` says where, [...],
     to keep a trial; without it, all are kept.
     """
-    step = np.full((*coefficients.shape[:-2], 1, 1), size.first, coefficients.real.dtype)
+    step = np.full(coefficients.shape[:-2], size.first)
     for _ in range(steps):
         point, gradient = gradient_at(coefficients)
-        change = step * (gradient / np.maximum(abs(gradient).mean(-1, keepdims=True), TINY))
         trial = coefficients.copy()
         for surface in setup.surfaces.tolist():
-            trial[..., surface, :] = _moved(
-                setup, surface, *(x[..., surface, :] for x in (coefficients, point, change))
-            )
-        kept = gains(trial).reshape(step.shape) if gains else True
-        coefficients = np.where(kept, trial, coefficients)
-        step *= np.where(kept, size.after_gain, size.after_loss)
+            trial[..., surface, :] = _moved(setup, surface, coefficients, point, gradient, step)
+        if gains:
+            kept = gains(trial).reshape(step.shape)
+            trial = np.where(kept[..., None, None], trial, coefficients)
+            step = step * np.where(kept, size.after_gain, size.after_loss)
+        coefficients = trial
     return coefficients
 
 
-def _moved(setup: Setup, surface: int, setting: np.ndarray, point: np.ndarray, change: np.ndarray) -> np.ndarray:
-    """One surface's setting after a step, [..., N] each. An element may shift its gain between its sides."""
-    surfaces = setup.network.surfaces
+def _moved(
+    setup: Setup, surface: int, setting: np.ndarray, point: np.ndarray, gradient: np.ndarray, step: np.ndarray
+) -> np.ndarray:
+    """One surface's setting [..., N] after a step [...], from [..., R, N] thrice. Gain may shift between its sides."""
+    surfaces, moved = setup.network.surfaces, point[..., surface, :].astype(setting.dtype, "C")
+    pull, phases = gradient[..., surface, :].astype(moved.dtype, "C"), np.empty_like(moved)
     if not surfaces.active[surface] and surfaces.sides[surface] == 1:
-        return nearest_setting(setup, surface, phase_of(point + change))
-    amplitude = np.sqrt(abs2(surfaces.by_side(surface, setting)).sum(-2).max(-1, keepdims=True))
-    moved = point + change * amplitude
+        _step(step.shape, moved, phases, pull, step[..., None])
+        return nearest_setting(setup, surface, phases)
+    amplitude = np.sqrt(abs2(surfaces.by_side(surface, setting[..., surface, :])).sum(-2).max(-1, keepdims=True))
+    _step(step.shape, moved, phases, pull, step[..., None] * amplitude)
     gain = abs2(surfaces.by_side(surface, moved))
     reflected = gain[..., 0, :] / np.maximum(gain.sum(-2), TINY)
-    return surfaces.shared_out(surface, nearest_setting(setup, surface, phase_of(moved)), reflected) * amplitude
+    return surfaces.shared_out(surface, nearest_setting(setup, surface, phases), reflected) * amplitude
+
+
+@kernel
+def _step(point: np.ndarray, phases: np.ndarray, gradient: np.ndarray, step: np.ndarray, /) -> None:
+    """Move `point` by a mean length of `step` [1], and give its `phases`: [N] thrice."""
+    total = 0.0
+    for slope in gradient:
+        total += modulus(slope)
+    for element, slope in enumerate(gradient):
+        point[element] += scaled(slope, step[0] / max(total / len(point), TINY))
+        phases[element] = phase_of(point[element])
 
 
 def nearest_setting(setup: Setup, surface: int, wanted: Array) -> Array:

@@ -5,7 +5,6 @@ import numpy as np
 from netsim.compiled import kernel
 from netsim.network import Channel
 from netsim.physics.arrays import TINY, abs2, inner, modulus, phase_of, root, scaled
-from netsim_agents.common.batches import as_batch
 from netsim_agents.common.commands import amplitude_of
 from netsim_agents.optimisers.water_filling import gain_parts
 
@@ -24,10 +23,9 @@ def phase_pull(
     [..., D, A] the best one. By the envelope theorem only the signal and the priced leak need differentiating.
     """
     lead = beam.shape[:-2]
-    links = *(as_batch(x, lead) for x in (ends, paths, beam)), as_batch(noise_and_interference_w, lead, float)
-    by_path = np.zeros((len(links[0]), channel.taps.shape[-3], *beam.shape[-2:]), beam.dtype)
-    _add_path_slopes((len(by_path),), by_path, *links)
-    slope = channel.slope(by_path.reshape(*lead, 1, *by_path.shape[1:]), np.array([station]))
+    by_path = np.zeros((*lead, channel.taps.shape[-3], *beam.shape[-2:]), beam.dtype)
+    _add_path_slopes(lead, by_path, ends, paths, beam, noise_and_interference_w)
+    slope = channel.slope(by_path[..., None, :, :, :], np.array([station]))
     return slope.reshape(*slope.shape[:-2], -1).conj()
 
 

@@ -3,15 +3,14 @@
 import numpy as np
 
 from netsim import Observation, Setup
-from netsim.physics.arrays import gather, where
-from netsim.physics.beams import limited_beam
-from netsim_agents.common.commands import pick
-from netsim_agents.common.limits import AMPLE_W
+from netsim.compiled import kernel
+from netsim.physics.arrays import every
+from netsim.physics.beams import fill_limited_beam
+from netsim_agents.common.limits import AMPLE_W, tightest_victim
 from netsim_agents.common.link import link_constants
 from netsim_agents.common.phases import StepSize, ascend
 from netsim_agents.guards import Protection
 from netsim_agents.optimisers.phase_gradient import phase_pull
-from netsim_agents.rules.victims import most_at_risk
 
 _STEP = StepSize(1.5)
 
@@ -30,24 +29,48 @@ def refined(setup: Setup, guard: Protection, obs: Observation, user: np.ndarray,
 
     They stay as they are in an episode with a report that no longer holds.
     """
-    network, station, coefficients = setup.network, int(guard.secondaries[0]), obs.issued.coefficients
-    current = guard.forecaster.current(obs).all(-1)
-    if not current.any():
+    network, stations, coefficients = setup.network, guard.secondaries, obs.issued.coefficients
+    current = guard.forecaster.current(obs)
+    if not (all_current := every(current)) and not current.all(-1).any():
         return coefficients
-    forecast = guard.forecaster(obs)
-    budget_w = guard.budget_w(obs, forecast, obs.issued.schedule, obs.issued.beams)
-    victim = most_at_risk(forecast, forecast.mean, station, guard.victims, budget_w).user
-    limit_w = pick(budget_w[..., None], guard.victims.searchsorted(victim))[..., 0]
-    ends = np.stack([user + 0 * victim, victim], -2)
-    noise_and_interference_w = gather(obs.users.interference_w, ends, -2)[..., 0, :] + network.users.noise_w[user]
-    gap = link_constants(network)[0]
-    listening = np.stack([np.ones(limit_w.shape, bool), np.isfinite(limit_w)], -2)[..., None]
-    power_w, limit_w = float(network.stations.subchannel_w[station]), np.minimum(limit_w, AMPLE_W)
+    forecast, lead, station = guard.forecaster(obs), current.shape[:-1], int(stations[0])
+    known = guard.budget_w(obs, forecast, obs.issued.schedule, obs.issued.beams), obs.users.interference_w, user.copy()
+    power_w, gap = float(network.stations.subchannel_w[station]), link_constants(network)[0]
+    ends, noise_w = np.empty((*lead, 2, network.subchannels), int), np.empty((*lead, network.subchannels))
+    paths, beam = (np.empty((*x.shape, network.antennas), network.propagation.complex) for x in (ends, noise_w))
 
     def gradient_at(setting: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        paths = gather(obs.channels(setting)[..., station, :, :, :], ends[..., None], -3) * listening
-        beam = limited_beam(paths[..., 0, :, :], paths[..., 1, :, :], power_w, limit_w)
-        pull = phase_pull(forecast.channel, station, ends, paths, beam, gap * noise_and_interference_w)
-        return setting, pull.reshape(setting.shape)
+        channels = obs.users.channel.effective(network.surfaces.realise(setting), stations)
+        links = ends, paths, beam, noise_w
+        _fill_links(lead, *links, channels, *known, guard.victims, network.users.noise_w, power_w, gap)
+        return setting, phase_pull(forecast.channel, station, *links).reshape(setting.shape)
 
-    return where(current[..., None, None], ascend(setup, coefficients, gradient_at, steps, _STEP), coefficients)
+    moved = ascend(setup, coefficients, gradient_at, steps, _STEP)
+    return moved if all_current else np.where(current.all(-1)[..., None, None], moved, coefficients)
+
+
+@kernel
+def _fill_links(
+    ends: np.ndarray,
+    paths: np.ndarray,
+    beam: np.ndarray,
+    noise_and_interference_w: np.ndarray,
+    channels: np.ndarray,
+    budget_w: np.ndarray,
+    interference_w: np.ndarray,
+    users: np.ndarray,
+    /,
+    victims: np.ndarray,
+    noise_w: np.ndarray,
+    power_w: float,
+    gap: float,
+) -> None:
+    """What `phase_pull` takes, for each subchannel's user and its tightest victim. `channels` is [1, U, D, A]."""
+    for d in range(len(beam)):
+        user, row = users[d % len(users)], tightest_victim(channels[0], victims, budget_w, d)
+        ends[0, d], ends[1, d] = user, victims[row]
+        noise_and_interference_w[d] = gap * (noise_w[user] + interference_w[user, d])
+        for antenna in range(beam.shape[1]):
+            paths[0, d, antenna] = channels[0, user, d, antenna]
+            paths[1, d, antenna] = channels[0, victims[row], d, antenna] if budget_w[row, d] < np.inf else 0
+        fill_limited_beam(beam[d], paths[0, d], paths[1, d], power_w, min(budget_w[row, d], AMPLE_W))
