@@ -55,6 +55,33 @@ def test_power_control_matches_learning_to_optimize(name, count, expected):
     assert result.summary["sum_rate_bps"] / 1e3 == pytest.approx(expected, rel=0.02)
 
 
+def textbook_wmmse(gain, iterations):
+    """Mean bit/s/Hz from full power, by the scalar updates of Sun et al. `gain` [T, from, to] is over the noise."""
+    direct, v = np.sqrt(gain.diagonal(0, 1, 2)), np.ones(gain.shape[:2])
+    for _ in range(iterations + 1):
+        u = direct * v / (np.einsum("tij,ti->tj", gain, v**2) + 1)
+        w = 1 / (1 - u * direct * v)
+        v = np.minimum(w * u * direct / np.einsum("tij,tj->ti", gain, w * u**2), 1)
+    return np.log2(w).sum(1).mean()
+
+
+@pytest.mark.parametrize("iterations", [100, 1000])
+@pytest.mark.parametrize("count", [2, 4])
+@pytest.mark.parametrize(
+    ("name", "limit"), [("wmmse", "max_power_dbm"), ("wmmse", "max_link_power_dbm"), ("fp", "max_power_dbm")]
+)
+def test_at_high_snr_they_go_as_far_as_the_textbook_iteration(name, limit, count, iterations, tmp_path):
+    """Near 50 dB, where the rate can stand almost still for many steps and then climb."""
+    rng, shape = np.random.default_rng(5), (100, count, count)
+    gain = 10 ** (rng.uniform(3, 5, shape) + 1.2 * np.eye(count)) * rng.exponential(size=shape)
+    np.savez(tmp_path / "pairs.npz", direct=np.sqrt(gain)[..., None, None] + 0j)
+    scenario = pairs(count) | {"stations": {f"s{i}": {"position_m": [i, 0, 10], limit: 30} for i in range(count)}}
+    scenario |= {"time": {"slot_s": 1, "duration_s": 100}, "channels": {"file": str(tmp_path / "pairs.npz")}}
+    result = netsim.run(scenario, name if iterations == 100 else f"{name},iterations={iterations}", record="none")
+    share = 0.98 if name == "fp" else 0.999  # fp takes other steps
+    assert result.summary["sum_rate_bps"] / 1e3 > share * textbook_wmmse(gain, iterations)
+
+
 @pytest.mark.parametrize("regularisation", [1, 10])
 def test_rzf_beams_match_a_direct_solve(regularisation):
     controller = watched(Rzf, regularisation=regularisation)

@@ -5,13 +5,14 @@ from netsim_agents.common.link import CAP, OWN_MODEL, THRESHOLD, note_ignored, n
 from netsim_agents.common.requirements import secondary_stations
 from netsim_agents.guards.channel_forecast import RISK, checked_risk
 from netsim_agents.optimisers.downlink import Downlink
-from netsim_agents.optimisers.power_control import PowerControl, checked_stop
+from netsim_agents.optimisers.power_control import PowerControl
+from netsim_agents.optimisers.stopping import checked_stop
 
 
 class Fp(Controller):
     """Shen and Yu's closed-form updates of every link's power, for the highest weighted sum rate.
 
-    It iterates at most `iterations` times, or until a step changes the value by less than `tolerance` of it.
+    It iterates at most `iterations` times, or until the rest promise under `tolerance` of the value.
     `margin=False` trusts late or inexact reports; `risk` is otherwise the chance of a violation that it accepts.
     """
 

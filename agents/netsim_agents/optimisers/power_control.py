@@ -2,22 +2,15 @@
 
 import numpy as np
 
-from netsim import InputError, Observation, Setup
+from netsim import Observation, Setup
 from netsim.compiled import formula, kernel
-from netsim.errors import require_whole
 from netsim.physics.arrays import TINY, Array, abs2, like, norm2, to_numpy
+from netsim_agents.common.limits import HEADROOM
 from netsim_agents.common.link import link_constants
 from netsim_agents.optimisers.cell import Problem
 from netsim_agents.optimisers.downlink import Downlink
 from netsim_agents.optimisers.power_iteration import Interference, Limits, iterate
 from netsim_agents.rules.link_scheduler import LinkScheduler
-
-
-def checked_stop(iterations: int, tolerance: float) -> tuple[int, float]:
-    require_whole("iterations", iterations, 0, 100_000)
-    if not 0 <= tolerance < 1:
-        raise InputError(f"tolerance must be at least 0 and below 1, not {tolerance}")
-    return iterations, float(tolerance)
 
 
 class PowerControl:
@@ -47,7 +40,8 @@ class PowerControl:
         if forecast.uncertainty is not None:
             most, expected = to_numpy(forecast.gain(most=True))[..., victims, :], channels[..., victims, :, :]
             channels[..., victims, :, :] = expected * np.sqrt(most / (norm2(expected) + TINY))[..., None]
-        return to_numpy(problem.budget_w).astype(float, "C")
+        # Past a limit by rounding alone, stations would be cut to equal shares of it.
+        return to_numpy(problem.budget_w).astype(float, "C") * HEADROOM
 
 
 @kernel

@@ -12,9 +12,10 @@ import numpy as np
 
 from netsim.compiled import formula
 from netsim.physics.arrays import TINY
+from netsim_agents.optimisers.stopping import has_settled
 
 _HALVINGS = 20  # of the 18 decades in which a limit's price is sought
-_OFF = 1e-15  # of its cap: a weaker link stays off, which keeps denormal numbers out of the sums
+_OFF = 1e-15  # of its cap: a link that is off waits here, so that it can come back
 
 
 class Interference(NamedTuple):
@@ -44,8 +45,8 @@ def iterate(
     iterations: int,
     tolerance: float,
 ) -> None:
-    """Improve `power_w` [N] in place, until a step changes the weighted rate by less than `tolerance` of it."""
-    count, value = len(power_w), 0.0
+    """Improve `power_w` [N] in place, until the weighted rate `has_settled`."""
+    count, value, change, growth, fell, paused = len(power_w), 0.0, 0.0, 1.0, False, False
     heard, sinr, reach = np.empty(count), np.empty(count), np.empty(count)
     pull, cost, prices = np.empty(count), np.empty(count), np.zeros(len(limits.first) - 1)
     lagged = fractional and len(prices) == 0
@@ -59,13 +60,19 @@ def iterate(
             reach[link] = weight[link] * (1 + earlier) * signal / (heard[link] + signal) ** 2  # Shen and Yu's y^2
             pull[link] = reach[link] * weight[link] * (1 + now) * gains.direct[link]
             sinr[link], value = now, value + weight[link] * np.log1p(now)
-        if step > 1 and abs(value - last) <= tolerance * value:
+        last_change, change, negligible = change, abs(value - last), tolerance * value
+        # Under the lag a value that has fallen swings for ever, so one small step has to do.
+        fell, paused = fell or (lagged and value < last), paused or (step > 1 and change <= negligible)
+        if paused and (fell or has_settled(change, last_change, growth, iterations - step, negligible)):
             break
         _fill_cost(cost, gains, reach)
         _add_prices(cost, pull, cap_w, prices, limits)
+        growth = 1.0
         for link in range(count):
-            wanted_w = _best_w(pull[link], cost[link], cap_w[link])
-            power_w[link] = wanted_w if wanted_w > _OFF * cap_w[link] else 0.0
+            wanted_w = max(_best_w(pull[link], cost[link], cap_w[link]), _OFF * cap_w[link])
+            growth, power_w[link] = max(growth, wanted_w / (power_w[link] + TINY**2)), wanted_w
+    for link in range(count):
+        power_w[link] *= power_w[link] > _OFF * cap_w[link]
     _scale_into(limits, power_w)
 
 
@@ -95,7 +102,7 @@ def _fill_cost(cost: np.ndarray, gains: Interference, reach: np.ndarray) -> None
     for d in range(len(gains.first) - 1):
         senders = cost[gains.first[d] : gains.first[d + 1]]
         for link in range(gains.first[d], gains.first[d + 1]):
-            for other in range(len(senders) if reach[link] > 0 else 0):
+            for other in range(len(senders)):
                 senders[other] += reach[link] * gains.cross[link, other]
 
 

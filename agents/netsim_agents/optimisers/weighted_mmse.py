@@ -6,6 +6,7 @@ primary users on one subchannel.
 
 At high SNR the plain iteration can raise amplitudes by only 1 / SINR a step. So the beam step here also chooses a
 common scale for beams and receivers, which makes the multipliers of all limits add up to the weight of the noise.
+Power still moves between streams that slowly, so each step is also carried further, by Nesterov's momentum.
 """
 
 import dataclasses
@@ -18,6 +19,7 @@ from netsim.physics.arrays import TINY, abs2, inner, scaled
 from netsim_agents.common.commands import amplitude_of
 from netsim_agents.optimisers.cholesky import add_outer, backward, factorise, forward
 from netsim_agents.optimisers.multipliers import reprice, share_step
+from netsim_agents.optimisers.stopping import has_settled
 
 _PRICE_STEPS = 2  # Newton steps of the multipliers in each iteration; they carry over to the next
 _LOADING = 1e-13  # of a matrix's largest entry
@@ -54,7 +56,7 @@ def start(links: Links, beams: np.ndarray) -> State:
 
 
 def solve(links: Links, first: State, iterations: int, tolerance: float) -> State:
-    """The best state met that keeps every limit. An episode stops once a step moves its value by under `tolerance`."""
+    """The best state met that keeps every limit. An episode stops once its value `has_settled`."""
     beams, prices = first.beams.copy(), first.prices.copy()
     own = links.channels, links.victims, links.weight, beams, prices
     return State(beams, prices, _iterate(first.value.shape, *own, links.gap, links.cap, iterations, float(tolerance)))
@@ -88,9 +90,13 @@ def _iterate(
     beams, prices = _within_limits(victims, best_beams), best_prices.copy()
     pull, push = np.empty(weight.shape, np.complex128), np.empty(weight.shape)
     best = value = -np.inf
+    stepped, change, growth, streak = beams.copy(), np.inf, 1.0, 0
     for iteration in range(iterations + 1):
         if iteration:
+            before = _powers(beams)
             _transmit(channels, victims, pull, push, prices, beams, cap)
+            growth = _most_growth(before, _powers(beams))
+            _carry_on(beams, stepped, (streak - 1) / (streak + 2), cap)
         last, safe = value, _within_limits(victims, beams)
         kept = value = _receive(channels, weight, safe, pull, push, gap)
         if victims.size:  # the next step starts from the beams as they are: scaled down, they would be slow to regrow
@@ -99,9 +105,44 @@ def _iterate(
             best = kept
             _copy(safe, best_beams)
             _copy(prices, best_prices)
-        if not max(abs(value - last), value - kept) > tolerance * value:
+        last_change, change, negligible = change, abs(value - last), tolerance * value
+        left = iterations - iteration
+        ahead = left * (1 + left / (2 * streak + 4))  # in steps like the last, since momentum lengthens them
+        if value - kept <= negligible and has_settled(change, last_change, growth, ahead, negligible):
             break
+        streak = streak + 1 if value >= last else 1  # a loss ends the momentum
     return best
+
+
+@formula
+def _powers(beams: np.ndarray) -> np.ndarray:
+    """[D, X, L, A] -> [D, X, L]"""
+    power = np.zeros(beams.shape[:3])
+    for d, station, layer, antenna in np.ndindex(beams.shape):
+        power[d, station, layer] += abs2(beams[d, station, layer, antenna])
+    return power
+
+
+@formula
+def _most_growth(before: np.ndarray, after: np.ndarray) -> float:
+    growth = 1.0
+    for stream in range(before.size):
+        growth = max(growth, after.flat[stream] / (before.flat[stream] + 1e-300))
+    return growth
+
+
+@formula
+def _carry_on(beams: np.ndarray, stepped: np.ndarray, momentum: float, cap: np.ndarray) -> None:
+    """Add a share of the way from the last step's beams, `stepped`, to this one's, within the stations' powers."""
+    for index in range(beams.size):
+        now = beams.flat[index]
+        beams.flat[index], stepped.flat[index] = now + scaled(now - stepped.flat[index], momentum), now
+    power, use = _powers(beams), np.zeros(len(cap))
+    for d, station, layer in np.ndindex(power.shape):
+        use[station] += power[d, station, layer]
+    for d, station, layer in np.ndindex(power.shape):
+        excess = max(float(use[station]), power[d, station, layer] / cap[station])
+        _divide_power(beams[d, station, layer], max(excess, 1.0))
 
 
 @formula

@@ -8,6 +8,7 @@ from netsim import Action, Controller, Observation, Setup
 from netsim.errors import require_whole
 from netsim.physics.arrays import TINY, Array, like, norm2, to_numpy
 from netsim_agents.common.batches import flattened
+from netsim_agents.common.limits import HEADROOM
 from netsim_agents.common.link import CAP, OWN_MODEL, THRESHOLD, link_constants, note_ignored, note_unused_sic
 from netsim_agents.common.phases import StepSize, ascend
 from netsim_agents.common.requirements import secondary_stations
@@ -15,8 +16,9 @@ from netsim_agents.guards import ChannelForecast
 from netsim_agents.guards.channel_forecast import RISK, checked_risk
 from netsim_agents.optimisers.cell import Problem
 from netsim_agents.optimisers.downlink import Downlink
-from netsim_agents.optimisers.power_control import PowerControl, checked_stop
+from netsim_agents.optimisers.power_control import PowerControl
 from netsim_agents.optimisers.rzf import precoded
+from netsim_agents.optimisers.stopping import checked_stop
 from netsim_agents.optimisers.weighted_mmse import Links, State, slopes, solve, start
 from netsim_agents.rules.surface_search import SurfaceSearch
 
@@ -29,7 +31,7 @@ _SLIGHT = 0.01  # of a limit's amplitude: a margin below this asks for a shallow
 class Wmmse(Controller):
     """Starts from `rzf`'s users and beams, and co-phased surfaces. It works in NumPy, so no gradient passes through.
 
-    Beams are iterated at most `iterations` times, or until a step adds less than `tolerance` of the value.
+    Beams are iterated at most `iterations` times, or until the rest promise under `tolerance` of the value.
     Single antennas with a cap on each link, or `layers: all`, start from every link at full power instead.
     Otherwise surfaces take `surface_steps` trial steps up the gradient.
     `margin=False` trusts late or inexact reports; `risk` is otherwise the chance of a violation that it accepts.
@@ -155,7 +157,7 @@ class _Plan:
             self._weight, self.first = self._weight * ~silenced, self.first * ~silenced[..., None, None]
             can_null = self._network.stations.antennas[self._stations].min() > self._victim.shape[-1]
             depth = self._null_depth(problem.forecast, limit_w) if can_null else 1.0
-            limit_w = np.where(silenced, np.inf, limit_w * depth)
+            limit_w = np.where(silenced, np.inf, limit_w * depth * HEADROOM)
         self._victim_scale = self._scale(limit_w)
 
     def _flat(self, x: Array) -> np.ndarray:
