@@ -4,15 +4,14 @@ scenario: irs-uav-relay
 vary:                                       # the paper's text gives neither axis's range
   - stations.sbs.max_power_dbm: [0, 10, 20, 30]
   - time.duration_s: [30, 40, 60, 80]
-episodes: 10
-batch: 10
+episodes: 50
+batch: 25
 
 controllers:
   d3qn-sac:                                 # one policy for all points; a step draws one of them
-    train: d3qn-sac,preset=guided,episodes=8,updates_per_slot=0.1
-    steps: 80
-    eval_episodes: 16
-    eval_every: 20
+    train: d3qn-sac
+    steps: 450
+    eval_every: 25
   ao: ao
   no-irs: no-irs
   random: random,power=full
