@@ -52,8 +52,7 @@ class Ablated(Tuned):
 
     def _schedule(self, radio, links):
         if self._ruled == "schedule":
-            user = self._rule.radio(self._obs)[0][..., self._station, :, 0]
-            return np.where(user >= 0, 1 + np.searchsorted(radio.members, user), 0)
+            return radio.choice(self._rule.radio(self._obs)[0])
         if self._swap == ("schedule", "constant"):
             return np.broadcast_to(1 + np.arange(links.shape[-3]) % links.shape[-2], links.shape[:-2])
         if self._swap == ("schedule", "blind to deadlines"):

@@ -10,7 +10,7 @@ import netsim
 from netsim.learning import Task
 from netsim.learning.checkpoint import load_checkpoint, save_checkpoint
 from netsim.learning.training import train
-from netsim_agents.learners.gnn.agent import SHIPPED, Gnn
+from netsim_agents.learners.gnn.agent import WEIGHTS, Gnn
 from netsim_agents.learners.gnn.graph import Graph, next_turn
 from netsim_agents.learners.gnn.learner import GnnLearner
 from netsim_agents.learners.gnn.policy import logits
@@ -40,8 +40,8 @@ def test_they_pass_greedy_in_a_city_that_they_never_saw():
 
 
 def test_they_are_small_and_named_in_traces():
-    assert netsim.load_controller("gnn").files == (SHIPPED,)
-    assert SHIPPED.stat().st_size < 2e6
+    assert netsim.load_controller("gnn").files == (WEIGHTS,)
+    assert WEIGHTS.stat().st_size < 2e6
 
 
 def test_more_samples_never_lose_and_sometimes_gain():
@@ -95,7 +95,7 @@ def test_listing_users_in_another_order_changes_no_ones_rate():
 
 def test_numpy_and_torch_give_the_same_logits_and_edges_count():
     controller, gains = problem()
-    network, layers = controller.setup.network, load_checkpoint(SHIPPED)
+    network, layers = controller.setup.network, load_checkpoint(WEIGHTS)
     allocation = Allocation(network, np.arange(3), gains)
     allocation.open()
     graph = next_turn(allocation, network.users.weight).graph
@@ -121,7 +121,7 @@ def test_numpy_and_torch_give_the_same_logits_and_edges_count():
 )
 def test_masks_keep_protection_whatever_the_weights(changes):
     torch.manual_seed(0)
-    wild = {name: torch.randn_like(layer) / 4 for name, layer in load_checkpoint(SHIPPED).items()}
+    wild = {name: torch.randn_like(layer) / 4 for name, layer in load_checkpoint(WEIGHTS).items()}
     assert rates("crn-crowded", Gnn(wild), 20, ONE_SLOT | changes).mean() > 0
 
 

@@ -7,11 +7,11 @@ import torch
 import netsim
 from netsim.network import Channel
 from netsim_agents.learners.policy_gradient.agent import GcnPg, new_policy
-from netsim_agents.learners.policy_gradient.learner import wronged
+from netsim_agents.learners.policy_gradient.experience import wronged
 from netsim_agents.learners.policy_gradient.networks import GraphEncoder
-from netsim_agents.learners.policy_gradient.reinforce import advantages, head_terms, returns_to_go
 from netsim_agents.learners.policy_gradient.settings import Settings
 from netsim_agents.learners.policy_gradient.state import Shape, observe
+from netsim_agents.learners.reinforce import advantages, head_terms, returns_to_go
 
 SHORT = {"time.duration_s": 4}
 FADED = {"channels.ground_ground.shadowing_db": 6, "channels.ground_ground.fading": "redrawn"}

@@ -8,6 +8,7 @@ import numpy as np
 from netsim import Network, Observation, Rollout, Setup
 from netsim.physics.arrays import Array, gather, length, to_numpy
 from netsim.physics.kinematics import direction, feasible_acceleration, spatial, split
+from netsim_agents.common.flight import economical_speed_mps
 from netsim_agents.guards import Arrival
 
 RANKED_USERS = 4
@@ -106,6 +107,18 @@ class Flight:
             "acceleration": (length(asked_mps2) / spec.max_acceleration_mps2 - 1).clip(0),
             "correction": length(sent_mps2 - self._projected(obs, asked_mps2)) / spec.max_acceleration_mps2,
         }
+
+
+def best_users(members: np.ndarray, promise: np.ndarray) -> np.ndarray:
+    """The most promising of `members` in order, padded with the last: [K], [..., K] -> [..., RANKED_USERS]."""
+    order = np.argsort(-promise, -1, kind="stable")
+    return members[order[..., np.minimum(np.arange(RANKED_USERS), len(members) - 1)]]
+
+
+def least_power_w(network: Network) -> float:
+    """The UAV's, in straight and level flight."""
+    cruise_mps = np.array([network.shared(economical_speed_mps, 0), 0, 0])
+    return max(float(network.propulsion_w(0, cruise_mps, 0 * cruise_mps)), 1e-9)
 
 
 def missed_share(network: Network, rollout: Rollout) -> np.ndarray:

@@ -13,6 +13,7 @@ from netsim_agents.common.requirements import require_no_link_cap
 from netsim_agents.common.sequence import InSequence
 from netsim_agents.guards import Protection
 from netsim_agents.learners.d3qn_sac.flight import Flight
+from netsim_agents.learners.descent import seeded
 
 
 def fitting_station(network: Network) -> int:
@@ -58,8 +59,7 @@ class Form(InSequence):
     @classmethod
     def new_policy(cls, settings: Any, sizes: dict[str, int], seed: int) -> Any:
         built_for = {name: sizes[name] for name in cls.sized_by}
-        with torch.random.fork_rng(devices=[]):
-            torch.default_generator.manual_seed(seed)
+        with seeded(seed):
             policy = cls.policy_type(settings, **built_for)
         policy.sizes = built_for
         return policy

@@ -39,6 +39,11 @@ class Radio:
         open_to = np.insert(self.allowed, 0, True, -1)
         return (rng.random((*self.limit_w.shape, open_to.shape[-1])) * open_to).argmax(-1)
 
+    def choice(self, schedule: Array) -> np.ndarray:
+        """The choice that an Action's schedule holds."""
+        user = to_numpy(schedule)[..., self._station, :, 0]
+        return np.where(user >= 0, 1 + np.searchsorted(self.members, user), 0)
+
     def channel(self, choice: np.ndarray) -> np.ndarray:
         return pick(self.channels, (choice - 1).clip(0))
 

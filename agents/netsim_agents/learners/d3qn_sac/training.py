@@ -22,6 +22,14 @@ def shown_figures(rollout: Rollout) -> dict[str, float]:
     return {name: float(to_numpy(rollout.summary[name]).mean()) for name in _SHOWN if name in rollout.summary}
 
 
+def loss_curves(losses: list[Tensor]) -> dict[str, float]:
+    """From each update's pair of the D3QN's and the critics' losses."""
+    if not losses:
+        return {}
+    d3qn_loss, critic_loss = torch.stack(losses).mean(0).tolist()
+    return {"loss": d3qn_loss + critic_loss, "d3qn_loss": d3qn_loss, "critic_loss": critic_loss}
+
+
 class FormLearner(Learner):
     trains = "d3qn-sac"
     form: ClassVar[type[Form]]

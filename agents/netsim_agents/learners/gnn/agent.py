@@ -11,20 +11,15 @@ from netsim.errors import require_whole
 from netsim.learning.checkpoint import load_checkpoint
 from netsim.physics.arrays import ROUNDING, to_numpy
 from netsim_agents.common.commands import silence
-from netsim_agents.common.link import (
-    CAP,
-    GAP,
-    OWN_MODEL,
-    THRESHOLD,
-    note_ignored,
-    note_unused_sic,
-)
+from netsim_agents.common.link import CAP, GAP, OWN_MODEL, THRESHOLD, note_ignored, note_unused_sic
+from netsim_agents.common.weights import SHIPPED
 from netsim_agents.guards import Protection
 from netsim_agents.guards.channel_forecast import RISK, checked_risk
-from netsim_agents.learners.gnn.policy import Layers, allocate, layer_shapes
+from netsim_agents.learners.gnn.policy import Layers, layer_shapes
+from netsim_agents.learners.gnn.sampling import allocate
 from netsim_agents.rules.link_gains import LinkGains, as_commands, levelled
 
-SHIPPED = Path(__file__).parents[2] / "weights" / "gnn.pt"
+WEIGHTS = SHIPPED / "gnn.pt"
 MAX_SAMPLES = 256
 MAX_VALUES = 20_000_000  # gains held at once, over episodes and samples
 _HOTTEST = 6  # sample n is drawn at temperature n, up to this: at 1, a trained policy mostly repeats itself
@@ -54,7 +49,7 @@ class Gnn(Controller):
     batched = True
 
     def __init__(
-        self, weights: str | Path | Layers = SHIPPED, samples: int = 8, margin: bool = True, risk: float = RISK
+        self, weights: str | Path | Layers = WEIGHTS, samples: int = 8, margin: bool = True, risk: float = RISK
     ) -> None:
         require_whole("samples", samples, 1, MAX_SAMPLES)
         self._samples, self._margin, self._risk = samples, margin, checked_risk(risk)
@@ -66,7 +61,7 @@ class Gnn(Controller):
         self._stations = allocated_stations(setup.network, setup.stations)
         self._guard = Protection(setup, self._margin, self._risk)
         note_ignored(setup.network, "gnn prices links", OWN_MODEL)
-        if self.files == (SHIPPED,):
+        if self.files == (WEIGHTS,):
             note_ignored(setup.network, "gnn's shipped weights were trained", GAP, THRESHOLD, CAP, OWN_MODEL)
         note_unused_sic(setup, "gnn")
 

@@ -11,9 +11,12 @@ from netsim.errors import require_whole
 from netsim.learning import Learner, Task
 from netsim.physics.arrays import put, to_numpy
 from netsim_agents.guards import Protection
+from netsim_agents.learners.descent import descend
 from netsim_agents.learners.gnn.agent import Gnn, allocated_stations
 from netsim_agents.learners.gnn.graph import Graph
-from netsim_agents.learners.gnn.policy import Samples, allocate, layer_shapes, logits
+from netsim_agents.learners.gnn.policy import layer_shapes, logits
+from netsim_agents.learners.gnn.sampling import Samples, allocate
+from netsim_agents.learners.reinforce import advantages, head_terms
 from netsim_agents.rules.link_gains import LinkGains
 
 
@@ -83,20 +86,14 @@ class GnnLearner(Learner):
 
     def _update(self, samples: Samples, task: Task) -> dict[str, float]:
         turns, taken = zip(*samples.choices, strict=True)
-        advantage = samples.value - samples.value.mean(1, keepdims=True)
-        advantage = advantage.ravel() / (advantage.std() + 1e-3 * samples.value.mean() + 1e-12)
+        advantage = advantages(samples.value.reshape(1, -1), self._samples)[0]
         credit = put(advantage[np.concatenate([turn.episode for turn in turns])].astype(np.float32), task.device)
-        log_p = logits(self._layers, Graph.joined([turn.graph for turn in turns], task.device)).log_softmax(1)
-        chosen = log_p.gather(1, put(np.concatenate(taken)[:, None], task.device))[:, 0]
-        entropy = -(log_p.exp() * log_p).sum(1)
+        graph = Graph.joined([turn.graph for turn in turns], task.device)
+        chosen, entropy, _ = head_terms(logits(self._layers, graph), np.concatenate(taken), graph.rows >= 0)
         left = 1 - task.progress
         # Noise in the gradient grows as the root of the turns; this keeps large and small networks on a par.
         loss = -(credit * chosen + self._entropy * left * entropy).sum() / math.sqrt(len(chosen) * len(advantage))
-        self._optimiser.param_groups[0]["lr"] = self._learning_rate * left
-        self._optimiser.zero_grad()
-        loss.backward()
-        torch.nn.utils.clip_grad_norm_(self._layers.values(), 1.0)
-        self._optimiser.step()
+        descend(self._optimiser, loss, self._learning_rate * left, clip=True)
         return {"loss": loss.item(), "entropy": entropy.mean().item()}
 
     def controller(self) -> Controller:

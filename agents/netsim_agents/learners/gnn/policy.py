@@ -1,24 +1,11 @@
-"""The network, on NumPy for acting and on torch for gradients, and the allocations that it makes."""
-
-from collections.abc import Callable
-from dataclasses import dataclass
+"""The network, on NumPy for acting and on torch for gradients."""
 
 import numpy as np
 
-from netsim import Network
 from netsim.compiled import kernel
 from netsim.physics.arrays import Array, at_least, is_numpy, join, namespace
 from netsim_agents.learners.gnn.edges import BITS
-from netsim_agents.learners.gnn.graph import (
-    HOLDER_FEATURES,
-    OPTION_FEATURES,
-    RIVAL_FEATURES,
-    Graph,
-    Turn,
-    next_turn,
-)
-from netsim_agents.rules.allocation import Allocation
-from netsim_agents.rules.link_gains import LinkGains
+from netsim_agents.learners.gnn.graph import HOLDER_FEATURES, OPTION_FEATURES, RIVAL_FEATURES, Graph
 
 Layers = dict[str, Array]  # [inputs + 1, outputs] each; the last row is the bias
 MASKED = -1e9  # a logit; -inf would put NaN in the entropy's gradient
@@ -94,37 +81,3 @@ def _rectify(products: np.ndarray, layer: np.ndarray) -> None:
     for row in range(products.shape[0]):
         for column in range(products.shape[1]):
             products[row, column] = at_least(products[row, column] + layer[-1, column], np.float32(0))
-
-
-@dataclass(frozen=True)
-class Samples:
-    """N allocations for each of B episodes, those of an episode together."""
-
-    allocation: Allocation
-    value: np.ndarray  # [B, N]: the weighted sum of secondary spectral efficiency
-    choices: list[tuple[Turn, np.ndarray]]  # every turn and the options taken, if they were kept
-
-
-def allocate(
-    layers: Layers,
-    network: Network,
-    stations: np.ndarray,
-    gains: LinkGains,
-    count: int,
-    noise: Callable[[int, np.ndarray, int], np.ndarray],
-    keep: bool = False,
-) -> Samples:
-    """`noise(turn number, rows of B N, O)` -> [rows, O] joins the logits: Gumbel to sample, or 0 for the likeliest."""
-    allocation, choices, number = Allocation(network, stations, gains, copies=count), [], 0
-    allocation.open()
-    weight = network.users.weight / network.users.weight[network.users.secondary].mean()
-    while turn := next_turn(allocation, weight):
-        scores = logits(layers, turn.graph)
-        option = (scores + noise(number, turn.episode, scores.shape[1])).argmax(1)
-        place, level = np.divmod(option, allocation.levels_w.shape[1])
-        allocation.add(turn.episode, turn.subchannels[np.arange(len(place)), place], turn.user, level)
-        if keep:
-            choices.append((turn, option))
-        number += 1
-    value = (allocation.efficiency() * network.users.weight[allocation.user]).sum((1, 2))
-    return Samples(allocation, value.reshape(-1, count), choices)

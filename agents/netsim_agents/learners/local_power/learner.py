@@ -9,6 +9,7 @@ from torch import Tensor
 from netsim import Action, Controller, InputError, Network, Observation
 from netsim.errors import require_whole
 from netsim.learning import Learner, Task
+from netsim_agents.learners.descent import descend
 from netsim_agents.learners.local_power.agent import (
     NAME,
     NEIGHBOURS,
@@ -100,16 +101,12 @@ class LocalPowerLearner(Learner):
         links, policy = len(network.users) * network.subchannels, _Recorded(self.weights(), network)
         task.rollout(policy, int(np.clip(_LINKS_A_STEP // (links * network.slots), 1, 64)), network=network)
         slots, rewards = policy.slots(task.device), []
-        self._optimiser.param_groups[0]["lr"] = self._learning_rate * (1 - task.progress)
         order = torch.as_tensor(task.rng.permutation(len(slots.gain)), device=task.device)
         for chosen in order.split(max(_LINKS_AN_UPDATE // links, 1)):
             features, sender, full_w, gain = (column[chosen] for column in slots)
             power_w = full_w * power_share(self._layers, features.flatten(0, 2)).view(full_w.shape)
             reward = mean_efficiency(network, power_w, sender, gain)
-            self._optimiser.zero_grad()
-            (-reward).backward()
-            torch.nn.utils.clip_grad_norm_(self._layers, 1.0)
-            self._optimiser.step()
+            descend(self._optimiser, -reward, self._learning_rate * (1 - task.progress), clip=True)
             rewards.append(reward.item())
         return {"reward": float(np.mean(rewards))}
 

@@ -13,6 +13,7 @@ from netsim.learning.checkpoint import load_checkpoint
 from netsim.physics.arrays import like, to_numpy
 from netsim_agents.common.weights import chosen_weights
 from netsim_agents.guards import Protection
+from netsim_agents.learners.descent import seeded
 from netsim_agents.learners.policy_gradient.networks import PolicyNetwork
 from netsim_agents.learners.policy_gradient.settings import Settings, first_release
 from netsim_agents.learners.policy_gradient.state import Shape, observe
@@ -152,8 +153,7 @@ class PolicyAgent(Controller):
 
 
 def new_policy(kind: str, shape: Shape, settings: Settings, seed: int = 0) -> PolicyNetwork:
-    with torch.random.fork_rng(devices=[]):
-        torch.default_generator.manual_seed(seed)
+    with seeded(seed):
         return PolicyNetwork(kind, shape, settings)
 
 

@@ -5,51 +5,19 @@ from typing import Any
 import numpy as np
 import torch
 
-from netsim import Action, Controller, InputError, Network, Observation, Rollout, load_scenario
+from netsim import Controller, InputError, Network, Rollout, load_scenario
 from netsim.learning import Learner, Task
 from netsim.physics.arrays import to_numpy
-from netsim.physics.signal import link_powers_w, violates
 from netsim_agents.guards.timing import lag_slots
-from netsim_agents.learners.policy_gradient.agent import Choice, PolicyAgent, new_policy
-from netsim_agents.learners.policy_gradient.reinforce import advantages, head_terms, returns_to_go
+from netsim_agents.learners.descent import descend
+from netsim_agents.learners.policy_gradient.agent import PolicyAgent, new_policy
+from netsim_agents.learners.policy_gradient.experience import Explorer
 from netsim_agents.learners.policy_gradient.settings import Settings, first_release
 from netsim_agents.learners.policy_gradient.state import Shape
+from netsim_agents.learners.reinforce import advantages, head_terms, returns_to_go
 
 MAX_LINK_SLOTS = 2_000_000  # in one step; their activations are all kept
 _FORGETTING = 0.05  # the newest step's share of the running baseline
-
-
-class Explorer(PolicyAgent):
-    """Draws its actions, and keeps them with their gradients."""
-
-    def __init__(self, rng: np.random.Generator) -> None:
-        super().__init__(sample=True)
-        self._rng = rng
-        self.choices: dict[int, Choice] = {}  # by slot
-        self.wronged: dict[int, np.ndarray] = {}
-
-    def uniform(self, *shape: int) -> np.ndarray:
-        # An episode's own stream would make the tries in one world all alike.
-        return self._rng.uniform(1e-12, 1, self.setup.lead + shape)
-
-    def act(self, obs: Observation) -> Action:
-        choice = self.choices[obs.slot] = self.choose(obs)
-        if self._guard:
-            self.wronged[obs.slot] = wronged(obs, choice.asked)
-        return self.guarded(obs, choice.asked)
-
-
-def wronged(obs: Observation, asked: Action) -> np.ndarray:
-    """[B]: the primary users whose limits this request would break, on the reported channel."""
-    users, stations, reports = obs.network.users, obs.network.stations, obs.users
-    channels, schedule, beams, known = map(to_numpy, (obs.channels(), asked.schedule, asked.beams, reports.known))
-    beams = np.where(stations.jammer[:, None, None, None], to_numpy(obs.issued.beams), beams)
-    signal_w, others_w = link_powers_w(channels, schedule, beams)
-    user, signal_w, others_w = (array[..., stations.primary, :, :] for array in (schedule, signal_w, others_w))
-    sinr, secondary_w = signal_w / (others_w.sum(1) + users.noise_w[user]), others_w[:, stations.secondary].sum(1)
-    violated = violates(secondary_w, sinr, users.max_interference_w[user], users.min_sinr[user])
-    heard = (user >= 0) & known[np.arange(len(user))[:, None, None, None], user]
-    return (violated & heard).sum((1, 2, 3))
 
 
 class PolicyGradient(Learner):
@@ -112,10 +80,8 @@ class PolicyGradient(Learner):
         loss = -(log_p * torch.as_tensor(weights, dtype=log_p.dtype, device=task.device)).mean()
 
         left = 1 - task.progress if settings.anneal else 1.0
-        self._optimiser.param_groups[0]["lr"] = settings.learning_rate * min(1.0, 3 * left)
-        self._optimiser.zero_grad()
-        (loss - settings.explore * left * (block_bonus + level_bonus).sum(-1).mean()).backward()
-        self._optimiser.step()
+        bonus = settings.explore * left * (block_bonus + level_bonus).sum(-1).mean()
+        descend(self._optimiser, loss - bonus, settings.learning_rate * min(1.0, 3 * left))
         return {
             "reward": rewards[lag:].mean(),
             "loss": loss.item(),

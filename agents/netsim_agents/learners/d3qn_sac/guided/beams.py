@@ -56,10 +56,6 @@ class FramedRadio(Radio):
         weights = (raw[..., : self.antennas] + 1j * raw[..., self.antennas :]) * (choice > 0)[..., None]
         return self.each_w**0.5 * sum(weights[..., index, None] * axis for index, axis in enumerate(self._axes(choice)))
 
-    def choice(self, schedule: Array) -> np.ndarray:
-        user = to_numpy(schedule)[..., self._station, :, 0]
-        return np.where(user >= 0, 1 + np.searchsorted(self.members, user), 0)
-
     def raw(self, choice: np.ndarray, beams: Array) -> np.ndarray:
         """The inverse of `asked`, from an Action's beams."""
         beam = to_numpy(beams)[..., self._station, :, 0, : self.antennas] / self.each_w**0.5

@@ -1,4 +1,4 @@
-"""Exploring episodes, the transitions that they give, and the replay buffer."""
+"""Exploring episodes, and the transitions that they give."""
 
 from collections import defaultdict
 from typing import Any
@@ -8,8 +8,8 @@ from torch import Tensor
 
 from netsim import Action, Observation, Rollout, Setup
 from netsim.physics.arrays import to_numpy
-from netsim_agents.common.flight import economical_speed_mps
-from netsim_agents.learners.d3qn_sac.flight import missed_share
+from netsim_agents.learners.d3qn_sac.experience import Table, rows_of, until_next
+from netsim_agents.learners.d3qn_sac.flight import least_power_w, missed_share
 from netsim_agents.learners.d3qn_sac.guided.agent import Guided
 from netsim_agents.learners.d3qn_sac.guided.beams import FramedRadio
 from netsim_agents.learners.d3qn_sac.guided.policy import Policy
@@ -70,23 +70,17 @@ class Explorer(Guided):
         for name, values in penalties().items():
             self._log[f"{name}_penalty"].append(getattr(self.settings, f"{name}_penalty") * values)
 
-    def transitions(self, rollout: Rollout) -> dict[str, np.ndarray]:
+    def transitions(self, rollout: Rollout) -> Table:
         """A row for each decision, episode after episode, so that a row's next state is in the next row."""
         network, settings = self.setup.network, self.settings
         rows = {name: np.stack(values, 1) for name, values in self._log.items()}  # [B, T, ...]
-
-        def until_next(values: Any) -> np.ndarray:
-            return np.add.reduceat(to_numpy(values).astype(np.float32), self._slots, 1)
-
-        slots = until_next(rollout["running"])
+        slots = until_next(rollout["running"], self._slots)
         counted = np.maximum(slots, 1)[..., None]
         sinr = rollout["radio/sinr"][:, :, self._station, :, 0]
         band_hz = network.scenario.spectrum.bandwidth_hz * network.timing.data_fraction
-        rate_bps = (
-            until_next(network.link.spectral_efficiency(sinr)) * band_hz / counted
-        )  # as if the whole band did as well
-        cruise_mps = np.array([economical_speed_mps(network, 0), 0, 0])
-        least_w = float(network.propulsion_w(0, cruise_mps, 0 * cruise_mps))
+        # Each subchannel's rate, as if the whole band did as well.
+        rate_bps = until_next(network.link.spectral_efficiency(sinr), self._slots) * band_hz / counted
+        power_w = until_next(rollout["uavs/power_w"], self._slots) / counted
 
         penalties = {name: rows.pop(name) for name in list(rows) if name.endswith("_penalty")}
         running = slots > 0
@@ -97,7 +91,7 @@ class Explorer(Guided):
             "own_penalty": penalties["power_penalty"] + penalties["interference_penalty"],
             "surface_penalty": penalties["modulus_penalty"],
             "rate_bps": rate_bps.mean(-1, keepdims=True),
-            "power": np.maximum(until_next(rollout["uavs/power_w"]) / counted / least_w, 1e-3),
+            "power": np.maximum(power_w / least_power_w(network), 1e-3),
             "penalty": (sum(values.mean(-1) for values in penalties.values()) + miss)[..., None],
             "goes_on": goes_on[..., None],
         }
@@ -105,4 +99,4 @@ class Explorer(Guided):
             kept = self.setup.rng.integers(network.subchannels, size=(len(slots), 1, KEPT_SUBCHANNELS))
             for name in rows.keys() & _PER_SUBCHANNEL:
                 rows[name] = np.take_along_axis(rows[name], kept.reshape(kept.shape + (1,) * (rows[name].ndim - 3)), 2)
-        return {name: x[running].astype(np.float32 if x.dtype.kind == "f" else x.dtype) for name, x in rows.items()}
+        return rows_of(rows, running)

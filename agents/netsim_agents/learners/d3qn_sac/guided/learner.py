@@ -13,7 +13,8 @@ from netsim_agents.learners.d3qn_sac.guided.experience import Explorer
 from netsim_agents.learners.d3qn_sac.guided.policy import of_chosen
 from netsim_agents.learners.d3qn_sac.heads import Components, D3qn, Sac
 from netsim_agents.learners.d3qn_sac.replay import Replay, Rows
-from netsim_agents.learners.d3qn_sac.training import FormLearner, adam, shown_figures
+from netsim_agents.learners.d3qn_sac.training import FormLearner, adam, loss_curves, shown_figures
+from netsim_agents.learners.descent import descend
 from netsim_agents.rules.greedy import LEAST_EFFICIENCY
 
 _STATE = ("mission", "elements", "links", "allowed")
@@ -47,10 +48,7 @@ class GuidedLearner(FormLearner):
         settings, before = self.settings, self.replay.added
         curves = self._collect(task)
         updates = math.ceil((self.replay.added - before) * settings.updates_per_slot)
-        self.optimiser.param_groups[0]["lr"] = self.learning_rate(task)
-        if updates:
-            d3qn_loss, critic_loss = torch.stack([self._update() for _ in range(updates)]).mean(0).tolist()
-            curves |= {"loss": d3qn_loss + critic_loss, "d3qn_loss": d3qn_loss, "critic_loss": critic_loss}
+        curves |= loss_curves([self._update(task) for _ in range(updates)])
         return curves | {f"temperature_{name}": x.exp().item() for name, x in self.sac.log_temperature.items()}
 
     def _collect(self, task: Task) -> dict[str, float]:
@@ -78,13 +76,11 @@ class GuidedLearner(FormLearner):
             return rate / rows["power"] - 1 - penalty
         return rate - (rows["power"] if pays else 1) - penalty
 
-    def _update(self) -> Tensor:
+    def _update(self, task: Task) -> Tensor:
         rows, after = self.replay.sample(self.settings.minibatch, _STATE)
         losses = self._split_losses if self.settings.split_reward else self._joint_losses
         d3qn_loss, critic_loss, actor_loss = losses(rows, after)
-        self.optimiser.zero_grad()
-        (d3qn_loss + critic_loss + actor_loss).backward()
-        self.optimiser.step()
+        descend(self.optimiser, d3qn_loss + critic_loss + actor_loss, self.learning_rate(task))
         self.d3qn.follow(self.settings.polyak)
         self.sac.follow(self.settings.polyak)
         return torch.stack([d3qn_loss, critic_loss]).detach()

@@ -5,7 +5,7 @@ import numpy as np
 from netsim import Observation, Setup
 from netsim.network import Channel
 from netsim.physics.arrays import Array, cis, gather, like, phase_of, to_numpy
-from netsim_agents.learners.d3qn_sac.flight import RANKED_USERS, level
+from netsim_agents.learners.d3qn_sac.flight import best_users, level
 from netsim_agents.learners.d3qn_sac.guided.settings import Settings
 from netsim_agents.rules.phasing import co_phased_for, favoured_user
 
@@ -13,12 +13,11 @@ SURFACE_FEATURES = 6
 
 
 def ranked_users(setup: Setup, obs: Observation, channel: Channel, station: int) -> np.ndarray:
-    """[..., RANKED_USERS]: the user that the surface helps most, then the rest by gain, padded with the last."""
+    """[..., RANKED_USERS]: the user that the surface helps most, then the rest by gain."""
     members = setup.network.stations.members[station]
     first = to_numpy(favoured_user(setup, obs, channel, 0, setup.network.users.weight))
     gain = (to_numpy(obs.users.gain)[..., station] * to_numpy(obs.users.active))[..., members]
-    order = np.argsort(-np.where(members == first[..., None], np.inf, gain), -1, kind="stable")
-    return members[order[..., np.minimum(np.arange(RANKED_USERS), len(members) - 1)]]
+    return best_users(members, np.where(members == first[..., None], np.inf, gain))
 
 
 class Surface:

@@ -19,7 +19,8 @@ from netsim_agents.learners.d3qn_sac.paper.reward import mean_reward, slot_rewar
 from netsim_agents.learners.d3qn_sac.paper.settings import Settings
 from netsim_agents.learners.d3qn_sac.paper.state import STATE
 from netsim_agents.learners.d3qn_sac.replay import Replay, Rows
-from netsim_agents.learners.d3qn_sac.training import FormLearner, adam, shown_figures
+from netsim_agents.learners.d3qn_sac.training import FormLearner, adam, loss_curves, shown_figures
+from netsim_agents.learners.descent import descend
 
 
 class Explorer(Paper):
@@ -76,14 +77,11 @@ class PaperLearner(FormLearner):
         self.kept = {"model": self.model, "optimiser": self.optimiser, "replay": self.replay}
 
     def step(self, task: Task) -> dict[str, float]:
-        self.optimiser.param_groups[0]["lr"] = self.learning_rate(task)
+        self._rate = self.learning_rate(task)
         self._losses: list[Tensor] = []
         episodes = [self._episode(task) for _ in range(self.settings.episodes)]
         curves = {name: float(np.mean([one.get(name, np.nan) for one in episodes])) for name in episodes[0]}
-        if self._losses:
-            d3qn_loss, critic_loss = torch.stack(self._losses).mean(0).tolist()
-            curves |= {"loss": d3qn_loss + critic_loss, "d3qn_loss": d3qn_loss, "critic_loss": critic_loss}
-        return curves | {"temperature": self._temperature().item()}
+        return curves | loss_curves(self._losses) | {"temperature": self._temperature().item()}
 
     def _temperature(self) -> Tensor:
         return self.model.get_parameter("log_temperature").exp()
@@ -104,9 +102,7 @@ class PaperLearner(FormLearner):
             return
         for _ in range(math.floor(replay.added * each) - math.floor((replay.added - 1) * each)):
             losses = self.losses(*replay.sample(self.settings.minibatch, STATE, bool(row["goes_on"][0])))
-            self.optimiser.zero_grad()
-            losses.sum().backward()
-            self.optimiser.step()
+            descend(self.optimiser, losses.sum(), self._rate)
             self.d3qn.follow(self.settings.polyak)
             self.critics.follow(self.settings.polyak)
             self._losses.append(losses[:2].detach())

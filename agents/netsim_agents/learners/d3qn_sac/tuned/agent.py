@@ -7,8 +7,7 @@ from torch import Tensor, nn
 from netsim import Action, Observation, Setup
 from netsim.physics.arrays import Array, length, like, norm2, to_numpy
 from netsim.physics.beams import limited_beam
-from netsim_agents.common.flight import economical_speed_mps
-from netsim_agents.learners.d3qn_sac.flight import level
+from netsim_agents.learners.d3qn_sac.flight import least_power_w, level
 from netsim_agents.learners.d3qn_sac.form import Form
 from netsim_agents.learners.d3qn_sac.heads import Actor, DuelingQ
 from netsim_agents.learners.d3qn_sac.radio import Radio
@@ -61,8 +60,7 @@ class Tuned(Form):
         network = setup.network
         self._members = network.stations.members[self._station]
         self._backlog = Backlog(network, self._members, setup.lead)
-        cruise_mps = np.array([network.shared(economical_speed_mps, 0), 0, 0])
-        self._least_w = max(float(network.propulsion_w(0, cruise_mps, 0 * cruise_mps)), 1e-9)
+        self._least_w = least_power_w(network)
         self._rates_bps, self._decisions = np.zeros(setup.lead), 0
 
     @torch.no_grad()

@@ -1,19 +1,18 @@
 """Exploring episodes, and what each head learns from them."""
 
 from collections import defaultdict
-from typing import Any
 
 import numpy as np
 
 from netsim import Observation, Rollout, Setup
 from netsim.physics.arrays import Array, gather, norm2, to_numpy
+from netsim_agents.learners.d3qn_sac.experience import Table, rows_of, until_next
 from netsim_agents.learners.d3qn_sac.flight import missed_share
 from netsim_agents.learners.d3qn_sac.radio import Radio
 from netsim_agents.learners.d3qn_sac.tuned.agent import Policy, Tuned
 from netsim_agents.learners.d3qn_sac.tuned.backlog import early_worth
 from netsim_agents.learners.d3qn_sac.tuned.settings import Settings
 
-Table = dict[str, np.ndarray]
 _PERSISTENCE = 0.9  # of the drift, from one decision to the next
 _KEPT_SUBCHANNELS = 3  # of each decision
 
@@ -79,9 +78,9 @@ class Explorer(Tuned):
     def tables(self, rollout: Rollout) -> dict[str, Table]:
         """Each head's transitions."""
         log = {name: np.stack(values, 1) for name, values in self._log.items()}  # [B, T, ...]
-        slots = self._until_next(rollout["running"])
-        sinr = rollout["radio/sinr"][:, :, self._station, :, 0]
-        efficiency = self._until_next(self.setup.network.link.spectral_efficiency(sinr)) / slots.clip(1)[..., None]
+        slots = until_next(rollout["running"], self._slots)
+        efficiency = self.setup.network.link.spectral_efficiency(rollout["radio/sinr"][:, :, self._station, :, 0])
+        efficiency = until_next(efficiency, self._slots) / slots.clip(1)[..., None]
         worth = self._worth(rollout, log, efficiency)
         penalty, live = self.settings.interference_penalty * log["excess"], slots > 0
 
@@ -96,17 +95,13 @@ class Explorer(Tuned):
         beams = {"seen": log["beams_seen"], "action": log["beams"], "reward": gain}
         surface = {"seen": log["surface_seen"], "action": log["surface"], "reward": worth.mean(-1, keepdims=True)}
         return {
-            "flight": _rows(self._flight_table(rollout, log, slots), live),
-            "surface": _rows(surface, live),
-            "schedule": _rows(schedule, np.broadcast_to(live[..., None], log["kept"].shape)),
-            "beams": _rows(
+            "flight": rows_of(self._flight_table(rollout, log, slots), live),
+            "surface": rows_of(surface, live),
+            "schedule": rows_of(schedule, np.broadcast_to(live[..., None], log["kept"].shape)),
+            "beams": rows_of(
                 {n: kept(x)[:, :, :, None] for n, x in beams.items()}, live[..., None] & (schedule["choice"] > 0)
             ),
         }
-
-    def _until_next(self, values: Any) -> np.ndarray:
-        """Sums over the slots that each decision governs."""
-        return np.add.reduceat(to_numpy(values).astype(np.float32), self._slots, 1)
 
     def _worth(self, rollout: Rollout, log: Table, efficiency: np.ndarray) -> np.ndarray:
         """[B, T, D]: each subchannel's bit/s/Hz, counted by what they add to the bits delivered."""
@@ -123,8 +118,8 @@ class Explorer(Tuned):
             efficiency = log["offered"] * slots
         else:
             rate_bps = rollout["users/rate_bps"][..., self._members].sum(-1)
-            efficiency = self._until_next(rate_bps * rollout["running"]) / self._backlog.band_hz
-        power_w = self._until_next(rollout["uavs/power_w"][..., 0] * rollout["running"])
+            efficiency = until_next(rate_bps * rollout["running"], self._slots) / self._backlog.band_hz
+        power_w = until_next(rollout["uavs/power_w"][..., 0] * rollout["running"], self._slots)
         steps = np.stack([efficiency, power_w, -slots], -1)
         totals = np.pad(steps.cumsum(1), ((0, 0), (1, 0), (0, 0)))
         totals[..., 2] += slots.sum(1, keepdims=True)
@@ -139,7 +134,3 @@ class Explorer(Tuned):
             "totals": totals[:, window],
             "penalty": penalty[:, window[:, :-1]],
         }
-
-
-def _rows(table: Table, chosen: np.ndarray) -> Table:
-    return {name: x[chosen].astype(np.float32 if x.dtype.kind == "f" else x.dtype) for name, x in table.items()}

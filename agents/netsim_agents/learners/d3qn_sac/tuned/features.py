@@ -5,7 +5,7 @@ import numpy as np
 from netsim import Observation
 from netsim.network import Channel
 from netsim.physics.arrays import abs2, dot, gather, norm2, to_numpy
-from netsim_agents.learners.d3qn_sac.flight import MISSION_FEATURES, RANKED_USERS, Flight, level
+from netsim_agents.learners.d3qn_sac.flight import MISSION_FEATURES, RANKED_USERS, Flight, best_users, level
 from netsim_agents.learners.d3qn_sac.radio import Radio, unit
 from netsim_agents.learners.d3qn_sac.tuned.backlog import BACKLOG_FEATURES, backlog_features
 
@@ -21,9 +21,7 @@ def flight_features(
 ) -> np.ndarray:
     """[..., 1, FLIGHT_FEATURES]. Users come in order of their mean gain. `so_far` is three numbers on the mission."""
     stations, gain = obs.network.stations, to_numpy(obs.users.gain)
-    members = stations.members[station]
-    order = np.argsort(-gain[..., members, station], -1, kind="stable")
-    ranked = members[order[..., np.minimum(np.arange(RANKED_USERS), len(members) - 1)]]
+    ranked = best_users(stations.members[station], gain[..., stations.members[station], station])
     primary_w = gain[..., : len(stations)] @ (stations.max_power_w * stations.primary) / obs.network.subchannels
     way_m = to_numpy(obs.station_positions_m)[..., station, :] - to_numpy(obs.uavs.position_m)[..., 0, :]
     parts = [

@@ -7,11 +7,13 @@ import torch
 from torch import Tensor, nn
 
 from netsim.learning import Task
+from netsim_agents.learners.d3qn_sac.experience import Table
 from netsim_agents.learners.d3qn_sac.heads import D3qn, Sac
 from netsim_agents.learners.d3qn_sac.replay import Replay, Rows
 from netsim_agents.learners.d3qn_sac.training import FormLearner, adam, shown_figures
 from netsim_agents.learners.d3qn_sac.tuned.agent import Tuned
-from netsim_agents.learners.d3qn_sac.tuned.experience import Explorer, Table
+from netsim_agents.learners.d3qn_sac.tuned.experience import Explorer
+from netsim_agents.learners.descent import descend
 from netsim_agents.rules.greedy import LEAST_EFFICIENCY
 
 _RADIO_SHARE = 0.2  # of the flight's updates and replay, for each other head
@@ -64,9 +66,8 @@ class TunedLearner(FormLearner):
             sac.target_entropy = settings.target_entropy + _ENTROPY_FALL * early
         for name, table in tables.items():
             self.replays[name].add(table)
-            self.optimisers[name].param_groups[0]["lr"] = self.learning_rate(task)
             count = math.ceil(len(flight["seen"]) * settings.updates_per_slot * _share(name))
-            losses = [self._update(name, number) for number in range(count if len(self.replays[name]) else 0)]
+            losses = [self._update(task, name, number) for number in range(count if len(self.replays[name]) else 0)]
             curves[f"{name}_loss"] = sum(losses) / max(len(losses), 1)
         curves["loss"] = sum(curves[f"{name}_loss"] for name in tables)
         return curves | {f"temperature_{name}": x.log_temperature[name].exp().item() for name, x in self.sac.items()}
@@ -82,7 +83,7 @@ class TunedLearner(FormLearner):
         usual[0] += 1
         usual[1:].lerp_(usual.new_tensor([efficiency.mean(), power_w.mean(), spread]), 4 / (usual[0] + 3))
 
-    def _update(self, name: str, number: int) -> float:
+    def _update(self, task: Task, name: str, number: int) -> float:
         rows, _ = self.replays[name].sample(self.settings.minibatch)
         head: D3qn | Sac
         if name == "schedule":
@@ -93,9 +94,7 @@ class TunedLearner(FormLearner):
             total = loss = head.critic_loss(seen, {name: rows["action"]}, self._wanted(name, rows))
             if name != "flight" or number % 2 == 0:  # the flight's critics have more to learn than its actor
                 total = loss + head.actor_loss(seen)
-        self.optimisers[name].zero_grad()
-        total.backward()
-        self.optimisers[name].step()
+        descend(self.optimisers[name], total, self.learning_rate(task))
         if name in ("flight", "schedule"):
             head.follow(self.settings.polyak)
         return loss.item()

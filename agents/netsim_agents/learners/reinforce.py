@@ -4,6 +4,8 @@ import numpy as np
 import torch
 from torch import Tensor
 
+from netsim.physics.arrays import Array
+
 
 def returns_to_go(rewards: np.ndarray, discount: float) -> np.ndarray:
     """G[t] = r[t] + discount G[t + 1]: [T, ...] -> [T, ...]."""
@@ -23,7 +25,7 @@ def advantages(returns: np.ndarray, repeats: int) -> np.ndarray:
     return ahead / (ahead.std() + 1e-3 * abs(returns).mean() + 1e-12)
 
 
-def head_terms(logits: Tensor, chosen: np.ndarray, allowed: np.ndarray) -> tuple[Tensor, Tensor, Tensor]:
+def head_terms(logits: Tensor, chosen: np.ndarray, allowed: Array) -> tuple[Tensor, Tensor, Tensor]:
     """A softmax's log-probability of the choice, its entropy, and its mean log-probability over what is allowed.
 
     The last is the bonus for exploring. Unlike the entropy's, its gradient lasts when a choice has all but died out.
