@@ -1,4 +1,4 @@
-"""What each part of gcn-pg is worth on crn-crowded. It prints the table of ablations in docs/gcn-pg.md.
+"""What each part of gcn-pg is worth on crn-crowded. It prints the tables of budgets and ablations in docs/gcn-pg.md.
 
 python benchmarks/ablate_gcn_pg.py [reproductions/crn/scale]
 
@@ -68,10 +68,10 @@ def commonest(weights, scenario=SCENARIO):
     return blocks[counts.argmax()], np.array([np.bincount(link).argmax() for link in levels.T])
 
 
-def trained(learner):
-    folders = [FOLDER / f"{learner}-{seed}" for seed in SEEDS]
+def trained(learner, steps=STEPS):
+    folders = [FOLDER / f"{learner}-{steps}-{seed}" for seed in SEEDS]
     for seed, folder in zip(SEEDS, folders, strict=True):
-        train(SCENARIO, learner, folder, steps=STEPS, seed=seed, resume=True, eval_episodes=0)
+        train(SCENARIO, learner, folder, steps=steps, seed=seed, resume=True, eval_episodes=0)
     return [str(folder / "best.pt") for folder in folders]
 
 
@@ -100,12 +100,13 @@ def main():
     for option in ("edges", "distances", "guard"):
         rows[f"trained with `{option}=false`"] = [GcnPg(file) for file in trained(f"gcn-pg,{option}=false")]
     rows["`guard=false` after training"] = [GcnPg(file, guard=False) for file in files]
-    rows |= {f"`{name}`": [name] for name in ("gcn-pg,trained=true", "greedy", "random")}
-    found, best_bps = {name: scores(controllers) for name, controllers in rows.items()}, scores(["optimum"])[0, 0]
+    for steps in (300, 4000):
+        rows[f"trained for {steps:,} steps"] = [GcnPg(file) for file in trained("gcn-pg", steps)]
+    found, rule_bps = {name: scores(controllers) for name, controllers in rows.items()}, scores(["greedy"])[0, 0]
 
-    print(f"`optimum` has {best_bps / 1e3:,.0f} kbit/s.\n\n| | % of `optimum` | Change, points | Violations, % |")
+    print("| `gcn-pg` | Sum rate, % of `greedy`'s | Change, points | Violations, % |")
     for name, (rate_bps, violations) in found.items():
-        share, change = (with_interval(x / best_bps, 0.01) for x in (rate_bps, rate_bps - found["as trained"][0]))
+        share, change = (with_interval(x / rule_bps, 0.01) for x in (rate_bps, rate_bps - found["as trained"][0]))
         print(f"| {name} | {share} | {change} | {with_interval(violations, 0.01)} |")
 
 

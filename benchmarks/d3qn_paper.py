@@ -16,12 +16,12 @@ from netsim_agents.learners.d3qn_sac.paper.reward import mean_reward
 from netsim_agents.learners.d3qn_sac.paper.settings import Settings
 
 EPISODES = 50
-FIGURES = {"energy_efficiency_bit_per_j": 1e3, "pu_violation_rate": 0.01, "arrival_error_m": 1}
+FIGURES = {"pu_violation_rate": 0.01, "arrival_error_m": 1}
 
 
 def main(trained: str = "d3qn-sac,preset=paper,trained=true") -> None:
     network, first = netsim.Network(netsim.load_scenario("irs-uav")), None
-    print("| | Reward a slot | Paired lead of the first | kbit/J | Violations, % | Miss, m |\n" + "|---" * 6 + "|")
+    print("| | Reward a slot | Paired lead of the first | Violations, % | Miss, m |\n" + "|---" * 5 + "|")
     for name in (trained, "d3qn-sac,preset=paper,seed=1", "random", "greedy", f"{trained},guard=true"):
         controller = load_controller(name)
         if hasattr(controller, "form_for"):

@@ -21,7 +21,7 @@ def test_liang_s_trade_off_as_one_sweep():
     rates_bps = []
     for sensing_s in times_s:
         rows = swept.at({"time.sensing_s": sensing_s}).rows("overlay")
-        # The paper's Gaussian approximation, which the engine does not use.
+        # The Gaussian approximation, which the engine does not use.
         false_alarm = stats.norm.sf(1.02**0.5 * stats.norm.isf(0.9) + 0.01 * (6e6 * sensing_s) ** 0.5)
         assert agrees(rows["false_alarm_rate"], false_alarm)
         assert agrees(rows["detection_rate"], 0.9) and agrees(rows["collision_rate"], 0.1)
