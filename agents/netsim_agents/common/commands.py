@@ -4,7 +4,7 @@ import numpy as np
 
 from netsim import Observation
 from netsim.compiled import formula
-from netsim.physics.arrays import Array, gather, like, norm2, where
+from netsim.physics.arrays import Array, abs2, dot, gather, like, norm2, to_numpy, where
 from netsim.physics.beams import fill_matched_beam, matched_beam
 
 Command = tuple[Array, Array]  # a schedule and its beams
@@ -30,6 +30,17 @@ def with_station(schedule: Array, beams: Array, station: int, user: Array, beam:
 def pick(values: Array, row: Array) -> Array:
     """One user's entry on each subchannel: [..., U, D, A], [..., D] -> [..., D, A]."""
     return gather(values, row[..., None, :, None], -3)[..., 0, :, :]
+
+
+def layers_in_use(beams: Array) -> np.ndarray:
+    """Those on which anything is sent, of beams [..., L, A]. With `layers: all` they are few."""
+    sent = to_numpy(beams) != 0
+    return np.flatnonzero(sent.reshape(-1, *sent.shape[-2:]).any((0, 2)))
+
+
+def total_received_w(channels: Array, beams: Array) -> Array:
+    """What users get of all of each station's layers: [..., S, U, D, A], [..., S, D, L, A] -> [..., S, U, D]."""
+    return sum(abs2(dot(channels, beams[..., None, :, layer, :])) for layer in layers_in_use(beams).tolist() or [0])
 
 
 def beam_towards(channels: Array, power_w: Array) -> Array:

@@ -8,7 +8,7 @@ from netsim import Network, Observation, Setup
 from netsim.network import amplifiers
 from netsim.network.reception import heard_from_matched_w
 from netsim.physics.arrays import ROUNDING, TINY, Array, abs2, like, norm2, read_only, root, to_numpy
-from netsim.physics.signal import received_w
+from netsim_agents.common.commands import total_received_w
 from netsim_agents.guards.channel_forecast import ChannelForecast
 from netsim_agents.guards.matched_stations import with_matched
 from netsim_agents.guards.timing import hold_slots, lag_slots
@@ -25,7 +25,7 @@ class Amplification:
 
     def __call__(self, obs: Observation, forecast: ChannelForecast) -> ChannelForecast:
         channel, uncertainty = forecast.channel.on_numpy(), forecast.uncertainty
-        gain = self._most_gain(obs)
+        gain = self._most_gain(obs, forecast)
         expected_w, most_w = noise_w(self._network, forecast, gain, self._bound)
         if uncertainty is not None:
             # The spread already allows for a gain of 1.
@@ -38,10 +38,11 @@ class Amplification:
         forecast.amplified_w = (from_others_w + expected_w.sum(-1)).astype(channel.propagation.real)
         return forecast
 
-    def _most_gain(self, obs: Observation) -> np.ndarray:
+    def _most_gain(self, obs: Observation, forecast: ChannelForecast) -> np.ndarray:
         """[..., R, N]: the highest power gain that each element may have when a radio command acts."""
         surfaces = self._network.surfaces
-        gain = abs2(to_numpy(surfaces.realise(obs.issued.coefficients))).astype(float)
+        applied = forecast.coefficients if self._known else surfaces.realise(obs.issued.coefficients)
+        gain = abs2(to_numpy(applied)).astype(float)
         if self._known:
             return gain
         self._gains = {slot: old for slot, old in self._gains.items() if slot >= obs.slot - self._memory}
@@ -110,6 +111,6 @@ def with_cut_w(
         change = setting * (lost * (np.arange(len(surfaces)) == surface))[..., None]
         by_surface = like(channel.effective(change) - channel.effective(), beams)
         stations, users = (like(index.copy(), beams) for index in links)
-        change_w = received_w(by_surface, beams).sum(-3)[..., stations[:, None], users, :]
+        change_w = total_received_w(by_surface, beams)[..., stations[:, None], users, :]
         leak_w = (root(leak_w) + root(change_w)) ** 2
     return leak_w if not isinstance(leak_w, np.ndarray) else np.ascontiguousarray(leak_w)

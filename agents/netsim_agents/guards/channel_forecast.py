@@ -10,6 +10,7 @@ from netsim import InputError, Network, Observation
 from netsim.compiled import kernel
 from netsim.network import Channel
 from netsim.physics.arrays import TINY, Array, abs2, cis, dot, is_numpy, like, norm2, read_only, root, scaled, to_numpy
+from netsim_agents.common.commands import layers_in_use
 from netsim_agents.guards.bounds import Known, bounds_w, fill_bounds_w, fill_exact_w, fill_gain_bounds
 
 RISK = 0.004  # the default chance that one transmission passes its bound
@@ -131,7 +132,7 @@ class ChannelForecast:
 
     def _most_received_on_torch_w(self, stations: np.ndarray, users: np.ndarray, beams: Array) -> Array:
         rows, columns = like(stations[:, None], beams), like(users, beams)
-        sent = beams[..., rows, :, :, :]  # [..., X, 1, D, L, A]
+        sent = beams[..., like(layers_in_use(beams), beams), :][..., rows, :, :, :]  # [..., X, 1, D, L, A]
         mean = dot(self.mean[..., rows, columns, :, None, :], sent)
         if self.uncertainty is None:
             return abs2(mean).sum(-1)

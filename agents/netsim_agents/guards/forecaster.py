@@ -2,6 +2,8 @@
 
 import math
 
+import numpy as np
+
 from netsim import Network, Observation, Setup
 from netsim.network import Channel
 from netsim.physics.arrays import Array, every, is_numpy, like, to_numpy
@@ -14,9 +16,14 @@ from netsim_agents.guards.timing import hold_slots, lag_slots, risk_per_device
 
 
 class Forecaster:
-    """Makes forecasts for a decision on one `part`. With `margin=False` it trusts the reports as they are."""
+    """Makes forecasts for a decision on one `part`. With `margin=False` it trusts the reports as they are.
 
-    def __init__(self, setup: Setup, margin: bool = True, risk: float = RISK, part: str = "radio") -> None:
+    `own_users` is for a controller that looks at no other cell's users but primary ones. Those rows may then be stale.
+    """
+
+    def __init__(
+        self, setup: Setup, margin: bool = True, risk: float = RISK, part: str = "radio", own_users: bool = False
+    ) -> None:
         self._network = network = setup.network
         self.lag, self.hold, surfaces_keep_up = network.shared(_command_timing, risk, part)
         self.bound = math.sqrt(-math.log(risk))  # of a Rayleigh amplitude, in units of its RMS
@@ -24,6 +31,7 @@ class Forecaster:
         self._has_surfaces = bool(network.surfaces)
         self.surfaces_known = not margin or not network.surfaces or (surfaces_keep_up and not self._aimed)
         self._can_be_exact = network.scenario.csi.error_db is None and self.surfaces_known and not self.lag + self.hold
+        self._own = network.shared(_own_stations, tuple(setup.stations.tolist())) if own_users else None
         self._drift = None
         if network.channel_file and margin and not (self._can_be_exact and _always_fresh(network)):
             self._drift = Drift(network, setup.lead, risk, self.surfaces_known)
@@ -34,6 +42,7 @@ class Forecaster:
         self._slot = -1
         self._reports: object = None
         self._last: tuple[Channel, Uncertainty | None]
+        self._made: tuple[np.ndarray, ChannelForecast] | None = None  # a setting, and the last forecast under it
 
     def current(self, obs: Observation) -> Array:
         """[..., U]: whose report was measured in the one slot that this decision governs, and so still holds."""
@@ -44,10 +53,15 @@ class Forecaster:
     def __call__(self, obs: Observation) -> ChannelForecast:
         """The forecast under the surface setting issued so far."""
         channel, uncertainty = self._expected(obs)
+        setting = obs.issued.coefficients
+        if self._made and np.array_equal(self._made[0], setting):  # a search asks several times for each trial
+            return self._made[1]
         known = self._has_surfaces and self.surfaces_known
-        applied = self._network.surfaces.realise(obs.issued.coefficients) if known else None
-        forecast = ChannelForecast(channel, applied, uncertainty)
-        return self._amplified(obs, forecast) if self._amplified else forecast
+        forecast = ChannelForecast(channel, self._network.surfaces.realise(setting) if known else None, uncertainty)
+        if self._amplified:
+            forecast = self._amplified(obs, forecast)
+            self._made = (setting.copy(), forecast) if is_numpy(setting) else None
+        return forecast
 
     def channel(self, obs: Observation) -> Channel:
         """The forecast's channel alone, from which to choose a surface setting."""
@@ -56,10 +70,16 @@ class Forecaster:
     def _expected(self, obs: Observation) -> tuple[Channel, Uncertainty | None]:
         if obs.slot != self._slot or obs.users is not self._reports:  # else surface and radio share one forecast
             # Only a short cut: as a report's age and error go to 0, its forecast becomes the report.
-            as_reported = not self._margin or (self._can_be_exact and not self._drift and every(self.current(obs)))
+            as_reported = not self._margin or (self._can_be_exact and not self._drift and self._all_current(obs))
             self._last = (obs.users.channel, None) if as_reported else self._aged(obs)
-            self._slot, self._reports = obs.slot, obs.users
+            self._slot, self._reports, self._made = obs.slot, obs.users, None
         return self._last
+
+    def _all_current(self, obs: Observation) -> bool:
+        if self._own is None:
+            return every(self.current(obs))
+        wanted = self._own[to_numpy(obs.serving)] | self._network.users.primary
+        return every(to_numpy(self.current(obs)) | ~wanted)
 
     def _aged(self, obs: Observation) -> tuple[Channel, Uncertainty]:
         if self._drift:
@@ -71,6 +91,13 @@ class Forecaster:
         if not is_numpy(obs.users.gain):
             channel = type(channel)(channel.propagation, *(like(x, obs.users.gain) for x in channel.paths))
         return channel, uncertainty
+
+
+def _own_stations(network: Network, stations: tuple[int, ...]) -> np.ndarray | None:
+    """[S + 1], with False last for users with no station. None where every user's report matters anyway."""
+    if network.scenario.control.view == "shared" or network.surfaces or network.stations.portable.any():
+        return None
+    return np.isin(np.arange(len(network.stations) + 1), stations)
 
 
 def _always_fresh(network: Network) -> bool:

@@ -39,7 +39,7 @@ class Guarded(InSequence):
         self.logs = self.inner.logs
         self._arrival = Arrival(setup) if self._arrives and setup.uavs.size else None
         radiates = setup.stations.size or setup.network.surfaces.active[setup.surfaces].any()
-        self._protection = Protection(setup, risk=self._risk) if self._protects and radiates else None
+        self._protection = Protection(setup, risk=self._risk, own_users=True) if self._protects and radiates else None
 
     def act(self, obs: Observation) -> Action:
         self._asked = self.setup.checked(self.inner.act(obs))

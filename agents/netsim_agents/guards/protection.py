@@ -23,12 +23,14 @@ from netsim_agents.guards.serving import serve
 class Protection:
     """The guard that keeps primary users' limits. Make it in `reset`, and call it with each radio decision.
 
-    Arrays over Y are over `victims`, the primary users.
+    Arrays over Y are over `victims`, the primary users. `own_users` is as for its `forecaster`.
     """
 
-    def __init__(self, setup: Setup, margin: bool = True, risk: float = RISK, notes: bool = True) -> None:
+    def __init__(
+        self, setup: Setup, margin: bool = True, risk: float = RISK, notes: bool = True, own_users: bool = False
+    ) -> None:
         self.network = network = setup.network
-        self.forecaster = Forecaster(setup, margin, risk)
+        self.forecaster = Forecaster(setup, margin, risk, own_users=own_users)
         self._history = CommandHistory(network, self.forecaster.hold if margin else 0)
         self.out_of_step = self._history.out_of_step
         stations = tuple(setup.stations.tolist())

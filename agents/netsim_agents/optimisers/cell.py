@@ -33,7 +33,7 @@ class Problem:
     forecast: ChannelForecast
     schedule: Array  # [..., S, D, L], with only the primary stations sending
     beams: Array  # [..., S, D, L, A]
-    noise_and_interference_w: Array  # [..., U, D]: noise, and interference from every station but those to be precoded
+    noise_and_interference_w: Array  # [..., U, D]: with every station but those to be precoded, at their users
     budget_w: Array | None = None  # as Protection.budget_w; None with no primary users
     victim: Array | None = None  # [..., Y, D]: an index into the users; None if nobody listens
     limit_w: Array | None = None  # [..., Y, D]: inf for padding

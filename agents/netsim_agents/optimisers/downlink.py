@@ -4,9 +4,8 @@ import numpy as np
 
 from netsim import InputError, Network, Observation, Setup
 from netsim.physics.arrays import Array, gather, like, norm2, to_numpy
-from netsim.physics.signal import received_w
-from netsim_agents.common.commands import silence
-from netsim_agents.guards import Protection
+from netsim_agents.common.commands import silence, total_received_w
+from netsim_agents.guards import ChannelForecast, Protection
 from netsim_agents.optimisers.cell import Cell, Problem
 
 
@@ -14,9 +13,10 @@ class Downlink:
     """`cells` holds this controller's secondary stations that have users."""
 
     def __init__(self, setup: Setup, margin: bool, risk: float) -> None:
-        self.guard = Protection(setup, margin, risk)
+        self.guard = Protection(setup, margin, risk, own_users=True)
         self.cells, self._foreign, self._noise_w = setup.network.shared(_layout, tuple(setup.stations.tolist()))
         self._unseen_w = setup.network.shared(_unseen_w, tuple(self._foreign.tolist()))
+        self._stations = setup.stations
         self._silent: tuple[Array, Array] | None = None
 
     def problem(self, obs: Observation) -> Problem:
@@ -26,13 +26,10 @@ class Downlink:
         noise_and_interference_w = forecast.interference_w(obs) + like(self._noise_w, beams)
         if guard.primaries.size:
             schedule, beams = guard.serve_primaries(obs, forecast, schedule, beams, guard.primaries)
-        for senders, sent in ((guard.primaries, beams), (self._foreign, obs.issued.beams)):
-            if senders.size:
-                heard_w = received_w(forecast.mean[..., senders, :, :, :], sent[..., senders, :, :, :])
-                noise_and_interference_w = noise_and_interference_w + heard_w.sum((-4, -3))
-        if self._unseen_w is not None:
-            heard_w = norm2(forecast.expected) * like(self._unseen_w, beams)
-            noise_and_interference_w = noise_and_interference_w + heard_w.sum(-3)
+        if guard.primaries.size or self._foreign.size:
+            own = np.flatnonzero(np.isin(to_numpy(obs.serving), self._stations).reshape(-1, len(self._noise_w)).any(0))
+            own = like(own, beams)
+            noise_and_interference_w[..., own, :] += self._from_stations_w(obs, forecast, beams, own)
         if not guard.victims.size:
             return Problem(forecast, schedule, beams, noise_and_interference_w)
         budget_w = guard.budget_w(obs, forecast, schedule, beams)
@@ -42,6 +39,16 @@ class Downlink:
             return Problem(forecast, schedule, beams, noise_and_interference_w, budget_w)
         victim, limit_w = like(guard.victims[order], beams), gather(budget_w, like(order, beams), -2)
         return Problem(forecast, schedule, beams, noise_and_interference_w, budget_w, victim, limit_w)
+
+    def _from_stations_w(self, obs: Observation, forecast: ChannelForecast, beams: Array, users: Array) -> Array:
+        """[..., n, D]: what some users hear of these primary `beams`, and of other controllers' stations."""
+        mean, heard_w = forecast.mean[..., users, :, :], []
+        for senders, sent in ((self.guard.primaries, beams), (self._foreign, obs.issued.beams)):
+            if senders.size:
+                heard_w.append(total_received_w(mean[..., senders, :, :, :], sent[..., senders, :, :, :]))
+        if self._unseen_w is not None:
+            heard_w.append(norm2(forecast.expected[..., users, :, :]) * like(self._unseen_w, beams))
+        return sum(one_w.sum(-3) for one_w in heard_w)
 
     def protected(self, obs: Observation, problem: Problem, schedule: Array, beams: Array) -> tuple[Array, Array]:
         schedule, beams = self.guard.limit(problem.forecast, schedule, beams, problem.budget_w)

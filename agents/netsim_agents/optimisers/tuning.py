@@ -124,7 +124,7 @@ class Tuning:
         network, users, members = self._network, self._network.users, self._network.stations.members[station]
         slots, _, subchannels, _, antennas = beams.shape
         lead, total_w = (slots,), float(network.stations.max_power_w[station])
-        heard_w = np.ascontiguousarray(received_w(channels, beams)[:, :, 0])  # [T, S, U, D]
+        heard_w = np.ascontiguousarray(received_w(channels, beams[..., :1, :])[:, :, 0])  # [T, S, U, D]
         holders = np.ascontiguousarray(schedule[..., 0][:, self._primary])
         budget_w, limits = np.empty(holders.shape), (users.noise_w, users.max_interference_w, users.min_sinr)
         fill_budgets(lead, budget_w, holders, heard_w, self._primary, network.stations.secondary, *limits)

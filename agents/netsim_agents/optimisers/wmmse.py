@@ -135,8 +135,9 @@ class _Plan:
         self._stations = np.array([cell.station for cell in downlink.cells])
         self._root_w = np.sqrt([cell.power_w for cell in downlink.cells])[:, None, None]
         self._cap = np.array([cell.link_w / cell.power_w for cell in downlink.cells])
-        self._schedule = self._flat(schedule)[:, self._stations]  # [B, X, D, L]
-        self.first = self._flat(beams)[:, self._stations].swapaxes(1, 2) / self._root_w.astype(complex)
+        self._layers = layers = max(cell.streams for cell in downlink.cells)  # the rest are idle
+        self._schedule = self._flat(schedule)[:, self._stations, :, :layers]  # [B, X, D, L]
+        self.first = self._flat(beams)[:, self._stations, :, :layers].swapaxes(1, 2) / self._root_w.astype(complex)
         episodes, _, subchannels, _ = self._schedule.shape
         self._where = np.arange(episodes)[:, None, None], np.arange(subchannels)[:, None]
         self._user = user = self._schedule.swapaxes(1, 2).reshape(episodes, subchannels, -1)
@@ -199,7 +200,7 @@ class _Plan:
         on = (abs(found).max(4) > 1e-6).swapaxes(1, 2)
         own = np.where(on, self._schedule, -1), (found * self._root_w).swapaxes(1, 2) * on[..., None]
         schedule, beams = self._flat(problem.schedule).copy(), self._flat(problem.beams).copy()
-        schedule[:, self._stations], beams[:, self._stations] = own
+        schedule[:, self._stations, :, : self._layers], beams[:, self._stations, :, : self._layers] = own
         return (
             like(schedule.reshape(problem.schedule.shape), problem.beams),
             like(beams.reshape(problem.beams.shape), problem.beams),

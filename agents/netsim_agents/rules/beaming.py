@@ -46,7 +46,7 @@ class Beaming:
         """
         network, lead, share = self._network, schedule.shape[:-3], 1 / len(self._stations)
         plan, sent = to_numpy(schedule).copy(), to_numpy(beams).copy()
-        aims = forecast.mean, forecast.expected, forecast.to_avoid()
+        aims = forecast.mean, forecast.expected, forecast.to_avoid() if self._victims.size else forecast.mean
         mean, expected, to_avoid = (np.ascontiguousarray(to_numpy(x)) for x in aims)
         claim, station_of = priority * to_numpy(obs.users.active), to_numpy(obs.serving)
         heard_w = to_numpy(forecast.interference_w(obs)) + self._noise_w  # [..., U, D]: noise and interference so far

@@ -23,7 +23,7 @@ class FullPower(Controller):
 
     def reset(self, setup: Setup) -> None:
         self._scheduler = setup.network.shared(LinkScheduler, secondary_stations(setup))
-        self._guard = Protection(setup, self._margin, self._risk)
+        self._guard = Protection(setup, self._margin, self._risk, own_users=True)
 
     def act(self, obs: Observation) -> Action:
         floor_w = to_numpy(obs.users.interference_w) + obs.network.users.noise_w[:, None]

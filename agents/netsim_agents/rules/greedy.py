@@ -36,7 +36,7 @@ class Greedy(InSequence):
     def reset(self, setup: Setup) -> None:
         network = setup.network
         self._pursuit, self._arrival = Pursuit(setup), Arrival(setup)
-        self._guard = Protection(setup, self._margin, self._risk)
+        self._guard = Protection(setup, self._margin, self._risk, own_users=True)
         self._levelled, self._smooth_primaries, self._beaming = network.shared(_turns, tuple(setup.stations.tolist()))
         self._search = SurfaceSearch(setup, self._guard)
         _note_link_model(setup, self._levelled)

@@ -8,9 +8,8 @@ import numpy as np
 from netsim import Network, Observation
 from netsim.compiled import kernel
 from netsim.physics.arrays import Array, abs2, at_least, cast, is_numpy, like, norm2, where
-from netsim.physics.signal import received_w
 from netsim_agents.common.batches import flattened
-from netsim_agents.common.commands import beam_towards, fill_beam_towards, pick, silence
+from netsim_agents.common.commands import beam_towards, fill_beam_towards, pick, silence, total_received_w
 from netsim_agents.common.limits import HEADROOM
 from netsim_agents.guards import ChannelForecast, Protection
 from netsim_agents.guards.placement import Placement, least_favourable_gain, place_primaries
@@ -63,7 +62,7 @@ class LinkGains:
             schedule, beams = guard.with_others(obs, *planned or silence(obs))
             budgets_w[:, guard.victims] = flat(guard.budget_w(obs, forecast, schedule, beams))
             if planned or guard.decided.size:
-                noise_and_interference_w += flat(received_w(forecast.mean, beams).sum((-4, -3)))
+                noise_and_interference_w += flat(total_received_w(forecast.mean, beams).sum(-3))
         wanting = flat(obs.users.active) | users.primary & flat(guard.may_be_active(obs))
         if not guard.out_of_step:
             return cls(gain, noise_and_interference_w, budgets_w, wanting)

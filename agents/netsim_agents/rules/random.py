@@ -38,7 +38,7 @@ class Random(InSequence):
 
     def reset(self, setup: Setup) -> None:
         network = setup.network
-        self._arrival, self._guard = Arrival(setup), Protection(setup)
+        self._arrival, self._guard = Arrival(setup), Protection(setup, own_users=True)
         self._limits_mps2 = np.array([[uav.max_acceleration_mps2] for uav in network.uavs.specs])
         self._beams, self._allocation = network.shared(_radios, tuple(setup.stations.tolist()))
 

@@ -6,7 +6,7 @@ from collections.abc import Callable
 import numpy as np
 
 from netsim import Observation, Setup
-from netsim.physics.arrays import Array, abs2, like, stack, to_numpy, where
+from netsim.physics.arrays import Array, like, stack, to_numpy, where
 from netsim_agents.common.commands import Command
 from netsim_agents.guards import Protection
 from netsim_agents.rules.phasing import co_phase, co_phased_for, favoured_user
@@ -57,8 +57,8 @@ class SurfaceSearch:
         """Unit coefficients [..., N], and a first share for the front [..., 1]: equal ones if both sides have users."""
         setup, channel = self._setup, self._guard.forecaster.channel(obs)
         surfaces = setup.network.surfaces
-        onward = abs2(channel.on_numpy().onward()[..., surface, :]).sum(-2)
-        front, back = np.moveaxis(surfaces.by_side(surface, onward).sum(-1), -1, 0)
+        reach = channel.on_numpy().reach()[..., surface, :]
+        front, back = np.moveaxis(surfaces.by_side(surface, reach).sum(-1), -1, 0)
         sides, wanted = [front > back, back > front], []
         for side in sides:
             user = favoured_user(setup, obs, channel, surface, to_numpy(priority) * side)
@@ -107,6 +107,7 @@ class SurfaceSearch:
         assert self._radio
         obs, guard = obs.after(coefficients=coefficients), self._guard
         command = self._radio(obs)
-        forecast = dataclasses.replace(guard.forecaster(obs), coefficients=obs.network.surfaces.realise(coefficients))
+        if (forecast := guard.forecaster(obs)).coefficients is None:
+            forecast = dataclasses.replace(forecast, coefficients=obs.network.surfaces.realise(coefficients))
         value = worth_of(obs, forecast, command, to_numpy(priority))
         return np.where(guard.gains.harmless(obs, command).all(-1), value, -1.0) if self._active else value

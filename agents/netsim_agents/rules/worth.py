@@ -5,6 +5,7 @@ import numpy as np
 from netsim import Observation
 from netsim.network.reception import at_scheduled_users_w
 from netsim.physics.arrays import gather, to_numpy
+from netsim.physics.signal import per_user
 from netsim_agents.common.commands import Command
 from netsim_agents.guards import ChannelForecast
 from netsim_agents.rules.quotas import needs
@@ -15,7 +16,7 @@ def worth_of(obs: Observation, forecast: ChannelForecast, command: Command, prio
     network, everyone = obs.network, np.arange(len(obs.network.users))
     signal_w, noise_and_interference_w = heard_w(obs, forecast, command)
     rate = network.link.spectral_efficiency(signal_w / noise_and_interference_w).astype(float)
-    each = (rate[..., None] * (to_numpy(command[0])[..., None] == everyone)).sum((-4, -3, -2))
+    each = per_user(rate, np.ascontiguousarray(to_numpy(command[0])), len(everyone))
     return (priority * network.users.secondary * np.minimum(each, needs(obs, everyone))).sum(-1)
 
 
