@@ -82,12 +82,12 @@ class Mission:
         self.network = network = network_of(scenario, overrides)
         if render_mode not in (None, "rgb_array"):
             raise InputError(f'render_mode must be "rgb_array" or None, not {render_mode!r}')
-        if lead:
-            require_fit("num_envs", lead[0], network)
-            if lead[0] > 1 and not network.scenario.in_step:
-                raise InputError(f"with jitter, episodes cannot stay in step; {self.without_batches}")
         self._remote = stand_in(network, controls, devices)
         self._assignments = assign(network, [self._remote, *listed(controller)])
+        if lead:
+            require_fit("num_envs", lead[0], network, self._assignments)
+            if lead[0] > 1 and not network.scenario.in_step:
+                raise InputError(f"with jitter, episodes cannot stay in step; {self.without_batches}")
         self._coding = self._coding_for(options)
         self._lead, self._truncate, self._training, self.render_mode = lead, truncate, training, render_mode
         self._episodes, self._slots = Episodes(), list[Slot]()

@@ -76,7 +76,7 @@ class Network:
             for value in vars(layout).values():  # controllers see these, in every episode
                 for array in value if isinstance(value, list) else [value]:
                     read_only(array)
-        self.largest_array = self._largest_array()
+        self.largest_array, self.largest_unlayered_array = self._largest_array(self.layers), self._largest_array(1)
         groups = scenario.users.items()
         placed: dict[tuple[str, str], Placement] = {("users", name): group for name, group in groups}
         placed |= {("stations", name): group for name, group in scenario.stations.items() if group.portable}
@@ -124,21 +124,16 @@ class Network:
             reason = f"{type(self.link).__name__} must give 0 bit/s/Hz at a SINR of 0, or jammed users keep a rate"
             raise self.scenario.fault(("link", "model"), reason)
 
-    def _largest_array(self) -> int:
+    def _largest_array(self, layers: int) -> int:
         users, stations, propagation = len(self.users), len(self.stations), self.propagation
         ports, jakes = len(propagation.port_mask), (propagation.links.fading == FADINGS.index("jakes")).any()
-        streams, elements = stations * self.layers, ports - propagation.station_ports
-        hearing = max(min(streams, users), self.layers)
+        streams, elements = stations * layers, ports - propagation.station_ports
+        hearing = max(min(streams, users), layers)
+        channels, taps = stations * users * self.subchannels, users * len(propagation.response) * ports
         sizes = {
-            "stations x users x subchannels x antennas or layers": stations
-            * users
-            * self.subchannels
-            * max(self.antennas, self.layers),
+            "stations x users x subchannels x antennas or layers": channels * max(self.antennas, layers),
             "stations x layers x links x subchannels": streams * hearing * self.subchannels,
-            "users x taps x antennas and elements": users
-            * len(propagation.response)
-            * ports
-            * (SINUSOIDS if jakes else 1),
+            "users x taps x antennas and elements": taps * (SINUSOIDS if jakes else 1),
             "users x elements x antennas": users * elements * propagation.station_ports,
         }
         if self.scenario.channels.file:

@@ -1,7 +1,10 @@
 """How many episodes fit in memory together."""
 
+from collections.abc import Sequence
+
 import numpy as np
 
+from netsim.control.assignment import Assignment
 from netsim.errors import InputError
 from netsim.network import Network
 
@@ -10,16 +13,26 @@ _SPLIT_BYTES = 2**29  # a larger batch is no faster, and this leaves room for a 
 # An episode in flight: its random streams, and its working arrays for each value of the largest one. The shipped
 # scenarios take 15 to 120 bytes a value.
 _EPISODE_BYTES, _VALUE_BYTES = 32_000, 100
+_LAYERED_BYTES = 5  # for each value of an array over layers and users, where nothing must build one
+_COPY_LINK_BYTES, _COPY_VALUE_BYTES = 120, 22  # that a cell's copy of a controller keeps for each link, and its channel
 
 
-def split_size(network: Network) -> int:
+def split_size(network: Network, assignments: Sequence[Assignment]) -> int:
     """The most episodes to run at a time, where a batch can be split."""
-    return max(1, _SPLIT_BYTES // _working_bytes(network))
+    return max(1, _SPLIT_BYTES // _working_bytes(network, assignments, False))
 
 
-def require_fit(name: str, episodes: int, network: Network, keeps_slots: bool = False) -> None:
+def require_fit(
+    name: str,
+    episodes: int,
+    network: Network,
+    assignments: Sequence[Assignment],
+    keeps_slots: bool = False,
+    on_torch: bool = False,
+) -> None:
     """Refuse a batch that cannot be split and would take more than LIMIT_BYTES."""
-    most = max(1, LIMIT_BYTES // (_working_bytes(network) + keeps_slots * _kept_bytes(network)))
+    each_bytes = _working_bytes(network, assignments, on_torch) + keeps_slots * _kept_bytes(network)
+    most = max(1, LIMIT_BYTES // each_bytes)
     if not 1 <= episodes <= most:
         raise InputError(
             f"{name} must be from 1 to {most:,} for this scenario, not {episodes:,}; "
@@ -27,8 +40,14 @@ def require_fit(name: str, episodes: int, network: Network, keeps_slots: bool = 
         )
 
 
-def _working_bytes(network: Network) -> int:
-    return _EPISODE_BYTES + _VALUE_BYTES * network.largest_array
+def _working_bytes(network: Network, assignments: Sequence[Assignment], on_torch: bool) -> int:
+    """Only torch, SIC and sensing work out what every user hears of every layer."""
+    layered = on_torch or network.detectors or getattr(network.link, "sic", False)
+    arrays = _VALUE_BYTES * network.largest_unlayered_array
+    arrays = max(arrays, (_VALUE_BYTES if layered else _LAYERED_BYTES) * network.largest_array)
+    links, values = len(network.stations) * len(network.users), network.subchannels * network.antennas
+    copies = sum(one.copy for one in assignments)
+    return _EPISODE_BYTES + arrays + copies * links * (_COPY_LINK_BYTES + _COPY_VALUE_BYTES * values)
 
 
 def _kept_bytes(network: Network) -> int:

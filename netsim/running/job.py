@@ -65,7 +65,8 @@ class Job:
         """Each batch's seeds, with no limit on its slots."""
         if size < 1:
             raise InputError(f"the batch must be at least 1, not {size}")
-        size = min(size, self.episodes, split_size(self.network)) if self.network.scenario.in_step else 1
+        most = split_size(self.network, self.assignments) if self.network.scenario.in_step else 1
+        size = min(size, self.episodes, most)
         firsts = range(0, self.episodes, size)
         return (
             (Seeds(self.seed, range(first, min(first + size, self.episodes)) if size > 1 else first), None)

@@ -94,7 +94,7 @@ def replay(
                 earlier_controllers=trace.controllers if messages else (),
             )
             untried = network.own_code and (overrides or not trace.attrs.get("batched"))  # in a batch
-            most = split_size(network) if network.scenario.in_step and not (onlooker or untried) else 1
+            most = split_size(network, players) if network.scenario.in_step and not (onlooker or untried) else 1
             batches = tape.batches(seed, part.done[:begun], part.finished, most)
         record = "none" if output is None else "channels" if "channels/effective" in trace else "standard"
         return job.run(batches, job.writer(record, output, force))

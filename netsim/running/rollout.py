@@ -61,8 +61,9 @@ def rollout(
     `watch` is given each slot's true rows as the slot ends, for a learner that updates within an episode.
     """
     network = network_of(scenario, overrides)
-    require_fit("the batch", batch if episodes is None else len(episodes), network, keeps_slots=True)
     assignments, keeper = assign(network, controller), _Keeper(watch)
+    count = batch if episodes is None else len(episodes)
+    require_fit("the batch", count, network, assignments, keeps_slots=True, on_torch=device is not None)
     seeds = Seeds(seed, range(batch) if episodes is None else episodes, training)
     summary = Simulation(network, assignments, seeds, [keeper], device).run()
     return Rollout({name: put(values, device) for name, values in summary.items()}, keeper.slots, device)

@@ -122,3 +122,12 @@ def test_an_episode_is_freed_without_the_garbage_collector():
         assert len(seen) > 3 and not any(channel() for channel in seen)
     finally:
         gc.enable()
+
+
+def test_a_layer_for_each_roaming_user_leaves_room_for_a_batch_except_on_torch():
+    large = {"stations.cell.layout.hex": 56, "users.ue.count": 336, "time.duration_s": 0.02}
+    assert netsim.rollout("hex-power", "full-power", overrides=large, batch=4, device=None).summary["cuts"].shape == (
+        4,
+    )
+    with pytest.raises(netsim.InputError, match="from 1 to 3"):
+        netsim.rollout("hex-power", "full-power", overrides=large, batch=4)
