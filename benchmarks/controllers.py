@@ -22,7 +22,7 @@ TIMED_SLOTS = 20
 # Episodes, and slots where drops matter more than long walks.
 SIZES = {
     "irs-uav": (50, None),
-    "irs-uav-relay": (20, None),
+    "irs-uav-relay": (50, None),
     "irs-uav-stale": (8, 100),
     "two-uavs": (10, None),
     "urban": (5, None),
