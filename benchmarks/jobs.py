@@ -1,6 +1,8 @@
 """The speed of two processes over that of one, start-up included. It needs two idle cores."""
 
+import sys
 import tempfile
+from functools import partial
 from pathlib import Path
 
 import gymnasium
@@ -19,26 +21,31 @@ def compare(jobs: int) -> None:
     study.compare("irs-uav", ["ao", "mpc"], episodes=48, jobs=jobs)
 
 
-def step(jobs: int) -> None:
-    envs = gymnasium.make_vec("Network-v0", 128, scenario="irs-uav", controls="flight", jobs=jobs)
+def step(jobs: int, steps: int, **options: str) -> None:
+    envs = gymnasium.make_vec("Network-v0", 128, scenario="irs-uav", jobs=jobs, **options)
     envs.reset(seed=0)
     actions = envs.action_space.sample()
-    for _ in range(1000):
+    for _ in range(steps):
         envs.step(actions)
     envs.close()
 
 
-def main() -> None:
+WORK = {
+    "`run`, 800 episodes with a trace": run,
+    "`compare` of `ao` and `mpc`, 48 episodes": compare,
+    "128 environments, flight only, 1,000 steps": partial(step, steps=1000, controls="flight"),
+    "128 environments, all parts, 1,000 steps": partial(step, steps=1000),
+    "the same environments for 4,000 steps": partial(step, steps=4000),
+}
+
+
+def main(word: str = "") -> None:
     print("| Work | One job, s | Two jobs, s | Ratio |\n|---|---|---|---|")
-    names = (
-        "`run`, 800 episodes with a trace",
-        "`compare` of `ao` and `mpc`, 48 episodes",
-        "128 environments, 1,000 steps",
-    )
-    for name, work in zip(names, (run, compare, step), strict=True):
-        one_s, two_s = best_s(*(timed(lambda work=work, jobs=jobs: work(jobs)) for jobs in (1, 2)), repeats=1)
-        print(f"| {name} | {one_s:.1f} | {two_s:.1f} | {one_s / two_s:.2f} |", flush=True)
+    for name, work in WORK.items():
+        if word in name:
+            one_s, two_s = best_s(*(timed(partial(work, jobs)) for jobs in (1, 2)), repeats=1)
+            print(f"| {name} | {one_s:.1f} | {two_s:.1f} | {one_s / two_s:.2f} |", flush=True)
 
 
 if __name__ == "__main__":
-    main()
+    main(*sys.argv[1:])

@@ -19,6 +19,7 @@ from netsim.plugins import FAULTS, PLUG_IN_FOLDERS, own_neighbours
 
 T = TypeVar("T")
 MAX_JOBS = 1024
+_PROTOCOL = 5  # of pickle; it passes arrays without copying them first
 _ONE_THREAD = dict.fromkeys(
     ("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS", "VECLIB_MAXIMUM_THREADS"), "1"
 )
@@ -35,8 +36,8 @@ class Worker:
     `answer` is called here for each question that the child puts to `ask`.
     """
 
-    def __init__(self, folder: Path, answer: Callable[[Any], Any] | None = None) -> None:
-        self._folder, self._answer = folder, answer
+    def __init__(self, folder: Path, answer: Callable[[Any], Any] | None = None, pipe_bytes: int = -1) -> None:
+        self._folder, self._answer, self._pipe_bytes = folder, answer, pipe_bytes
         self._child: subprocess.Popen[bytes] | None = None
 
     def __enter__(self) -> Self:
@@ -70,7 +71,7 @@ class Worker:
     def _send(self, message: Any) -> None:
         assert self._child and self._child.stdin
         with suppress(OSError, ValueError):  # if it has ended, the reply will say how
-            pickle.dump(message, self._child.stdin)
+            pickle.dump(message, self._child.stdin, _PROTOCOL)
             self._child.stdin.flush()
 
     def _receive(self) -> tuple[str, Any]:
@@ -93,6 +94,7 @@ class Worker:
             [sys.executable, "-P", "-c", "from netsim.worker import serve; serve()"],
             stdin=subprocess.PIPE,
             stdout=subprocess.PIPE,
+            pipesize=self._pipe_bytes,
             cwd=self._folder,
             env=os.environ | _ONE_THREAD | {"PYTHONPATH": path},
             start_new_session=True,  # Ctrl-C goes to the parent alone
@@ -130,7 +132,7 @@ def ask(question: Any) -> Any:
 
 
 def _reply(kind: str, value: Any) -> None:
-    pickle.dump((kind, value), _replies)
+    pickle.dump((kind, value), _replies, _PROTOCOL)
     _replies.flush()
 
 

@@ -19,6 +19,8 @@ from netsim.running.run import network_of
 from netsim.scenario import Overrides, ScenarioSource
 from netsim.worker import Worker, packed, require_jobs, unpacked
 
+_PIPE_BYTES = 2**23  # for all workers' observations; Linux allows 1 MB a pipe, and 64 MB a user
+
 
 def batch_of(kind: type[Mission], num_envs: int, *arguments: Any, jobs: int = 1, **options: Any) -> Any:
     """A mission of this kind, or a SplitMission that stands for it."""
@@ -47,7 +49,7 @@ class SplitMission:
         edges = [math.ceil(num_envs * job / jobs) for job in range(jobs + 1)]
         self._parts = [slice(start, stop) for start, stop in itertools.pairwise(edges)]
         self._count, self._episodes, self.over, self._waiting = num_envs, Episodes(), True, False
-        self._workers = [Worker(Path.cwd()) for _ in self._parts[1:]]
+        self._workers = [Worker(Path.cwd(), pipe_bytes=_PIPE_BYTES // max(jobs, 8)) for _ in self._parts[1:]]
         self.close = weakref.finalize(self, _stop, self._workers)
         setting = packed((kind, network.scenario, arguments, options))
         for worker, part in zip(self._workers, self._parts[1:], strict=True):
