@@ -1,4 +1,7 @@
-"""The speed of two processes over that of one, start-up included. It needs two idle cores."""
+"""The speed of two processes over that of one. It needs two idle cores.
+
+python benchmarks/jobs.py [WORD]    # only the rows with this word in their name
+"""
 
 import sys
 import tempfile
@@ -6,7 +9,7 @@ from functools import partial
 from pathlib import Path
 
 import gymnasium
-from common import best_s, timed
+from common import Timer, best_s, timed
 
 import netsim
 from netsim import study
@@ -21,29 +24,27 @@ def compare(jobs: int) -> None:
     study.compare("irs-uav", ["ao", "mpc"], episodes=48, jobs=jobs)
 
 
-def step(jobs: int, steps: int, **options: str) -> None:
+def steps(jobs: int, **options: str) -> Timer:
+    """An environment lasts a whole training, so making it is left out."""
     envs = gymnasium.make_vec("Network-v0", 128, scenario="irs-uav", jobs=jobs, **options)
     envs.reset(seed=0)
     actions = envs.action_space.sample()
-    for _ in range(steps):
-        envs.step(actions)
-    envs.close()
+    return timed(lambda: all(envs.step(actions) for _ in range(410)))
 
 
-WORK = {
-    "`run`, 800 episodes with a trace": run,
-    "`compare` of `ao` and `mpc`, 48 episodes": compare,
-    "128 environments, flight only, 1,000 steps": partial(step, steps=1000, controls="flight"),
-    "128 environments, all parts, 1,000 steps": partial(step, steps=1000),
-    "the same environments for 4,000 steps": partial(step, steps=4000),
+TIMERS = {
+    "`run`, 800 episodes with a trace": lambda jobs: timed(partial(run, jobs)),
+    "`compare` of `ao` and `mpc`, 48 episodes": lambda jobs: timed(partial(compare, jobs)),
+    "128 environments that control the flight, 410 steps": partial(steps, controls="flight"),
+    "128 environments that control everything, 410 steps": steps,
 }
 
 
 def main(word: str = "") -> None:
     print("| Work | One job, s | Two jobs, s | Ratio |\n|---|---|---|---|")
-    for name, work in WORK.items():
+    for name, timer in TIMERS.items():
         if word in name:
-            one_s, two_s = best_s(*(timed(partial(work, jobs)) for jobs in (1, 2)), repeats=1)
+            one_s, two_s = best_s(timer(1), timer(2), repeats=3)
             print(f"| {name} | {one_s:.1f} | {two_s:.1f} | {one_s / two_s:.2f} |", flush=True)
 
 

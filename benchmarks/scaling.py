@@ -1,6 +1,8 @@
-"""Time and memory at ten times the users, elements, subchannels and slots of `irs-uav`, under `random`."""
+"""Time and memory at ten times the users, elements, subchannels and slots of `irs-uav`, under `random`; and
+`greedy` with power levels as the stations double.
+"""
 
-from common import in_new_process
+from common import best_s, in_new_process, levelled_cells, slot_timer
 
 BASE = {"extends": "irs-uav", "time": {"duration_s": 600}, "uavs": {"uav": {"destination_m": None}}}
 CHANGES = {
@@ -19,3 +21,9 @@ if __name__ == "__main__":
         speed, memory_mb = in_new_process(BASE | change, "random", 1 if size == "60,000 slots" else 5)
         first = first or speed
         print(f"| {size} | {1e3 / speed:.2f} ms | {first / speed:.1f} times | {memory_mb:.0f} MB |", flush=True)
+    print("\n| Stations with power levels | Time a slot, with set-up | Against the row above |\n|---|---|---|")
+    last_s = None
+    for cells in (128, 256, 512):
+        (slot_s,) = best_s(slot_timer(levelled_cells(cells), "greedy", 1, 1, False, with_set_up=True))
+        print(f"| {cells} | {1e3 * slot_s:.0f} ms | {f'{slot_s / last_s:.1f} times' if last_s else ''} |", flush=True)
+        last_s = slot_s

@@ -1,11 +1,14 @@
 """The compiled loops that take a channel from taps to subchannels."""
 
 import math
+from typing import Any
 
 import numpy as np
 
 from netsim.compiled import formula, kernel
 from netsim.physics.arrays import cis
+
+_LINE_PORTS = 8  # whose taps share a line of the processor's cache
 
 
 def as_real_matrix(response: np.ndarray) -> np.ndarray:
@@ -17,13 +20,16 @@ def as_real_matrix(response: np.ndarray) -> np.ndarray:
 def direct(taps: np.ndarray, effective: np.ndarray, /, stations: np.ndarray, response: np.ndarray) -> None:
     """[U, K, M] -> [X, U, D, A]"""
     _, users, subchannels, antennas = effective.shape
-    by_path = np.empty((users * antennas, taps.shape[1]), taps.dtype)
+    together = min(max(_LINE_PORTS // antennas, 1), len(stations))
+    by_path = np.empty((together, users * antennas, taps.shape[1]), taps.dtype)
     spectrum = np.empty((users * antennas, subchannels), taps.dtype)
-    for x, station in enumerate(stations):
+    for x in range(len(stations)):
+        if x % together == 0:
+            _gather(by_path, taps, stations[x : x + together])
         if antennas == 1:  # there is nothing to reorder
-            _fill_spectrum(effective[x].reshape(users, subchannels), taps, station, by_path, response)
+            _fill_spectrum(effective[x].reshape(users, subchannels), by_path[x % together], response)
         else:
-            _fill_spectrum(spectrum, taps, station * antennas, by_path, response)
+            _fill_spectrum(spectrum, by_path[x % together], response)
             _store(effective[x], spectrum)
 
 
@@ -42,13 +48,15 @@ def with_surfaces(
     """[U, K, M], [1 or U, R N, S A], [U, R, S], [R, N] -> [X, U, D, A]"""
     _, users, subchannels, antennas = effective.shape
     cascades = _cascades(taps, incident, coefficients, stations, antennas)
-    by_path, turn = np.empty((users * antennas, taps.shape[1]), taps.dtype), np.empty(subchannels, taps.dtype)
+    by_path, turn = np.empty((1, users * antennas, taps.shape[1]), taps.dtype), np.empty(subchannels, taps.dtype)
     total = np.empty((users * antennas, subchannels), taps.dtype)
     reflected = np.empty((users * antennas, subchannels), taps.dtype)
     for x, station in enumerate(stations):
-        _fill_spectrum(total, taps, station * antennas, by_path, response)
+        _gather(by_path, taps, (station,))
+        _fill_spectrum(total, by_path[0], response)
         for surface in range(len(coefficients)):
-            _fill_spectrum(reflected, cascades[surface], x * antennas, by_path, response)
+            _gather(by_path, cascades[surface], (x,))
+            _fill_spectrum(reflected, by_path[0], response)
             for user in range(users):
                 fill_turn(turn, delay_s[user, surface, station], offset_hz)
                 for path in range(user * antennas, (user + 1) * antennas):
@@ -128,16 +136,20 @@ def _fill_lit(lit: np.ndarray, incident: np.ndarray, coefficients: np.ndarray, s
 
 
 @formula
-def _fill_spectrum(
-    spectrum: np.ndarray, taps: np.ndarray, first: int, by_path: np.ndarray, response: np.ndarray
-) -> None:
-    """[U A, D], from the A ports of [U, K, ...] that start at `first`. `by_path` [U A, K] is room to work in."""
+def _gather(by_path: np.ndarray, taps: np.ndarray, stations: Any) -> None:
+    """[X, U A, K], from the ports of these stations in [U, K, ...]."""
     users, tap_count, _ = taps.shape
-    antennas = len(by_path) // users
+    antennas = by_path.shape[1] // users
     for user in range(users):
-        for antenna in range(antennas):
-            for tap in range(tap_count):
-                by_path[user * antennas + antenna, tap] = taps[user, tap, first + antenna]
+        for x, station in enumerate(stations):
+            for antenna in range(antennas):
+                for tap in range(tap_count):
+                    by_path[x, user * antennas + antenna, tap] = taps[user, tap, station * antennas + antenna]
+
+
+@formula
+def _fill_spectrum(spectrum: np.ndarray, by_path: np.ndarray, response: np.ndarray) -> None:
+    """[U A, K] -> [U A, D]"""
     np.dot(by_path.view(response.dtype), response, spectrum.view(response.dtype))
 
 
