@@ -26,9 +26,10 @@ def test_limited_beam_is_the_constrained_optimum(antennas, limit_w):
     limits = [{"type": "ineq", "fun": lambda x: [1 - x @ x, 1 - power_w(victim, x) / limit_w]}]
     solved = [
         minimize(lambda x: -power_w(channel, x), 0.003 * rng.normal(size=2 * antennas), constraints=limits, tol=1e-11)
-        for _ in range(4)
+        for _ in range(12)
     ]
-    best_w = -min(result.fun for result in solved if result.success)
+    # Rounding decides whether the solver reports success, so every end point counts, scaled into the limits.
+    best_w = max(power_w(channel, one.x) / max(one.x @ one.x, power_w(victim, one.x) / limit_w, 1) for one in solved)
     arguments = channel, victim, np.array(1.0), np.array(limit_w)
     beam = limited_beam(*arguments)
     assert abs(channel @ beam) ** 2 == pytest.approx(best_w, rel=1e-4)
